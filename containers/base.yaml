@@ -1,0 +1,7 @@
+# The operating system of every image: a C library and a shell. No registry is needed.
+name: base
+channels: [conda-forge]
+dependencies:
+  - bash
+  - coreutils
+  - sysroot_PLATFORM=2.28  # PLATFORM becomes linux-64, linux-aarch64, ...

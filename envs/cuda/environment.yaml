@@ -1,0 +1,10 @@
+# PyTorch with CUDA 12.9, and MKL for what stays on the CPU.
+name: cuda
+channels: [conda-forge]
+dependencies:
+  - python=3.13
+  - pytorch=2.10.0=cuda129_mkl*
+  - libblas=*=*mkl
+  - numpy
+  - psutil
+  - threadpoolctl

@@ -1,0 +1,5 @@
+import sys
+
+from fairstep.cli import main
+
+sys.exit(main())

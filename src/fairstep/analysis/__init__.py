@@ -1,0 +1,1 @@
+"""Measurements, comparisons and projections, as pure functions of runs."""

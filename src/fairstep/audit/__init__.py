@@ -1,0 +1,1 @@
+"""Rules that judge whether runs support their numbers."""

@@ -1,0 +1,1 @@
+"""Locks, installation, images and launchers."""

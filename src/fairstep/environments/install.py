@@ -1,0 +1,63 @@
+"""Locked environments in the cache, each named by its lock's digest."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from fairstep.environments import conda
+from fairstep.environments.locks import Lock
+from fairstep.files import SHORT_DIGEST
+from fairstep.paths import cache
+
+
+@contextmanager
+def building(target: Path) -> Iterator[Path | None]:
+    """Yield an empty work folder in which to make `target`, or None if it exists.
+
+    The caller renames its result to `target` as its last act, so a half-built one is never used.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_name(f"{target.name}.lock")):
+        if target.exists():
+            yield None
+            return
+        work = target.with_name(f"{target.name}.partial")
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
+        try:
+            yield work
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def install_at(lock: Lock, folder: Path, prefix: Path) -> None:
+    conda.install([package.model_dump() for package in lock.packages], folder, prefix)
+
+
+def prefix_of(lock: Lock) -> Path:
+    return cache("envs", lock.digest[:SHORT_DIGEST])
+
+
+def ensure_installed(lock: Lock) -> Path:
+    prefix = prefix_of(lock)
+    with building(prefix) as work:
+        if work:
+            install_at(lock, work, prefix)
+            work.rename(prefix)
+    return prefix
+
+
+def precompile(python: Path, folder: Path, prefix: Path) -> None:
+    """Write bytecode for the environment in `folder`. A trial may not, and would compile torch every time."""
+    marker = folder / ".precompiled"
+    if marker.exists():
+        return
+    options = ["-qq", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(folder), "-p", str(prefix)]
+    libraries = [str(path) for path in folder.glob("lib/python3*") if not path.is_symlink()]
+    # The status is ignored: some packages ship test files with deliberate syntax errors.
+    subprocess.run([python, "-I", "-m", "compileall", *options, *libraries], capture_output=True)
+    marker.touch()

@@ -1,0 +1,28 @@
+"""Errors that are shown to the user as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class FairstepError(Exception):
+    """Something outside the user's input went wrong, such as a download."""
+
+    exit_code = 1
+
+
+class InputError(FairstepError):
+    """A file, flag or folder that the user gave cannot be used."""
+
+    exit_code = 2
+
+
+def suggest(given: object, choices: Iterable[str]) -> str:
+    """Name the valid choice nearest to `given`, and then all of them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if not by_folded:
+        return "There is nothing to choose from."
+    listing = f"Choices: {', '.join(by_folded.values())}."
+    word = str(given).casefold()
+    nearest = difflib.get_close_matches(word, by_folded, n=1, cutoff=0.5)
+    nearest = nearest or [choice for choice in by_folded if word and word in choice]
+    return f"Did you mean '{by_folded[nearest[0]]}'? {listing}" if nearest else listing

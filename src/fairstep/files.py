@@ -1,0 +1,59 @@
+"""Digests, safe names and atomic writes."""
+
+import codecs
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+
+from fairstep.errors import InputError
+
+SHORT_DIGEST = 12
+
+
+def digest_of(value: object) -> str:
+    """The sha256 of anything that JSON can hold, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def tree_digests(folder: Path) -> dict[str, str]:
+    """The sha256 of each file under `folder`, by relative path."""
+    return {
+        path.relative_to(folder).as_posix(): file_digest(path)
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def slug(name: str) -> str:
+    """A fragment of a file name that recalls `name`. Different names can share one."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40].lower() or "x"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Readers see the old file or the whole new one, even if this process is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content.encode() if isinstance(content, str) else content)
+    partial.replace(path)
+
+
+def read_user_text(path: Path) -> str:
+    """Read text as editors save it: UTF-8 or UTF-16, with any byte order mark and line ending."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

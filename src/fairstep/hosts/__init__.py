@@ -1,0 +1,1 @@
+"""What the present machine is, and what it is doing."""

@@ -1,0 +1,84 @@
+"""What else the host does while we time.
+
+The kernel's counters are cumulative, so reading them between blocks covers every timed step and disturbs none.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import psutil
+
+from fairstep.records.model import Sample
+
+PERIOD_S = 0.5
+NAMED_PROGRAMS = 3
+
+
+@dataclass(frozen=True)
+class _Reading:
+    t_s: float
+    idle_s: list[float]
+    steal_s: list[float] | None
+    own_s: float
+    others_s: dict[tuple[int, str], float]
+
+
+class Telemetry:
+    """Samples of one round, each covering the time since the one before."""
+
+    def __init__(self, round_number: int, clock: Callable[[], float]) -> None:
+        self._round = round_number
+        self._clock = clock
+        self._last = self._read()
+
+    def due(self) -> bool:
+        return self._clock() - self._last.t_s >= PERIOD_S
+
+    def sample(self) -> Sample:
+        before, now = self._last, self._read()
+        self._last = now
+        span_s = now.t_s - before.t_s
+        steal_s = _since(before.steal_s, now.steal_s) if before.steal_s and now.steal_s else None
+        # Linux times idleness exactly but samples busy time at its ticks, so busy is taken as the rest.
+        idle_s = _since(before.idle_s, now.idle_s)
+        busy_s = [span_s - idle - (steal_s[cpu] if steal_s else 0) for cpu, idle in enumerate(idle_s)]
+        others_s: dict[str, float] = defaultdict(float)
+        for process, used_s in now.others_s.items():
+            others_s[process[1]] += used_s - before.others_s.get(process, 0.0)
+        busiest = Counter(others_s).most_common(NAMED_PROGRAMS)
+        return Sample(
+            round=self._round,
+            t_s=round(now.t_s, 4),
+            span_s=round(span_s, 4),
+            busy_s=[round(busy, 4) for busy in busy_s],
+            steal_s=steal_s,
+            own_s=round(now.own_s - before.own_s, 4),
+            others_s={name: round(used_s, 4) for name, used_s in busiest if used_s > 0},
+            memory_available_bytes=psutil.virtual_memory().available,
+        )
+
+    def _read(self) -> _Reading:
+        me = psutil.Process()
+        ours = {me.pid, *(child.pid for child in me.children(recursive=True))}
+        own_s, others_s = 0.0, {}
+        for process in psutil.process_iter(["name", "cpu_times"]):
+            times = process.info["cpu_times"]
+            if times is None:
+                continue
+            if process.pid in ours:
+                own_s += times.user + times.system + times.children_user + times.children_system
+            else:
+                others_s[process.pid, process.info["name"] or "?"] = times.user + times.system
+        cpus = psutil.cpu_times(percpu=True)
+        return _Reading(
+            t_s=self._clock(),
+            idle_s=[cpu.idle + getattr(cpu, "iowait", 0.0) for cpu in cpus],
+            steal_s=[cpu.steal for cpu in cpus] if hasattr(cpus[0], "steal") else None,
+            own_s=own_s,
+            others_s=others_s,
+        )
+
+
+def _since(before: list[float], now: list[float]) -> list[float]:
+    return [round(new - old, 4) for old, new in zip(before, now, strict=False)]

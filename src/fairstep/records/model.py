@@ -1,0 +1,213 @@
+"""Everything that a run stores. docs/run-format.md describes the files."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+ATTEMPT = "attempt.json"
+TELEMETRY = "telemetry.jsonl"
+
+Params = dict[str, JsonValue]
+Phase = Literal["check", "first", "warmup", "settle", "timed"]
+Status = Literal["ok", "skipped", "failed"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class HostFacts(Record):
+    system: str
+    kernel: str
+    machine: str
+    cpu_model: str
+    instruction_sets: list[str]
+    logical_cpus: int
+    physical_cores: int
+    cores: list[list[int]]
+    """The logical CPUs that we may use, grouped by physical core, performance cores first."""
+    cpu_quota: float | None
+    default_threads: int
+    can_bind: bool
+    virtual: bool | None
+    memory_bytes: int
+
+
+class Arm(Record):
+    name: str
+    env: str
+    device: str = "cpu"
+    dtype: str = "fp32"
+    threads: int | None = None
+    """None leaves the count to the host."""
+    mode: str = "eager"
+    vars: dict[str, str] = {}
+    params: Params = {}
+    data: dict[str, str] = {}
+    """The digests of files that `params` names."""
+
+
+class Case(Record):
+    key: str
+    """The case's folder name. It ends in a digest of all that bears on the measurement."""
+    workload: str
+    params: Params
+    workload_digest: str
+    arms: list[Arm]
+    budget_s: float
+    target_error: float
+
+
+class Environment(Record):
+    name: str
+    lock_digest: str | None
+    """None for an environment that is not pinned."""
+    runtime: str
+    runtime_version: str | None = None
+    fallback_reason: str | None = None
+    image_sha256: str | None = None
+
+
+class Blas(Record):
+    name: str
+    version: str | None
+    kernel: str | None
+    library: str | None
+
+
+class Probe(Record):
+    versions: dict[str, str]
+    blas: Blas
+    matrix_size: int
+    threads: int
+    working_threads: int | None
+    gflops: float
+    gflops_one_thread: float
+    native_dtypes: list[str]
+
+
+class ArmRecord(Record):
+    """What became of one arm in one attempt."""
+
+    name: str
+    status: Status
+    reason: str | None = None
+    traceback: str | None = None
+    environment: Environment | None = None
+    probe: Probe | None = None
+
+
+class Method(Record):
+    """The settings with which an attempt was really measured."""
+
+    seed: int
+    order_seed: int
+    block_s: float
+    settle_s: float
+    warmup_s: float | None
+    rounds: int
+    stopped_by: Literal["budget", "target_error", "no_arms"]
+
+
+class Attempt(Record):
+    """Written last: a folder without it is an interrupted attempt."""
+
+    case: Case
+    fairstep_version: str
+    started: str
+    wall_s: float
+    host: HostFacts
+    arms: list[ArmRecord]
+    method: Method
+    checksums: dict[str, str]
+
+
+class Pairing(Record):
+    baseline: str
+    candidate: str
+
+
+class ProjectionRequest(Record):
+    workload: str
+    items: float
+
+
+class Manifest(Record):
+    format: int
+    fairstep_version: str
+    host: str
+    host_facts: HostFacts
+    suite: str
+    title: str | None
+    margin: float
+    compare: list[Pairing]
+    projections: list[ProjectionRequest]
+    prices_per_hour: dict[str, float]
+    command: str
+    cases: list[Case]
+    lock_digests: dict[str, str]
+    versions: dict[str, dict[str, str]]
+    checksums: dict[str, str] = {}
+
+
+class Opened(Record):
+    event: Literal["opened"] = "opened"
+    arm: str
+    round: int
+    """Round 0 is the parity check."""
+    t_s: float
+    cpus: list[int] | None
+    started_alone: bool
+
+
+class Ready(Record):
+    event: Literal["ready"] = "ready"
+    wall_s: float
+    import_s: float
+    build_s: float
+    parameters: int
+    unit: str
+    epoch_items: float | None
+    optimizer: str
+
+
+class Block(Record):
+    event: Literal["block"] = "block"
+    phase: Phase
+    t_s: float
+    threads: int
+    step_ns: list[PositiveInt] = Field(min_length=1)
+    loss: list[float | None]
+    """None stands for a loss that was not finite."""
+    items: list[float]
+
+    @model_validator(mode="after")
+    def _same_lengths(self) -> "Block":
+        if not len(self.step_ns) == len(self.loss) == len(self.items):
+            raise ValueError("step_ns, loss and items differ in length")
+        return self
+
+
+class Closed(Record):
+    event: Literal["closed"] = "closed"
+    error: str | None = None
+
+
+Event = Annotated[Opened | Ready | Block | Closed, Field(discriminator="event")]
+
+
+class Sample(Record):
+    """What the host did during one stretch of a round's turns. Lists are indexed by logical CPU."""
+
+    round: int
+    t_s: float
+    span_s: float
+    busy_s: list[float]
+    steal_s: list[float] | None
+    own_s: float
+    """CPU time of the trials and of Fairstep itself."""
+    others_s: dict[str, float]
+    """CPU time of the busiest other programs, by name."""
+    memory_available_bytes: int

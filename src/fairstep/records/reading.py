@@ -1,0 +1,176 @@
+"""Reads runs, from this machine or another. Nothing in them is executed, and no path may lead out of one."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from pydantic import TypeAdapter, ValidationError
+
+from fairstep.errors import InputError
+from fairstep.records import layout
+from fairstep.records.model import (
+    ATTEMPT,
+    FORMAT,
+    MANIFEST,
+    TELEMETRY,
+    Attempt,
+    Block,
+    Case,
+    Closed,
+    Event,
+    HostFacts,
+    Manifest,
+    Opened,
+    Ready,
+    Sample,
+)
+from fairstep.records.run import CaseLog, Run, Trial, UnusedAttempt
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+
+
+def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
+    """The runs in `folders`, and a sentence for each that had to be refused."""
+    runs, refused = [], []
+    for path, name in _locate(folders).items():
+        try:
+            runs.append(read_run(path, name))
+        except InputError as error:
+            refused.append(str(error))
+    if not runs:
+        raise InputError("\n".join(refused))
+    _keep_apart(runs)
+    return runs, refused
+
+
+def read_run(path: Path, name: str) -> Run:
+    manifest = _read_manifest(path, name)
+    cases = [_read_case(path, manifest, case) for case in manifest.cases]
+    return Run(name, manifest.host, manifest, cases, _unused(path, cases))
+
+
+def _locate(folders: Sequence[Path]) -> dict[Path, str]:
+    names: dict[Path, str] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder. Name a run, or a folder of runs such as 'results'.")
+        try:
+            found = layout.find_runs(folder)
+        except OSError as error:
+            raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
+        if not found:
+            raise InputError(f"{folder}: holds no run. A run is a folder with a {MANIFEST} and cases/.")
+        for run in found:
+            real = run.resolve()
+            depth = max(2, len(run.relative_to(folder).parts))
+            names.setdefault(real, "/".join(real.parts[1:][-depth:]))
+    return names
+
+
+def _keep_apart(runs: list[Run]) -> None:
+    """Number the runs that claim one host name, unless they are different suites from the same machine."""
+    claims: dict[str, list[tuple[HostFacts, set[str]]]] = {}
+    names: list[str] = []
+    for run in runs:
+        facts, suite = run.manifest.host_facts, run.manifest.suite
+        machines = claims.setdefault(run.host, [])
+        fits = [i for i, (known, suites) in enumerate(machines) if known == facts and suite not in suites]
+        index = fits[0] if fits else len(machines)
+        if not fits:
+            machines.append((facts, set()))
+        machines[index][1].add(suite)
+        if index:
+            run.host = f"{run.host} ({index + 1})"
+        names.append(run.name)
+        if names.count(run.name) > 1:
+            run.name = f"{run.name} ({names.count(run.name)})"
+
+
+def _read_manifest(run: Path, name: str) -> Manifest:
+    try:
+        data = json.loads(_read_inside(run, MANIFEST))
+        version = data.get("format") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(f"{name}: is in format {version}, and this Fairstep reads {FORMAT}. Upgrade it.")
+        return Manifest.model_validate(data)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: its {MANIFEST} cannot be read: {_brief(error)}") from None
+
+
+def _read_case(run: Path, manifest: Manifest, case: Case) -> CaseLog:
+    path = layout.newest_complete(layout.case_folder(run, PurePosixPath(case.key).name))
+    if path is None:
+        return CaseLog(case)
+    log = CaseLog(case, path.relative_to(run).as_posix())
+
+    def verified(file: str, expected: str | None) -> bytes:
+        content = _read_inside(run, f"{log.folder}/{file}")
+        if expected is not None and hashlib.sha256(content).hexdigest() != expected:
+            log.damage.append(f"{log.folder}/{file} has changed since it was written.")
+        return content
+
+    try:
+        expected = manifest.checksums.get(f"{log.folder}/{ATTEMPT}")
+        log.attempt = Attempt.model_validate_json(verified(ATTEMPT, expected))
+    except (OSError, ValueError) as error:
+        log.damage.append(f"{log.folder}/{ATTEMPT} cannot be read: {_brief(error)}.")
+        return log
+    for file, checksum in log.attempt.checksums.items():
+        try:
+            lines = verified(file, checksum).splitlines()
+            if file == TELEMETRY:
+                log.telemetry = [Sample.model_validate_json(line) for line in lines]
+            elif file.startswith("trials/") and file.endswith(".jsonl"):
+                log.trials.append(_trial(lines))
+        except (OSError, ValueError) as error:
+            log.damage.append(f"{log.folder}/{file} cannot be read: {_brief(error)}.")
+    log.trials.sort(key=lambda trial: trial.round)
+    return log
+
+
+def _trial(lines: list[bytes]) -> Trial:
+    events = [_EVENT.validate_json(line) for line in lines]
+    if not events or not isinstance(events[0], Opened):
+        raise ValueError("its first line is missing")
+    return Trial(
+        opened=events[0],
+        ready=next((event for event in events if isinstance(event, Ready)), None),
+        blocks=[event for event in events if isinstance(event, Block)],
+        closed=next((event for event in events if isinstance(event, Closed)), None),
+    )
+
+
+def _unused(run: Path, cases: list[CaseLog]) -> list[UnusedAttempt]:
+    used = {log.folder for log in cases}
+    current = {log.case.key for log in cases}
+    unused = []
+    for case in sorted((run / "cases").iterdir()):
+        for attempt in layout.attempts(case):
+            folder = attempt.relative_to(run).as_posix()
+            if folder in used:
+                continue
+            if not (attempt / ATTEMPT).is_file():
+                reason = "It was interrupted."
+            elif case.name in current:
+                reason = "The case was measured again."
+            else:
+                reason = "The suite, the code or the hardware has changed since."
+            unused.append(UnusedAttempt(folder, reason))
+    return unused
+
+
+def _read_inside(run: Path, name: str) -> bytes:
+    path = (run / name).resolve()
+    if not path.is_relative_to(run.resolve()):
+        raise ValueError("it leads out of the run's folder")
+    if not path.is_file():
+        raise ValueError("it is missing")
+    return path.read_bytes()
+
+
+def _brief(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return " ".join([*map(str, first["loc"]), first["msg"]])
+    return str(error.strerror if isinstance(error, OSError) else error)

@@ -1,0 +1,70 @@
+"""A run in memory, as the analysis and the audit see it."""
+
+from dataclasses import dataclass, field
+
+from fairstep.records.model import Attempt, Block, Case, Closed, Manifest, Opened, Phase, Ready, Sample
+
+
+@dataclass
+class Trial:
+    opened: Opened
+    ready: Ready | None = None
+    blocks: list[Block] = field(default_factory=list)
+    closed: Closed | None = None
+
+    @property
+    def round(self) -> int:
+        return self.opened.round
+
+    @property
+    def finished(self) -> bool:
+        return self.closed is not None and self.closed.error is None
+
+    def step_ns(self, *phases: Phase) -> list[int]:
+        return [ns for block in self._blocks(phases) for ns in block.step_ns]
+
+    def losses(self, *phases: Phase) -> list[float | None]:
+        return [loss for block in self._blocks(phases) for loss in block.loss]
+
+    def items(self, *phases: Phase) -> float:
+        return sum(sum(block.items) for block in self._blocks(phases))
+
+    def seconds(self, *phases: Phase) -> float:
+        return sum(self.step_ns(*phases)) / 1e9
+
+    def seconds_per_item(self) -> float:
+        return self.seconds("timed") / self.items("timed")
+
+    def _blocks(self, phases: tuple[Phase, ...]) -> list[Block]:
+        return [block for block in self.blocks if not phases or block.phase in phases]
+
+
+@dataclass(eq=False)
+class CaseLog:
+    """The newest complete attempt of a case."""
+
+    case: Case
+    folder: str | None = None
+    """Relative to the run. None if the case has no complete attempt."""
+    attempt: Attempt | None = None
+    trials: list[Trial] = field(default_factory=list)
+    telemetry: list[Sample] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
+    """One sentence for each file that is missing, changed or unreadable."""
+
+
+@dataclass(frozen=True)
+class UnusedAttempt:
+    folder: str
+    reason: str
+
+
+@dataclass(eq=False)
+class Run:
+    name: str
+    """The run's path within the folder that it was found in."""
+    host: str
+    """The manifest's host name, made distinct if another machine claims it too."""
+    manifest: Manifest
+    cases: list[CaseLog]
+    unused: list[UnusedAttempt]

@@ -1,0 +1,71 @@
+"""Writes a run. Raw logs are only ever appended to."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from fairstep.files import file_digest, tree_digests, write_atomically
+from fairstep.records import layout
+from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, Manifest, Record
+from fairstep.records.scrub import Scrubber
+
+
+class AttemptWriter:
+    def __init__(self, case_folder: Path, scrubber: Scrubber) -> None:
+        self.folder = layout.new_attempt(case_folder)
+        self._scrubber = scrubber
+
+    def append(self, name: str, record: Record) -> None:
+        line = json.dumps(self._scrubber.data(record.model_dump(mode="json")), separators=(",", ":"))
+        with self._path(name).open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
+
+    def keep_text(self, name: str, text: str) -> None:
+        self._path(name).write_text(self._scrubber.text(text), encoding="utf-8")
+
+    def seal(self, attempt: Attempt) -> None:
+        """Complete the attempt, with the checksum of each of its files as it stands now."""
+        sealed = attempt.model_copy(update={"checksums": tree_digests(self.folder)})
+        write_record(self.folder / ATTEMPT, sealed, self._scrubber)
+
+    def _path(self, name: str) -> Path:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+
+def write_record(path: Path, record: Record, scrubber: Scrubber) -> None:
+    data = scrubber.data(record.model_dump(mode="json"))
+    write_atomically(path, json.dumps(data, indent=1, ensure_ascii=False) + "\n")
+
+
+def write_manifest(run: Path, manifest: Manifest, scrubber: Scrubber) -> None:
+    """Write the manifest, with the checksums of the run's files.
+
+    Each attempt's checksums were taken when it was sealed and are never taken again, so running the workflow
+    once more cannot make an edited log look intact.
+    """
+    (run / "cases").mkdir(parents=True, exist_ok=True)
+    earlier = _earlier_checksums(run)
+    checksums = {name: digest for name, digest in earlier.items() if name.startswith("cases/")}
+    for path in sorted(run.glob(f"cases/*/attempt-*/{ATTEMPT}")):
+        name = path.relative_to(run)
+        if name.as_posix() in checksums:
+            continue
+        checksums[name.as_posix()] = file_digest(path)
+        try:
+            sealed = Attempt.model_validate_json(path.read_bytes()).checksums
+        except ValidationError:
+            continue  # The reader reports it.
+        checksums |= {(name.parent / file).as_posix(): digest for file, digest in sealed.items()}
+    for path in [run / "suite.yaml", *sorted(run.glob("locks/*.json"))]:
+        checksums[path.relative_to(run).as_posix()] = file_digest(path)
+    write_record(run / MANIFEST, manifest.model_copy(update={"checksums": checksums}), scrubber)
+
+
+def _earlier_checksums(run: Path) -> dict[str, str]:
+    try:
+        return Manifest.model_validate_json((run / MANIFEST).read_bytes()).checksums
+    except (FileNotFoundError, ValidationError):
+        return {}

@@ -1,0 +1,1 @@
+"""The report and the summary, in every format."""

@@ -1,0 +1,1 @@
+"""Estimates and warm-up detection, shared by measuring and analysis."""

@@ -1,0 +1,77 @@
+"""A YAML file that a user wrote, which can say on which line any of its values stands."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from fairstep.errors import InputError
+from fairstep.files import read_user_text
+
+Place = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class YamlFile:
+    path: Path
+    text: str
+    data: Any
+
+    @classmethod
+    def read(cls, path: Path) -> "YamlFile":
+        # Text pasted from a web page is often indented with no-break spaces, which YAML takes for letters.
+        text = read_user_text(path).replace("\u00a0", " ")
+        try:
+            documents = [found for found in _parser().load_all(text) if found is not None]
+        except MarkedYAMLError as error:
+            raise InputError(_syntax_message(path, text, error)) from None
+        except (YAMLError, ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"{path}: this is not valid YAML: {error}") from None
+        if len(documents) > 1:
+            raise InputError(f"{path}: holds {len(documents)} YAML documents. Remove the '---' between them.")
+        return cls(path, text, documents[0] if documents else None)
+
+    def describe(self, place: Place, problem: str) -> str:
+        """For example "suite.yaml:7: arms[1].dtype: <problem>"."""
+        keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place).lstrip(".")
+        return f"{self.path}:{self._line(place)}: {keys + ': ' if keys else ''}{problem}"
+
+    def error(self, place: Place, problem: str) -> InputError:
+        return InputError(self.describe(place, problem))
+
+    def _line(self, place: Place) -> int:
+        """The line of the deepest part of `place` that the file has."""
+        node = next(iter(_parser().compose_all(self.text)), None)
+        line = 0
+        for key in place:
+            if isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+                line = node.start_mark.line
+            elif isinstance(node, MappingNode):
+                pairs = [pair for pair in node.value if fold_key(pair[0].value) == fold_key(key)]
+                if not pairs:
+                    break
+                line, node = pairs[0][0].start_mark.line, pairs[0][1]
+        return line + 1
+
+
+def fold_key(key: object) -> str:
+    """`Target-Error` and `target error` are both `target_error`."""
+    return re.sub(r"[-\s]+", "_", str(key).strip()).casefold()
+
+
+def _parser() -> YAML:
+    return YAML(typ="safe", pure=True)
+
+
+def _syntax_message(path: Path, text: str, error: MarkedYAMLError) -> str:
+    line = error.problem_mark.line if error.problem_mark else 0
+    source = "".join(text.split("\n")[line : line + 1])
+    hint = " Indent with spaces, not tabs." if "\t" in source else ""
+    if "mapping values are not allowed" in str(error.problem):
+        hint = " Check the indentation, and put quotes around text that holds ': '."
+    return f"{path}:{line + 1}: this is not valid YAML: {error.problem}.{hint}"
