@@ -39,7 +39,9 @@ def read_spec(path: Path) -> Spec:
     channels = data.get("channels") or []
     for index, channel in enumerate(channels if isinstance(channels, list) else [channels]):
         if channel not in (CHANNEL, "nodefaults"):
-            raise file.error(["channels", index], f"'{channel}' cannot be used. Packages come from {CHANNEL}.")
+            raise file.error(
+                ["channels", index], f"'{channel}' cannot be used. Packages come from {CHANNEL}."
+            )
     if "variables" in data:
         raise file.error(["variables"], "set variables under the arm's `vars`, where the report shows them.")
     for index, dependency in enumerate(data["dependencies"]):
@@ -57,3 +59,9 @@ def read_worker_spec(path: Path) -> Spec:
     spec = read_spec(path)
     named = {re.split(r"[\s=<>!~\[]", dependency)[0].lower() for dependency in spec.dependencies}
     return Spec(path, (*spec.dependencies, *(name for name in _WORKER_NEEDS if name not in named)))
+
+
+def read_any_spec(path: Path) -> Spec:
+    """Fairstep's own tools and base system run no worker. Every other environment is an arm's."""
+    is_tool = path.resolve().parent in (asset("envs", "tools"), asset("containers"))
+    return read_spec(path) if is_tool else read_worker_spec(path)

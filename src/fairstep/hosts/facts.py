@@ -10,7 +10,17 @@ import psutil
 
 from fairstep.records.model import HostFacts
 
-_INSTRUCTION_SETS = ("avx2", "fma", "avx512f", "avx512_bf16", "avx512_fp16", "amx_bf16", "asimd", "sve", "bf16")
+_INSTRUCTION_SETS = (
+    "avx2",
+    "fma",
+    "avx512f",
+    "avx512_bf16",
+    "avx512_fp16",
+    "amx_bf16",
+    "asimd",
+    "sve",
+    "bf16",
+)
 
 
 def host_facts(root: Path = Path("/"), allowed: set[int] | None = None) -> HostFacts:

@@ -1,0 +1,21 @@
+"""Fairstep: snakemake --profile laptop [--config suite=NAME_OR_FILE out=DIR host=NAME]"""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+from fairstep.workflow.graph import graph_or_exit
+
+forcing = workflow.dag_settings
+graph = graph_or_exit(config, forcing and forcing.forceall, forcing.forcerun if forcing else ())
+
+
+include: "workflow/rules/environments.smk"
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        graph.report,

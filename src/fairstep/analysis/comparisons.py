@@ -1,0 +1,136 @@
+"""Which measurements are compared, and by how much they differ."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Literal
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.records.run import CaseLog
+from fairstep.stats import intervals
+from fairstep.stats.intervals import Estimate
+
+Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
+
+_FACTORS: dict[str, Callable[[Measurement], object]] = {
+    "host": lambda m: m.run.host,
+    "env": lambda m: m.record.environment and m.record.environment.lock_digest,
+    "runtime": lambda m: m.record.environment and m.record.environment.runtime,
+    "device": lambda m: m.arm.device,
+    "dtype": lambda m: m.arm.dtype,
+    "threads": lambda m: m.timing.threads,
+    "mode": lambda m: m.arm.mode,
+    "vars": lambda m: m.arm.vars,
+    "params": lambda m: (m.arm.params, m.arm.data),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Measurement
+    candidate: Measurement
+
+    @property
+    def sides(self) -> tuple[Measurement, Measurement]:
+        return self.baseline, self.candidate
+
+    @property
+    def paired(self) -> bool:
+        return self.baseline.log is self.candidate.log
+
+    @property
+    def margin(self) -> float:
+        return self.candidate.run.manifest.margin
+
+    @cached_property
+    def differs(self) -> list[str]:
+        return [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
+
+    @cached_property
+    def speedup(self) -> Estimate:
+        """The candidate's items per second over the baseline's."""
+        slow, fast = ({trial.round: trial.seconds_per_item() for trial in side.trials} for side in self.sides)
+        shared = sorted(slow.keys() & fast.keys())
+        if self.paired and shared:
+            return intervals.paired_ratio([slow[n] for n in shared], [fast[n] for n in shared])
+        return intervals.unpaired_ratio(list(slow.values()), list(fast.values()))
+
+
+def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:
+    if not fair:
+        return "unfair"
+    if speedup.low is None or speedup.high is None:
+        return "inconclusive"
+    if speedup.low >= 1 - margin and speedup.high <= 1 + margin:
+        return "same"
+    return "faster" if speedup.low > 1 else "slower" if speedup.high < 1 else "inconclusive"
+
+
+def choose_comparisons(
+    measurements: Sequence[Measurement], is_sound: Callable[[Measurement], bool]
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons, and a sentence for each that a suite asked for and the runs cannot give."""
+    cases: dict[CaseLog, list[Measurement]] = defaultdict(list)
+    for measurement in filter(lambda m: m.ok, measurements):
+        cases[measurement.log].append(measurement)
+    # A host may have run one workload in several suites. Other hosts are compared with its newest.
+    by_workload: dict[str, dict[str, list[Measurement]]] = defaultdict(dict)
+    for log, arms in sorted(
+        cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""
+    ):
+        by_workload[log.case.workload_digest][arms[0].run.host] = arms
+
+    chosen: list[Comparison] = []
+    for log, arms in cases.items():
+        if arms[0].run.manifest.compare:
+            chosen += _requested(arms, by_workload[log.case.workload_digest])
+        else:
+            chosen += [Comparison(arms[0], candidate) for candidate in arms[1:]]
+    for hosts in by_workload.values():
+        unasked = [arms for _, arms in sorted(hosts.items()) if not arms[0].run.manifest.compare]
+        for first, second in combinations(unasked, 2):
+            chosen += _across_hosts(first, second, is_sound)
+    return list(dict.fromkeys(chosen)), _unanswered(measurements, chosen)
+
+
+def _label(name: str, host: str) -> str:
+    return name if "/" in name else f"{host}/{name}"
+
+
+def _requested(own: list[Measurement], hosts: dict[str, list[Measurement]]) -> Iterator[Comparison]:
+    run = own[0].run
+    by_label = {m.label: m for arms in (*hosts.values(), own) for m in arms}
+    for pairing in run.manifest.compare:
+        baseline, candidate = (
+            by_label.get(_label(n, run.host)) for n in (pairing.baseline, pairing.candidate)
+        )
+        if baseline and candidate and baseline is not candidate:
+            yield Comparison(baseline, candidate)
+
+
+def _across_hosts(
+    first: list[Measurement], second: list[Measurement], is_sound: Callable[[Measurement], bool]
+) -> Iterator[Comparison]:
+    yield from (Comparison(a, b) for a in first for b in second if a.arm.name == b.arm.name)
+    a, b = (
+        max(filter(is_sound, arms), key=lambda m: m.timing.items_per_s.value, default=None)
+        for arms in (first, second)
+    )
+    if a and b:
+        yield Comparison(a, b)
+
+
+def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -> list[str]:
+    made = {(comparison.baseline.label, comparison.candidate.label) for comparison in chosen}
+    asked = dict.fromkeys(
+        (_label(pairing.baseline, m.run.host), _label(pairing.candidate, m.run.host))
+        for m in measurements
+        for pairing in m.run.manifest.compare
+    )
+    return [
+        f"The suite compares {candidate} with {baseline}, but no workload here was measured on both."
+        for baseline, candidate in asked
+        if (baseline, candidate) not in made
+    ]

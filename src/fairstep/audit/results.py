@@ -1,0 +1,109 @@
+"""Applies every rule to a set of runs, and gives each comparison its verdict."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
+from fairstep.analysis.measurements import Measurement, measurements_of
+from fairstep.analysis.projections import Projection, projections_of
+from fairstep.audit.registry import Judgement, Scope, all_rules
+from fairstep.records.run import CaseLog, Run
+
+Subject = CaseLog | Measurement | Comparison
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    judgement: Judgement
+    run: Run
+    log: CaseLog
+    measurement: Measurement | None = None
+    """None if the finding is about the whole case. For a comparison, its candidate."""
+    against: Measurement | None = None
+    """For a comparison, its baseline."""
+
+    @property
+    def failed(self) -> bool:
+        return self.judgement.outcome == "fail"
+
+
+@dataclass(frozen=True)
+class Claim:
+    comparison: Comparison
+    verdict: Verdict
+    objections: list[Finding]
+    """The failures that make it unfair."""
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: list[Run]
+    measurements: list[Measurement]
+    claims: list[Claim]
+    findings: list[Finding]
+    projections: list[Projection]
+    unsound: frozenset[Measurement]
+    """Measurements against which a finding of their own, or of their case, fails."""
+    notes: list[str]
+
+
+def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
+    rules = all_rules()
+    found: dict[Subject, list[Finding]] = defaultdict(list)
+
+    def apply(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Measurement) -> None:
+        for rule in rules:
+            if rule.scope == scope and (judgement := rule.check(subject)):
+                found[subject].append(Finding(rule.name, judgement, run, log, *sides))
+
+    def failures(*subjects: Subject) -> list[Finding]:
+        return [
+            finding for subject in dict.fromkeys(subjects) for finding in found[subject] if finding.failed
+        ]
+
+    measurements = [measurement for run in runs for measurement in measurements_of(run)]
+    for run in runs:
+        for log in run.cases:
+            apply("case", log, run, log)
+    for m in measurements:
+        apply("arm", m, m.run, m.log, m)
+    comparisons, unanswered = choose_comparisons(measurements, lambda m: not failures(m.log, m))
+
+    claims = []
+    for comparison in comparisons:
+        baseline, candidate = comparison.sides
+        apply("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
+        objections = [
+            finding
+            for finding in failures(baseline.log, candidate.log, baseline, candidate, comparison)
+            if not _excuses(comparison, finding)
+        ]
+        verdict = verdict_of(comparison.speedup, comparison.margin, fair=not objections)
+        claims.append(Claim(comparison, verdict, objections))
+    for m in measurements:
+        own = [comparison for comparison in comparisons if m in comparison.sides] if failures(m) else []
+        found[m] = [_softened(finding, own) for finding in found[m]]
+
+    return Results(
+        runs=list(runs),
+        measurements=measurements,
+        claims=claims,
+        findings=[finding for findings in found.values() for finding in findings],
+        projections=projections_of(measurements),
+        unsound=frozenset(m for m in measurements if failures(m.log, m)),
+        notes=[*(f"A run was left out. {reason}" for reason in refused), *unanswered],
+    )
+
+
+def _excuses(comparison: Comparison, finding: Finding) -> bool:
+    return comparison.differs == [finding.judgement.excused_by]
+
+
+def _softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
+    """A failure that is the very question of every comparison that it touches is only a warning."""
+    if not (finding.failed and comparisons and all(_excuses(c, finding) for c in comparisons)):
+        return finding
+    evidence = f"{finding.judgement.evidence} That is what the suite sets out to compare."
+    return replace(finding, judgement=Judgement("warn", evidence))

@@ -1,0 +1,20 @@
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import Judgement, rule
+
+
+@rule("finite-loss", "arm")
+def finite_loss(measurement: Measurement) -> Judgement | None:
+    """The loss was a number at every step.
+
+    Arithmetic on NaN and infinity runs at another speed than real training, and such a run teaches nothing.
+    """
+    if not measurement.ok:
+        return None
+    for trial in measurement.trials:
+        if None in (losses := trial.losses()):
+            evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of round {trial.round}."
+            return Judgement(
+                "fail", evidence, "Mend the training first: try a lower learning rate, or clipping."
+            )
+    steps = sum(len(trial.losses()) for trial in measurement.trials)
+    return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")

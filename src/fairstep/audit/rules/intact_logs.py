@@ -1,0 +1,18 @@
+from fairstep.audit.registry import Judgement, rule
+from fairstep.records.run import CaseLog
+
+
+@rule("intact-logs", "case")
+def intact_logs(log: CaseLog) -> Judgement | None:
+    """The raw logs are as they were written.
+
+    Each file must match the sha256 that was taken when its attempt ended. That shows damage and careless edits.
+    It does not stop a forger, who could rewrite the checksums too.
+    """
+    if log.damage:
+        return Judgement(
+            "fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again."
+        )
+    if log.attempt is None:
+        return None
+    return Judgement("pass", f"All {len(log.attempt.checksums)} files match their checksums.")

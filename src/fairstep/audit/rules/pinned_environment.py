@@ -1,0 +1,26 @@
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import Judgement, rule
+
+
+@rule("pinned-environment", "arm")
+def pinned_environment(measurement: Measurement) -> Judgement | None:
+    """Someone else can run exactly the same software.
+
+    It warns for `env: host`, whose packages are not locked, and where a locked environment ran without a
+    container, on the host's own C library.
+    """
+    environment = measurement.record.environment
+    if not measurement.ok or environment is None:
+        return None
+    if environment.lock_digest is None:
+        evidence = "It ran unpinned, in the host's own Python, so nobody else can install the same packages."
+        return Judgement("warn", evidence, "Use a built-in `env`, or an environment.yaml.")
+    if environment.runtime != "native":
+        return Judgement("pass", f"It ran in an image built from lock {environment.lock_digest[:12]}.")
+    evidence = "Its locked environment ran directly on the host, without a container"
+    if environment.fallback_reason:
+        remedy = "The packages are still pinned. To pin the C library too, use a Linux host that can run Apptainer."
+        return Judgement("warn", f"{evidence}. {environment.fallback_reason.rstrip('.')}.", remedy)
+    return Judgement(
+        "warn", f"{evidence}, as the suite asks.", "Use `runtime: auto` to pin the C library too."
+    )

@@ -1,0 +1,36 @@
+import math
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import Judgement, rule
+
+
+@rule("too-many-threads", "arm")
+def too_many_threads(measurement: Measurement) -> Judgement | None:
+    """No more threads ran than there are physical cores to run them.
+
+    The count is the one that torch reported during the steps, whoever set it. The limit is the physical cores
+    that the process may use, or its CPU quota if that is lower. More fails, unless the arm's `threads` asks for
+    them and the comparison differs in nothing else.
+    """
+    if not measurement.ok or measurement.log.attempt is None:
+        return None
+    host, threads = measurement.log.attempt.host, measurement.timing.threads
+    limit, room = len(host.cores), f"{_count(len(host.cores), 'usable physical core')}"
+    if host.cpu_quota is not None and host.cpu_quota < limit:
+        limit, room = math.ceil(host.cpu_quota), f"a quota of {host.cpu_quota:g} cores"
+    bound = measurement.trials[0].opened.cpus
+    if bound and len(bound) < min(threads, limit):
+        limit, room = len(bound), f"the {_count(len(bound), 'core')} that it was bound to"
+    evidence = f"It ran {_count(threads, 'thread')} on {room}"
+    if threads <= limit:
+        return Judgement("pass", f"{evidence}.")
+    declared = measurement.arm.threads == threads
+    remedy = (
+        "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."
+    )
+    evidence += ": too many threads, which slows it and favours any arm compared with it."
+    return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,99 @@
+"""The `fairstep` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairstep import __version__
+from fairstep.errors import FairstepError
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from fairstep.workflow.launch import run_workflow
+    from fairstep.workflow.request import make_request
+
+    given = {"suite": arguments.suite, "out": arguments.out, "host": arguments.host}
+    return run_workflow(make_request(arguments.profile, given, arguments.again), arguments.dry_run)
+
+
+def _report(arguments: argparse.Namespace) -> int:
+    from fairstep.workflow.publish import publish
+
+    publish(arguments.folders, arguments.out)
+    return 0
+
+
+def _audit(arguments: argparse.Namespace) -> int:
+    from fairstep.audit.results import audit_runs
+    from fairstep.records.reading import read_runs
+    from fairstep.report.summary import summary_json
+    from fairstep.report.terminal import print_audit
+
+    runs, refused = read_runs(arguments.folders)
+    results = audit_runs(runs, refused)
+    if arguments.json:
+        sys.stdout.write(summary_json(results))
+    else:
+        print_audit(results)
+    failed = any(finding.failed for finding in results.findings)
+    unwanted = any(claim.verdict == arguments.fail_on for claim in results.claims)
+    return int(failed or unwanted or bool(refused))
+
+
+def _lock(arguments: argparse.Namespace) -> int:
+    from fairstep.environments.locks import lock_beside, solve, this_platform
+    from fairstep.environments.specs import read_any_spec
+
+    spec, target = read_any_spec(arguments.environment), this_platform()
+    lock = solve(spec, target)
+    lock.write(lock_beside(spec, target))
+    print(f"Pinned {len(lock.packages)} packages in {lock_beside(spec, target)}")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fairstep", description="Repeatable, audited comparisons of training speed."
+    )
+    parser.add_argument("--version", action="version", version=f"fairstep {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: object, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        added.set_defaults(action=action)
+        return added
+
+    run = command("run", _run, "measure a suite on this host, and write the report")
+    run.add_argument("--profile", default="laptop", metavar="P", help="a Snakemake profile (default: laptop)")
+    run.add_argument("--suite", metavar="NAME_OR_FILE", help="quick (the default), full, or a YAML file")
+    run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
+    run.add_argument("--host", metavar="NAME", help="this host's name in the report (default: the profile's)")
+    run.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
+    run.add_argument("--dry-run", action="store_true", help="check the suite and list the jobs, but run none")
+
+    report = command("report", _report, "gather runs into a report and a summary, measuring nothing")
+    audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")
+    for reader in (report, audit):
+        reader.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run, or a folder of runs")
+    report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
+    audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
+    audit.add_argument("--fail-on", choices=["slower"], help="also exit 1 if a comparison has this verdict")
+
+    lock = command("lock", _lock, "pin an environment's packages in a lock file beside it")
+    lock.add_argument("environment", type=Path, metavar="ENV.yaml")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return int(arguments.action(arguments))
+    except FairstepError as error:
+        print(f"fairstep: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print(
+            "fairstep: interrupted. Finished cases are kept, and the same command resumes.", file=sys.stderr
+        )
+        return 130

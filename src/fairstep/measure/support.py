@@ -1,0 +1,14 @@
+"""Which arms this host, and this version of Fairstep, can run."""
+
+import shutil
+
+from fairstep.records.model import Arm
+
+
+def skip_reason(arm: Arm) -> str | None:
+    if arm.device.startswith("cuda") and not shutil.which("nvidia-smi"):
+        return "This host has no NVIDIA driver, and this version of Fairstep measures CPUs only."
+    for key, supported in (("device", "cpu"), ("dtype", "fp32"), ("mode", "eager")):
+        if (asked := getattr(arm, key)) != supported:
+            return f"This version of Fairstep cannot measure `{key}: {asked}`, only `{key}: {supported}`."
+    return None

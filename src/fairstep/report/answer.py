@@ -1,0 +1,117 @@
+"""The answer, in plain sentences. An unfair comparison's ratio appears nowhere in them."""
+
+from dataclasses import dataclass
+
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.results import Claim, Finding, Results
+from fairstep.report.formats import duration, figure, listing, percent, plain, settings
+from fairstep.report.names import Names
+
+
+@dataclass(frozen=True)
+class Statement:
+    verdict: str
+    headline: str
+    details: list[str]
+
+
+def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
+    """By workload: each comparison, each arm that was compared with nothing, and each arm that failed."""
+    compared = {side for claim in results.claims for side in claim.comparison.sides}
+    found: dict[str, list[Statement]] = {}
+    for m in results.measurements:
+        statements = found.setdefault(names.workload(m.run, m.log), [])
+        statements += [
+            _claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m
+        ]
+        if m.record.status == "failed":
+            statements.append(Statement("failed", f"{names.arm(m)} failed.", [str(m.record.reason)]))
+        elif m.ok and m not in compared:
+            statements.append(_alone(m, results, names))
+    nothing = Statement("skipped", "No arm could run here.", ["The reasons are under Caveats."])
+    return {workload: statements or [nothing] for workload, statements in found.items()}
+
+
+def _claim(claim: Claim, results: Results, names: Names) -> Statement:
+    comparison = claim.comparison
+    baseline, candidate = (names.arm(side) for side in comparison.sides)
+    if claim.verdict == "unfair":
+        headline = f"No speedup is claimed for {candidate} against {baseline}: the comparison is not fair."
+        return Statement("unfair", headline, [_objection(finding, names) for finding in claim.objections])
+
+    speedup, margin = comparison.speedup, percent(comparison.margin)
+    ratio = figure(speedup, "×")
+    if claim.verdict in ("faster", "slower"):
+        faster = claim.verdict == "faster"
+        ratio = figure(speedup if faster else speedup.inverse(), "×")
+        winner, loser = (candidate, baseline) if faster else (baseline, candidate)
+        headline = f"{winner} is {ratio.value} as fast as {loser} (95% interval {ratio.interval})."
+    elif claim.verdict == "same":
+        headline = f"{candidate} and {baseline} are equally fast, to within {margin}: the ratio is {ratio}."
+    else:
+        headline = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}."
+    times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
+    details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
+    if claim.verdict == "inconclusive":
+        details.append(
+            f"The interval holds 1 and is wider than the margin of {margin}. A larger budget narrows it."
+        )
+    return Statement(claim.verdict, headline, details + _projected(comparison.sides, results, names))
+
+
+def _alone(m: Measurement, results: Results, names: Names) -> Statement:
+    timing = m.timing
+    headline = f"A step takes {figure(timing.step_ms, ' ms')} on {names.arm(m)}."
+    if m in results.unsound:
+        failures = [f for f in results.findings if f.failed and f.log is m.log and f.measurement in (None, m)]
+        return Statement(
+            "unsound", f"{headline} Do not rely on it.", [_objection(f, names) for f in failures]
+        )
+    details = [f"That is {figure(timing.items_per_s).value} {timing.ready.unit} a second."]
+    return Statement("measured", headline, details + _projected((m,), results, names))
+
+
+def _objection(finding: Finding, names: Names) -> str:
+    subject = f"{names.arm(finding.measurement)}: " if finding.measurement else ""
+    return f"{subject}{finding.judgement.evidence}"
+
+
+def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -> list[str]:
+    """The largest projection that the sides share."""
+    projections = [p for side in sides for p in results.projections if p.measurement is side]
+    largest = [p for p in projections if p.items == max(other.items for other in projections)]
+    if len(largest) != len(sides):
+        return []
+    amount = f"{largest[0].items:,.0f} {sides[0].timing.ready.unit}"
+    subject = f"One epoch of {amount}" if largest[0].is_epoch else f"Training on {amount}"
+    times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
+    return [f"{subject} would take {listing(times)}."]
+
+
+def _differences(comparison: Comparison) -> str:
+    phrases = [_difference(factor, comparison) for factor in comparison.differs]
+    if not phrases:
+        return "The two arms are set up identically."
+    caution = ", so no one of these can take the credit" if len(phrases) > 1 else ""
+    return f"They differ in {listing(phrases)}{caution}."
+
+
+def _difference(factor: str, comparison: Comparison) -> str:
+    def both(label: str, a: object, b: object) -> str:
+        return f"{label} ({a or 'none'} against {b or 'none'})"
+
+    a, b = comparison.sides
+    if factor == "env":
+        libraries = [side.record.probe.blas.name for side in (a, b) if side.record.probe]
+        return both("environment", *(libraries if len(set(libraries)) == 2 else (a.arm.env, b.arm.env)))
+    if factor == "threads":
+        return both("threads", a.timing.threads, b.timing.threads)
+    if factor == "vars":
+        return both("variables", settings(a.arm.vars), settings(b.arm.vars))
+    if factor == "params":
+        rates = [plain(side.timing.items_per_s.value) for side in (a, b)]
+        changed = [settings(side.arm.params) or "the workload's" for side in (a, b)]
+        unit = a.timing.ready.unit
+        return f"parameters ({changed[0]} against {changed[1]}, at {rates[0]} and {rates[1]} {unit} a second)"
+    return factor

@@ -1,0 +1,82 @@
+"""Numbers and names as the reader sees them."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fairstep.records.model import Case
+from fairstep.stats.intervals import Estimate
+
+_TIME_UNITS = (
+    (2 * 365.25 * 86400, 365.25 * 86400, "years"),
+    (2 * 86400, 86400, "days"),
+    (7200, 3600, "h"),
+    (120, 60, "min"),
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: str
+    interval: str | None
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.interval})" if self.interval else self.value
+
+
+def figure(estimate: Estimate, unit: str = "") -> Figure:
+    """Rounded so that the interval's width keeps about two digits, and the value two to four."""
+    magnitude = math.floor(math.log10(estimate.value)) if estimate.value > 0 else 0
+    if estimate.low is None or estimate.high is None:
+        return Figure(_rounded(estimate.value, 2 - magnitude) + unit, None)
+    width = estimate.high - estimate.low
+    decimals = -math.floor(math.log10(width / 3)) if width > 0 else 3 - magnitude
+    decimals = min(max(decimals, 1 - magnitude), 3 - magnitude)
+    # A wide interval's lower end must not be rounded to nothing.
+    low_decimals = max(decimals, -math.floor(math.log10(estimate.low))) if estimate.low > 0 else decimals
+    low, high = _rounded(estimate.low, low_decimals), _rounded(estimate.high, decimals)
+    return Figure(_rounded(estimate.value, decimals) + unit, f"{low}–{high}")
+
+
+def duration(seconds: Estimate) -> Figure:
+    size, name = next(((size, name) for least, size, name in _TIME_UNITS if seconds.value >= least), (1, "s"))
+    return figure(seconds.scaled(1 / size), f" {name}")
+
+
+def plain(number: float, unit: str = "") -> str:
+    """Three significant digits."""
+    return figure(Estimate(number), unit).value
+
+
+def percent(fraction: float) -> str:
+    return f"{round(fraction * 100, 4):g}%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def settings(params: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in params.items()
+    )
+
+
+def case_name(case: Case) -> str:
+    return f"{case.workload} ({settings(case.params)})" if case.params else case.workload
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a name in someone else's run could steer a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _rounded(number: float, decimals: int) -> str:
+    return f"{round(number, decimals):,.{max(decimals, 0)}f}"

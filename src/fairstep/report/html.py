@@ -1,0 +1,39 @@
+"""The report as one HTML file that needs nothing else."""
+
+import re
+
+import jinja2
+from markupsafe import Markup, escape
+
+from fairstep import __version__
+from fairstep.audit.results import Results
+from fairstep.paths import asset
+from fairstep.report import formats
+from fairstep.report.page import build_page
+from fairstep.stats import intervals
+
+
+def render_html(results: Results) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(asset("report")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = ("counted", "duration", "figure", "listing", "percent", "plain", "settings")
+    templates.filters |= {name: getattr(formats, name) for name in filters}
+    templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format}
+    page = build_page(results)
+    templates.globals |= {"page": page, "names": page.names, "results": results}
+    html = templates.get_template("report.html.j2").render(
+        version=__version__, correlation=intervals.NEIGHBOUR_CORRELATION
+    )
+    return formats.printable(html)
+
+
+def _prose(text: str) -> Markup:
+    """Set `quoted` words and --flags as code, after escaping."""
+    return Markup(
+        re.sub(r"`([^`]+)`|(--again)", lambda match: f"<code>{match[1] or match[2]}</code>", escape(text))
+    )

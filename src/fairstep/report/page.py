@@ -1,0 +1,96 @@
+"""The report's content, ready for the templates to lay out."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import all_rules
+from fairstep.audit.results import Claim, Results
+from fairstep.records.model import Attempt, HostFacts
+from fairstep.records.run import CaseLog, Run
+from fairstep.report.answer import Statement, answers
+from fairstep.report.caveats import Caveat, caveats
+from fairstep.report.names import Names
+from fairstep.report.plots import Plot, case_plots
+
+_DEFAULT_TITLE = "Training speed, measured and audited"
+
+
+@dataclass(frozen=True)
+class CaseSection:
+    run: Run
+    log: CaseLog
+    attempt: Attempt
+    arms: list[Measurement]
+    """Those that ran."""
+    plots: list[Plot]
+
+
+@dataclass(frozen=True)
+class RatioAxis:
+    """A logarithmic axis with 1 in the middle, shared by every comparison that is claimed."""
+
+    reach: float
+
+    @classmethod
+    def fitting(cls, claims: list[Claim]) -> "RatioAxis":
+        speedups = [claim.comparison.speedup for claim in claims if claim.verdict != "unfair"]
+        ends = [end for s in speedups for end in (s.low, s.value, s.high) if end]
+        farthest = max((max(end, 1 / end) for end in ends), default=1.0)
+        steps = (1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100)
+        return cls(next((reach for reach in steps if reach >= farthest), math.ceil(farthest)))
+
+    def percent(self, ratio: float) -> float:
+        return min(max(50 + 50 * math.log(max(ratio, 1e-9)) / math.log(self.reach), 0), 100)
+
+
+@dataclass(frozen=True)
+class Page:
+    results: Results
+    names: Names
+    title: str
+    dates: list[str]
+    answers: dict[str, list[Statement]]
+    outcomes: Counter[str]
+    axis: RatioAxis
+    caveats: list[Caveat]
+    cases: list[CaseSection]
+    hosts: dict[str, HostFacts]
+    setups: list[Measurement]
+    """One measurement for each distinct way in which an arm was set up."""
+    rules: dict[str, str]
+    """What each rule that was applied requires, in a sentence."""
+
+
+def build_page(results: Results) -> Page:
+    names = Names(results)
+    titles = {run.manifest.title for run in results.runs}
+    cases = []
+    for run in results.runs:
+        for log in run.cases:
+            arms = [m for m in results.measurements if m.log is log and m.ok]
+            if log.attempt and arms:
+                plots = case_plots([(m, names.colour(m)) for m in arms])
+                cases.append(CaseSection(run, log, log.attempt, arms, plots))
+    days = sorted({log.attempt.started[:10] for run in results.runs for log in run.cases if log.attempt})
+    setups = {
+        (m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms
+    }
+    applied = {finding.rule for finding in results.findings}
+    return Page(
+        results=results,
+        names=names,
+        title=(titles.pop() if len(titles) == 1 else None) or _DEFAULT_TITLE,
+        dates=list(dict.fromkeys(days[:1] + days[-1:])),
+        answers=answers(results, names),
+        outcomes=Counter(finding.judgement.outcome for finding in results.findings),
+        axis=RatioAxis.fitting(results.claims),
+        caveats=caveats(results, names),
+        cases=cases,
+        hosts={run.host: run.manifest.host_facts for run in results.runs},
+        setups=list(setups.values()),
+        rules={
+            rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied
+        },
+    )

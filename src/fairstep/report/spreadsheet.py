@@ -1,0 +1,51 @@
+"""summary.csv: one row per measurement, repeated for each comparison in which it is the candidate."""
+
+import csv
+import io
+import json
+
+from fairstep.audit.results import Results
+from fairstep.report.summary import Row, comparison_row, measurement_row
+
+_MEASUREMENT = (
+    *("run", "host", "workload", "params", "arm", "status", "reason", "parameters", "threads", "runtime"),
+    *("blas", "trials", "startup_s", "warmup_steps", "step_ms", "median_step_ms", "items_per_s", "unit"),
+)
+_COMPARISON = ("baseline", "verdict", "speedup")
+_ESTIMATES = ("step_ms", "items_per_s", "speedup")
+
+
+def summary_csv(results: Results) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(_cells({}, (*_MEASUREMENT, *_COMPARISON))))
+    writer.writeheader()
+    for measurement in results.measurements:
+        own = _cells(measurement_row(measurement), _MEASUREMENT)
+        claims = [
+            comparison_row(claim) for claim in results.claims if claim.comparison.candidate is measurement
+        ]
+        writer.writerows(own | _cells(claim, _COMPARISON) for claim in claims or [{}])
+    return text.getvalue().encode(errors="replace")
+
+
+def _cells(row: Row, keys: tuple[str, ...]) -> Row:
+    cells = {}
+    for key in keys:
+        if key in _ESTIMATES:
+            estimate = row.get(key) or {}
+            cells |= {
+                key: estimate.get("value"),
+                **{f"{key}_{end}": estimate.get(end) for end in ("low", "high")},
+            }
+        else:
+            cells[key] = _inert(row.get(key))
+    return cells
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value

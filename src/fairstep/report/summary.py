@@ -1,0 +1,109 @@
+"""summary.json. Scripts rely on its keys: add to them, and never remove or rename one."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.projections import Projection
+from fairstep.audit.results import Claim, Finding, Results
+from fairstep.records.run import CaseLog
+
+SUMMARY_FORMAT = 1
+_TIMING_KEYS = (
+    "parameters",
+    "unit",
+    "threads",
+    "startup_s",
+    "warmup_steps",
+    "step_ms",
+    "median_step_ms",
+    "items_per_s",
+)
+
+Row = dict[str, Any]
+
+
+def summary_json(results: Results) -> str:
+    summary = {
+        "format": SUMMARY_FORMAT,
+        "measurements": [measurement_row(measurement) for measurement in results.measurements],
+        "comparisons": [comparison_row(claim) for claim in results.claims],
+        "findings": [_finding_row(finding) for finding in results.findings],
+        "projections": [_projection_row(projection) for projection in results.projections],
+        "unused_attempts": [{"run": run.name, **asdict(old)} for run in results.runs for old in run.unused],
+        "notes": results.notes,
+    }
+    return json.dumps(summary, indent=1) + "\n"
+
+
+def measurement_row(m: Measurement) -> Row:
+    row = {
+        "run": m.run.name,
+        "host": m.run.host,
+        **_workload(m.log),
+        "arm": m.arm.name,
+        "status": m.record.status,
+        "reason": m.record.reason,
+        "runtime": m.record.environment.runtime if m.record.environment else None,
+        "blas": m.record.probe.blas.name if m.record.probe else None,
+        "trials": len(m.trials),
+        **dict.fromkeys(_TIMING_KEYS),
+        "metrics": {},
+        "attempt": m.log.folder,
+    }
+    if not m.ok:
+        return row
+    timing = m.timing
+    return row | {
+        "parameters": timing.ready.parameters,
+        "unit": timing.ready.unit,
+        "threads": timing.threads,
+        "startup_s": timing.startup_s,
+        "warmup_steps": timing.warmup_steps,
+        "step_ms": asdict(timing.step_ms),
+        "median_step_ms": timing.median_step_ms,
+        "items_per_s": asdict(timing.items_per_s),
+    }
+
+
+def comparison_row(claim: Claim) -> Row:
+    comparison = claim.comparison
+    return {
+        **_workload(comparison.candidate.log),
+        "baseline": comparison.baseline.label,
+        "candidate": comparison.candidate.label,
+        "differs": comparison.differs,
+        "paired": comparison.paired,
+        "speedup": asdict(comparison.speedup),
+        "verdict": claim.verdict,
+    }
+
+
+def _finding_row(finding: Finding) -> Row:
+    return {
+        "rule": finding.rule,
+        "outcome": finding.judgement.outcome,
+        "host": finding.run.host,
+        **_workload(finding.log),
+        "arm": finding.measurement.arm.name if finding.measurement else None,
+        "against": finding.against.label if finding.against else None,
+        "evidence": finding.judgement.evidence,
+        "remedy": finding.judgement.remedy,
+    }
+
+
+def _projection_row(projection: Projection) -> Row:
+    m = projection.measurement
+    return {
+        "host": m.run.host,
+        **_workload(m.log),
+        "arm": m.arm.name,
+        "items": int(projection.items) if projection.items % 1 == 0 else projection.items,
+        "seconds": asdict(projection.seconds),
+        "cost": asdict(projection.cost) if projection.cost else None,
+    }
+
+
+def _workload(log: CaseLog) -> Row:
+    return {"workload": log.case.workload, "params": log.case.params}

@@ -1,0 +1,1 @@
+"""Suites: their schema, their loading, and their expansion into cases."""

@@ -1,0 +1,196 @@
+"""Turns a suite into one task per workload and point of its sweep, checking all that needs the disk."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairstep.errors import suggest
+from fairstep.files import digest_of, file_digest, tree_digests
+from fairstep.paths import PACKAGE
+from fairstep.records.model import Arm, Params, Record
+from fairstep.suite.schema import Suite, WorkloadEntry
+from fairstep.suite.source import Signature, local_modules, read_signature
+from fairstep.yamlfile import Place, YamlFile
+
+
+class Task(Record):
+    """A workload at given parameters with its arms, and where its files are on this machine."""
+
+    name: str
+    params: Params
+    arms: list[Arm]
+    digest: str
+    """Of the source, the data and the parameters, but not the name."""
+    file: Path
+    function: str
+    sources: list[Path]
+    data: list[Path]
+    path_params: list[str]
+    folder: Path
+    """The suite's folder, which is the trials' working directory."""
+
+
+def built_in_workloads() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((PACKAGE / "workloads").glob("[!_]*.py"))}
+
+
+def expand(suite: Suite, file: YamlFile) -> list[Task]:
+    tasks: list[Task] = []
+    for index, entry in enumerate(suite.workloads):
+        for task in _Expansion.of(suite, file, index).tasks():
+            if any((task.name, task.params) == (other.name, other.params) for other in tasks):
+                problem = f"'{entry.name}' is listed twice with the same parameters. Rename or remove one."
+                raise file.error(["workloads", index], problem)
+            tasks.append(task)
+    return tasks
+
+
+@dataclass(frozen=True)
+class _Expansion:
+    suite: Suite
+    yaml: YamlFile
+    entry: WorkloadEntry
+    place: tuple[str, int]
+    source: Path
+    function: str
+    signature: Signature
+
+    @classmethod
+    def of(cls, suite: Suite, yaml: YamlFile, index: int) -> "_Expansion":
+        entry, place = suite.workloads[index], ("workloads", index)
+        built_in = built_in_workloads()
+        if entry.file is not None:
+            name, colon, function = entry.file.rpartition(":")
+            if not colon:
+                name, function = function, "build"
+            source = _existing(yaml, [*place, "file"], name.strip())
+        elif entry.name.lower() in built_in:
+            source, function = built_in[entry.name.lower()], "build"
+        else:
+            problem = f"unknown workload '{entry.name}'. {suggest(entry.name, built_in)}"
+            raise yaml.error([*place, "name"], f"{problem} For your own, add `file: my_model.py:build`.")
+        try:
+            signature = read_signature(source, function.strip())
+        except (ValueError, OSError) as error:
+            raise yaml.error([*place, "file"], str(error)) from None
+        return cls(suite, yaml, entry, place, source, function.strip(), signature)
+
+    def tasks(self) -> list[Task]:
+        sources = local_modules(self.source)
+        # By content alone, so that a renamed or moved workload still matches across runs.
+        code = [file_digest(path) for path in sources]
+        files = [
+            _existing(self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)
+        ]
+        file_digests = [_content_digest(path) for path in files]
+        arms = self._arms()
+        axes = self._axes()
+        tasks = []
+        for point in itertools.product(*axes.values()):
+            params = dict(zip(axes, point, strict=True))
+            named = [
+                path
+                for given in (params, *(arm.params for arm in arms))
+                for path in self._paths(given).values()
+            ]
+            identity = [
+                code,
+                self.function,
+                file_digests,
+                self._significant(params) | self._data_digests(params),
+            ]
+            tasks.append(
+                Task(
+                    name=self.entry.name,
+                    params=params,
+                    arms=arms,
+                    digest=digest_of(identity),
+                    file=self.source,
+                    function=self.function,
+                    sources=sources,
+                    data=[*files, *named],
+                    path_params=[name for name, p in self.signature.parameters.items() if p.kind == "Path"],
+                    folder=self.yaml.path.parent,
+                )
+            )
+        return tasks
+
+    def _axes(self) -> dict[str, list[Any]]:
+        axes = {}
+        for name, given in self.entry.params.items():
+            place = [*self.place, "params", name]
+            if given == []:
+                raise self.yaml.error(place, "a list is a sweep, and this one is empty.")
+            axes[name] = [
+                self._checked(place, name, v) for v in (given if isinstance(given, list) else [given])
+            ]
+        for name, parameter in self.signature.parameters.items():
+            if parameter.required and name not in axes:
+                problem = f"{self.function}() has no default for '{name}', so it must be given here."
+                raise self.yaml.error([*self.place, "params"], problem)
+        return axes
+
+    def _arms(self) -> list[Arm]:
+        arms = []
+        for index, arm in enumerate(self.suite.arms):
+            if self.entry.arms is not None and arm.name not in self.entry.arms:
+                continue
+            params = {
+                name: self._checked(["arms", index, "params", name], name, value)
+                for name, value in arm.params.items()
+            }
+            shared = arm.model_dump(include={"name", "device", "dtype", "threads", "mode", "vars"})
+            arms.append(Arm(**shared, env=arm.environment, params=params, data=self._data_digests(params)))
+        return arms
+
+    def _checked(self, place: Place, name: str, value: Any) -> Any:
+        parameter = self.signature.parameters.get(name)
+        if parameter is None:
+            if self.signature.open_ended:
+                return value
+            nearest = suggest(name, self.signature.parameters)
+            raise self.yaml.error(place, f"'{self.entry.name}' has no parameter '{name}'. {nearest}")
+        try:
+            value = parameter.check(value)
+        except ValueError as error:
+            raise self.yaml.error(place, str(error)) from None
+        if parameter.kind == "Path" and value is not None:
+            _existing(self.yaml, place, value)
+        return value
+
+    def _significant(self, params: Params) -> Params:
+        """A parameter at its default is the same workload as one left out."""
+        known = self.signature.parameters
+        return {name: v for name, v in params.items() if name not in known or not known[name].is_default(v)}
+
+    def _paths(self, params: Params) -> dict[str, Path]:
+        known = self.signature.parameters
+        return {
+            name: locate(self.yaml.path.parent, str(value))
+            for name, value in params.items()
+            if name in known and known[name].kind == "Path" and value is not None
+        }
+
+    def _data_digests(self, params: Params) -> dict[str, str]:
+        return {name: _content_digest(path) for name, path in self._paths(params).items()}
+
+
+def locate(folder: Path, name: str) -> Path:
+    """A path as a suite in `folder` means it."""
+    return (folder / Path(name).expanduser()).resolve()
+
+
+def _existing(yaml: YamlFile, place: Place, name: str) -> Path:
+    path = locate(yaml.path.parent, name)
+    if not path.exists():
+        nearby = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))[:20]
+        nearest = f" {suggest(path.name, nearby)}" if nearby else ""
+        raise yaml.error(
+            place, f"'{name}' does not exist. Paths are relative to the suite's folder.{nearest}"
+        )
+    return path
+
+
+def _content_digest(path: Path) -> str:
+    return digest_of(tree_digests(path)) if path.is_dir() else file_digest(path)

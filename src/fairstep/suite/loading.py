@@ -1,0 +1,117 @@
+"""Finds a suite, reads it, and words every fault in it with its place."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from fairstep.errors import InputError, suggest
+from fairstep.paths import asset
+from fairstep.suite.schema import SECTIONS, Suite
+from fairstep.yamlfile import YamlFile
+
+DEFAULT_SUITE = "quick"
+
+
+def built_in_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(asset("workflow", "suites").glob("*.yaml"))}
+
+
+def find_suite(name_or_file: str, base: Path) -> Path:
+    built_in = built_in_suites()
+    if name_or_file in built_in:
+        return built_in[name_or_file]
+    path = base / Path(name_or_file).expanduser()
+    if path.is_file():
+        return path.resolve()
+    nearby = [str(Path(name_or_file).parent / file.name) for file in sorted(path.parent.glob("*.y*ml"))[:20]]
+    raise InputError(
+        f"'{name_or_file}' is neither a built-in suite nor a file. {suggest(name_or_file, [*built_in, *nearby])}"
+    )
+
+
+def load_suite(path: Path) -> tuple[Suite, YamlFile]:
+    file = YamlFile.read(path)
+    if not isinstance(file.data, dict):
+        raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
+    try:
+        suite = Suite.model_validate(file.data)
+    except ValidationError as error:
+        raise InputError("\n".join(_messages(file, error.errors()))) from None
+    _check_names(suite, file)
+    _refuse_unbuilt(suite, file)
+    return suite, file
+
+
+def _messages(file: YamlFile, errors: list[ErrorDetails]) -> list[str]:
+    # A misspelt key is also a missing one. Say only the first.
+    misspelt_in = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
+    return [
+        file.describe([key for key in error["loc"] if key != "[key]"], _problem(error))
+        for error in errors
+        if not (error["type"] == "missing" and error["loc"][:-1] in misspelt_in)
+    ]
+
+
+def _problem(error: ErrorDetails) -> str:
+    place = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            section = SECTIONS[str(place[0])] if len(place) > 1 else Suite
+            return f"unknown key '{place[-1]}'. {suggest(place[-1], section.model_fields)}"
+        case "missing":
+            return "this key is required."
+        case "too_short":
+            return "needs at least one entry."
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "model_type" | "dict_type":
+            return f"needs `key: value` pairs, not {error['input']!r}. Is there a space after each colon?"
+        case "invalid-json-value":
+            return f"{error['input']} must be a number, text, true or false. Put it in quotes."
+    return f"{error['msg'].replace('Input should', 'should')}, not {error['input']!r}."
+
+
+def _check_names(suite: Suite, file: YamlFile) -> None:
+    arms = [arm.name for arm in suite.arms]
+    for index, name in enumerate(arms):
+        if name in arms[:index]:
+            raise file.error(["arms", index, "name"], f"two arms are named '{name}'. Rename one.")
+    for index, workload in enumerate(suite.workloads):
+        for position, name in enumerate(workload.arms or []):
+            if name not in arms:
+                raise file.error(
+                    ["workloads", index, "arms", position], f"no arm '{name}'. {suggest(name, arms)}"
+                )
+    for index, pairing in enumerate(suite.compare):
+        for side, name in pairing.model_dump().items():
+            # Another host's arms may come from another suite.
+            if "/" not in name and name not in arms:
+                raise file.error(["compare", index, side], f"no arm '{name}'. {suggest(name, arms)}")
+        if pairing.baseline == pairing.candidate:
+            raise file.error(["compare", index], "compares an arm with itself. Give the suite two such arms.")
+    workloads = [workload.name for workload in suite.workloads]
+    for index, projection in enumerate(suite.projections):
+        if (name := projection.workload) not in workloads:
+            raise file.error(
+                ["projections", index, "workload"], f"no workload '{name}'. {suggest(name, workloads)}"
+            )
+
+
+def _refuse_unbuilt(suite: Suite, file: YamlFile) -> None:
+    """Measuring as if these keys were absent would answer another question than the one asked."""
+    problem = "this version of Fairstep cannot do that yet."
+    if suite.runtime in ("docker", "podman"):
+        raise file.error(["runtime"], f"'{suite.runtime}': {problem} Use auto, apptainer or native.")
+    for index, workload in enumerate(suite.workloads):
+        asked = {
+            "task": workload.task != "train",
+            "train_steps": workload.train_steps,
+            "prepare": workload.prepare,
+        }
+        for key in filter(asked.get, asked):
+            raise file.error(["workloads", index, key], f"{problem} Remove the key.")
+    for index, arm in enumerate(suite.arms):
+        for key in ("source", "command"):
+            if getattr(arm, key):
+                raise file.error(["arms", index, key], f"{problem} Remove the key.")

@@ -1,0 +1,172 @@
+"""The keys of a suite. docs/suites.md describes them."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from fairstep.errors import suggest
+from fairstep.suite import values
+from fairstep.yamlfile import fold_key
+
+
+def _one_of(*choices: str, **aliases: str) -> BeforeValidator:
+    def check(value: object) -> str:
+        word = str(value).strip().lower()
+        if word in choices:
+            return word
+        raise ValueError(f"{value!r} is not valid here. {suggest(aliases.get(word, word), choices)}")
+
+    return BeforeValidator(check)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict | list) or value is None or not str(value).strip():
+        raise ValueError(f"needs text, not {value!r}. Put quotes around text with a ':', '[' or '{{'.")
+    return str(value).strip()
+
+
+def _arm_name(value: object) -> str:
+    if "/" in _text(value):
+        raise ValueError(f"{value!r} cannot name an arm, since '/' parts a host from its arm.")
+    return _text(value)
+
+
+def _device(value: object) -> str:
+    word = str(value).strip().lower()
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", word):
+        nearest = suggest("cuda" if word == "gpu" else word, ("cpu", "cuda", "cuda:1", "mps"))
+        raise ValueError(f"{value!r} is not a device. {nearest}")
+    return word
+
+
+def _threads(value: object) -> int | None:
+    word = str(value).strip().lower()
+    if word != "auto" and not (re.fullmatch(r"[0-9]{1,4}", word) and int(word) > 0):
+        raise ValueError(f"{value!r} is not a thread count. Use 'auto' or a whole number from 1.")
+    return None if word == "auto" else int(word)
+
+
+def _variable_name(name: object) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)):
+        raise ValueError(f"{name!r} cannot name an environment variable.")
+    return str(name)
+
+
+def _variable_value(value: object) -> str:
+    if isinstance(value, dict | list) or value is None or "\0" in str(value):
+        raise ValueError(f"{value!r} cannot be a variable's value. Put it in quotes.")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:
+    """Take a lone entry for a list of one, and a bare word for the entry that it names."""
+
+    def convert(value: object) -> list[object]:
+        entries = value if isinstance(value, list) else [value]
+        return [from_text(entry) if isinstance(entry, str) else entry for entry in entries]
+
+    return BeforeValidator(convert)
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[list[Text], _listed()]
+Percentage = Annotated[float, BeforeValidator(values.fraction)]
+Variables = dict[
+    Annotated[str, BeforeValidator(_variable_name)], Annotated[str, BeforeValidator(_variable_value)]
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, data: Any) -> Any:
+        """Letter case and hyphens in keys do not matter, and a key left empty is a key left out."""
+        if not isinstance(data, dict):
+            return data
+        folded = [fold_key(key) for key in data]
+        for key in folded:
+            if folded.count(key) > 1:
+                raise ValueError(f"has the key '{key}' twice.")
+        pairs = zip(folded, data.values(), strict=True)
+        return {key: value for key, value in pairs if value is not None or key not in cls.model_fields}
+
+
+class WorkloadEntry(Section):
+    name: Text
+    file: Text | None = None
+    params: dict[str, JsonValue] = {}
+    files: Texts = []
+    arms: Annotated[Texts, Field(min_length=1)] | None = None
+    task: Annotated[str, _one_of("train", "eval")] = "train"
+    train_steps: Annotated[int, BeforeValidator(values.count)] | None = None
+    prepare: Text | None = None
+
+
+class ArmEntry(Section):
+    name: Annotated[str, BeforeValidator(_arm_name)]
+    env: Text | None = None
+    device: Annotated[str, BeforeValidator(_device)] = "cpu"
+    dtype: Annotated[
+        str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", float16="fp16", half="fp16")
+    ] = "fp32"
+    threads: Annotated[int | None, BeforeValidator(_threads)] = None
+    mode: Annotated[str, _one_of("eager", "compile", "graph", "compile+graph", "native")] = "eager"
+    vars: Variables = {}
+    params: dict[str, JsonValue] = {}
+    source: Text | None = None
+    command: Texts | None = None
+
+    @property
+    def environment(self) -> str:
+        return self.env or ("cuda" if self.device.startswith("cuda") else "cpu-onednn")
+
+
+class CompareEntry(Section):
+    baseline: Text
+    candidate: Text
+
+
+class HostEntry(Section):
+    price_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    project: Text | None = None
+    ssh: Text | None = None
+
+
+class ProjectionEntry(Section):
+    workload: Text
+    items: Annotated[float, BeforeValidator(values.count)]
+
+
+DEFAULT_ARMS = [
+    ArmEntry(name="mkl", env="cpu-onednn"),
+    ArmEntry(name="openblas", env="cpu-openblas"),
+    ArmEntry(name="cuda", env="cuda", device="cuda"),
+]
+
+
+class Suite(Section):
+    title: Text | None = None
+    budget: Annotated[float, BeforeValidator(values.seconds)] = 120.0
+    target_error: Percentage = 0.02
+    margin: Percentage = 0.05
+    runtime: Annotated[
+        str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")
+    ] = "auto"
+    workloads: Annotated[list[WorkloadEntry], Field(min_length=1), _listed(lambda name: {"name": name})]
+    arms: Annotated[list[ArmEntry], Field(min_length=1), _listed()] = DEFAULT_ARMS
+    compare: Annotated[list[CompareEntry], _listed()] = []
+    hosts: dict[Text, HostEntry] = {}
+    projections: Annotated[list[ProjectionEntry], _listed()] = []
+
+
+SECTIONS: dict[str, type[Section]] = {
+    "workloads": WorkloadEntry,
+    "arms": ArmEntry,
+    "compare": CompareEntry,
+    "hosts": HostEntry,
+    "projections": ProjectionEntry,
+}

@@ -1,0 +1,64 @@
+"""Durations, percentages and counts, as people type them. Each parser raises ValueError with a remedy."""
+
+import math
+import re
+
+_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)(?:e([+-]?\d{1,3}))?"
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+}
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+
+
+def seconds(value: object) -> float:
+    """90, "90s", "1.5 min" and "1m30s" are all the same."""
+    text = _text(value)
+    if re.fullmatch(_NUMBER, text):
+        text += "s"
+    parts = re.findall(rf"{_NUMBER} ?([a-z]+) ?", text)
+    if not re.fullmatch(rf"({_NUMBER} ?[a-z]+ ?)+", text) or any(unit not in _SECONDS for *_, unit in parts):
+        raise ValueError(f"{value!r} is not a duration. Write it like 90s, 5m or 1h.")
+    return _positive(sum(_float(digits, power) * _SECONDS[unit] for digits, power, unit in parts), value)
+
+
+def fraction(value: object) -> float:
+    """The forms "2%" and 0.02 are the same. A bare 2 or 0.5 could be either, and is refused."""
+    match = re.fullmatch(rf"{_NUMBER} ?(%?)", _text(value))
+    if not match:
+        raise ValueError(f"{value!r} is not a percentage. Write it like 2%.")
+    number = _float(match[1], match[2])
+    if not match[3] and number >= 0.5:
+        raise ValueError(f"{value!r} is ambiguous. Did you mean '{value}%'?")
+    if match[3] and number >= 100:
+        raise ValueError(f"{value!r} is too large. It must be under 100%.")
+    return number / 100 if match[3] else number
+
+
+def count(value: object) -> float:
+    """3000000000, "3e9", "3B" and "3,000,000,000" are all the same."""
+    text = _text(value)
+    if re.fullmatch(r"\d{1,3}([,_' ])\d{3}(\1\d{3})*|\d{1,3}(\.\d{3}){2,}", text):
+        text = re.sub(r"\D", "", text)
+    match = re.fullmatch(rf"{_NUMBER} ?([a-z]*)", text)
+    if not match or match[3] not in _MULTIPLES:
+        raise ValueError(f"{value!r} is not a count. Write it like 3000000, 3e6 or 3M.")
+    number = _positive(_float(match[1], match[2]) * _MULTIPLES[match[3]], value)
+    if not math.isclose(number, round(number), rel_tol=1e-12):
+        raise ValueError(f"{value!r} is not a whole number. Write it like 3000000, 3e6 or 3M.")
+    return float(round(number))
+
+
+def _text(value: object) -> str:
+    return " ".join(str(value).lower().split())
+
+
+def _float(digits: str, power: str | None) -> float:
+    return float(f"{digits}e{power or 0}")
+
+
+def _positive(number: float, value: object) -> float:
+    if not 0 < number < math.inf:
+        raise ValueError(f"{value!r} must be more than zero, and finite.")
+    return number

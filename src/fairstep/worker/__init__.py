@@ -1,0 +1,1 @@
+"""What runs inside an image. It needs only torch, numpy, psutil and threadpoolctl."""

@@ -1,0 +1,34 @@
+"""Keeps the binding of the compute threads from spreading to anything else.
+
+OpenMP binds the main thread to one core, and every thread or process that it starts inherits that core. A
+DataLoader's workers would then compete with the step for it.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Affinity:
+    """Create this before torch is imported, while the main thread's mask is still the host's."""
+
+    def __init__(self) -> None:
+        self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        os.register_at_fork(after_in_child=self._release)
+
+    @contextmanager
+    def unbound(self) -> Iterator[None]:
+        """Whatever starts in here may use every core."""
+        if self._allowed is None:
+            yield
+            return
+        bound = os.sched_getaffinity(0)
+        self._release()
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, bound)
+
+    def _release(self) -> None:
+        if self._allowed is not None:
+            os.sched_setaffinity(0, self._allowed)

@@ -1,0 +1,31 @@
+"""Makes random operations draw the same numbers in every build of torch, for the parity check alone.
+
+A build with MKL draws dropout masks from MKL's generator and any other build from torch's, so honest arms with
+one seed would part at the first step. Uniform draws are the same everywhere, and the others are made from them.
+"""
+
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+_aten = torch.ops.aten
+
+
+class PortableRandomness(TorchDispatchMode):
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in (_aten.bernoulli_.float, _aten.bernoulli.p):
+            chance = args[1] if len(args) > 1 else kwargs.get("p", 0.5)
+            out = args[0] if func is _aten.bernoulli_.float else torch.empty_like(args[0])
+            return out.copy_(_uniform(out, kwargs) < chance)
+        if func is _aten.exponential_.default:  # Behind multinomial and gumbel_softmax.
+            rate = args[1] if len(args) > 1 else kwargs.get("lambd", 1.0)
+            return args[0].copy_(-torch.log1p(-_uniform(args[0], kwargs)) / rate)
+        return func(*args, **kwargs)
+
+
+def _uniform(like: torch.Tensor, kwargs: dict[str, Any]) -> torch.Tensor:
+    return torch.rand(like.shape, generator=kwargs.get("generator"), dtype=torch.float64)

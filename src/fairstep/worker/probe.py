@@ -1,0 +1,124 @@
+"""Which BLAS really serves torch's matrix products, and whether it uses the threads that it is given."""
+
+import ctypes
+import platform
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import threadpoolctl
+import torch
+
+_SIZE = 1024
+_SECONDS = 0.4
+# Idle OpenMP threads spin for 0.2 s before they sleep, and would be counted as working.
+_SPIN_S = 0.3
+_WORKING_SHARE = 0.2
+_NAMES = {
+    "mkl": "MKL",
+    "openblas": "OpenBLAS",
+    "blis": "BLIS",
+    "flexiblas": "FlexiBLAS",
+    "accelerate": "Accelerate",
+}
+
+
+def probe(threads: int) -> dict[str, Any]:
+    a, b = torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)
+    out = a @ b
+    time.sleep(_SPIN_S)
+    # As the arm's variables leave it: setting the count here would hide a variable that cripples the library.
+    before = _thread_seconds()
+    gflops = _best_gflops(a, b, out)
+    used = [seconds - before.get(thread, 0.0) for thread, seconds in _thread_seconds().items()]
+    torch.set_num_threads(1)
+    with threadpoolctl.threadpool_limits(1):
+        gflops_one_thread = _best_gflops(a, b, out)
+    return {
+        "versions": {
+            "python": platform.python_version(),
+            "torch": torch.__version__,
+            "numpy": np.__version__,
+        },
+        "blas": _blas(),
+        "matrix_size": _SIZE,
+        "threads": threads,
+        "working_threads": sum(s >= _WORKING_SHARE * max(used) for s in used) if any(used) else None,
+        "gflops": gflops,
+        "gflops_one_thread": gflops_one_thread,
+        "native_dtypes": _native_dtypes(),
+    }
+
+
+def _best_gflops(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> float:
+    """The best product, since the question is what the library can do, whatever else the host is doing."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < _SECONDS:
+        began = time.perf_counter()
+        torch.mm(a, b, out=out)
+        times.append(time.perf_counter() - began)
+    return 2 * _SIZE**3 / min(times) / 1e9
+
+
+def _thread_seconds() -> dict[int, float]:
+    try:
+        return {thread.id: thread.user_time + thread.system_time for thread in psutil.Process().threads()}
+    except psutil.Error:
+        return {}
+
+
+class _SymbolInfo(ctypes.Structure):
+    _fields_ = (
+        ("file", ctypes.c_char_p),
+        ("base", ctypes.c_void_p),
+        ("name", ctypes.c_char_p),
+        ("address", ctypes.c_void_p),
+    )
+
+
+def _sgemm_library() -> Path | None:
+    """The file that defines the `sgemm_` that torch is linked to. numpy may use another."""
+    try:
+        sgemm = ctypes.CDLL(torch._C.__file__).sgemm_
+        info = _SymbolInfo()
+        found = ctypes.CDLL(None).dladdr(ctypes.cast(sgemm, ctypes.c_void_p), ctypes.byref(info))
+    except (OSError, AttributeError):
+        return None
+    return Path(info.file.decode()).resolve() if found else None
+
+
+def _blas() -> dict[str, str | None]:
+    library = _sgemm_library()
+    file = library.name if library else None
+    pools = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
+    for pool in pools:
+        # MKL is several files, of which threadpoolctl knows one.
+        if library and (Path(pool["filepath"]).resolve() == library or pool["internal_api"] in library.name):
+            name = _NAMES.get(pool["internal_api"], pool["internal_api"])
+            return {
+                "name": name,
+                "version": pool["version"],
+                "kernel": pool.get("architecture"),
+                "library": file,
+            }
+    if file and file.startswith("libblas."):
+        name = "reference BLAS (netlib)"
+    elif library and "Accelerate" in str(library):
+        name = "Accelerate"
+    else:
+        # Linked statically, as in PyPI's wheels: then the build's own word is the best evidence there is.
+        built = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
+        name = _NAMES.get(built[1], "an unidentified BLAS") if built else "an unidentified BLAS"
+    return {"name": name, "version": None, "kernel": None, "library": file}
+
+
+def _native_dtypes() -> list[str]:
+    checks = {
+        "bf16": ("_is_avx512_bf16_supported", "_is_amx_tile_supported"),
+        "fp16": ("_is_amx_fp16_supported",),
+    }
+    native = [dtype for dtype, names in checks.items() if any(getattr(torch.cpu, n, bool)() for n in names)]
+    return ["fp32", *native]

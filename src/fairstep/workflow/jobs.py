@@ -1,0 +1,165 @@
+"""The body of each Snakemake rule. Every job can be repeated safely, and makes whatever it finds missing."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from fairstep.environments.install import ensure_installed, prefix_of
+from fairstep.environments.locks import Lock, kept_name
+from fairstep.environments.runtimes import Runtime, choose_runtime
+from fairstep.errors import FairstepError
+from fairstep.files import write_atomically
+from fairstep.hosts.exclusive import exclusive_host
+from fairstep.measure.case import Entrant, measure_case
+from fairstep.measure.probe import probe_environment
+from fairstep.measure.process import Placement
+from fairstep.measure.variables import bound_cpus
+from fairstep.records import layout
+from fairstep.records.model import ATTEMPT, Attempt, Probe
+from fairstep.records.writing import AttemptWriter, write_manifest, write_record
+from fairstep.workflow.plan import Plan
+from fairstep.workflow.progress import case_progress, say
+
+
+def environment(plan: Plan, digest: str) -> None:
+    name, lock = _lock(plan, digest)
+    if not prefix_of(lock).exists():
+        say(f"Installing {name}: {len(lock.packages)} packages, each checked against its sha256")
+    ensure_installed(lock)
+
+
+def image(plan: Plan, digest: str) -> None:
+    name, lock = _lock(plan, digest)
+    runtime = choose_runtime(plan.runtime)
+    if runtime.fallback_reason:
+        say(f"No container can run here, so {name} will run directly. {runtime.fallback_reason}")
+    elif runtime.apptainer:
+        say(f"Building the image of {name}, which is kept for later runs")
+    runtime.launcher(name, lock)
+
+
+def probe(plan: Plan, key: str) -> None:
+    planned = plan.probes[key]
+    say(f"Probing the BLAS of {planned.env}")
+    found = probe_environment(_placement(plan, _runtime(plan), planned.env, planned.threads, planned.vars))
+    _probe_file(plan, key).unlink(missing_ok=True)
+    if found:
+        write_record(_probe_file(plan, key), found, plan.scrubber())
+
+
+def case(plan: Plan, key: str) -> None:
+    waiting = [other for other in plan.cases if not _measured(plan, other)]
+    if key not in waiting:
+        return
+    planned, host = plan.cases[key], plan.manifest.host_facts
+    runtime = _runtime(plan) if planned.probes else Runtime()
+    entrants = {
+        arm.name: Entrant(
+            _placement(plan, runtime, arm.env, arm.threads or host.default_threads, arm.vars),
+            _read_probe(plan, planned.probes[arm.name]),
+        )
+        for arm in planned.task.arms
+        if arm.name in planned.probes
+    }
+    _describe(plan)  # An interrupted run can then be read, with the cases that it finished.
+    writer = AttemptWriter(layout.case_folder(plan.run, key), plan.scrubber())
+    later_s = sum(plan.cases[other].case.budget_s for other in waiting if other != key)
+    position = f"{len(plan.cases) - len(waiting) + 1}/{len(plan.cases)}"
+    with case_progress(position, planned.case, later_s) as progress:
+        measure_case(planned.task, planned.case, entrants, planned.skipped, host, writer, progress)
+    _describe(plan)
+
+
+def manifest(plan: Plan, _: str) -> None:
+    _describe(plan)
+
+
+def report(plan: Plan, _: str) -> None:
+    from fairstep.workflow.publish import publish  # Slow to import, and no other job needs it.
+
+    publish([plan.out], plan.out)
+
+
+def _describe(plan: Plan) -> None:
+    scrubber = plan.scrubber()
+    # These vouch for the manifest that is about to be replaced.
+    for marker in plan.run.glob(".state/*.described"):
+        marker.unlink()
+    write_atomically(plan.run / "suite.yaml", scrubber.text(plan.suite_text))
+    for lock in filter(None, plan.locks.values()):
+        lock.write(plan.run / "locks" / kept_name(lock.spec_digest, lock.platform))
+    write_manifest(plan.run, plan.manifest, scrubber)
+
+
+def _lock(plan: Plan, digest: str) -> tuple[str, Lock]:
+    return next((name, lock) for name, lock in plan.locks.items() if lock and lock.digest.startswith(digest))
+
+
+def _runtime(plan: Plan) -> Runtime:
+    return choose_runtime(plan.runtime) if any(plan.locks.values()) else Runtime()
+
+
+def _placement(plan: Plan, runtime: Runtime, env: str, threads: int, variables: dict[str, str]) -> Placement:
+    cpus = bound_cpus(plan.manifest.host_facts, threads)
+    return Placement(runtime.launcher(env, plan.locks[env]), threads, cpus, variables)
+
+
+def _probe_file(plan: Plan, key: str) -> Path:
+    return plan.run / ".state" / f"{key}.json"
+
+
+def _read_probe(plan: Plan, key: str) -> Probe | None:
+    file = _probe_file(plan, key)
+    return Probe.model_validate_json(file.read_bytes()) if file.is_file() else None
+
+
+def _measured(plan: Plan, key: str) -> bool:
+    newest = layout.newest_complete(layout.case_folder(plan.run, key))
+    if newest is None or not plan.again:
+        return newest is not None
+    try:
+        return Attempt.model_validate_json((newest / ATTEMPT).read_bytes()).started > plan.made
+    except ValueError:
+        return False
+
+
+_JOBS: dict[str, Callable[[Plan, str], None]] = {
+    job.__name__: job for job in (environment, image, probe, case, manifest, report)
+}
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _interrupt(*_: object) -> None:
+    """Once only: a second signal must not break off the clean-up that the first began."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def main(job: str, subject: str, log: str) -> int:
+    plan = Plan.model_validate_json(sys.stdin.readline())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        with exclusive_host():
+            _JOBS[job](plan, subject)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        say(f"fairstep: {error}" if isinstance(error, FairstepError | OSError) else traceback.format_exc())
+        write_atomically(Path(log), traceback.format_exc())
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,44 @@
+"""`fairstep run`: the Snakemake workflow, from any folder."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from fairstep.audit.results import audit_runs
+from fairstep.paths import asset
+from fairstep.records.reading import read_runs
+from fairstep.report.terminal import print_results
+from fairstep.workflow.graph import Graph
+from fairstep.workflow.plan import make_plan
+from fairstep.workflow.request import Request, find_profile
+
+
+def run_workflow(request: Request, dry_run: bool) -> int:
+    profile = find_profile(request.profile)
+    graph = Graph(make_plan(request))
+    report = Path(graph.report[0])
+    written_before = report.stat().st_mtime_ns if report.exists() else None
+    # Snakemake's own bookkeeping goes into a folder that is thrown away: all state is in the run's markers.
+    with tempfile.TemporaryDirectory(prefix="fairstep-") as work:
+        # In a file, since --config would read a host named 007 as a number.
+        config = Path(work, "request.json")
+        config.write_text(json.dumps({"request": request.model_dump(mode="json")}))
+        command = [sys.executable, "-P", "-m", "snakemake", f"--snakefile={asset('Snakefile')}"]
+        command += [f"--directory={work}", f"--profile={profile}", f"--configfile={config}"]
+        if request.again:
+            command += ["--forcerun", "probe", "case"]
+        command += ["--dry-run", "--quiet", "host", "reason", "rules"] if dry_run else ["--quiet", "all"]
+        with subprocess.Popen(command) as snakemake:
+            try:
+                status = snakemake.wait()
+            except KeyboardInterrupt:
+                snakemake.wait()
+                raise
+    if status == 0 and not dry_run and report.stat().st_mtime_ns == written_before:
+        print_results(audit_runs(*read_runs([graph.plan.out])))
+        print(
+            f"\nNothing has changed, so nothing was measured. Add --again to measure anew.\nReport: {report}"
+        )
+    return status

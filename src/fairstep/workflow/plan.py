@@ -1,0 +1,217 @@
+"""Everything that an invocation will do, decided before anything is installed."""
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fairstep import __version__
+from fairstep.environments.images import recipe_digest
+from fairstep.environments.locks import Lock, obtain_lock
+from fairstep.environments.specs import HOST, Spec, built_in_environments, read_worker_spec
+from fairstep.errors import InputError, suggest
+from fairstep.files import SHORT_DIGEST, digest_of, slug, tree_digests
+from fairstep.hosts.facts import host_facts
+from fairstep.measure.support import skip_reason
+from fairstep.paths import PACKAGE, cache
+from fairstep.records.model import FORMAT, Arm, Case, HostFacts, Manifest, Pairing, ProjectionRequest, Record
+from fairstep.records.scrub import Scrubber
+from fairstep.suite.expansion import Task, expand, locate
+from fairstep.suite.loading import find_suite, load_suite
+from fairstep.suite.schema import Suite
+from fairstep.workflow.request import Request
+from fairstep.yamlfile import YamlFile
+
+_HOST_NEEDS = ("torch", "numpy", "psutil", "threadpoolctl")
+_NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas", "llvm-openmp", "libgomp")
+
+
+class PlannedProbe(Record):
+    env: str
+    threads: int
+    vars: dict[str, str]
+
+
+class PlannedCase(Record):
+    case: Case
+    task: Task
+    skipped: dict[str, str]
+    probes: dict[str, str]
+    """The key of the probe for each arm that will run."""
+
+
+class Plan(Record):
+    made: str
+    again: bool
+    out: Path
+    run: Path
+    suite_folder: Path
+    suite_text: str
+    runtime: str
+    manifest: Manifest
+    locks: dict[str, Lock | None]
+    """By environment. None is the host's own Python."""
+    probes: dict[str, PlannedProbe]
+    cases: dict[str, PlannedCase]
+
+    def scrubber(self) -> Scrubber:
+        folders = {Path.home(): "~", self.suite_folder: ".", cache(): "<cache>", PACKAGE: "fairstep"}
+        variables = [pair for case in self.manifest.cases for arm in case.arms for pair in arm.vars.items()]
+        return Scrubber({str(folder): shown for folder, shown in folders.items()}, variables)
+
+
+def make_plan(request: Request) -> Plan:
+    """Raises InputError for any fault in the request or the suite. Only an unlocked environment needs the network."""
+    path = find_suite(request.suite, request.base)
+    suite, file = load_suite(path)
+    tasks = expand(suite, file)
+    specs = _specs(suite, file)
+    _refuse_remote(suite, file, request.host)
+    out = request.out_folder()
+    run = out / request.host / (path.stem.strip(".") or "suite")
+    _check_folders(run)
+
+    host = host_facts()
+    reasons = {arm.name: skip_reason(arm) or _host_lacks(arm) for task in tasks for arm in task.arms}
+    skipped = {name: reason for name, reason in reasons.items() if reason}
+    needed = {arm.env for task in tasks for arm in task.arms if arm.name not in skipped}
+    locks = {
+        name: spec and obtain_lock(spec, [run / "locks"]) for name, spec in specs.items() if name in needed
+    }
+    software = {name: lock.digest if lock else _host_packages() for name, lock in locks.items()}
+
+    # Snakemake sees neither images, nor imported code, nor the hardware. Their digests go into its file names.
+    setting = [
+        suite.runtime,
+        recipe_digest(),
+        host.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"}),
+        [tree_digests(PACKAGE / part) for part in ("measure", "worker")],
+    ]
+    probes, cases = {}, {}
+    for task in tasks:
+        running = [arm for arm in task.arms if arm.name not in skipped]
+        probe_keys = {}
+        for arm in running:
+            probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars)
+            probe_keys[arm.name] = _key(arm.env, [setting, software[arm.env], probe.model_dump()])
+            probes[probe_keys[arm.name]] = probe
+        arms = [arm.model_dump() for arm in task.arms]
+        identity = [task.name, task.params, task.digest, arms, probe_keys, suite.budget, suite.target_error]
+        case = Case(
+            key=_key(task.name, identity),
+            workload=task.name,
+            params=task.params,
+            workload_digest=task.digest,
+            arms=task.arms,
+            budget_s=suite.budget,
+            target_error=suite.target_error,
+        )
+        own_skips = {arm.name: skipped[arm.name] for arm in task.arms if arm.name in skipped}
+        cases[case.key] = PlannedCase(case=case, task=task, skipped=own_skips, probes=probe_keys)
+
+    return Plan(
+        made=datetime.now(UTC).isoformat(timespec="seconds"),
+        again=request.again,
+        out=out,
+        run=run,
+        suite_folder=path.parent,
+        suite_text=file.text,
+        runtime=suite.runtime,
+        manifest=_manifest(
+            request, suite, run.name, host, [planned.case for planned in cases.values()], locks
+        ),
+        locks=locks,
+        probes=probes,
+        cases=cases,
+    )
+
+
+def _key(name: str, identity: object) -> str:
+    return f"{slug(name)}-{digest_of(identity)[:SHORT_DIGEST]}"
+
+
+def _specs(suite: Suite, file: YamlFile) -> dict[str, Spec | None]:
+    built_in = built_in_environments()
+    specs: dict[str, Spec | None] = {}
+    for index, arm in enumerate(suite.arms):
+        name = arm.environment
+        path = built_in.get(name.lower()) or locate(file.path.parent, name)
+        if name.lower() == HOST:
+            specs[name] = None
+        elif path.is_file():
+            specs[name] = read_worker_spec(path)
+        else:
+            nearby = [other.name for other in sorted(file.path.parent.glob("*.y*ml")) if other != file.path]
+            choices = suggest(name, [*built_in, HOST, *nearby[:20]])
+            problem = f"'{name}' is neither a built-in environment nor an environment.yaml. {choices}"
+            raise file.error(["arms", index, "env"], problem)
+    return specs
+
+
+def _refuse_remote(suite: Suite, file: YamlFile, host: str) -> None:
+    entry = suite.hosts.get(host)
+    if entry and (entry.ssh or entry.project):
+        problem = f"'{host}' is a remote host, and this version of Fairstep measures only where it runs."
+        raise file.error(["hosts", host], f"{problem} Run it on that machine, without `ssh` and `project`.")
+
+
+def _check_folders(run: Path) -> None:
+    for folder in (run, cache()):
+        if {"{", "}"} & set(str(folder)):
+            raise InputError(
+                f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name."
+            )
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(f"{folder} cannot be made: {existing} is not a folder that you may write to.")
+
+
+def _host_lacks(arm: Arm) -> str | None:
+    if arm.env.lower() != HOST:
+        return None
+    missing = " ".join(name for name in _HOST_NEEDS if importlib.util.find_spec(name) is None)
+    return (
+        f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}"
+        if missing
+        else None
+    )
+
+
+def _host_packages() -> str:
+    installed = sorted(f"{package.name}={package.version}" for package in importlib.metadata.distributions())
+    return digest_of([platform.python_version(), sorted(set(installed))])
+
+
+def _manifest(
+    request: Request,
+    suite: Suite,
+    name: str,
+    host: HostFacts,
+    cases: Sequence[Case],
+    locks: dict[str, Lock | None],
+) -> Manifest:
+    locked = {env: lock for env, lock in locks.items() if lock}
+    versions = {
+        env: {package: lock.versions[package] for package in _NOTED_PACKAGES if package in lock.versions}
+        for env, lock in locked.items()
+    }
+    prices = {host: entry.price_per_hour for host, entry in suite.hosts.items()}
+    return Manifest(
+        format=FORMAT,
+        fairstep_version=__version__,
+        host=request.host,
+        host_facts=host,
+        suite=name,
+        title=suite.title,
+        margin=suite.margin,
+        compare=[Pairing(**pairing.model_dump()) for pairing in suite.compare],
+        projections=[ProjectionRequest(**projection.model_dump()) for projection in suite.projections],
+        prices_per_hour={host: price for host, price in prices.items() if price is not None},
+        command=request.command(),
+        cases=list(cases),
+        lock_digests={env: lock.digest for env, lock in locked.items()},
+        versions=versions,
+    )

@@ -1,0 +1,47 @@
+"""Shows how far a run has got. It has no thread of its own, so nothing is drawn while a step is timed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Display
+
+from fairstep.measure.case import Progress
+from fairstep.records.model import Case
+from fairstep.report.formats import case_name, printable
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(printable(message))
+
+
+@contextmanager
+def case_progress(position: str, case: Case, later_s: float) -> Iterator[Progress]:
+    """A bar on a terminal, and a line per stage anywhere else. `later_s` is the budget of the cases to come."""
+    title = printable(f"[{position}] {case_name(case)}")
+
+    def status(stage: str, left_s: float) -> str:
+        minutes, seconds = divmod(round(left_s + later_s), 60)
+        return f"{stage}, about {minutes}:{seconds:02d} left"
+
+    if not _console.is_terminal:
+        yield lambda stage, _, left_s: say(f"{title}: {status(stage, left_s)}")
+        return
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(20),
+        TextColumn("{task.fields[status]}"),
+    )
+    with Display(*columns, console=_console, auto_refresh=False) as display:
+        bar = display.add_task(title, status="")
+
+        def draw(stage: str, spent_s: float, left_s: float) -> None:
+            display.update(
+                bar, completed=spent_s, total=spent_s + left_s, status=status(stage, left_s), refresh=True
+            )
+
+        yield draw
+        display.update(bar, completed=1, total=1, status="done", refresh=True)

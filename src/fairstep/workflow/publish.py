@@ -1,0 +1,34 @@
+"""Gathers runs, and writes the report and the summary."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairstep.audit.results import audit_runs
+from fairstep.environments.pango import pango_variables
+from fairstep.errors import InputError
+from fairstep.files import write_atomically
+from fairstep.records.reading import read_runs
+from fairstep.report.html import render_html
+from fairstep.report.pdf import render_pdf
+from fairstep.report.spreadsheet import summary_csv
+from fairstep.report.summary import summary_json
+from fairstep.report.terminal import print_results
+
+
+def publish(folders: Sequence[Path], out: Path) -> None:
+    results = audit_runs(*read_runs(folders))
+    try:
+        write_atomically(out / "summary.json", summary_json(results))
+    except OSError as error:
+        raise InputError(f"{out}: the report cannot be written there: {error.strerror}") from None
+    write_atomically(out / "summary.csv", summary_csv(results))
+    html = render_html(results)
+    write_atomically(out / "report.html", html)
+    write_atomically(out / "report.pdf", render_pdf(html, pango_variables))
+    print_results(results)
+    shown = out.resolve()
+    here = Path(os.environ.get("PWD", "/")).resolve()
+    print(
+        f"\nReport: {shown.relative_to(here) if shown.is_relative_to(here) else shown}/report.html and report.pdf"
+    )

@@ -1,0 +1,1 @@
+"""The built-in workloads, one file each. Copy one to start your own."""

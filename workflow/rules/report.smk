@@ -1,0 +1,22 @@
+rule manifest:
+    """Record which cases the suite has now, with the checksums of their files."""
+    input:
+        graph.cases(),
+    output:
+        touch(graph.manifest),
+    log:
+        graph.log("manifest"),
+    run:
+        graph.run("manifest", "", log)
+
+
+rule report:
+    """Audit every run in the output folder, and write the report and the summary."""
+    input:
+        graph.manifest,
+    output:
+        graph.report,
+    log:
+        graph.log("report"),
+    run:
+        graph.run("report", "", log)

@@ -1,0 +1,19 @@
+# Every built-in workload, from 311 parameters to five million.
+title: Which library trains transformers faster here, from tiny to large?
+budget: 3m
+workloads:
+  - name: adder
+  - name: microgpt
+    params: {width: 64, layers: 2, context: [32, 128]}
+  - name: microgpt
+    params: {width: 256, layers: 4, context: 128}
+  - name: encoder
+    params: {size: 5m}
+arms:
+  - {name: mkl, env: cpu-onednn}
+  - {name: openblas, env: cpu-openblas}
+  - {name: cuda, env: cuda, device: cuda}
+projections:
+  - {workload: adder, items: 256M}  # its whole schedule: 500,000 steps of 512 sums
+  - {workload: microgpt, items: 10M}
+  - {workload: encoder, items: 3029577143}
