@@ -17,5 +17,8 @@ include: "workflow/rules/report.smk"
 
 rule all:
     default_target: True
+    # The markers too: Snakemake would not make a missing one while the report exists.
     input:
+        graph.cases(),
+        graph.manifest,
         graph.report,

@@ -58,7 +58,7 @@ class Apptainer:
     def exec_command(
         self, image: Path, readable: Sequence[Path] = (), writable: Sequence[Path] = ()
     ) -> list[str]:
-        mounts = {path: True for path in readable} | {path: False for path in writable}
+        mounts = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
         # Parents come first, or they would hide what is mounted below them.
         options = [f"--mount={_mount(path, read_only)}" for path, read_only in sorted(mounts.items())]
         return [str(self.program), "--silent", "exec", "--containall", *self.flags, *options, str(image)]

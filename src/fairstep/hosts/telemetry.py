@@ -21,7 +21,8 @@ class _Reading:
     idle_s: list[float]
     steal_s: list[float] | None
     own_s: float
-    others_s: dict[tuple[int, str], float]
+    others_s: dict[int, float]
+    names: dict[int, str]
 
 
 class Telemetry:
@@ -44,8 +45,8 @@ class Telemetry:
         idle_s = _since(before.idle_s, now.idle_s)
         busy_s = [span_s - idle - (steal_s[cpu] if steal_s else 0) for cpu, idle in enumerate(idle_s)]
         others_s: dict[str, float] = defaultdict(float)
-        for process, used_s in now.others_s.items():
-            others_s[process[1]] += used_s - before.others_s.get(process, 0.0)
+        for pid, used_s in now.others_s.items():
+            others_s[now.names[pid]] += used_s - before.others_s.get(pid, 0.0)
         busiest = Counter(others_s).most_common(NAMED_PROGRAMS)
         return Sample(
             round=self._round,
@@ -61,7 +62,7 @@ class Telemetry:
     def _read(self) -> _Reading:
         me = psutil.Process()
         ours = {me.pid, *(child.pid for child in me.children(recursive=True))}
-        own_s, others_s = 0.0, {}
+        own_s, others_s, names = 0.0, {}, {}
         for process in psutil.process_iter(["name", "cpu_times"]):
             times = process.info["cpu_times"]
             if times is None:
@@ -69,7 +70,8 @@ class Telemetry:
             if process.pid in ours:
                 own_s += times.user + times.system + times.children_user + times.children_system
             else:
-                others_s[process.pid, process.info["name"] or "?"] = times.user + times.system
+                others_s[process.pid] = times.user + times.system
+                names[process.pid] = process.info["name"] or "?"
         cpus = psutil.cpu_times(percpu=True)
         return _Reading(
             t_s=self._clock(),
@@ -77,6 +79,7 @@ class Telemetry:
             steal_s=[cpu.steal for cpu in cpus] if hasattr(cpus[0], "steal") else None,
             own_s=own_s,
             others_s=others_s,
+            names=names,
         )
 
 

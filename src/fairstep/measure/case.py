@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -11,6 +12,7 @@ from fairstep import __version__
 from fairstep.measure import pacing
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.rounds import Round
+from fairstep.measure.site import Site
 from fairstep.measure.trial import CHECK_ROUND, SEED, Context
 from fairstep.records.model import Arm, ArmRecord, Attempt, Case, HostFacts, Method, Probe
 from fairstep.records.run import Trial
@@ -47,10 +49,14 @@ def measure_case(
     for source in task.sources:
         name = source.relative_to(task.file.parent).as_posix()
         writer.keep_text(f"source/{name}", source.read_text(encoding="utf-8", errors="replace"))
-    context = Context(task, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s))
     arms = [(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
-    rounds = _Rounds(context, case, arms, progress)
-    method = rounds.run()
+    with ExitStack() as stack:
+        readable = [task.folder, task.file.parent, *task.data]
+        launchers = {placement.launcher for _, placement in arms}
+        sites = {launcher: stack.enter_context(closing(Site(launcher, readable))) for launcher in launchers}
+        context = Context(task, sites, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s))
+        rounds = _Rounds(context, case, arms, progress)
+        method = rounds.run()
 
     def record(name: str) -> ArmRecord:
         if name in skipped:

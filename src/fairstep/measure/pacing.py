@@ -26,12 +26,12 @@ _RECENT_NS = 1e9
 
 def first_warmup_s(budget_s: float) -> float:
     """Per arm. It is long, since a short trial would never see a slow start end."""
-    return min(max(budget_s / 16, 0.5), 30.0)
+    return min(max(budget_s / 18, 0.5), 30.0)
 
 
 def turns_s(budget_s: float, arms: int) -> float:
     """Per round. Longer rounds waste less on start-up, and more rounds give a better-founded interval."""
-    return min(max(budget_s / 32, 0.5), 10.0) * arms
+    return min(max(budget_s / 60, 0.5), 10.0) * arms
 
 
 def check_steps(budget_s: float, slowest_step_s: float) -> int:

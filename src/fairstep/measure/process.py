@@ -1,25 +1,19 @@
-"""Our end of one worker: its launch through the keeper, and the requests to it."""
+"""Our end of one worker process."""
 
 import contextlib
 import json
-import os
-import select
 import shutil
-import signal
-import subprocess
-import tempfile
-import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairstep.environments.launchers import Launcher
+from fairstep.measure.site import Site
 from fairstep.measure.variables import trial_variables
-from fairstep.paths import PACKAGE
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
-_EXIT_PATIENCE_S = 10
+_LAST_LINES = 30
+_END_PATIENCE_S = 30
 
 
 class WorkerError(Exception):
@@ -39,76 +33,62 @@ class Placement:
 
 
 class WorkerProcess:
-    """The worker runs between `send` and `receive`. At all other times its process group is frozen."""
+    """The worker runs between `send` and its reply. At all other times its process group is frozen."""
 
-    def __init__(self, placement: Placement, readable: Sequence[Path] = (), cwd: Path | None = None) -> None:
-        launcher = placement.launcher
-        self._scratch = Path(tempfile.mkdtemp(prefix="fairstep-trial-")).resolve()
-        # Through a link, so that the worker sees this package and none of those installed beside it.
-        (self._scratch / "lib").mkdir()
-        (self._scratch / "lib/fairstep").symlink_to(PACKAGE)
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed in close)
-        keeper = [str(launcher.python), "-I", "-S", str(PACKAGE / "worker/keeper.py")]
-        self._process = subprocess.Popen(
-            launcher.wrap(keeper, [PACKAGE, *readable], self._scratch),
-            env=launcher.variables(),
-            cwd="/",
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._output,
-            start_new_session=True,
-        )
+    def __init__(self, site: Site, placement: Placement, cwd: Path | None = None) -> None:
+        self._site = site
+        self._number = site.new_number()
+        # A home of its own, so that no trial finds a cache that an earlier one has filled.
+        self._home = site.scratch / str(self._number)
+        self._home.mkdir()
+        self._output = site.scratch / f"{self._number}.txt"
+        self._output.touch()
+        python = site.launcher.python
+        variables = trial_variables(python, site.library, self._home, placement.threads, placement.cpus)
         self.send(
-            command=[str(launcher.python), "-P", "-m", "fairstep.worker"],
-            variables=trial_variables(
-                launcher, self._scratch, placement.threads, placement.cpus, placement.vars
-            ),
-            cwd=str(cwd or self._scratch),
+            command=[str(python), "-P", "-m", "fairstep.worker"],
+            variables=variables | placement.vars,
+            cwd=str(cwd or self._home),
+            output=str(self._output),
         )
 
     def send(self, **message: Any) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # `receive` reports it, with what the launcher said.
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
-            self._process.stdin.flush()
+        self._site.send(self._number, json.dumps(message))
 
     def receive(self, patience_s: float) -> dict[str, Any]:
-        assert self._process.stdout
-        deadline = time.monotonic() + patience_s
-        line = b""
-        while not line.endswith(b"\n"):
-            if not select.select([self._process.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
-                raise WorkerError(f"The worker gave no answer in {patience_s:.0f} s.", self._last_words())
-            chunk = os.read(self._process.stdout.fileno(), 1 << 20)
-            if not chunk:
-                raise WorkerError("The worker's environment stopped without an answer.", self._last_words())
-            line += chunk
-        reply: dict[str, Any] = json.loads(line)
+        try:
+            reply: dict[str, Any] = json.loads(self._site.receive(self._number, patience_s))
+        except TimeoutError:
+            reason = f"The worker gave no answer in {patience_s:.0f} s."
+            raise WorkerError(reason, self._last_words(self._output)) from None
+        except EOFError:
+            reason = "The worker's environment stopped without an answer."
+            raise WorkerError(reason, self._last_words(self._site.output)) from None
         if "error" in reply:
-            traceback = reply.get("traceback") or self._last_words()
-            raise WorkerError(self._unplaced(reply["error"]), traceback and self._unplaced(traceback))
+            traceback = self._unplaced(reply.get("traceback", "")) or self._last_words(self._output)
+            raise WorkerError(self._unplaced(reply["error"]), traceback)
         return reply
 
     def close(self) -> str:
         """End the worker and all that it started. Returns the end of what they printed."""
-        try:
-            self._process.communicate(timeout=_EXIT_PATIENCE_S)
-        except subprocess.TimeoutExpired:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-        printed = self._printed()
-        self._output.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._site.send(self._number, "end")
+        with contextlib.suppress(TimeoutError, EOFError):
+            while self._site.receive(self._number, _END_PATIENCE_S) != b'{"ended": true}':
+                pass  # A late reply to a request that we gave up on.
+        printed = self._tail(self._output)
+        self._output.unlink()
+        shutil.rmtree(self._home, ignore_errors=True)
         return printed
 
-    def _printed(self) -> str:
-        size = os.fstat(self._output.fileno()).st_size
-        start = max(0, size - _KEPT_OUTPUT_BYTES)
-        text = os.pread(self._output.fileno(), _KEPT_OUTPUT_BYTES, start).decode(errors="replace")
+    def _tail(self, path: Path) -> str:
+        start = max(0, path.stat().st_size - _KEPT_OUTPUT_BYTES)
+        with path.open("rb") as file:
+            file.seek(start)
+            text = file.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
         return (f"[{start} earlier bytes are not kept]\n" if start else "") + self._unplaced(text)
 
-    def _last_words(self) -> str | None:
-        return "\n".join(self._printed().splitlines()[-30:]) or None
+    def _last_words(self, path: Path) -> str | None:
+        return "\n".join(self._tail(path).splitlines()[-_LAST_LINES:]) or None
 
     def _unplaced(self, text: str) -> str:
-        return text.replace(f"{self._scratch}/lib/", "").replace(str(self._scratch), "<scratch>")
+        return text.replace(f"{self._site.library}/", "").replace(str(self._site.scratch), "<scratch>")

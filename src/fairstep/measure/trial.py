@@ -1,10 +1,12 @@
 """One fresh worker of one arm, logging everything that it does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from fairstep.environments.launchers import Launcher
 from fairstep.files import slug
 from fairstep.measure.process import Placement, WorkerProcess
+from fairstep.measure.site import Site
 from fairstep.records.model import Arm, Block, Closed, Opened, Phase, Ready
 from fairstep.records.run import Trial
 from fairstep.records.writing import AttemptWriter
@@ -19,6 +21,7 @@ class Context:
     """What all trials of an attempt share."""
 
     task: Task
+    sites: Mapping[Launcher, Site]
     writer: AttemptWriter
     clock: Callable[[], float]
     patience_s: float
@@ -37,7 +40,7 @@ class LiveTrial:
         )
         self.log = Trial(opened)
         self._append(opened)
-        self._worker = WorkerProcess(placement, [task.folder, task.file.parent, *task.data], task.folder)
+        self._worker = WorkerProcess(context.sites[placement.launcher], placement, task.folder)
         # Parity is checked at the workload's own parameters, since an arm's may change the work on purpose.
         checking = round_number == CHECK_ROUND
         params = task.params if checking else task.params | arm.params

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from fairstep.environments.launchers import Launcher
 from fairstep.records.model import HostFacts
 
 
@@ -15,15 +14,15 @@ def bound_cpus(host: HostFacts, threads: int) -> list[int] | None:
 
 
 def trial_variables(
-    launcher: Launcher, scratch: Path, threads: int, cpus: list[int] | None, declared: dict[str, str]
+    python: Path, library: Path, home: Path, threads: int, cpus: list[int] | None
 ) -> dict[str, str]:
     variables = {
-        "PATH": f"{launcher.python.parent}:/usr/bin:/bin",
-        "HOME": str(scratch),
-        "TMPDIR": str(scratch),
+        "PATH": f"{python.parent}:/usr/bin:/bin",
+        "HOME": str(home),
+        "TMPDIR": str(home),
         "USER": "fairstep",
         "LANG": "C.UTF-8",
-        "PYTHONPATH": str(scratch / "lib"),
+        "PYTHONPATH": str(library),
         "PYTHONNOUSERSITE": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",
@@ -39,4 +38,4 @@ def trial_variables(
     }
     if cpus:
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": ",".join(f"{{{cpu}}}" for cpu in cpus)}
-    return variables | declared
+    return variables

@@ -29,7 +29,7 @@ def summary_csv(results: Results) -> bytes:
 
 
 def _cells(row: Row, keys: tuple[str, ...]) -> Row:
-    cells = {}
+    cells: Row = {}
     for key in keys:
         if key in _ESTIMATES:
             estimate = row.get(key) or {}

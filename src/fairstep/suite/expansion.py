@@ -119,7 +119,7 @@ class _Expansion:
     def _axes(self) -> dict[str, list[Any]]:
         axes = {}
         for name, given in self.entry.params.items():
-            place = [*self.place, "params", name]
+            place: Place = [*self.place, "params", name]
             if given == []:
                 raise self.yaml.error(place, "a list is a sweep, and this one is empty.")
             axes[name] = [

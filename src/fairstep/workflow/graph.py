@@ -67,10 +67,14 @@ class Graph:
 def graph_or_exit(config: Mapping[str, object], force_all: bool, forced: Collection[object]) -> Graph:
     again = force_all or bool({"case", "probe"} & set(map(str, forced)))
     try:
-        return Graph(make_plan(request_from_snakemake(config, sys.argv, again)))
+        graph = Graph(make_plan(request_from_snakemake(config, sys.argv, again)))
     except FairstepError as error:
         print(f"fairstep: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    for key, marker in zip(graph.plan.cases, graph.cases(), strict=True):
+        if layout.newest_complete(layout.case_folder(graph.plan.run, key)) is None:
+            Path(marker).unlink(missing_ok=True)  # Someone has deleted the logs that it stood for.
+    return graph
 
 
 def manifest_marker(plan: Plan) -> Path:

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from fairstep.environments.images import image_path
 from fairstep.environments.install import ensure_installed, prefix_of
 from fairstep.environments.locks import Lock, kept_name
 from fairstep.environments.runtimes import Runtime, choose_runtime
@@ -37,7 +38,7 @@ def image(plan: Plan, digest: str) -> None:
     runtime = choose_runtime(plan.runtime)
     if runtime.fallback_reason:
         say(f"No container can run here, so {name} will run directly. {runtime.fallback_reason}")
-    elif runtime.apptainer:
+    elif runtime.apptainer and not image_path(lock).exists():
         say(f"Building the image of {name}, which is kept for later runs")
     runtime.launcher(name, lock)
 

@@ -79,7 +79,7 @@ def make_plan(request: Request) -> Plan:
     skipped = {name: reason for name, reason in reasons.items() if reason}
     needed = {arm.env for task in tasks for arm in task.arms if arm.name not in skipped}
     locks = {
-        name: spec and obtain_lock(spec, [run / "locks"]) for name, spec in specs.items() if name in needed
+        name: obtain_lock(spec, [run / "locks"]) if spec else None for name, spec in specs.items() if name in needed
     }
     software = {name: lock.digest if lock else _host_packages() for name, lock in locks.items()}
 

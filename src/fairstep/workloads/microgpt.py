@@ -39,8 +39,8 @@ class Layer(nn.Module):
         q, k = qk * cos + qk.roll(HEAD_WIDTH // 2, -1) * sin
         mixed = F.scaled_dot_product_attention(q, k, v.squeeze(0), is_causal=True)
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
-        update: Tensor = self.down(F.relu(self.up(self.feed_norm(x))))
-        return x + update
+        x = x + self.down(F.relu(self.up(self.feed_norm(x))))
+        return x
 
 
 class MicroGPT(nn.Module):
@@ -103,7 +103,7 @@ def build(
 
     def evaluate(model: nn.Module) -> dict[str, float]:
         with torch.no_grad():
-            total = sum(next_symbol_loss(model, part).item() * len(part) for part in held_out.split(64))
+            total = sum(next_symbol_loss(model, part).item() * len(part) for part in torch.split(held_out, 64))
         return {"perplexity": math.exp(total / len(held_out))}
 
     return Workload(

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSIDE_IMAGES := $(wildcard src/fairstep/worker/*.py src/fairstep/workloads/*.py)
+
+.PHONY: report test lint setup
+
+# Measure the default suite on this machine, and write results/report.html and results/report.pdf.
+report: setup
+	$(BIN)/snakemake --profile laptop
+
+test: lint
+	$(BIN)/pytest
+
+# The code that imports torch is checked against the torch that it runs with: the locked one.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/mypy --strict --python-version 3.13 --python-executable "$$($(BIN)/python tests/locked_python.py)" $(INSIDE_IMAGES)
+	$(BIN)/snakemake --profile laptop --lint
+
+setup: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Fairstep needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,78 @@
+"""A started environment, such as a running container: our end of its keeper."""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairstep.environments.launchers import Launcher
+from fairstep.paths import PACKAGE
+
+_EXIT_PATIENCE_S = 10
+
+
+class Site:
+    def __init__(self, launcher: Launcher, readable: Sequence[Path] = ()) -> None:
+        self.launcher = launcher
+        self.scratch = Path(tempfile.mkdtemp(prefix="fairstep-")).resolve()
+        # Through a link, so that a worker sees this package and none of those installed beside it.
+        self.library = self.scratch / "lib"
+        self.library.mkdir()
+        (self.library / "fairstep").symlink_to(PACKAGE)
+        self.output = self.scratch / "launcher.txt"
+        keeper = [str(launcher.python), "-I", "-S", str(PACKAGE / "worker/keeper.py")]
+        with self.output.open("wb") as printed:
+            self._process = subprocess.Popen(
+                launcher.wrap(keeper, [PACKAGE, *readable], self.scratch),
+                env=launcher.variables(),
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=printed,
+                # Out of reach of Ctrl-C, which would kill the keeper before it could end its workers.
+                start_new_session=True,
+            )
+        self._workers = 0
+        self._unread = b""
+        self._replies: dict[bytes, deque[bytes]] = defaultdict(deque)
+
+    def new_number(self) -> int:
+        self._workers += 1
+        return self._workers
+
+    def send(self, number: int, message: str) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(BrokenPipeError):  # `receive` reports it.
+            self._process.stdin.write(f"{number} {message}\n".encode())
+            self._process.stdin.flush()
+
+    def receive(self, number: int, patience_s: float) -> bytes:
+        """Raises TimeoutError, or EOFError if the keeper has gone."""
+        assert self._process.stdout
+        stdout, deadline = self._process.stdout.fileno(), time.monotonic() + patience_s
+        replies = self._replies[str(number).encode()]
+        while not replies:
+            if not select.select([stdout], [], [], max(0, deadline - time.monotonic()))[0]:
+                raise TimeoutError
+            if not (chunk := os.read(stdout, 1 << 20)):
+                raise EOFError
+            *lines, self._unread = (self._unread + chunk).split(b"\n")
+            for sender, _, reply in (line.partition(b" ") for line in lines):
+                self._replies[sender].append(reply)
+        return replies.popleft()
+
+    def close(self) -> None:
+        """End the environment and all that runs in it."""
+        try:
+            self._process.communicate(timeout=_EXIT_PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)

@@ -1,0 +1,17 @@
+"""Prints the path of the Python in `cpu-openblas`, which has torch. Installs it if need be."""
+
+from fairstep.environments.locks import obtain_lock
+from fairstep.environments.runtimes import Runtime
+from fairstep.environments.specs import built_in_environments, read_worker_spec
+
+
+def locked(name):
+    return obtain_lock(read_worker_spec(built_in_environments()[name]))
+
+
+def locked_python():
+    return Runtime().launcher("cpu-openblas", locked("cpu-openblas")).python
+
+
+if __name__ == "__main__":
+    print(locked_python())

@@ -1,0 +1,177 @@
+"""Runs with known answers, written through the real writer. Their numbers were never measured."""
+
+import random
+from dataclasses import dataclass, field
+
+from fairstep.audit.results import audit_runs
+from fairstep.files import digest_of
+from fairstep.records import layout, model
+from fairstep.records.reading import read_runs
+from fairstep.records.scrub import Scrubber
+from fairstep.records.writing import AttemptWriter, write_manifest
+
+SCRUBBER = Scrubber({"/home/nobody": "~"}, [])
+HOST = model.HostFacts(
+    system="Linux",
+    kernel="6.1",
+    machine="x86_64",
+    cpu_model="Made-up CPU",
+    instruction_sets=["avx2"],
+    logical_cpus=4,
+    physical_cores=2,
+    cores=[[0, 2], [1, 3]],
+    cpu_quota=None,
+    default_threads=2,
+    can_bind=True,
+    virtual=False,
+    memory_bytes=2**33,
+)
+
+
+def probe(name="OpenBLAS", gflops=190.0, working=2, threads=2):
+    return model.Probe(
+        versions={"torch": "2.10.0"},
+        blas=model.Blas(name=name, version="1", kernel=None, library=None),
+        matrix_size=1024,
+        threads=threads,
+        working_threads=working,
+        gflops=gflops,
+        gflops_one_thread=100.0,
+        native_dtypes=["fp32"],
+    )
+
+
+def falling_loss(step):
+    return 4 / (1 + step / 100)
+
+
+@dataclass
+class Side:
+    name: str
+    step_ms: float = 10.0
+    items: float = 32
+    threads: int = 2
+    trend: float = 0.0
+    """By what fraction the steps of each trial slow down, from its first to its last."""
+    stall_every: int = 0
+    loss: object = falling_loss
+    probe: object = field(default_factory=probe)
+    lock: str | None = "a" * 64
+    runtime: str = "apptainer"
+    fallback: str | None = None
+    status: str = "ok"
+    declared: dict = field(default_factory=dict)
+
+    def arm(self):
+        return model.Arm(name=self.name, env="cpu-openblas", **self.declared)
+
+    def record(self):
+        environment = model.Environment(
+            name="cpu-openblas", lock_digest=self.lock, runtime=self.runtime, fallback_reason=self.fallback
+        )
+        reason = None if self.status == "ok" else "Boom"
+        return model.ArmRecord(
+            name=self.name, status=self.status, reason=reason, environment=environment, probe=self.probe
+        )
+
+
+def idle(_):
+    return [0.0] * 4
+
+
+def write_run(folder, *sides, host="laptop", facts=HOST, workload="toy", digest="d", rounds=8, noise=0.002, others=idle, **manifest):
+    """`others(i)` gives the load of other programs on each CPU in the i-th telemetry sample."""
+    run = folder / host / manifest.setdefault("suite", "suite")
+    arms = [side.arm() for side in sides]
+    case = model.Case(
+        key=f"case-{digest_of([workload, digest])[:12]}",
+        workload=workload,
+        params={"width": 64},
+        workload_digest=digest,
+        arms=arms,
+        budget_s=60,
+        target_error=0.02,
+    )
+    writer = AttemptWriter(layout.case_folder(run, case.key), SCRUBBER)
+    draw = random.Random(host)
+    for number in range(rounds + 1):
+        drift = draw.uniform(0.95, 1.05)
+        for index, side in enumerate(sides):
+            if side.status == "ok":
+                for event in _trial(side, number, drift * draw.gauss(1, noise)):
+                    writer.append(f"trials/{number}-{index}.jsonl", event)
+    for index in range(20 if others else 0):
+        loads = others(index)
+        busy = [0.5, 0.5, 0.5 * loads[2], 0.5 * loads[3]]
+        sample = model.Sample(
+            round=1,
+            t_s=index / 2,
+            span_s=0.5,
+            busy_s=busy,
+            steal_s=[0.0] * 4,
+            own_s=1 - 0.5 * (loads[0] + loads[1]),
+            others_s={"hog": 0.5 * sum(loads)},
+            memory_available_bytes=2**32,
+        )
+        writer.append(model.TELEMETRY, sample)
+    method = model.Method(
+        seed=0, order_seed=0, block_s=0.04, settle_s=0.02, warmup_s=0.25, rounds=rounds, stopped_by="budget"
+    )
+    attempt = model.Attempt(
+        case=case,
+        fairstep_version="0",
+        started="2026-01-01T00:00:00+00:00",
+        wall_s=60,
+        host=facts,
+        arms=[side.record() for side in sides],
+        method=method,
+        checksums={},
+    )
+    writer.seal(attempt)
+    (run / "suite.yaml").write_text("workloads: [toy]\n")
+    fields = {"title": None, "margin": 0.05, "compare": [], "projections": [], "prices_per_hour": {}} | manifest
+    described = model.Manifest(
+        format=1,
+        fairstep_version="0",
+        host=host,
+        host_facts=facts,
+        command="fairstep run",
+        cases=[case],
+        lock_digests={},
+        versions={},
+        **fields,
+    )
+    write_manifest(run, described, SCRUBBER)
+    return run
+
+
+def _trial(side, number, level):
+    def block(phase, step_ms):
+        return model.Block(
+            phase=phase,
+            t_s=0,
+            threads=side.threads,
+            step_ns=[round(ms * 1e6) for ms in step_ms],
+            loss=[side.loss(step) for step in range(len(step_ms))],
+            items=[side.items] * len(step_ms),
+        )
+
+    yield model.Opened(arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1)
+    yield model.Ready(
+        wall_s=2.5, import_s=2, build_s=0.5, parameters=1000, unit="tokens", epoch_items=None, optimizer="SGD"
+    )
+    if number == 0:
+        yield block("check", [50] * 20)
+    else:
+        steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(50)]
+        if side.stall_every:
+            steps = [ms * (11 if step % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
+        yield block("first", [500])
+        yield block("warmup", [side.step_ms * 3] * 10)
+        yield block("settle", [side.step_ms * 2] * 2)
+        yield block("timed", steps)
+    yield model.Closed()
+
+
+def audited(*folders):
+    return audit_runs(*read_runs(folders))

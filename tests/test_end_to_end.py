@@ -1,0 +1,214 @@
+"""Real Snakemake, real images, real steps. Nothing here depends on how fast the machine is."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+import pytest
+from conftest import BIN, ROOT
+from made_up import audited
+from pypdf import PdfReader
+
+from fairstep.files import tree_digests
+
+pytestmark = pytest.mark.real
+
+TINY = """\
+budget: 1s
+workloads:
+  - {name: microgpt, params: {width: 16, layers: 1, context: 8}}
+  - {name: mine, file: "toys.py:broken"}
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("é a,b:c")
+    shutil.copy(Path(__file__).with_name("toys.py"), path)
+    return path
+
+
+def snakemake(suite, out):
+    command = [BIN / "snakemake", "--profile", "laptop", "--config", f"suite={suite}", f"out={out}"]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def fairstep_run(folder, name, suite, *flags):
+    (folder / f"{name}.yaml").write_text(suite)
+    command = [BIN / "fairstep", "run", "--suite", f"{name}.yaml", "--out", name, *flags]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def summary_of(out):
+    return json.loads((out / "summary.json").read_text())
+
+
+def failures(summary):
+    return {(f["rule"], f["arm"]): f["evidence"] for f in summary["findings"] if f["outcome"] == "fail"}
+
+
+@pytest.fixture(scope="module")
+def tiny(folder):
+    (folder / "tiny.yaml").write_text(TINY)
+    done = snakemake(folder / "tiny.yaml", folder / "tiny")
+    assert done.returncode == 0, done.stderr
+    return folder / "tiny"
+
+
+def test_the_main_job_reports_real_steps_from_both_images(tiny):
+    summary = summary_of(tiny)
+    rows = [(m["run"], m["arm"], m["status"], m["runtime"], m["blas"], m["trials"]) for m in summary["measurements"]]
+    assert rows[:3] == [
+        ("laptop/tiny", "mkl", "ok", "apptainer", "MKL", 3),
+        ("laptop/tiny", "openblas", "ok", "apptainer", "OpenBLAS", 3),
+        ("laptop/tiny", "cuda", "skipped", None, None, 0),
+    ]
+    assert [f["outcome"] for f in summary["findings"] if f["rule"] == "loss-parity"] == ["pass"]
+    assert [c["differs"] for c in summary["comparisons"]] == [["env"]]
+    assert "OpenBLAS" in (tiny / "report.html").read_text()
+    assert len(PdfReader(tiny / "report.pdf").pages) > 1
+
+
+def test_a_workload_that_raises_fails_its_own_case_and_keeps_its_traceback(tiny):
+    mine = [m for m in summary_of(tiny)["measurements"] if m["workload"] == "mine"]
+    assert [m["status"] for m in mine] == ["failed", "failed", "skipped"]
+    assert "this workload cannot be built" in mine[0]["reason"]
+    attempt = json.loads((tiny / "laptop/tiny" / mine[0]["attempt"] / "attempt.json").read_text())
+    assert 'File "./toys.py", line' in attempt["arms"][0]["traceback"]
+    assert "in broken" in (tiny / "report.html").read_text()
+
+
+def test_arms_take_turns_in_varying_order_and_never_overlap(tiny):
+    trials = [trial for trial in audited(tiny).runs[0].cases[0].trials if trial.round > 0]
+    blocks = sorted(
+        (block.t_s, sum(block.step_ns) / 1e9, block.phase, trial.opened.arm)
+        for trial in trials
+        for block in trial.blocks
+    )
+    assert all(start + length <= following[0] + 1e-5 for (start, length, *_), following in pairwise(blocks))
+    turns = [arm for *_, phase, arm in blocks if phase == "timed"]
+    assert all(set(pair) == {"mkl", "openblas"} for pair in zip(turns[::2], turns[1::2], strict=True))
+    assert len(turns) < 40 or len(set(turns[::2])) == 2
+
+
+def test_a_run_holds_its_locks_and_source_but_no_private_path(tiny, folder):
+    run = tiny / "laptop/tiny"
+    assert len(list(run.glob("locks/*.json"))) == 2
+    assert list(run.glob("cases/*/*/source/toys.py"))
+    for path in filter(Path.is_file, run.rglob("*")):
+        text = path.read_text()
+        assert not [private for private in (folder, f"{Path.home()}/", ROOT) if str(private) in text], path
+
+
+def test_only_what_changed_is_measured_again_and_nothing_is_lost(tiny, folder):
+    out = shutil.copytree(tiny, folder / "copy")
+    cases = out / "laptop/tiny/cases"
+    before = tree_digests(cases)
+    assert snakemake(folder / "tiny.yaml", out).returncode == 0
+    assert tree_digests(cases) == before
+
+    changed = TINY.replace('"toys.py:broken"', "toys.py, arms: [openblas]")
+    for suite, measured in ((changed, "ok"), (TINY, "failed")):
+        (folder / "tiny.yaml").write_text(suite)
+        assert snakemake(folder / "tiny.yaml", out).returncode == 0
+        after = tree_digests(cases)
+        assert before.items() <= after.items()
+        assert {name.split("-")[0] for name in after.keys() - before.keys()} == {"mine"}
+        assert len(list(cases.glob("*/attempt-*"))) == 3
+        summary = summary_of(out)
+        assert (summary["measurements"][3]["status"], len(summary["unused_attempts"])) == (measured, 1)
+
+
+def test_a_bad_suite_exits_2_through_snakemake_too(folder):
+    (folder / "bad.yaml").write_text("workloads: [microgtp]")
+    done = snakemake(folder / "bad.yaml", folder / "bad")
+    assert done.returncode == 2
+    assert "bad.yaml:1: workloads[0].name: unknown workload 'microgtp'. Did you mean 'microgpt'?" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_real_faults_are_named_and_their_speedups_withheld(folder):
+    (folder / "netlib.yaml").write_text(
+        "dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]"
+    )
+    suite = f"""\
+runtime: native
+budget: 1s
+workloads: [{{name: toy, file: toys.py, params: {{dropout: 0.2}}}}]
+arms:
+  - {{name: sound, env: cpu-openblas}}
+  - {{name: netlib, env: netlib.yaml}}
+  - {{name: rate, env: cpu-openblas, vars: {{TOY_QUIRK: rate}}}}
+  - {{name: slowing, env: cpu-openblas, vars: {{TOY_QUIRK: slow-down}}}}
+  - {{name: crowded, env: cpu-openblas, vars: {{OMP_NUM_THREADS: {os.cpu_count() + 1}}}}}
+  - {{name: dies, env: cpu-openblas, vars: {{TOY_QUIRK: die}}}}
+"""
+    fairstep_run(folder, "faults", suite)
+    summary = summary_of(folder / "faults")
+    found = failures(summary)
+    assert "netlib" in found["blas-scaling", "netlib"]
+    assert "slower" in found["steady-state", "slowing"]
+    assert {("too-many-threads", "crowded"), ("completed", "dies")} <= found.keys()
+    assert [arm for rule, arm in found if rule == "loss-parity"] == ["rate"]
+    assert [c["verdict"] for c in summary["comparisons"]] == ["unfair"] * 4
+    assert "without a container" in (folder / "faults/report.html").read_text()
+
+
+TWINS = """\
+budget: 1s
+workloads: [{name: toy, file: toys.py}]
+arms: [{name: a, env: cpu-openblas}, {name: b, env: cpu-openblas}]
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_busy_loop_is_named_and_again_measures_anew(folder):
+    hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        os.sched_setaffinity(hog.pid, {min(os.sched_getaffinity(0))})
+        name = psutil.Process(hog.pid).name()
+        printed = fairstep_run(folder, "twins", TWINS, "--host", "007").stdout
+    finally:
+        hog.kill()
+        hog.wait()
+    assert name in failures(summary_of(folder / "twins"))["busy-host", None]
+    assert "withheld" in printed
+
+    assert "nothing was measured" in fairstep_run(folder, "twins", TWINS, "--host", "007").stdout
+    fairstep_run(folder, "twins", TWINS, "--host", "007", "--again", "--dry-run")
+    assert len(list(folder.glob("twins/007/twins/cases/*/attempt-*"))) == 1
+    fairstep_run(folder, "twins", TWINS, "--host", "007", "--again")
+    summary = summary_of(folder / "twins")
+    assert [m["attempt"][-3:] for m in summary["measurements"]] == ["002", "002"]
+    assert [(c["baseline"], c["differs"]) for c in summary["comparisons"]] == [("007/a", [])]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder, number):
+    (folder / "long.yaml").write_text(TWINS.replace("1s", "5m"))
+    out = folder / f"long-{number}"
+    command = [BIN / "snakemake", "--profile", "laptop", "--config", f"suite={folder / 'long.yaml'}", f"out={out}"]
+    workflow = psutil.Popen(command, cwd=ROOT, start_new_session=True, stderr=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + 300
+        while not any("warmup" in log.read_text() for log in out.glob("*/*/cases/*/*/trials/round-001*.jsonl")):
+            assert workflow.poll() is None
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        started = workflow.children(recursive=True)
+    finally:
+        os.killpg(workflow.pid, number)
+        workflow.wait()
+    _, alive = psutil.wait_procs(started, timeout=20)
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    (run,) = audited(out).runs
+    assert [attempt.reason for attempt in run.unused] == ["It was interrupted."]

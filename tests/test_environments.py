@@ -1,0 +1,82 @@
+import shutil
+
+import pytest
+from conftest import ROOT
+
+from fairstep.environments import runtimes
+from fairstep.environments.install import ensure_installed, prefix_of
+from fairstep.environments.locks import kept_name, lock_beside, obtain_lock, this_platform
+from fairstep.environments.specs import read_any_spec, read_spec, read_worker_spec
+from fairstep.errors import FairstepError, InputError
+
+SPECS = [*ROOT.glob("envs/*/*.yaml"), ROOT / "containers/base.yaml"]
+
+
+@pytest.mark.parametrize("path", SPECS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_committed_locks_are_current_and_hold_no_address(path):
+    spec = read_any_spec(path)
+    assert "://" not in lock_beside(spec, "linux-64").read_text()
+    assert obtain_lock(spec, target="linux-64").spec_digest == spec.digest
+
+
+def test_all_three_environments_have_the_same_torch_and_python():
+    locks = [obtain_lock(read_worker_spec(path), target="linux-64") for path in ROOT.glob("envs/*/environment.yaml")]
+    assert len(locks) == 3
+    assert len({(lock.versions["pytorch"], lock.versions["python"], lock.versions["numpy"]) for lock in locks}) == 1
+
+
+def test_a_lock_that_its_file_has_outgrown_is_refused(tmp_path):
+    path = shutil.copytree(ROOT / "envs/cpu-openblas", tmp_path / "env") / "environment.yaml"
+    path.write_text(path.read_text() + "  - scipy\n")
+    with pytest.raises(InputError, match="fairstep lock"):
+        obtain_lock(read_worker_spec(path), target="linux-64")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: x", "needs a list of conda packages"),
+        ("channels: [pytorch]\ndependencies: [python]", r":1: channels\[0\]: 'pytorch' cannot be used"),
+        ("dependencies:\n- python\n- pip: [six]", r":3: dependencies\[1\]"),
+        ("dependencies: ['python >>= 3']", "is not a package"),
+    ],
+)
+def test_a_faulty_environment_file_is_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_spec(write("env.yaml", text))
+
+
+@pytest.mark.real
+class TestAgainstCondaForge:
+    @pytest.fixture
+    def spec(self, write, tmp_path, monkeypatch):
+        monkeypatch.setenv("FAIRSTEP_CACHE", str(tmp_path / "cache"))
+        return read_spec(write("env.yaml", "dependencies: [tzdata]"))
+
+    def test_first_use_solves_a_lock_and_a_runs_own_copy_comes_first(self, spec, tmp_path):
+        solved = obtain_lock(spec)
+        assert (ensure_installed(solved) / "share/zoneinfo/UTC").is_file()
+        kept = solved.model_copy(update={"packages": [solved.packages[0].model_copy(update={"version": "1"})]})
+        kept.write(tmp_path / "run" / kept_name(spec.digest, this_platform()))
+        assert obtain_lock(spec) == solved
+        assert obtain_lock(spec, [tmp_path / "run"]) == kept
+
+    @pytest.mark.parametrize("already_downloaded", [False, True])
+    def test_a_package_that_does_not_match_its_sha256_is_not_installed(self, spec, already_downloaded):
+        lock = obtain_lock(spec)
+        if already_downloaded:
+            ensure_installed(lock)
+        forged = lock.model_copy(update={"packages": [lock.packages[0].model_copy(update={"sha256": "0" * 64})]})
+        with pytest.raises(FairstepError, match="could not be installed"):
+            ensure_installed(forged)
+        assert not prefix_of(forged).exists()
+
+
+@pytest.mark.real
+def test_where_no_container_starts_auto_falls_back_and_says_why(monkeypatch):
+    monkeypatch.setattr(runtimes, "_FLAG_SETS", [("--no-such-flag",)])
+    runtime = runtimes.choose_runtime("auto")
+    assert runtime.apptainer is None
+    assert "Apptainer" in runtime.fallback_reason
+    with pytest.raises(FairstepError, match="runtime: auto"):
+        runtimes.choose_runtime("apptainer")

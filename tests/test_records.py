@@ -1,0 +1,64 @@
+import json
+
+import pytest
+from made_up import SCRUBBER, Side, audited, write_run
+
+from fairstep.records import layout
+from fairstep.records.reading import read_runs
+from fairstep.records.scrub import Scrubber
+from fairstep.records.writing import write_manifest
+
+
+def edit(path):
+    path.write_text(path.read_text().replace("2.5", "2.6").replace("60", "61"))
+
+
+@pytest.mark.parametrize("name", ["trials/3-1.jsonl", "attempt.json"])
+@pytest.mark.parametrize("damage", [edit, lambda path: path.write_text(path.read_text()[:150])])
+def test_a_damaged_file_is_named_even_after_the_manifest_is_renewed(tmp_path, fairstep, name, damage):
+    run = write_run(tmp_path, Side("a"), Side("b"))
+    damage(next(run.glob(f"cases/*/*/{name}")))
+    write_manifest(run, read_runs([run])[0][0].manifest, SCRUBBER)
+    status, printed, _ = fairstep("audit", run)
+    assert (status, name in printed) == (1, True)
+
+
+def test_a_removed_trial_makes_the_comparison_unfair(tmp_path):
+    next(write_run(tmp_path, Side("a"), Side("b")).glob("cases/*/*/trials/3-1.jsonl")).unlink()
+    (claim,) = audited(tmp_path).claims
+    assert "3-1.jsonl cannot be read: it is missing" in claim.objections[0].judgement.evidence
+
+
+def test_a_link_out_of_the_run_is_not_followed(tmp_path):
+    log = next(write_run(tmp_path / "run", Side("a"), Side("b")).glob("cases/*/*/trials/3-1.jsonl"))
+    log.symlink_to(log.rename(tmp_path / "outside.jsonl"))
+    assert "leads out of the run" in audited(tmp_path / "run").runs[0].cases[0].damage[0]
+
+
+def test_the_newest_complete_attempt_is_used_and_the_others_are_listed(tmp_path):
+    write_run(tmp_path, Side("a", 10), digest="earlier")
+    write_run(tmp_path, Side("a", 20))
+    run = write_run(tmp_path, Side("a", 30))
+    layout.new_attempt(run / "cases" / read_runs([run])[0][0].cases[0].case.key)
+    results = audited(run)
+    assert results.measurements[0].timing.step_ms.value == pytest.approx(30, rel=0.03)
+    reasons = sorted(attempt.reason.split()[-1] for attempt in results.runs[0].unused)
+    assert reasons == ["again.", "interrupted.", "since."]
+
+
+def test_a_newer_format_is_refused_by_name_and_the_rest_is_read(tmp_path):
+    write_run(tmp_path, Side("a"))
+    manifest = write_run(tmp_path, Side("a"), host="future") / "manifest.json"
+    manifest.write_text(json.dumps({"format": 2}))
+    runs, (refusal,) = read_runs([tmp_path])
+    assert [run.host for run in runs] == ["laptop"]
+    assert "future/suite: is in format 2" in refusal
+
+
+def test_private_paths_and_secrets_are_scrubbed():
+    variables = [("HF_TOKEN", "hf_0123456789"), ("TOKENIZERS_PARALLELISM", "false"), ("MODE", "something")]
+    scrubber = Scrubber({"/home/me": "~", "/home/me/work": ".", "/": "root"}, variables)
+    assert scrubber.data({"a": ['File "/home/me/work/m.py"', "/home/me/x /home/meg /mnt/home/me"]}) == {
+        "a": ['File "./m.py"', "~/x /home/meg /mnt/home/me"]
+    }
+    assert scrubber.text("hf_0123456789 false something") == "<value of HF_TOKEN> false something"

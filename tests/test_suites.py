@@ -1,0 +1,186 @@
+"""From a suite's text to a plan, with nothing installed."""
+
+import codecs
+import subprocess
+import sys
+
+import pytest
+
+from fairstep.suite.loading import built_in_suites
+from fairstep.workflow.plan import make_plan
+from fairstep.workflow.request import make_request, request_from_snakemake
+
+CLEAN = """\
+title: Café
+budget: 120s
+target_error: 2%
+workloads:
+  - name: microgpt
+    params: {width: 64, context: [32, 128]}
+arms:
+  - name: a
+    env: cpu-openblas
+    dtype: fp32
+    threads: 2
+"""
+MODEL = "import helper\n\ndef build(batch: int = 4, rate: float = 0.1):\n    pass\n"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRSTEP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "cache"
+
+
+def plan_of(suite):
+    return make_plan(make_request("laptop", {"suite": suite}, again=False))
+
+
+@pytest.mark.parametrize("name", built_in_suites())
+def test_built_in_suites_run_both_cpu_environments_and_skip_cuda(name):
+    plan = plan_of(name)
+    assert set(plan.locks) == {"cpu-onednn", "cpu-openblas"}
+    assert all(list(case.skipped) == ["cuda"] for case in plan.cases.values())
+
+
+def test_full_has_every_workload():
+    assert {case.workload for case in plan_of("full").manifest.cases} == {"adder", "microgpt", "encoder"}
+
+
+def test_a_list_is_a_sweep(write):
+    cases = plan_of(write("s.yaml", CLEAN)).manifest.cases
+    assert [case.params for case in cases] == [{"width": 64, "context": 32}, {"width": 64, "context": 128}]
+
+
+def test_only_workloads_is_required(write):
+    (case,) = plan_of(write("s.yaml", "workloads: adder")).manifest.cases
+    assert [arm.name for arm in case.arms] == ["mkl", "openblas", "cuda"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("  ", "\u00a0\u00a0"),
+        f"---\n{CLEAN}\n\n---\n",
+        CLEAN.replace("target_error", "Target-Error").replace("fp32", "FP32").replace("120s", "2 min"),
+        CLEAN.replace("threads: 2", "threads: '2'").replace("width: 64", "width: '64'").replace("2%", "0.02"),
+        CLEAN + "    vars:\nprojections:\n",
+    ],
+)
+def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
+    clean = plan_of(write("s.yaml", CLEAN)).manifest
+    assert plan_of(write("s.yaml", saved)).manifest == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place", "help_"),
+    [
+        ("budget", "budgte", ":2: budgte", "Did you mean 'budget'"),
+        ("workloads", "workload", ":4: workload", "Did you mean 'workloads'"),
+        ("dtype", "dtpye", ":10: arms[0].dtpye", "Did you mean 'dtype'"),
+        ("microgpt", "microgtp", ":5: workloads[0].name", "Did you mean 'microgpt'"),
+        ("width", "widht", ":6: workloads[0].params.widht", "Did you mean 'width'"),
+        ("width: 64", "width: 70", ":6: workloads[0].params.width", "Did you mean 64"),
+        ("width: 64", "width: wide", ":6: workloads[0].params.width", "not a whole number"),
+        ("[32, 128]", "[32, -1]", ":6: workloads[0].params.context", "The least is 1"),
+        ("[32, 128]", "[]", ":6: workloads[0].params.context", "empty"),
+        ("[32, 128]", "[32, 32]", ":5: workloads[0]", "twice"),
+        ("width: 64", "text: nowhere.txt", ":6: workloads[0].params.text", "does not exist"),
+        ("fp32", "float32", ":10: arms[0].dtype", "Did you mean 'fp32'"),
+        ("cpu-openblas", "cpu-openbals", ":9: arms[0].env", "Did you mean 'cpu-openblas'"),
+        ("threads: 2", "threads: 0", ":11: arms[0].threads", "'auto' or a whole number"),
+        ("threads: 2", "device: gpu", ":11: arms[0].device", "Did you mean 'cuda'"),
+        ("threads: 2", "params: {bach: 2}", ":11: arms[0].params.bach", "Did you mean 'batch'"),
+        ("threads: 2", "threads: 2\n  - name: a", ":12: arms[1].name", "two arms"),
+        ("threads: 2", "source: git:main", ":11: arms[0].source", "cannot do that yet"),
+        ("120s", "soon", ":2: budget", "90s"),
+        ("2%", "2", ":3: target_error", "Did you mean '2%'"),
+        ("title: Café", "projections: [{workload: microgp, items: 1}]", ":1: projections[0].workload", "'microgpt'"),
+        ("title: Café", "compare: [{baseline: a, candidate: b}]", ":1: compare[0].candidate", "no arm 'b'"),
+        ("title: Café", "hosts: {laptop: {price: 3}}", ":1: hosts.laptop.price", "'price_per_hour'"),
+        ("title: Café", "budget: 1m", ":2:", "duplicate key"),
+        ("    env", "\tenv", ":9:", "tabs"),
+        (CLEAN, "", ":1:", "workloads"),
+    ],
+)
+def test_a_fault_exits_2_with_its_place_before_anything_is_installed(write, fairstep, cache, old, new, place, help_):
+    suite = write("s.yaml", CLEAN.replace(old, new))
+    status, _, message = fairstep("run", "--suite", suite)
+    assert status == 2
+    assert f"s.yaml{place}" in message
+    assert help_ in message
+    assert not cache.exists()
+    assert not (suite.parent / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "help_"),
+    [
+        (["--suite", "quik"], "Did you mean 'quick'"),
+        (["--profile", "lapotp"], "Did you mean 'laptop'"),
+        (["--host", "../up"], "cannot name a host"),
+        (["--out", "a{b}"], "braces"),
+    ],
+)
+def test_a_bad_flag_exits_2(fairstep, arguments, help_):
+    status, _, message = fairstep("run", *arguments)
+    assert (status, help_ in message) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("entry", "help_"),
+    [
+        ("file: modle.py", "Did you mean 'model.py'"),
+        ("file: 'model.py:biuld'", "Did you mean 'build'"),
+        ("file: model.py, params: {rat: 1}", "Did you mean 'rate'"),
+        ("file: model.py, files: [data/]", "does not exist"),
+    ],
+)
+def test_a_users_workload_is_checked_without_running_it(write, fairstep, entry, help_):
+    write("model.py", f"raise SystemExit\n{MODEL}")
+    status, _, message = fairstep("run", "--suite", write("s.yaml", f"workloads: [{{name: mine, {entry}}}]"))
+    assert (status, help_ in message) == (2, True)
+
+
+@pytest.mark.parametrize("changed", ["model.py", "helper.py", "deep/er.py", "data/rows.txt"])
+def test_a_change_to_code_or_data_renews_that_case_alone(write, changed):
+    files = {"model.py": MODEL, "helper.py": "from deep import er\n", "deep/er.py": "", "data/rows.txt": "1"}
+    for name, text in files.items():
+        write(name, text)
+    suite = write("s.yaml", "workloads: [adder, {name: mine, file: model.py, files: [data]}]")
+    before = list(plan_of(suite).cases)
+    write("unrelated.py", "")
+    assert list(plan_of(suite).cases) == before
+    write(changed, files[changed] + "\n# changed")
+    after = list(plan_of(suite).cases)
+    assert (after[0] == before[0], after[1] == before[1]) == (True, False)
+
+
+def test_what_only_the_report_reads_renews_no_case(write):
+    before = plan_of(write("s.yaml", CLEAN)).cases.keys()
+    edited = CLEAN.replace("Café", "Tea") + "margin: 1%\nprojections: {workload: microgpt, items: 1M}\n"
+    assert plan_of(write("s.yaml", edited)).cases.keys() == before
+
+
+def test_workloads_match_by_content_and_not_by_name(write):
+    write("model.py", MODEL)
+    entries = "{name: a, file: model.py}, {name: b, file: model.py, params: {batch: [4, 5]}}"
+    a, b, other = plan_of(write("s.yaml", f"workloads: [{entries}]")).manifest.cases
+    assert a.workload_digest == b.workload_digest != other.workload_digest
+
+
+def test_the_profile_names_the_host_whatever_config_is_given(monkeypatch):
+    monkeypatch.setenv("FAIRSTEP_PROFILE", "")
+    argv = ["snakemake", "--profile", "profiles/desk/", "--config", "suite=full"]
+    assert request_from_snakemake({"suite": "full"}, argv, again=False).host == "desk"
+    assert request_from_snakemake({"host": 7}, argv, again=False).host == "7"
+
+
+def test_importing_fairstep_loads_the_standard_library_alone():
+    code = "import sys; a = set(sys.modules); import fairstep; print(*(set(sys.modules) - a))"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names == {"fairstep"}
