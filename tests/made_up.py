@@ -79,7 +79,19 @@ def idle(_):
     return [0.0] * 4
 
 
-def write_run(folder, *sides, host="laptop", facts=HOST, workload="toy", digest="d", rounds=8, noise=0.002, others=idle, **manifest):
+def write_run(
+    folder,
+    *sides,
+    host="laptop",
+    facts=HOST,
+    workload="toy",
+    digest="d",
+    rounds=8,
+    noise=0.002,
+    drift=0.05,
+    others=idle,
+    **manifest,
+):
     """`others(i)` gives the load of other programs on each CPU in the i-th telemetry sample."""
     run = folder / host / manifest.setdefault("suite", "suite")
     arms = [side.arm() for side in sides]
@@ -95,10 +107,10 @@ def write_run(folder, *sides, host="laptop", facts=HOST, workload="toy", digest=
     writer = AttemptWriter(layout.case_folder(run, case.key), SCRUBBER)
     draw = random.Random(host)
     for number in range(rounds + 1):
-        drift = draw.uniform(0.95, 1.05)
+        level = draw.uniform(1 - drift, 1 + drift)
         for index, side in enumerate(sides):
             if side.status == "ok":
-                for event in _trial(side, number, drift * draw.gauss(1, noise)):
+                for event in _trial(side, number, level * draw.gauss(1, noise)):
                     writer.append(f"trials/{number}-{index}.jsonl", event)
     for index in range(20 if others else 0):
         loads = others(index)
@@ -129,7 +141,13 @@ def write_run(folder, *sides, host="laptop", facts=HOST, workload="toy", digest=
     )
     writer.seal(attempt)
     (run / "suite.yaml").write_text("workloads: [toy]\n")
-    fields = {"title": None, "margin": 0.05, "compare": [], "projections": [], "prices_per_hour": {}} | manifest
+    fields = {
+        "title": None,
+        "margin": 0.05,
+        "compare": [],
+        "projections": [],
+        "prices_per_hour": {},
+    } | manifest
     described = model.Manifest(
         format=1,
         fairstep_version="0",

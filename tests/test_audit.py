@@ -60,6 +60,11 @@ def test_a_crippled_baseline_is_unfair_too(tmp_path):
     assert judged(tmp_path)[0] == ["unfair"]
 
 
+def test_a_wandering_host_warns_about_absolute_times(tmp_path):
+    write_run(tmp_path, Side("a"), Side("b", 5), drift=0.6)
+    assert judged(tmp_path) == (["faster"], {("repeatable-times", "warn")})
+
+
 def test_a_quota_limits_threads(tmp_path):
     write_run(tmp_path, Side("a"), facts=HOST.model_copy(update={"cpu_quota": 0.5}))
     assert judged(tmp_path)[1] == {("too-many-threads", "fail")}

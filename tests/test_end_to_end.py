@@ -137,9 +137,7 @@ def test_a_bad_suite_exits_2_through_snakemake_too(folder):
 
 
 def test_real_faults_are_named_and_their_speedups_withheld(folder):
-    (folder / "netlib.yaml").write_text(
-        "dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]"
-    )
+    (folder / "netlib.yaml").write_text("dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]")
     suite = f"""\
 runtime: native
 budget: 1s
@@ -196,7 +194,14 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
 def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder, number):
     (folder / "long.yaml").write_text(TWINS.replace("1s", "5m"))
     out = folder / f"long-{number}"
-    command = [BIN / "snakemake", "--profile", "laptop", "--config", f"suite={folder / 'long.yaml'}", f"out={out}"]
+    command = [
+        BIN / "snakemake",
+        "--profile",
+        "laptop",
+        "--config",
+        f"suite={folder / 'long.yaml'}",
+        f"out={out}",
+    ]
     workflow = psutil.Popen(command, cwd=ROOT, start_new_session=True, stderr=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 300

@@ -31,7 +31,11 @@ def test_the_affinity_mask_is_respected(hybrid):
 @pytest.mark.parametrize(
     "files",
     [
-        {"proc/self/cgroup": "0::/a/b", "sys/fs/cgroup/a/cpu.max": "250000 100000", "sys/fs/cgroup/a/b/cpu.max": "max 100000"},
+        {
+            "proc/self/cgroup": "0::/a/b",
+            "sys/fs/cgroup/a/cpu.max": "250000 100000",
+            "sys/fs/cgroup/a/b/cpu.max": "max 100000",
+        },
         {
             "proc/self/cgroup": "3:cpu,cpuacct:/job",
             "sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us": "250000",

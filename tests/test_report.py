@@ -44,7 +44,13 @@ def test_all_four_outputs_agree(tmp_path, fairstep):
 
 
 def test_the_summary_has_every_key_of_the_interface(tmp_path):
-    write_run(tmp_path, Side("a"), Side("b"), Side("c", status="skipped"), projections=[{"workload": "toy", "items": 9}])
+    write_run(
+        tmp_path,
+        Side("a"),
+        Side("b"),
+        Side("c", status="skipped"),
+        projections=[{"workload": "toy", "items": 9}],
+    )
     summary = json.loads(summary_json(audited(tmp_path)))
     assert summary["format"] == 1
     promised = {
@@ -121,7 +127,12 @@ def test_figures_are_rounded_to_what_their_interval_supports(estimate, shown):
 
 
 def test_durations_take_a_fitting_unit():
-    assert [duration(Estimate(s)).value for s in (45, 600, 9000, 228_560)] == ["45.0 s", "10.0 min", "2.50 h", "2.65 days"]
+    assert [duration(Estimate(s)).value for s in (45, 600, 9000, 228_560)] == [
+        "45.0 s",
+        "10.0 min",
+        "2.50 h",
+        "2.65 days",
+    ]
 
 
 @given(st.floats(1e-6, 1e12), st.floats(1, 100))

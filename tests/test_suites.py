@@ -99,7 +99,12 @@ def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
         ("threads: 2", "source: git:main", ":11: arms[0].source", "cannot do that yet"),
         ("120s", "soon", ":2: budget", "90s"),
         ("2%", "2", ":3: target_error", "Did you mean '2%'"),
-        ("title: Café", "projections: [{workload: microgp, items: 1}]", ":1: projections[0].workload", "'microgpt'"),
+        (
+            "title: Café",
+            "projections: [{workload: microgp, items: 1}]",
+            ":1: projections[0].workload",
+            "'microgpt'",
+        ),
         ("title: Café", "compare: [{baseline: a, candidate: b}]", ":1: compare[0].candidate", "no arm 'b'"),
         ("title: Café", "hosts: {laptop: {price: 3}}", ":1: hosts.laptop.price", "'price_per_hour'"),
         ("title: Café", "budget: 1m", ":2:", "duplicate key"),

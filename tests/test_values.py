@@ -17,7 +17,9 @@ def test_percentages(typed):
     assert values.fraction(typed) == pytest.approx(0.02)
 
 
-@pytest.mark.parametrize("typed", [3_000_000_000, 3e9, "3e9", "3B", "3 billion", "3,000,000,000", "3.000.000.000", "3000M"])
+@pytest.mark.parametrize(
+    "typed", [3_000_000_000, 3e9, "3e9", "3B", "3 billion", "3,000,000,000", "3.000.000.000", "3000M"]
+)
 def test_counts(typed):
     assert values.count(typed) == 3e9
 
@@ -40,7 +42,10 @@ def test_digit_grouping_changes_nothing(number, mark):
     assert values.count(f"{number:,}".replace(",", mark)) == number
 
 
-@given(st.text("0123456789.,e-+% smhkB", max_size=12), st.sampled_from([values.seconds, values.fraction, values.count]))
+@given(
+    st.text("0123456789.,e-+% smhkB", max_size=12),
+    st.sampled_from([values.seconds, values.fraction, values.count]),
+)
 def test_any_text_gives_a_finite_number_or_a_value_error(typed, parse):
     with contextlib.suppress(ValueError):
         assert 0 <= parse(typed) < float("inf")

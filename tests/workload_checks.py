@@ -11,11 +11,20 @@ from fairstep.workloads import adder, microgpt
 
 def check_sums_are_right_from_both_samplers():
     generator = torch.Generator().manual_seed(0)
-    for samples in (adder.vectorised_samples(200, 10, generator), adder.scalar_samples(200, 10, random.Random(0))):
+    for samples in (
+        adder.vectorised_samples(200, 10, generator),
+        adder.scalar_samples(200, 10, random.Random(0)),
+    ):
         largest = 0
         for row in samples.tolist():
             a, b, total = (int("".join(map(str, digits))) for digits in (row[:10], row[11:21], row[32:21:-1]))
-            assert (row[10], row[21], row[33], len(row), total) == (adder.PLUS, adder.EQUALS, adder.END, 34, a + b)
+            assert (row[10], row[21], row[33], len(row), total) == (
+                adder.PLUS,
+                adder.EQUALS,
+                adder.END,
+                34,
+                a + b,
+            )
             largest = max(largest, a)
         assert largest > 10**9
 

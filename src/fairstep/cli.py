@@ -20,7 +20,7 @@ def _run(arguments: argparse.Namespace) -> int:
 def _report(arguments: argparse.Namespace) -> int:
     from fairstep.workflow.publish import publish
 
-    publish(arguments.folders, arguments.out)
+    publish(arguments.folders, arguments.out, Path.cwd())
     return 0
 
 
@@ -53,9 +53,7 @@ def _lock(arguments: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="fairstep", description="Repeatable, audited comparisons of training speed."
-    )
+    parser = argparse.ArgumentParser(prog="fairstep", description="Repeatable, audited comparisons of training speed.")
     parser.add_argument("--version", action="version", version=f"fairstep {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -93,7 +91,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"fairstep: {error}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
-        print(
-            "fairstep: interrupted. Finished cases are kept, and the same command resumes.", file=sys.stderr
-        )
+        print("fairstep: interrupted. Finished cases are kept, and the same command resumes.", file=sys.stderr)
         return 130

@@ -1,6 +1,6 @@
 # Every profile's default: two small models, about a minute each.
 title: Which library trains small transformers faster here?
-budget: 70s
+budget: 65s
 workloads:
   - name: microgpt
     params: {width: 64, layers: 2, context: 32}

@@ -77,9 +77,7 @@ def choose_comparisons(
         cases[measurement.log].append(measurement)
     # A host may have run one workload in several suites. Other hosts are compared with its newest.
     by_workload: dict[str, dict[str, list[Measurement]]] = defaultdict(dict)
-    for log, arms in sorted(
-        cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""
-    ):
+    for log, arms in sorted(cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""):
         by_workload[log.case.workload_digest][arms[0].run.host] = arms
 
     chosen: list[Comparison] = []
@@ -103,9 +101,7 @@ def _requested(own: list[Measurement], hosts: dict[str, list[Measurement]]) -> I
     run = own[0].run
     by_label = {m.label: m for arms in (*hosts.values(), own) for m in arms}
     for pairing in run.manifest.compare:
-        baseline, candidate = (
-            by_label.get(_label(n, run.host)) for n in (pairing.baseline, pairing.candidate)
-        )
+        baseline, candidate = (by_label.get(_label(n, run.host)) for n in (pairing.baseline, pairing.candidate))
         if baseline and candidate and baseline is not candidate:
             yield Comparison(baseline, candidate)
 
@@ -115,8 +111,7 @@ def _across_hosts(
 ) -> Iterator[Comparison]:
     yield from (Comparison(a, b) for a in first for b in second if a.arm.name == b.arm.name)
     a, b = (
-        max(filter(is_sound, arms), key=lambda m: m.timing.items_per_s.value, default=None)
-        for arms in (first, second)
+        max(filter(is_sound, arms), key=lambda m: m.timing.items_per_s.value, default=None) for arms in (first, second)
     )
     if a and b:
         yield Comparison(a, b)

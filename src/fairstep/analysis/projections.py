@@ -30,16 +30,12 @@ def projections_of(measurements: Sequence[Measurement]) -> list[Projection]:
     asked: dict[str, set[float]] = {}
     prices: dict[str, float] = {}
     for m in measurements:
-        wanted = {
-            request.items for request in m.run.manifest.projections if request.workload == m.log.case.workload
-        }
+        wanted = {request.items for request in m.run.manifest.projections if request.workload == m.log.case.workload}
         asked.setdefault(m.log.case.workload_digest, set()).update(wanted)
         prices |= m.run.manifest.prices_per_hour
     projections = []
     for m in filter(lambda m: m.ok, measurements):
         epoch = {m.timing.ready.epoch_items} if m.timing.ready.epoch_items else set()
         price = m.run.manifest.prices_per_hour.get(m.run.manifest.host, prices.get(m.run.host))
-        projections += [
-            project(m, items, price) for items in sorted(asked[m.log.case.workload_digest] | epoch)
-        ]
+        projections += [project(m, items, price) for items in sorted(asked[m.log.case.workload_digest] | epoch)]
     return projections

@@ -59,9 +59,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
                 found[subject].append(Finding(rule.name, judgement, run, log, *sides))
 
     def failures(*subjects: Subject) -> list[Finding]:
-        return [
-            finding for subject in dict.fromkeys(subjects) for finding in found[subject] if finding.failed
-        ]
+        return [finding for subject in dict.fromkeys(subjects) for finding in found[subject] if finding.failed]
 
     measurements = [measurement for run in runs for measurement in measurements_of(run)]
     for run in runs:

@@ -62,9 +62,7 @@ async def _solve(dependencies: list[str], target: str) -> list[dict[str, Any]]:
         gateway=rattler.Gateway(cache_dir=cache("repodata")),
         platforms=[rattler.Subdir(target), rattler.Subdir("noarch")],
         virtual_packages=[
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-            )
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
             for name, version in assumed.items()
         ],
     )

@@ -91,8 +91,6 @@ def _build(apptainer: Apptainer, work: Path, arguments: list[str]) -> None:
     # /tmp is often too small for the copy of the root file system that a build makes.
     variables = apptainer.variables() | {"APPTAINER_TMPDIR": str(work), "APPTAINER_DISABLE_CACHE": "1"}
     command = [str(apptainer.program), "--quiet", "build", *arguments]
-    result = subprocess.run(
-        command, cwd=work, env=variables, capture_output=True, text=True, errors="replace"
-    )
+    result = subprocess.run(command, cwd=work, env=variables, capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise FairstepError(f"Apptainer could not build an image: {result.stderr.strip()[-1000:]}")

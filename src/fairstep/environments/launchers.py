@@ -55,9 +55,7 @@ class Apptainer:
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("APPTAINER", "SINGULARITY", "LD_"))}
         return kept | {"PATH": f"{self.program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
 
-    def exec_command(
-        self, image: Path, readable: Sequence[Path] = (), writable: Sequence[Path] = ()
-    ) -> list[str]:
+    def exec_command(self, image: Path, readable: Sequence[Path] = (), writable: Sequence[Path] = ()) -> list[str]:
         mounts = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
         # Parents come first, or they would hide what is mounted below them.
         options = [f"--mount={_mount(path, read_only)}" for path, read_only in sorted(mounts.items())]

@@ -39,9 +39,7 @@ def read_spec(path: Path) -> Spec:
     channels = data.get("channels") or []
     for index, channel in enumerate(channels if isinstance(channels, list) else [channels]):
         if channel not in (CHANNEL, "nodefaults"):
-            raise file.error(
-                ["channels", index], f"'{channel}' cannot be used. Packages come from {CHANNEL}."
-            )
+            raise file.error(["channels", index], f"'{channel}' cannot be used. Packages come from {CHANNEL}.")
     if "variables" in data:
         raise file.error(["variables"], "set variables under the arm's `vars`, where the report shows them.")
     for index, dependency in enumerate(data["dependencies"]):

@@ -86,9 +86,7 @@ def measure_case(
 
 
 class _Rounds:
-    def __init__(
-        self, context: Context, case: Case, arms: list[tuple[Arm, Placement]], progress: Progress
-    ) -> None:
+    def __init__(self, context: Context, case: Case, arms: list[tuple[Arm, Placement]], progress: Progress) -> None:
         self.failures: dict[str, WorkerError] = {}
         self._context = context
         self._case = case

@@ -74,7 +74,5 @@ def precise_enough(arms: Sequence[Sequence[Trial]], target_error: float) -> bool
     series = [[trial.seconds_per_item() for trial in trials] for trials in arms]
     if len(series[0]) < EARLIEST_STOP:
         return False
-    estimates = [intervals.paired_ratio(*pair) for pair in combinations(series, 2)] or [
-        intervals.mean(series[0])
-    ]
+    estimates = [intervals.paired_ratio(*pair) for pair in combinations(series, 2)] or [intervals.mean(series[0])]
     return all(estimate.error is not None and estimate.error <= target_error for estimate in estimates)

@@ -26,9 +26,7 @@ class Round:
     def __enter__(self) -> "Round":
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
         for trial in self.trials:
             trial.close("The run was interrupted." if kind else None)
 

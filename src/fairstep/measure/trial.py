@@ -28,25 +28,19 @@ class Context:
 
 
 class LiveTrial:
-    def __init__(
-        self, context: Context, arm: Arm, placement: Placement, round_number: int, alone: bool
-    ) -> None:
+    def __init__(self, context: Context, arm: Arm, placement: Placement, round_number: int, alone: bool) -> None:
         task = context.task
         self.arm = arm
         self._context = context
         self._name = f"trials/round-{round_number:03d}-arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
-        opened = Opened(
-            arm=arm.name, round=round_number, t_s=self._now(), cpus=placement.cpus, started_alone=alone
-        )
+        opened = Opened(arm=arm.name, round=round_number, t_s=self._now(), cpus=placement.cpus, started_alone=alone)
         self.log = Trial(opened)
         self._append(opened)
         self._worker = WorkerProcess(context.sites[placement.launcher], placement, task.folder)
         # Parity is checked at the workload's own parameters, since an arm's may change the work on purpose.
         checking = round_number == CHECK_ROUND
         params = task.params if checking else task.params | arm.params
-        paths = {
-            name: str(locate(task.folder, str(params[name]))) for name in task.path_params if params.get(name)
-        }
+        paths = {name: str(locate(task.folder, str(params[name]))) for name in task.path_params if params.get(name)}
         self._worker.send(
             op="start",
             file=str(task.file),

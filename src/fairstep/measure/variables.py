@@ -13,9 +13,7 @@ def bound_cpus(host: HostFacts, threads: int) -> list[int] | None:
     return [core[level] for level in range(deepest) for core in host.cores if level < len(core)][:threads]
 
 
-def trial_variables(
-    python: Path, library: Path, home: Path, threads: int, cpus: list[int] | None
-) -> dict[str, str]:
+def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus: list[int] | None) -> dict[str, str]:
     variables = {
         "PATH": f"{python.parent}:/usr/bin:/bin",
         "HOME": str(home),

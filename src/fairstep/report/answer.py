@@ -22,9 +22,7 @@ def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
     found: dict[str, list[Statement]] = {}
     for m in results.measurements:
         statements = found.setdefault(names.workload(m.run, m.log), [])
-        statements += [
-            _claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m
-        ]
+        statements += [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
         if m.record.status == "failed":
             statements.append(Statement("failed", f"{names.arm(m)} failed.", [str(m.record.reason)]))
         elif m.ok and m not in compared:
@@ -54,9 +52,7 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
     times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
     details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
     if claim.verdict == "inconclusive":
-        details.append(
-            f"The interval holds 1 and is wider than the margin of {margin}. A larger budget narrows it."
-        )
+        details.append(f"The interval holds 1 and is wider than the margin of {margin}. A larger budget narrows it.")
     return Statement(claim.verdict, headline, details + _projected(comparison.sides, results, names))
 
 
@@ -65,9 +61,7 @@ def _alone(m: Measurement, results: Results, names: Names) -> Statement:
     headline = f"A step takes {figure(timing.step_ms, ' ms')} on {names.arm(m)}."
     if m in results.unsound:
         failures = [f for f in results.findings if f.failed and f.log is m.log and f.measurement in (None, m)]
-        return Statement(
-            "unsound", f"{headline} Do not rely on it.", [_objection(f, names) for f in failures]
-        )
+        return Statement("unsound", f"{headline} Do not rely on it.", [_objection(f, names) for f in failures])
     details = [f"That is {figure(timing.items_per_s).value} {timing.ready.unit} a second."]
     return Statement("measured", headline, details + _projected((m,), results, names))
 

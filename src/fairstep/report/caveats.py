@@ -27,9 +27,7 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
         if judgement.outcome != "pass":
             traceback = m.record.traceback if m and finding.failed else None
             said = judgement.outcome, finding.rule, judgement.evidence, judgement.remedy, traceback
-            cases.setdefault((*said, names.arm(m) if m else None), []).append(
-                names.case(finding.run, finding.log)
-            )
+            cases.setdefault((*said, names.arm(m) if m else None), []).append(names.case(finding.run, finding.log))
     for m in results.measurements:
         if m.record.status == "skipped":
             key = "skipped", None, str(m.record.reason), None, None, names.arm(m)

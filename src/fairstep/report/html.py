@@ -34,6 +34,4 @@ def render_html(results: Results) -> str:
 
 def _prose(text: str) -> Markup:
     """Set `quoted` words and --flags as code, after escaping."""
-    return Markup(
-        re.sub(r"`([^`]+)`|(--again)", lambda match: f"<code>{match[1] or match[2]}</code>", escape(text))
-    )
+    return Markup(re.sub(r"`([^`]+)`|(--again)", lambda match: f"<code>{match[1] or match[2]}</code>", escape(text)))

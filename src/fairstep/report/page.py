@@ -74,9 +74,7 @@ def build_page(results: Results) -> Page:
                 plots = case_plots([(m, names.colour(m)) for m in arms])
                 cases.append(CaseSection(run, log, log.attempt, arms, plots))
     days = sorted({log.attempt.started[:10] for run in results.runs for log in run.cases if log.attempt})
-    setups = {
-        (m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms
-    }
+    setups = {(m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms}
     applied = {finding.rule for finding in results.findings}
     return Page(
         results=results,
@@ -90,7 +88,5 @@ def build_page(results: Results) -> Page:
         cases=cases,
         hosts={run.host: run.manifest.host_facts for run in results.runs},
         setups=list(setups.values()),
-        rules={
-            rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied
-        },
+        rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},
     )

@@ -64,9 +64,7 @@ def _render(draw: Callable[[Axes, Series], None], series: Series) -> str:
         axes.set_axisbelow(True)
         draw(axes, series)
         svg = io.BytesIO()
-        figure.savefig(
-            svg, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
-        )
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
@@ -100,9 +98,7 @@ def _warmup(axes: Axes, series: Series) -> None:
         pale_x = [*cold_x[: len(first)], *_windows(list(cold_x[len(first) :]), size), x[0]]
         pale_y = [*first, *_windows(list(warm), size), y[0]]
         axes.plot(pale_x, pale_y, color=colour, alpha=0.4)
-        axes.plot(
-            x, y, color=colour, marker=_MARKERS[index % len(_MARKERS)] if len(x) < 12 else "", markersize=3
-        )
+        axes.plot(x, y, color=colour, marker=_MARKERS[index % len(_MARKERS)] if len(x) < 12 else "", markersize=3)
         shown += [*pale_y, *y]
     _time_axis(axes, "step (ms)", shown)
     axes.set_xlabel("seconds of the arm's own steps")
@@ -131,9 +127,7 @@ def _loss(axes: Axes, series: Series) -> None:
         losses = _finite_losses(m.trials[0])
         whole = len(losses) // size * size
         steps = _windows(range(1, whole + 1), size)
-        axes.plot(
-            steps, _windows(losses[:whole], size), color=colour, linestyle=_DASHES[index % len(_DASHES)]
-        )
+        axes.plot(steps, _windows(losses[:whole], size), color=colour, linestyle=_DASHES[index % len(_DASHES)])
     axes.set_xlabel("step")
     axes.set_ylabel("training loss")
     axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-3, 4))

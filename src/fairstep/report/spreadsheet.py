@@ -21,9 +21,7 @@ def summary_csv(results: Results) -> bytes:
     writer.writeheader()
     for measurement in results.measurements:
         own = _cells(measurement_row(measurement), _MEASUREMENT)
-        claims = [
-            comparison_row(claim) for claim in results.claims if claim.comparison.candidate is measurement
-        ]
+        claims = [comparison_row(claim) for claim in results.claims if claim.comparison.candidate is measurement]
         writer.writerows(own | _cells(claim, _COMPARISON) for claim in claims or [{}])
     return text.getvalue().encode(errors="replace")
 

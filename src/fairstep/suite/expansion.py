@@ -80,20 +80,14 @@ class _Expansion:
         sources = local_modules(self.source)
         # By content alone, so that a renamed or moved workload still matches across runs.
         code = [file_digest(path) for path in sources]
-        files = [
-            _existing(self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)
-        ]
+        files = [_existing(self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
         file_digests = [_content_digest(path) for path in files]
         arms = self._arms()
         axes = self._axes()
         tasks = []
         for point in itertools.product(*axes.values()):
             params = dict(zip(axes, point, strict=True))
-            named = [
-                path
-                for given in (params, *(arm.params for arm in arms))
-                for path in self._paths(given).values()
-            ]
+            named = [path for given in (params, *(arm.params for arm in arms)) for path in self._paths(given).values()]
             identity = [
                 code,
                 self.function,
@@ -122,9 +116,7 @@ class _Expansion:
             place: Place = [*self.place, "params", name]
             if given == []:
                 raise self.yaml.error(place, "a list is a sweep, and this one is empty.")
-            axes[name] = [
-                self._checked(place, name, v) for v in (given if isinstance(given, list) else [given])
-            ]
+            axes[name] = [self._checked(place, name, v) for v in (given if isinstance(given, list) else [given])]
         for name, parameter in self.signature.parameters.items():
             if parameter.required and name not in axes:
                 problem = f"{self.function}() has no default for '{name}', so it must be given here."
@@ -137,8 +129,7 @@ class _Expansion:
             if self.entry.arms is not None and arm.name not in self.entry.arms:
                 continue
             params = {
-                name: self._checked(["arms", index, "params", name], name, value)
-                for name, value in arm.params.items()
+                name: self._checked(["arms", index, "params", name], name, value) for name, value in arm.params.items()
             }
             shared = arm.model_dump(include={"name", "device", "dtype", "threads", "mode", "vars"})
             arms.append(Arm(**shared, env=arm.environment, params=params, data=self._data_digests(params)))
@@ -186,9 +177,7 @@ def _existing(yaml: YamlFile, place: Place, name: str) -> Path:
     if not path.exists():
         nearby = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))[:20]
         nearest = f" {suggest(path.name, nearby)}" if nearby else ""
-        raise yaml.error(
-            place, f"'{name}' does not exist. Paths are relative to the suite's folder.{nearest}"
-        )
+        raise yaml.error(place, f"'{name}' does not exist. Paths are relative to the suite's folder.{nearest}")
     return path
 
 

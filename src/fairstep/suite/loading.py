@@ -80,9 +80,7 @@ def _check_names(suite: Suite, file: YamlFile) -> None:
     for index, workload in enumerate(suite.workloads):
         for position, name in enumerate(workload.arms or []):
             if name not in arms:
-                raise file.error(
-                    ["workloads", index, "arms", position], f"no arm '{name}'. {suggest(name, arms)}"
-                )
+                raise file.error(["workloads", index, "arms", position], f"no arm '{name}'. {suggest(name, arms)}")
     for index, pairing in enumerate(suite.compare):
         for side, name in pairing.model_dump().items():
             # Another host's arms may come from another suite.
@@ -93,9 +91,7 @@ def _check_names(suite: Suite, file: YamlFile) -> None:
     workloads = [workload.name for workload in suite.workloads]
     for index, projection in enumerate(suite.projections):
         if (name := projection.workload) not in workloads:
-            raise file.error(
-                ["projections", index, "workload"], f"no workload '{name}'. {suggest(name, workloads)}"
-            )
+            raise file.error(["projections", index, "workload"], f"no workload '{name}'. {suggest(name, workloads)}")
 
 
 def _refuse_unbuilt(suite: Suite, file: YamlFile) -> None:

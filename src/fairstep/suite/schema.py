@@ -73,9 +73,7 @@ def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], _listed()]
 Percentage = Annotated[float, BeforeValidator(values.fraction)]
-Variables = dict[
-    Annotated[str, BeforeValidator(_variable_name)], Annotated[str, BeforeValidator(_variable_value)]
-]
+Variables = dict[Annotated[str, BeforeValidator(_variable_name)], Annotated[str, BeforeValidator(_variable_value)]]
 
 
 class Section(BaseModel):
@@ -110,9 +108,7 @@ class ArmEntry(Section):
     name: Annotated[str, BeforeValidator(_arm_name)]
     env: Text | None = None
     device: Annotated[str, BeforeValidator(_device)] = "cpu"
-    dtype: Annotated[
-        str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", float16="fp16", half="fp16")
-    ] = "fp32"
+    dtype: Annotated[str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", float16="fp16", half="fp16")] = "fp32"
     threads: Annotated[int | None, BeforeValidator(_threads)] = None
     mode: Annotated[str, _one_of("eager", "compile", "graph", "compile+graph", "native")] = "eager"
     vars: Variables = {}
@@ -153,9 +149,9 @@ class Suite(Section):
     budget: Annotated[float, BeforeValidator(values.seconds)] = 120.0
     target_error: Percentage = 0.02
     margin: Percentage = 0.05
-    runtime: Annotated[
-        str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")
-    ] = "auto"
+    runtime: Annotated[str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")] = (
+        "auto"
+    )
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), _listed(lambda name: {"name": name})]
     arms: Annotated[list[ArmEntry], Field(min_length=1), _listed()] = DEFAULT_ARMS
     compare: Annotated[list[CompareEntry], _listed()] = []

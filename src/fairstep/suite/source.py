@@ -56,11 +56,7 @@ class Parameter:
         if self.kind in ("int", "float"):
             with contextlib.suppress(ValueError):
                 value = float(value) if isinstance(value, str) else value
-            if (
-                type(value) in (int, float)
-                and math.isfinite(value)
-                and (self.kind == "float" or value % 1 == 0)
-            ):
+            if type(value) in (int, float) and math.isfinite(value) and (self.kind == "float" or value % 1 == 0):
                 return int(value) if self.kind == "int" else value
         elif self.kind == "bool":
             words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

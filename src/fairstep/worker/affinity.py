@@ -16,6 +16,12 @@ class Affinity:
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         os.register_at_fork(after_in_child=self._release)
 
+    @staticmethod
+    def stop_passing_on() -> None:
+        """Call once the compute threads are bound. A child's OpenMP would read these and bind itself again."""
+        for name in ("OMP_PROC_BIND", "OMP_PLACES"):
+            os.environ.pop(name, None)
+
     @contextmanager
     def unbound(self) -> Iterator[None]:
         """Whatever starts in here may use every core."""

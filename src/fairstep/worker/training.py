@@ -122,6 +122,7 @@ def start(
 ) -> Training:
     # The first parallel operation starts the compute threads and binds them, the main thread too.
     torch.ones(1 << 17).sum()
+    affinity.stop_passing_on()
     arguments = {name: Path(value) if name in paths else value for name, value in params.items()}
     with affinity.unbound(), PortableRandomness() if portable else contextlib.nullcontext():
         _seed(seed)  # A module may make data or a model as it is imported.

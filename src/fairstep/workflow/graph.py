@@ -26,9 +26,7 @@ class Graph:
         self.probe = str(plan.run / ".state" / "{probe}.probed")
         self.case = str(plan.run / ".state" / "{case}.measured")
         self.manifest = str(manifest_marker(plan))
-        self.report = [
-            str(plan.out / name) for name in ("report.html", "report.pdf", "summary.json", "summary.csv")
-        ]
+        self.report = [str(plan.out / name) for name in ("report.html", "report.pdf", "summary.json", "summary.csv")]
 
     def log(self, name: str) -> str:
         return str(self.plan.out / ".logs" / f"{name}.log")
@@ -41,9 +39,7 @@ class Graph:
         """None for a measured case: a cleared cache or a new probe is no reason to visit it again."""
         if Path(self.case.replace("{case}", case)).exists() and not self.plan.again:
             return []
-        return [
-            self.probe.replace("{probe}", key) for key in sorted(set(self.plan.cases[case].probes.values()))
-        ]
+        return [self.probe.replace("{probe}", key) for key in sorted(set(self.plan.cases[case].probes.values()))]
 
     def cases(self) -> list[str]:
         return [self.case.replace("{case}", key) for key in self.plan.cases]

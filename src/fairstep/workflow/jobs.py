@@ -82,7 +82,7 @@ def manifest(plan: Plan, _: str) -> None:
 def report(plan: Plan, _: str) -> None:
     from fairstep.workflow.publish import publish  # Slow to import, and no other job needs it.
 
-    publish([plan.out], plan.out)
+    publish([plan.out], plan.out, plan.base)
 
 
 def _describe(plan: Plan) -> None:

@@ -6,12 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fairstep.audit.results import audit_runs
 from fairstep.paths import asset
-from fairstep.records.reading import read_runs
-from fairstep.report.terminal import print_results
 from fairstep.workflow.graph import Graph
-from fairstep.workflow.plan import make_plan
+from fairstep.workflow.plan import Plan, make_plan
 from fairstep.workflow.request import Request, find_profile
 
 
@@ -37,8 +34,17 @@ def run_workflow(request: Request, dry_run: bool) -> int:
                 snakemake.wait()
                 raise
     if status == 0 and not dry_run and report.stat().st_mtime_ns == written_before:
-        print_results(audit_runs(*read_runs([graph.plan.out])))
-        print(
-            f"\nNothing has changed, so nothing was measured. Add --again to measure anew.\nReport: {report}"
-        )
+        _show_again(graph.plan)
     return status
+
+
+def _show_again(plan: Plan) -> None:
+    # Slow to import, and a usual run has no need of them here.
+    from fairstep.audit.results import audit_runs
+    from fairstep.records.reading import read_runs
+    from fairstep.report.terminal import print_results
+    from fairstep.workflow.publish import where_to_read
+
+    print_results(audit_runs(*read_runs([plan.out])))
+    print("\nNothing has changed, so nothing was measured. Add --again to measure anew.")
+    print(where_to_read(plan.out, plan.base))

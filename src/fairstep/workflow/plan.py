@@ -46,6 +46,7 @@ class PlannedCase(Record):
 class Plan(Record):
     made: str
     again: bool
+    base: Path
     out: Path
     run: Path
     suite_folder: Path
@@ -115,14 +116,13 @@ def make_plan(request: Request) -> Plan:
     return Plan(
         made=datetime.now(UTC).isoformat(timespec="seconds"),
         again=request.again,
+        base=request.base,
         out=out,
         run=run,
         suite_folder=path.parent,
         suite_text=file.text,
         runtime=suite.runtime,
-        manifest=_manifest(
-            request, suite, run.name, host, [planned.case for planned in cases.values()], locks
-        ),
+        manifest=_manifest(request, suite, run.name, host, [planned.case for planned in cases.values()], locks),
         locks=locks,
         probes=probes,
         cases=cases,
@@ -161,9 +161,7 @@ def _refuse_remote(suite: Suite, file: YamlFile, host: str) -> None:
 def _check_folders(run: Path) -> None:
     for folder in (run, cache()):
         if {"{", "}"} & set(str(folder)):
-            raise InputError(
-                f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name."
-            )
+            raise InputError(f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name.")
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{folder} cannot be made: {existing} is not a folder that you may write to.")
@@ -173,11 +171,7 @@ def _host_lacks(arm: Arm) -> str | None:
     if arm.env.lower() != HOST:
         return None
     missing = " ".join(name for name in _HOST_NEEDS if importlib.util.find_spec(name) is None)
-    return (
-        f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}"
-        if missing
-        else None
-    )
+    return f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}" if missing else None
 
 
 def _host_packages() -> str:

@@ -39,9 +39,7 @@ def case_progress(position: str, case: Case, later_s: float) -> Iterator[Progres
         bar = display.add_task(title, status="")
 
         def draw(stage: str, spent_s: float, left_s: float) -> None:
-            display.update(
-                bar, completed=spent_s, total=spent_s + left_s, status=status(stage, left_s), refresh=True
-            )
+            display.update(bar, completed=spent_s, total=spent_s + left_s, status=status(stage, left_s), refresh=True)
 
         yield draw
         display.update(bar, completed=1, total=1, status="done", refresh=True)

@@ -1,6 +1,5 @@
 """Gathers runs, and writes the report and the summary."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from fairstep.report.summary import summary_json
 from fairstep.report.terminal import print_results
 
 
-def publish(folders: Sequence[Path], out: Path) -> None:
+def publish(folders: Sequence[Path], out: Path, here: Path) -> None:
+    """`here` is the folder in which the user typed the command."""
     results = audit_runs(*read_runs(folders))
     try:
         write_atomically(out / "summary.json", summary_json(results))
@@ -27,8 +27,10 @@ def publish(folders: Sequence[Path], out: Path) -> None:
     write_atomically(out / "report.html", html)
     write_atomically(out / "report.pdf", render_pdf(html, pango_variables))
     print_results(results)
-    shown = out.resolve()
-    here = Path(os.environ.get("PWD", "/")).resolve()
-    print(
-        f"\nReport: {shown.relative_to(here) if shown.is_relative_to(here) else shown}/report.html and report.pdf"
-    )
+    print(f"\n{where_to_read(out, here)}")
+
+
+def where_to_read(out: Path, here: Path) -> str:
+    folder = out.resolve()
+    shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
+    return f"Report: {shown / 'report.html'} and {shown / 'report.pdf'}"

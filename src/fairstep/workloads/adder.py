@@ -116,9 +116,7 @@ def build(batch: int = 512, sampler: Literal["vectorised", "scalar"] = "vectoris
         model=Adder(),
         batches=batches(),
         loss=answer_loss,
-        optimizer=lambda model: torch.optim.AdamW(
-            model.parameters(), PEAK_RATE, weight_decay=0.01, fused=True
-        ),
+        optimizer=lambda model: torch.optim.AdamW(model.parameters(), PEAK_RATE, weight_decay=0.01, fused=True),
         items=batch,
         unit="sums",
         clip_norm=1.0,

@@ -86,9 +86,7 @@ def next_symbol_loss(model: nn.Module, windows: Tensor) -> Tensor:
     return F.cross_entropy(model(windows[:, :-1]).flatten(0, 1), windows[:, 1:].flatten())
 
 
-def build(
-    width: int = 64, layers: int = 2, context: int = 32, batch: int = 1, text: Path | None = None
-) -> Workload:
+def build(width: int = 64, layers: int = 2, context: int = 32, batch: int = 1, text: Path | None = None) -> Workload:
     corpus = read_corpus(text) if text else seeded_corpus()
     split = len(corpus) - max(int(HELD_OUT * len(corpus)), context + 1)
     if split <= context:

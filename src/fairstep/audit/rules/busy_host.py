@@ -49,14 +49,10 @@ def busy_host(log: CaseLog) -> Judgement | None:
     stolen = load(lambda sample: on_ours(sample.steal_s or [])) / len(ours)
     used = f"other programs used {anywhere:.2f} of a core on average{_chiefly(samples, span_s, anywhere)}"
     remedy = "Stop the other programs, then measure again with --again."
-    if load(taken_s) >= FAIL_ON_OURS or anywhere >= max(
-        FAIL_ANYWHERE, FAIL_SHARE_OF_HOST * host.physical_cores
-    ):
+    if load(taken_s) >= FAIL_ON_OURS or anywhere >= max(FAIL_ANYWHERE, FAIL_SHARE_OF_HOST * host.physical_cores):
         return Judgement("fail", f"The host was busy: while steps were timed, {used}.", remedy)
     if bursts >= FAIL_BURST_SHARE:
-        return Judgement(
-            "fail", f"The host was busy in bursts, for {bursts:.0%} of the time: {used}.", remedy
-        )
+        return Judgement("fail", f"The host was busy in bursts, for {bursts:.0%} of the time: {used}.", remedy)
     if anywhere >= WARN_ANYWHERE:
         return Judgement("warn", f"The host was not quite idle: {used}.", remedy)
     if stolen >= WARN_STEAL:
@@ -69,7 +65,5 @@ def _chiefly(samples: list[Sample], span_s: float, load: float) -> str:
     used_s: Counter[str] = Counter()
     for sample in samples:
         used_s.update(sample.others_s)
-    names = [
-        f"'{name}'" for name, seconds in used_s.most_common(2) if seconds / span_s >= max(0.03, load / 4)
-    ]
-    return f", chiefly {' and '.join(names)}" if names else ""
+    names = [f"'{name}'" for name, seconds in used_s.most_common(2) if seconds / span_s >= load / 4]
+    return f", chiefly {' and '.join(names)}" if names and load >= WARN_ANYWHERE else ""

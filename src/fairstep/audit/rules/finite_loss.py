@@ -13,8 +13,6 @@ def finite_loss(measurement: Measurement) -> Judgement | None:
     for trial in measurement.trials:
         if None in (losses := trial.losses()):
             evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of round {trial.round}."
-            return Judgement(
-                "fail", evidence, "Mend the training first: try a lower learning rate, or clipping."
-            )
+            return Judgement("fail", evidence, "Mend the training first: try a lower learning rate, or clipping.")
     steps = sum(len(trial.losses()) for trial in measurement.trials)
     return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")

@@ -10,9 +10,7 @@ def intact_logs(log: CaseLog) -> Judgement | None:
     It does not stop a forger, who could rewrite the checksums too.
     """
     if log.damage:
-        return Judgement(
-            "fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again."
-        )
+        return Judgement("fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again.")
     if log.attempt is None:
         return None
     return Judgement("pass", f"All {len(log.attempt.checksums)} files match their checksums.")

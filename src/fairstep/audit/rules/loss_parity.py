@@ -23,14 +23,10 @@ def loss_parity(comparison: Comparison) -> Judgement:
     step = next((step for step, gap in enumerate(gaps) if gap > tolerance(step)), None)
     if step is None:
         closeness = f"agree to {max(gaps):.1e}, relative," if max(gaps) else "are identical"
-        return Judgement(
-            "pass", f"Its losses and those of {baseline.label} {closeness} over {len(gaps)} steps."
-        )
+        return Judgement("pass", f"Its losses and those of {baseline.label} {closeness} over {len(gaps)} steps.")
     theirs, ours = (check.losses("check")[step] for check in (baseline.check, candidate.check))
     if theirs is None or ours is None:
-        evidence = (
-            f"At step {step + 1} a loss is not finite, so its work cannot be matched with {baseline.label}."
-        )
+        evidence = f"At step {step + 1} a loss is not finite, so its work cannot be matched with {baseline.label}."
         return Judgement("fail", evidence, "Mend the training first.")
     evidence = (
         f"It does other work than {baseline.label}: at step {step + 1} its loss is {ours:.6g} against "

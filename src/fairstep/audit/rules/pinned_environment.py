@@ -21,6 +21,4 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
     if environment.fallback_reason:
         remedy = "The packages are still pinned. To pin the C library too, use a Linux host that can run Apptainer."
         return Judgement("warn", f"{evidence}. {environment.fallback_reason.rstrip('.')}.", remedy)
-    return Judgement(
-        "warn", f"{evidence}, as the suite asks.", "Use `runtime: auto` to pin the C library too."
-    )
+    return Judgement("warn", f"{evidence}, as the suite asks.", "Use `runtime: auto` to pin the C library too.")

@@ -1,0 +1,54 @@
+"""Real comparisons whose right answer is known: identical arms, a busy core, and an unthreaded BLAS.
+
+Usage: known_answers.py OUT [RUNS]. A run that OUT already holds is not repeated.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+SUITE = """\
+budget: 60s
+workloads: [{name: microgpt}]
+arms: [{name: a, env: cpu-openblas}, {name: b, env: %s}]
+"""
+NETLIB = "dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]\n"
+
+
+def measure(out: Path, name: str, env: str) -> None:
+    (out / f"{name}.yaml").write_text(SUITE % env)
+    command = [sys.executable, "-m", "fairstep", "run", f"--suite={name}.yaml", f"--out={name}"]
+    subprocess.run(command, cwd=out, check=True, capture_output=True)
+    summary = json.loads((out / name / "summary.json").read_text())
+    (comparison,) = summary["comparisons"]
+    speedup = "{value:.3f} ({low:.3f} to {high:.3f})".format(**comparison["speedup"])
+    holds = comparison["speedup"]["low"] <= 1 <= comparison["speedup"]["high"]
+    withheld = "withheld" in (out / name / "report.html").read_text()
+    rounds = summary["measurements"][0]["trials"]
+    print(f"{name}: {speedup}, {rounds} rounds, holds 1: {holds}, {comparison['verdict']}, withheld: {withheld}")
+    for finding in summary["findings"]:
+        if finding["outcome"] != "pass":
+            print(f"    {finding['outcome']} {finding['rule']}: {finding['evidence']}")
+    sys.stdout.flush()
+
+
+def main(folder: str, runs: str = "5") -> None:
+    out = Path(folder)
+    out.mkdir(parents=True, exist_ok=True)
+    for number in range(1, int(runs) + 1):
+        measure(out, f"identical-{number}", "cpu-openblas")
+    (out / "netlib-env.yaml").write_text(NETLIB)
+    measure(out, "netlib", "netlib-env.yaml")
+    loop = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+    try:
+        os.sched_setaffinity(loop.pid, {min(os.sched_getaffinity(0))})
+        measure(out, "busy-core", "cpu-openblas")
+    finally:
+        loop.kill()
+        loop.wait()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
