@@ -145,14 +145,15 @@ def test_a_failure_comes_with_its_cause(sites, name, quirk, reason, detail):
 def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
     for name in ("OPENBLAS_CORETYPE", "APPTAINERENV_LEAK", "MKL_NUM_THREADS"):
         monkeypatch.setenv(name, "1")
-    before = set(psutil.Process().children(recursive=True))
+    before = set(psutil.Process().children())
     declared = "$(touch x); 'a', \"b\""
     with closing(Site(sites["cpu-openblas"].launcher, [TOYS.parent])) as site:
         worker = start(site, "surroundings", variables={"MINE": declared}).thing
         worker.receive(120)
         worker.send(op="run", steps=1)
         worker.receive(120)
-        started = set(psutil.Process().children(recursive=True)) - before
+        (launcher,) = set(psutil.Process().children()) - before
+        started = launcher.children(recursive=True)
         ours = [process for process in started if "fairstep.worker" in process.cmdline()]
         assert len(ours) == 2
         psutil.wait_procs(ours, timeout=0.2)

@@ -39,8 +39,8 @@ class Layer(nn.Module):
         q, k = qk * cos + qk.roll(HEAD_WIDTH // 2, -1) * sin
         mixed = F.scaled_dot_product_attention(q, k, v.squeeze(0), is_causal=True)
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
-        x = x + self.down(F.relu(self.up(self.feed_norm(x))))
-        return x
+        out: Tensor = x + self.down(F.relu(self.up(self.feed_norm(x))))
+        return out
 
 
 class MicroGPT(nn.Module):
