@@ -2,8 +2,10 @@ import csv
 import io
 import json
 import re
+import subprocess
 
 import pytest
+from conftest import BIN
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import Side, audited, probe, write_run
@@ -139,3 +141,10 @@ def test_durations_take_a_fitting_unit():
 def test_rounding_never_moves_a_value_by_more_than_five_percent(value, spread):
     shown = figure(Estimate(value, value / spread, value * spread)).value
     assert float(shown.replace(",", "")) == pytest.approx(value, rel=0.05)
+
+
+def test_an_ascii_terminal_gets_the_result_too(tmp_path):
+    write_run(tmp_path, Side("café"), Side("b", 5))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run([BIN / "fairstep", "audit", tmp_path], env=ascii_only, capture_output=True, text=True)
+    assert (done.returncode, "faster" in done.stdout) == (0, True)

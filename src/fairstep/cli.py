@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairstep import __version__
-from fairstep.errors import FairstepError
+from fairstep.errors import FairstepError, tolerate_any_locale
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -84,6 +84,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    tolerate_any_locale()
     arguments = _parser().parse_args(argv)
     try:
         return int(arguments.action(arguments))

@@ -1,6 +1,8 @@
 """Errors that are shown to the user as a message, without a traceback."""
 
 import difflib
+import io
+import sys
 from collections.abc import Iterable
 
 
@@ -26,3 +28,9 @@ def suggest(given: object, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, by_folded, n=1, cutoff=0.5)
     nearest = nearest or [choice for choice in by_folded if word and word in choice]
     return f"Did you mean '{by_folded[nearest[0]]}'? {listing}" if nearest else listing
+
+
+def tolerate_any_locale() -> None:
+    """A "×" or a user's accented name must not be an error on a terminal that has only ASCII."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")

@@ -72,6 +72,8 @@ def _syntax_message(path: Path, text: str, error: MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     source = "".join(text.split("\n")[line : line + 1])
     hint = " Indent with spaces, not tabs." if "\t" in source else ""
+    if source.startswith("```"):
+        hint = " Remove the ``` lines, which came with text copied from Markdown."
     if "mapping values are not allowed" in str(error.problem):
         hint = " Check the indentation, and put quotes around text that holds ': '."
     return f"{path}:{line + 1}: this is not valid YAML: {error.problem}.{hint}"

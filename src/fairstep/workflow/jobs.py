@@ -12,7 +12,7 @@ from fairstep.environments.images import image_path
 from fairstep.environments.install import ensure_installed, prefix_of
 from fairstep.environments.locks import Lock, kept_name
 from fairstep.environments.runtimes import Runtime, choose_runtime
-from fairstep.errors import FairstepError
+from fairstep.errors import FairstepError, tolerate_any_locale
 from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.measure.case import Entrant, measure_case
@@ -146,7 +146,8 @@ def _interrupt(*_: object) -> None:
 
 
 def main(job: str, subject: str, log: str) -> int:
-    plan = Plan.model_validate_json(sys.stdin.readline())
+    tolerate_any_locale()
+    plan = Plan.model_validate_json(sys.stdin.buffer.readline())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
