@@ -22,3 +22,4 @@ rule all:
         graph.cases(),
         graph.manifest,
         graph.report,
+        graph.pdf,

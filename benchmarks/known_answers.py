@@ -14,7 +14,7 @@ budget: 60s
 workloads: [{name: microgpt}]
 arms: [{name: a, env: cpu-openblas}, {name: b, env: %s}]
 """
-NETLIB = "dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]\n"
+NETLIB = Path(__file__).resolve().parents[1] / "tests/netlib/environment.yaml"
 
 
 def measure(out: Path, name: str, env: str) -> None:
@@ -39,8 +39,7 @@ def main(folder: str, runs: str = "5") -> None:
     out.mkdir(parents=True, exist_ok=True)
     for number in range(1, int(runs) + 1):
         measure(out, f"identical-{number}", "cpu-openblas")
-    (out / "netlib-env.yaml").write_text(NETLIB)
-    measure(out, "netlib", "netlib-env.yaml")
+    measure(out, "netlib", json.dumps(str(NETLIB)))
     loop = subprocess.Popen(["sh", "-c", "while :; do :; done"])
     try:
         os.sched_setaffinity(loop.pid, {min(os.sched_getaffinity(0))})

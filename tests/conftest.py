@@ -1,16 +1,24 @@
+import os
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
 from fairstep.cli import main
+from fairstep.environments.runtimes import choose_runtime
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
+
+
+def still_running(processes):
+    _, alive = psutil.wait_procs(processes, timeout=20)
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
 @pytest.fixture
@@ -33,6 +41,15 @@ def fairstep(capsys):
         return status, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def containers():
+    """In CI a host that cannot run containers is a failure, so that these tests cannot vanish unnoticed."""
+    runtime = choose_runtime("apptainer" if os.environ.get("CI") else "auto")
+    if runtime.apptainer is None:
+        pytest.skip(runtime.fallback_reason)
+    return runtime
 
 
 @pytest.fixture

@@ -126,9 +126,7 @@ def write_run(
             memory_available_bytes=2**32,
         )
         writer.append(model.TELEMETRY, sample)
-    method = model.Method(
-        seed=0, order_seed=0, block_s=0.04, settle_s=0.02, warmup_s=0.25, rounds=rounds, stopped_by="budget"
-    )
+    method = model.Method(seed=0, order_seed=0, block_s=0.04, settle_s=0.02, rounds=rounds, stopped_by="budget")
     attempt = model.Attempt(
         case=case,
         fairstep_version="0",
@@ -140,6 +138,12 @@ def write_run(
         checksums={},
     )
     writer.seal(attempt)
+    describe(run, [case], host, facts, **manifest)
+    return run
+
+
+def describe(run, cases, host="laptop", facts=HOST, **manifest):
+    manifest.setdefault("suite", "suite")
     (run / "suite.yaml").write_text("workloads: [toy]\n")
     fields = {
         "title": None,
@@ -154,13 +158,12 @@ def write_run(
         host=host,
         host_facts=facts,
         command="fairstep run",
-        cases=[case],
+        cases=cases,
         lock_digests={},
         versions={},
         **fields,
     )
     write_manifest(run, described, SCRUBBER)
-    return run
 
 
 def _trial(side, number, level):

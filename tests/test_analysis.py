@@ -69,7 +69,7 @@ def test_across_hosts_same_names_and_the_fastest_sound_arms_are_compared_unpaire
 
 def test_two_runs_that_claim_one_host_name_are_kept_apart(tmp_path):
     write_run(tmp_path / "mine", Side("a"))
-    write_run(tmp_path / "mine", Side("a"), suite="second")
+    write_run(tmp_path / "mine", Side("a"), suite="second", facts=HOST.model_copy(update={"kernel": "6.2"}))
     write_run(tmp_path / "theirs", Side("a"), facts=HOST.model_copy(update={"cpu_model": "Another"}))
     assert [run.host for run in audited(tmp_path).runs] == ["laptop", "laptop", "laptop (2)"]
 

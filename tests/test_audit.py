@@ -35,6 +35,8 @@ def test_a_clean_run_has_no_complaint(tmp_path):
         (Side("b", threads=4), "too-many-threads", "fail"),
         (Side("b", threads=4, lock="b" * 64, declared={"threads": 4}), "too-many-threads", "fail"),
         (Side("b", threads=4, declared={"threads": 4}), "too-many-threads", "warn"),
+        (Side("b", threads=1, declared={"threads": 1}), None, None),
+        (Side("b", threads=1, lock="b" * 64, declared={"threads": 1}), "too-few-threads", "fail"),
         (Side("b", trend=0.3), "steady-state", "fail"),
         (Side("b", trend=-0.3), "steady-state", "fail"),
         (Side("b", trend=0.1), "steady-state", "warn"),
@@ -87,6 +89,12 @@ def test_a_busy_host(tmp_path, others, outcome):
     assert judged(tmp_path)[1] == ({("busy-host", outcome)} if outcome else set())
     evidence = next(f.judgement.evidence for f in audited(tmp_path).findings if f.rule == "busy-host")
     assert ("'hog'" in evidence) == (outcome in ("fail", "warn"))
+
+
+def test_a_busy_sibling_fails_on_a_large_host_too(tmp_path):
+    large = HOST.model_copy(update={"physical_cores": 64})
+    write_run(tmp_path, Side("a"), Side("b"), facts=large, others=lambda i: [0, 0, 1, 0])
+    assert judged(tmp_path) == (["unfair"], {("busy-host", "fail")})
 
 
 def test_exit_codes_for_scripts(tmp_path, fairstep):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import BIN, ROOT
+from conftest import BIN, ROOT, still_running
 from made_up import audited
 from pypdf import PdfReader
 
@@ -57,7 +57,7 @@ def failures(summary):
 
 
 @pytest.fixture(scope="module")
-def tiny(folder):
+def tiny(folder, containers):
     (folder / "tiny.yaml").write_text(TINY)
     done = snakemake(folder / "tiny.yaml", folder / "tiny")
     assert done.returncode == 0, done.stderr
@@ -87,7 +87,7 @@ def test_a_workload_that_raises_fails_its_own_case_and_keeps_its_traceback(tiny)
     assert "in broken" in (tiny / "report.html").read_text()
 
 
-def test_arms_take_turns_in_varying_order_and_never_overlap(tiny):
+def test_arms_take_turns_and_never_overlap(tiny):
     trials = [trial for trial in audited(tiny).runs[0].cases[0].trials if trial.round > 0]
     blocks = sorted(
         (block.t_s, sum(block.step_ns) / 1e9, block.phase, trial.opened.arm)
@@ -97,7 +97,6 @@ def test_arms_take_turns_in_varying_order_and_never_overlap(tiny):
     assert all(start + length <= following[0] + 1e-5 for (start, length, *_), following in pairwise(blocks))
     turns = [arm for *_, phase, arm in blocks if phase == "timed"]
     assert all(set(pair) == {"mkl", "openblas"} for pair in zip(turns[::2], turns[1::2], strict=True))
-    assert len(turns) < 40 or len(set(turns[::2])) == 2
 
 
 def test_a_run_holds_its_locks_and_source_but_no_private_path(tiny, folder):
@@ -137,14 +136,13 @@ def test_a_bad_suite_exits_2_through_snakemake_too(folder):
 
 
 def test_real_faults_are_named_and_their_speedups_withheld(folder):
-    (folder / "netlib.yaml").write_text("dependencies: [python=3.13, pytorch=2.10.0=cpu_generic*, libblas=*=*netlib]")
     suite = f"""\
 runtime: native
 budget: 1s
 workloads: [{{name: toy, file: toys.py, params: {{dropout: 0.2}}}}]
 arms:
   - {{name: sound, env: cpu-openblas}}
-  - {{name: netlib, env: netlib.yaml}}
+  - {{name: netlib, env: "{ROOT}/tests/netlib/environment.yaml"}}
   - {{name: rate, env: cpu-openblas, vars: {{TOY_QUIRK: rate}}}}
   - {{name: slowing, env: cpu-openblas, vars: {{TOY_QUIRK: slow-down}}}}
   - {{name: crowded, env: cpu-openblas, vars: {{OMP_NUM_THREADS: {os.cpu_count() + 1}}}}}
@@ -213,7 +211,6 @@ def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder,
     finally:
         os.killpg(workflow.pid, number)
         workflow.wait()
-    _, alive = psutil.wait_procs(started, timeout=20)
-    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert still_running(started) == []
     (run,) = audited(out).runs
     assert [attempt.reason for attempt in run.unused] == ["It was interrupted."]

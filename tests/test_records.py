@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from made_up import SCRUBBER, Side, audited, write_run
@@ -56,9 +57,21 @@ def test_a_newer_format_is_refused_by_name_and_the_rest_is_read(tmp_path):
 
 
 def test_private_paths_and_secrets_are_scrubbed():
-    variables = [("HF_TOKEN", "hf_0123456789"), ("TOKENIZERS_PARALLELISM", "false"), ("MODE", "something")]
+    variables = [("HF_TOKEN", "hf_0123456789"), ("TOKENIZER", "sentencepiece"), ("MODE", "something")]
     scrubber = Scrubber({"/home/me": "~", "/home/me/work": ".", "/": "root"}, variables)
     assert scrubber.data({"a": ['File "/home/me/work/m.py"', "/home/me/x /home/meg /mnt/home/me"]}) == {
         "a": ['File "./m.py"', "~/x /home/meg /mnt/home/me"]
     }
-    assert scrubber.text("hf_0123456789 false something") == "<value of HF_TOKEN> false something"
+    assert re.fullmatch(
+        r"<HF_TOKEN \w{3}> sentencepiece something", scrubber.text("hf_0123456789 sentencepiece something")
+    )
+    arm = scrubber.data({"name": "hf_0123456789", "vars": {"HF_TOKEN": "hf_0123456789"}})
+    assert (arm["name"], arm["vars"]["HF_TOKEN"][:9]) == ("hf_0123456789", "<HF_TOKEN")
+
+
+def test_the_sealed_case_is_believed_over_the_manifest_and_the_suite_is_checked(tmp_path):
+    run = write_run(tmp_path, Side("a"))
+    (run / "manifest.json").write_text((run / "manifest.json").read_text().replace('"width": 64', '"width": 999'))
+    (run / "suite.yaml").write_text("workloads: [other]")
+    (log,) = audited(run).runs[0].cases
+    assert (log.case.params, log.damage) == ({"width": 64}, ["suite.yaml has changed since it was written."])

@@ -106,6 +106,8 @@ def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
             "'microgpt'",
         ),
         ("title: Café", "compare: [{baseline: a, candidate: b}]", ":1: compare[0].candidate", "no arm 'b'"),
+        ("title: Café", "compare: [{baseline: a, candidate: laptop/b}]", ":1: compare[0].candidate", "no arm 'b'"),
+        ("width: 64", "width: .inf", ":6: workloads[0].params.width", "not finite"),
         ("title: Café", "hosts: {laptop: {price: 3}}", ":1: hosts.laptop.price", "'price_per_hour'"),
         ("title: Café", "budget: 1m", ":2:", "duplicate key"),
         ("    env", "\tenv", ":9:", "tabs"),
@@ -142,6 +144,7 @@ def test_a_bad_flag_exits_2(fairstep, arguments, help_):
         ("file: modle.py", "Did you mean 'model.py'"),
         ("file: 'model.py:biuld'", "Did you mean 'build'"),
         ("file: model.py, params: {rat: 1}", "Did you mean 'rate'"),
+        ("file: model.py, files: [.]", "would hold the results too"),
         ("file: model.py, files: [data/]", "does not exist"),
     ],
 )
@@ -163,6 +166,25 @@ def test_a_change_to_code_or_data_renews_that_case_alone(write, changed):
     write(changed, files[changed] + "\n# changed")
     after = list(plan_of(suite).cases)
     assert (after[0] == before[0], after[1] == before[1]) == (True, False)
+
+
+def test_data_behind_a_link_is_digested_and_mounted(write, tmp_path):
+    write("model.py", MODEL)
+    rows = write("elsewhere/rows.txt", "1")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/train").symlink_to(rows.parent)
+    (tmp_path / "data/loop").symlink_to(tmp_path / "data")
+    suite = write("s.yaml", "workloads: [{name: mine, file: model.py, files: data}]")
+    (before,) = plan_of(suite).cases.values()
+    assert rows.parent in before.task.data
+    rows.write_text("2")
+    assert before.case.key not in plan_of(suite).cases
+
+
+def test_names_and_variables_stay_as_typed(write):
+    suite = "workloads: [{name: adder, arms: [2.10]}]\narms: [{name: 2.10, vars: {A: 1.10, B: 0x0F, C: True}}]"
+    (arm,) = plan_of(write("s.yaml", suite)).manifest.cases[0].arms
+    assert (arm.name, arm.vars) == ("2.10", {"A": "1.10", "B": "0x0F", "C": "True"})
 
 
 def test_what_only_the_report_reads_renews_no_case(write):

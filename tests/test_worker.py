@@ -9,10 +9,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import ROOT
+from conftest import ROOT, still_running
 from locked_python import locked, locked_python
 
-from fairstep.environments.runtimes import choose_runtime
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.probe import probe_environment
 from fairstep.measure.process import Placement, WorkerError, WorkerProcess
@@ -28,10 +27,9 @@ THREADS = min(2, HOST.default_threads)
 
 
 @pytest.fixture(scope="module")
-def sites():
-    runtime = choose_runtime("apptainer")
+def sites(containers):
     readable = [path for path in (TOYS.parent, ROOT.parent / "shared/data/text") if path.is_dir()]
-    opened = {name: Site(runtime.launcher(name, locked(name)), readable) for name in ENVIRONMENTS}
+    opened = {name: Site(containers.launcher(name, locked(name)), readable) for name in ENVIRONMENTS}
     yield opened
     for site in opened.values():
         site.close()
@@ -148,7 +146,7 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
     before = set(psutil.Process().children())
     declared = "$(touch x); 'a', \"b\""
     with closing(Site(sites["cpu-openblas"].launcher, [TOYS.parent])) as site:
-        worker = start(site, "surroundings", variables={"MINE": declared}).thing
+        worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}).thing
         worker.receive(120)
         worker.send(op="run", steps=1)
         worker.receive(120)
@@ -159,7 +157,7 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
         psutil.wait_procs(ours, timeout=0.2)
         assert {process.status() for process in ours} == {psutil.STATUS_STOPPED}
         seen = json.loads(worker.close().splitlines()[-1])
-    assert psutil.wait_procs(started, timeout=10)[1] == []
+    assert still_running(started) == []
     assert not {"OPENBLAS_CORETYPE", "LEAK", "MKL_NUM_THREADS"} & set(seen["variables"])
     assert (seen["variables"]["MINE"], seen["variables"]["OMP_NUM_THREADS"]) == (declared, str(THREADS))
     assert seen["step_cpus"] == bound_cpus(HOST, 1)

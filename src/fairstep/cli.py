@@ -18,9 +18,12 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _report(arguments: argparse.Namespace) -> int:
-    from fairstep.workflow.publish import publish
+    from fairstep.workflow.graph import mark_report_stale
+    from fairstep.workflow.publish import publish, publish_pdf
 
-    publish(arguments.folders, arguments.out, Path.cwd())
+    publish(arguments.folders, arguments.out)
+    mark_report_stale(arguments.out)  # This report may be of other runs than those that lie there.
+    publish_pdf(arguments.out, Path.cwd())
     return 0
 
 
@@ -92,5 +95,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"fairstep: {error}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
-        print("fairstep: interrupted. Finished cases are kept, and the same command resumes.", file=sys.stderr)
+        print("fairstep: interrupted. Finished cases are kept.", file=sys.stderr)
         return 130

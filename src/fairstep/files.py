@@ -22,13 +22,21 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Every file below `folder`, through links too, as a program that reads the folder would find them."""
+    found: list[Path] = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        folders[:] = [] if real in seen else sorted(set(folders) - {"__pycache__"})
+        found += [] if real in seen else filter(Path.is_file, (Path(parent, name) for name in names))
+        seen.add(real)
+    return sorted(found)
+
+
 def tree_digests(folder: Path) -> dict[str, str]:
     """The sha256 of each file under `folder`, by relative path."""
-    return {
-        path.relative_to(folder).as_posix(): file_digest(path)
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    }
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files_under(folder)}
 
 
 def slug(name: str) -> str:

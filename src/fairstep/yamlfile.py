@@ -1,12 +1,12 @@
 """A YAML file that a user wrote, which can say on which line any of its values stands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from fairstep.errors import InputError
@@ -22,11 +22,15 @@ class YamlFile:
     data: Any
 
     @classmethod
-    def read(cls, path: Path) -> "YamlFile":
+    def read(cls, path: Path, is_text: Callable[[Place], bool] = lambda _: False) -> "YamlFile":
+        """Values at places where `is_text` are kept as typed, so that a name such as 2.10 does not become 2.1."""
         # Text pasted from a web page is often indented with no-break spaces, which YAML takes for letters.
         text = read_user_text(path).replace("\u00a0", " ")
         try:
-            documents = [found for found in _parser().load_all(text) if found is not None]
+            nodes = list(_parser().compose_all(text))
+            for node in nodes:
+                _keep_as_typed(node, (), is_text, set())
+            documents = [data for node in nodes if (data := _parser().constructor.construct_document(node)) is not None]
         except MarkedYAMLError as error:
             raise InputError(_syntax_message(path, text, error)) from None
         except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -62,6 +66,17 @@ class YamlFile:
 def fold_key(key: object) -> str:
     """`Target-Error` and `target error` are both `target_error`."""
     return re.sub(r"[-\s]+", "_", str(key).strip()).casefold()
+
+
+def _keep_as_typed(node: Node, place: Place, is_text: Callable[[Place], bool], seen: set[int]) -> None:
+    if isinstance(node, ScalarNode):
+        if is_text(place) and node.tag != "tag:yaml.org,2002:null":
+            node.tag = "tag:yaml.org,2002:str"
+    elif id(node) not in seen:  # An alias may lead here again.
+        seen.add(id(node))
+        children = node.value if isinstance(node, MappingNode) else enumerate(node.value)
+        for key, child in children:
+            _keep_as_typed(child, (*place, key if isinstance(key, int) else fold_key(key.value)), is_text, seen)
 
 
 def _parser() -> YAML:

@@ -20,3 +20,15 @@ rule report:
         graph.log("report"),
     run:
         graph.run("report", "", log)
+
+
+rule pdf:
+    """Apart from the rest, which Snakemake would delete if this failed."""
+    input:
+        graph.report,
+    output:
+        graph.pdf,
+    log:
+        graph.log("pdf"),
+    run:
+        graph.run("pdf", "", log)

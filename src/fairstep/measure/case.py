@@ -98,7 +98,6 @@ class _Rounds:
         self._order = random.Random(self._order_seed)
         self._done = 0
         self._overhead_s = 0.0
-        self._warmup_s: float | None = None
 
     def run(self) -> Method:
         self._report("checking parity")
@@ -114,7 +113,6 @@ class _Rounds:
             order_seed=self._order_seed,
             block_s=pacing.BLOCK_S,
             settle_s=pacing.SETTLE_S,
-            warmup_s=self._warmup_s,
             rounds=self._done,
             stopped_by=stopped_by,
         )
@@ -131,8 +129,8 @@ class _Rounds:
                 current.warm_up_until_steady(pacing.first_warmup_s(self._case.budget_s))
             else:
                 self._overhead_s = clock() - began
-                self._warmup_s, steps = pacing.warmup_for(list(self._trials.values()))
-                current.warm_up(self._warmup_s, dict(zip(self._trials, steps, strict=True)))
+                warmup_s, steps = pacing.warmup_for(list(self._trials.values()))
+                current.warm_up(warmup_s, dict(zip(self._trials, steps, strict=True)))
             current.take_turns(self._turns_s())
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)

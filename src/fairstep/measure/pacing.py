@@ -1,6 +1,7 @@
 """How long to warm up, how many steps make a block, and when to stop. One rule serves every arm."""
 
 import math
+import random
 import statistics
 from collections.abc import Sequence
 from itertools import combinations
@@ -12,7 +13,7 @@ from fairstep.stats.warmup import Warmup, find_warmup
 # A host's speed changes within a tenth of a second, so only blocks shorter than that see the same host.
 BLOCK_S = 0.04
 # A thawed process finds its caches cold. Steps in this first part of a block are logged and not counted.
-SETTLE_S = 0.02
+SETTLE_S = 0.015
 # Beside a step this long, cold caches cost under a percent, and a settling step would halve the sample.
 NO_SETTLING_FROM_S = 0.25
 WARMUP_BLOCK_S = 0.25
@@ -52,8 +53,12 @@ def steps_in(seconds: float, step_s: float) -> int:
     return max(1, round(seconds / step_s))
 
 
-def settle_steps(step_s: float) -> int:
-    return 0 if step_s >= NO_SETTLING_FROM_S else math.ceil(SETTLE_S / step_s)
+def settle_steps(step_s: float, draw: random.Random) -> int:
+    """Varied, or a cost that recurs every so many steps could keep landing among them, or keep missing them."""
+    if step_s >= NO_SETTLING_FROM_S:
+        return 0
+    least = math.ceil(SETTLE_S / step_s)
+    return draw.randint(least, least + math.ceil(least / 2))
 
 
 def warmup_for(earlier: Sequence[Sequence[Trial]]) -> tuple[float, list[int]]:

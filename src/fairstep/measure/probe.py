@@ -2,19 +2,16 @@
 
 from contextlib import closing
 
-from fairstep.measure.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.process import Placement, WorkerProcess
 from fairstep.measure.site import Site
 from fairstep.records.model import Probe
 
 _PATIENCE_S = 300
 
 
-def probe_environment(placement: Placement) -> Probe | None:
-    """None if the probe fails. The audit then says "unknown", and the trials show what is broken."""
+def probe_environment(placement: Placement) -> Probe:
+    """Raises WorkerError if the environment cannot run the probe."""
     with closing(Site(placement.launcher)) as site:
         worker = WorkerProcess(site, placement)
         worker.send(op="probe", threads=placement.threads)
-        try:
-            return Probe.model_validate(worker.receive(_PATIENCE_S))
-        except WorkerError:
-            return None
+        return Probe.model_validate(worker.receive(_PATIENCE_S))

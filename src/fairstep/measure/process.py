@@ -45,9 +45,10 @@ class WorkerProcess:
         self._output.touch()
         python = site.launcher.python
         variables = trial_variables(python, site.library, self._home, placement.threads, placement.cpus)
+        search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))
         self.send(
             command=[str(python), "-P", "-m", "fairstep.worker"],
-            variables=variables | placement.vars,
+            variables=variables | placement.vars | {"PYTHONPATH": search_path},
             cwd=str(cwd or self._home),
             output=str(self._output),
         )

@@ -84,12 +84,11 @@ class Round:
             if telemetry.due():
                 writer.append(TELEMETRY, telemetry.sample())
             step_s = {trial: pacing.recent_step_s(trial.log) for trial in self.trials}
-            # Varied, so that a cost that recurs every so many steps cannot keep landing in the settling steps.
-            block_s = max(pacing.BLOCK_S * self._order.uniform(0.7, 1.3), *step_s.values())
+            block_s = max(pacing.BLOCK_S, *step_s.values())
             for trial in self._shuffled():
-                settle, timed = pacing.settle_steps(step_s[trial]), pacing.steps_in(block_s, step_s[trial])
+                settle = pacing.settle_steps(step_s[trial], self._order)
                 with self._guarded(trial):
-                    trial.run(("settle", settle), ("timed", timed))
+                    trial.run(("settle", settle), ("timed", pacing.steps_in(block_s, step_s[trial])))
             turns += 1
         if turns:
             writer.append(TELEMETRY, telemetry.sample())

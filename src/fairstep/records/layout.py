@@ -1,5 +1,6 @@
 """Where things lie in a run's folder."""
 
+import os
 from pathlib import Path
 
 from fairstep.records.model import ATTEMPT, MANIFEST
@@ -27,6 +28,8 @@ def new_attempt(case: Path) -> Path:
 
 def find_runs(folder: Path) -> list[Path]:
     """`folder` if it is a run, and otherwise the runs at any depth below it."""
+    if not os.access(folder, os.R_OK | os.X_OK):  # Such as lost+found.
+        return []
     if (folder / MANIFEST).is_file() and (folder / "cases").is_dir():
         return [folder]
     below = (p for p in folder.iterdir() if p.is_dir() and not p.is_symlink() and not p.name.startswith("."))

@@ -34,6 +34,10 @@ class HostFacts(Record):
     virtual: bool | None
     memory_bytes: int
 
+    def identity(self) -> dict[str, object]:
+        """What makes it this machine, and survives an update of its system."""
+        return self.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"})
+
 
 class Arm(Record):
     name: str
@@ -106,7 +110,6 @@ class Method(Record):
     order_seed: int
     block_s: float
     settle_s: float
-    warmup_s: float | None
     rounds: int
     stopped_by: Literal["budget", "target_error", "no_arms"]
 

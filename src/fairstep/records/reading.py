@@ -19,7 +19,6 @@ from fairstep.records.model import (
     Case,
     Closed,
     Event,
-    HostFacts,
     Manifest,
     Opened,
     Ready,
@@ -55,10 +54,7 @@ def _locate(folders: Sequence[Path]) -> dict[Path, str]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder. Name a run, or a folder of runs such as 'results'.")
-        try:
-            found = layout.find_runs(folder)
-        except OSError as error:
-            raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
+        found = layout.find_runs(folder)
         if not found:
             raise InputError(f"{folder}: holds no run. A run is a folder with a {MANIFEST} and cases/.")
         for run in found:
@@ -70,10 +66,10 @@ def _locate(folders: Sequence[Path]) -> dict[Path, str]:
 
 def _keep_apart(runs: list[Run]) -> None:
     """Number the runs that claim one host name, unless they are different suites from the same machine."""
-    claims: dict[str, list[tuple[HostFacts, set[str]]]] = {}
+    claims: dict[str, list[tuple[object, set[str]]]] = {}
     names: list[str] = []
     for run in runs:
-        facts, suite = run.manifest.host_facts, run.manifest.suite
+        facts, suite = run.manifest.host_facts.identity(), run.manifest.suite
         machines = claims.setdefault(run.host, [])
         fits = [i for i, (known, suites) in enumerate(machines) if known == facts and suite not in suites]
         index = fits[0] if fits else len(machines)
@@ -104,29 +100,33 @@ def _read_case(run: Path, manifest: Manifest, case: Case) -> CaseLog:
         return CaseLog(case)
     log = CaseLog(case, path.relative_to(run).as_posix())
 
-    def verified(file: str, expected: str | None) -> bytes:
-        content = _read_inside(run, f"{log.folder}/{file}")
-        if expected is not None and hashlib.sha256(content).hexdigest() != expected:
-            log.damage.append(f"{log.folder}/{file} has changed since it was written.")
-        return content
-
     try:
-        expected = manifest.checksums.get(f"{log.folder}/{ATTEMPT}")
-        log.attempt = Attempt.model_validate_json(verified(ATTEMPT, expected))
+        name = f"{log.folder}/{ATTEMPT}"
+        log.attempt = Attempt.model_validate_json(_verified(run, name, manifest.checksums.get(name), log.damage))
     except (OSError, ValueError) as error:
-        log.damage.append(f"{log.folder}/{ATTEMPT} cannot be read: {_brief(error)}.")
+        log.damage.append(f"{name} cannot be read: {_brief(error)}.")
         return log
-    for file, checksum in log.attempt.checksums.items():
+    log.case = log.attempt.case  # Sealed by a checksum, which the manifest's copy is not.
+    files = {f"{log.folder}/{file}": checksum for file, checksum in log.attempt.checksums.items()}
+    files |= {name: checksum for name, checksum in manifest.checksums.items() if not name.startswith("cases/")}
+    for name, checksum in files.items():
         try:
-            lines = verified(file, checksum).splitlines()
-            if file == TELEMETRY:
+            lines = _verified(run, name, checksum, log.damage).splitlines()
+            if name == f"{log.folder}/{TELEMETRY}":
                 log.telemetry = [Sample.model_validate_json(line) for line in lines]
-            elif file.startswith("trials/") and file.endswith(".jsonl"):
+            elif name.startswith(f"{log.folder}/trials/") and name.endswith(".jsonl"):
                 log.trials.append(_trial(lines))
         except (OSError, ValueError) as error:
-            log.damage.append(f"{log.folder}/{file} cannot be read: {_brief(error)}.")
+            log.damage.append(f"{name} cannot be read: {_brief(error)}.")
     log.trials.sort(key=lambda trial: trial.round)
     return log
+
+
+def _verified(run: Path, name: str, checksum: str | None, damage: list[str]) -> bytes:
+    content = _read_inside(run, name)
+    if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
+        damage.append(f"{name} has changed since it was written.")
+    return content
 
 
 def _trial(lines: list[bytes]) -> Trial:

@@ -75,6 +75,7 @@ def build_page(results: Results) -> Page:
                 cases.append(CaseSection(run, log, log.attempt, arms, plots))
     days = sorted({log.attempt.started[:10] for run in results.runs for log in run.cases if log.attempt})
     setups = {(m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms}
+    as_measured = {case.run.host: case.attempt.host for case in sorted(cases, key=lambda case: case.attempt.started)}
     applied = {finding.rule for finding in results.findings}
     return Page(
         results=results,
@@ -86,7 +87,7 @@ def build_page(results: Results) -> Page:
         axis=RatioAxis.fitting(results.claims),
         caveats=caveats(results, names),
         cases=cases,
-        hosts={run.host: run.manifest.host_facts for run in results.runs},
+        hosts={run.host: run.manifest.host_facts for run in results.runs} | as_measured,
         setups=list(setups.values()),
         rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},
     )

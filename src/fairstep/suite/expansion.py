@@ -1,12 +1,13 @@
 """Turns a suite into one task per workload and point of its sweep, checking all that needs the disk."""
 
 import itertools
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairstep.errors import suggest
-from fairstep.files import digest_of, file_digest, tree_digests
+from fairstep.files import digest_of, file_digest, files_under, tree_digests
 from fairstep.paths import PACKAGE
 from fairstep.records.model import Arm, Params, Record
 from fairstep.suite.schema import Suite, WorkloadEntry
@@ -103,7 +104,7 @@ class _Expansion:
                     file=self.source,
                     function=self.function,
                     sources=sources,
-                    data=[*files, *named],
+                    data=[*files, *named, *_link_targets([*files, *named])],
                     path_params=[name for name, p in self.signature.parameters.items() if p.kind == "Path"],
                     folder=self.yaml.path.parent,
                 )
@@ -136,6 +137,10 @@ class _Expansion:
         return arms
 
     def _checked(self, place: Place, name: str, value: Any) -> Any:
+        try:
+            json.dumps(value, allow_nan=False)
+        except ValueError:
+            raise self.yaml.error(place, f"{value} is not finite, and a run cannot store it.") from None
         parameter = self.signature.parameters.get(name)
         if parameter is None:
             if self.signature.open_ended:
@@ -179,6 +184,13 @@ def _existing(yaml: YamlFile, place: Place, name: str) -> Path:
         nearest = f" {suggest(path.name, nearby)}" if nearby else ""
         raise yaml.error(place, f"'{name}' does not exist. Paths are relative to the suite's folder.{nearest}")
     return path
+
+
+def _link_targets(data: list[Path]) -> list[Path]:
+    """The folders outside `data` that its links lead to. A container has to be given those too."""
+    real = {file.resolve().parent for folder in data for file in files_under(folder)}
+    outside = [folder for folder in real if not any(folder.is_relative_to(path) for path in data)]
+    return sorted(folder for folder in outside if not set(folder.parents) & set(outside))
 
 
 def _content_digest(path: Path) -> str:

@@ -31,7 +31,7 @@ def find_suite(name_or_file: str, base: Path) -> Path:
 
 
 def load_suite(path: Path) -> tuple[Suite, YamlFile]:
-    file = YamlFile.read(path)
+    file = YamlFile.read(path, is_text=lambda place: "params" not in place and "price_per_hour" not in place)
     if not isinstance(file.data, dict):
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
     try:
@@ -82,10 +82,6 @@ def _check_names(suite: Suite, file: YamlFile) -> None:
             if name not in arms:
                 raise file.error(["workloads", index, "arms", position], f"no arm '{name}'. {suggest(name, arms)}")
     for index, pairing in enumerate(suite.compare):
-        for side, name in pairing.model_dump().items():
-            # Another host's arms may come from another suite.
-            if "/" not in name and name not in arms:
-                raise file.error(["compare", index, side], f"no arm '{name}'. {suggest(name, arms)}")
         if pairing.baseline == pairing.candidate:
             raise file.error(["compare", index], "compares an arm with itself. Give the suite two such arms.")
     workloads = [workload.name for workload in suite.workloads]

@@ -57,7 +57,7 @@ def _variable_name(name: object) -> str:
 def _variable_value(value: object) -> str:
     if isinstance(value, dict | list) or value is None or "\0" in str(value):
         raise ValueError(f"{value!r} cannot be a variable's value. Put it in quotes.")
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value)
 
 
 def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:

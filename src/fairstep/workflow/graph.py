@@ -26,7 +26,8 @@ class Graph:
         self.probe = str(plan.run / ".state" / "{probe}.probed")
         self.case = str(plan.run / ".state" / "{case}.measured")
         self.manifest = str(manifest_marker(plan))
-        self.report = [str(plan.out / name) for name in ("report.html", "report.pdf", "summary.json", "summary.csv")]
+        self.report = [str(plan.out / name) for name in ("report.html", "summary.json", "summary.csv")]
+        self.pdf = str(plan.out / "report.pdf")
 
     def log(self, name: str) -> str:
         return str(self.plan.out / ".logs" / f"{name}.log")
@@ -75,9 +76,16 @@ def graph_or_exit(config: Mapping[str, object], force_all: bool, forced: Collect
 
 def manifest_marker(plan: Plan) -> Path:
     """Named by all that the report depends on besides this run's cases, so that a change in any renews it."""
-    runs = layout.find_runs(plan.out) if plan.out.is_dir() else []
+    runs = layout.find_runs(plan.out)
     others = {str(run.relative_to(plan.out)): file_digest(run / MANIFEST) for run in runs if run != plan.run}
     code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "report", "stats")]
     manifest = plan.manifest.model_dump(mode="json", exclude={"command"})
     digest = digest_of([manifest, plan.suite_text, others, code, tree_digests(asset("report"))])
     return plan.run / ".state" / f"{digest[:SHORT_DIGEST]}.described"
+
+
+def mark_report_stale(folder: Path) -> None:
+    """Make the next invocation for any run in `folder` write its manifest and the report anew."""
+    for run in layout.find_runs(folder):
+        for marker in run.glob(".state/*.described"):
+            marker.unlink()

@@ -17,11 +17,12 @@ from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.measure.case import Entrant, measure_case
 from fairstep.measure.probe import probe_environment
-from fairstep.measure.process import Placement
+from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.variables import bound_cpus
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, Attempt, Probe
 from fairstep.records.writing import AttemptWriter, write_manifest, write_record
+from fairstep.workflow.graph import mark_report_stale
 from fairstep.workflow.plan import Plan
 from fairstep.workflow.progress import case_progress, say
 
@@ -46,9 +47,12 @@ def image(plan: Plan, digest: str) -> None:
 def probe(plan: Plan, key: str) -> None:
     planned = plan.probes[key]
     say(f"Probing the BLAS of {planned.env}")
-    found = probe_environment(_placement(plan, _runtime(plan), planned.env, planned.threads, planned.vars))
     _probe_file(plan, key).unlink(missing_ok=True)
-    if found:
+    try:
+        found = probe_environment(_placement(plan, _runtime(plan), planned.env, planned.threads, planned.vars))
+    except WorkerError as error:
+        say(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}")
+    else:
         write_record(_probe_file(plan, key), found, plan.scrubber())
 
 
@@ -80,16 +84,20 @@ def manifest(plan: Plan, _: str) -> None:
 
 
 def report(plan: Plan, _: str) -> None:
-    from fairstep.workflow.publish import publish  # Slow to import, and no other job needs it.
+    from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
 
-    publish([plan.out], plan.out, plan.base)
+    publish([plan.out], plan.out)
+
+
+def pdf(plan: Plan, _: str) -> None:
+    from fairstep.workflow.publish import publish_pdf
+
+    publish_pdf(plan.out, plan.base)
 
 
 def _describe(plan: Plan) -> None:
     scrubber = plan.scrubber()
-    # These vouch for the manifest that is about to be replaced.
-    for marker in plan.run.glob(".state/*.described"):
-        marker.unlink()
+    mark_report_stale(plan.run)
     write_atomically(plan.run / "suite.yaml", scrubber.text(plan.suite_text))
     for lock in filter(None, plan.locks.values()):
         lock.write(plan.run / "locks" / kept_name(lock.spec_digest, lock.platform))
@@ -115,6 +123,8 @@ def _probe_file(plan: Plan, key: str) -> Path:
 
 def _read_probe(plan: Plan, key: str) -> Probe | None:
     file = _probe_file(plan, key)
+    if not file.is_file():
+        probe(plan, key)  # It failed before, perhaps for a passing reason.
     return Probe.model_validate_json(file.read_bytes()) if file.is_file() else None
 
 
@@ -129,7 +139,7 @@ def _measured(plan: Plan, key: str) -> bool:
 
 
 _JOBS: dict[str, Callable[[Plan, str], None]] = {
-    job.__name__: job for job in (environment, image, probe, case, manifest, report)
+    job.__name__: job for job in (environment, image, probe, case, manifest, report, pdf)
 }
 
 

@@ -13,7 +13,7 @@ from fairstep.environments.images import recipe_digest
 from fairstep.environments.locks import Lock, obtain_lock
 from fairstep.environments.specs import HOST, Spec, built_in_environments, read_worker_spec
 from fairstep.errors import InputError, suggest
-from fairstep.files import SHORT_DIGEST, digest_of, slug, tree_digests
+from fairstep.files import SHORT_DIGEST, digest_of, file_digest, slug, tree_digests
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
@@ -73,7 +73,8 @@ def make_plan(request: Request) -> Plan:
     _refuse_remote(suite, file, request.host)
     out = request.out_folder()
     run = out / request.host / (path.stem.strip(".") or "suite")
-    _check_folders(run)
+    _check_folders(run, tasks)
+    _check_own_arms(suite, file, request.host)
 
     host = host_facts()
     reasons = {arm.name: skip_reason(arm) or _host_lacks(arm) for task in tasks for arm in task.arms}
@@ -88,8 +89,9 @@ def make_plan(request: Request) -> Plan:
     setting = [
         suite.runtime,
         recipe_digest(),
-        host.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"}),
+        host.identity(),
         [tree_digests(PACKAGE / part) for part in ("measure", "worker")],
+        [file_digest(PACKAGE / part) for part in ("workload.py", "stats/warmup.py", "hosts/telemetry.py")],
     ]
     probes, cases = {}, {}
     for task in tasks:
@@ -158,7 +160,19 @@ def _refuse_remote(suite: Suite, file: YamlFile, host: str) -> None:
         raise file.error(["hosts", host], f"{problem} Run it on that machine, without `ssh` and `project`.")
 
 
-def _check_folders(run: Path) -> None:
+def _check_own_arms(suite: Suite, file: YamlFile, host: str) -> None:
+    """Another host's arms may come from another suite, and cannot be checked."""
+    arms = [arm.name for arm in suite.arms]
+    for index, pairing in enumerate(suite.compare):
+        for side, label in pairing.model_dump().items():
+            if "/" not in (name := label.removeprefix(f"{host}/")) and name not in arms:
+                raise file.error(["compare", index, side], f"no arm '{name}'. {suggest(name, arms)}")
+
+
+def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
+    for data in (path for task in tasks for path in task.data):
+        if run.is_relative_to(data):
+            raise InputError(f"{data} is a workload's data, and would hold the results too. Name less of it.")
     for folder in (run, cache()):
         if {"{", "}"} & set(str(folder)):
             raise InputError(f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name.")

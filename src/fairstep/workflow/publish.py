@@ -15,18 +15,23 @@ from fairstep.report.summary import summary_json
 from fairstep.report.terminal import print_results
 
 
-def publish(folders: Sequence[Path], out: Path, here: Path) -> None:
-    """`here` is the folder in which the user typed the command."""
+def publish(folders: Sequence[Path], out: Path) -> None:
+    """All but the PDF, which may need a download and can fail on its own."""
     results = audit_runs(*read_runs(folders))
     try:
         write_atomically(out / "summary.json", summary_json(results))
     except OSError as error:
         raise InputError(f"{out}: the report cannot be written there: {error.strerror}") from None
     write_atomically(out / "summary.csv", summary_csv(results))
-    html = render_html(results)
-    write_atomically(out / "report.html", html)
-    write_atomically(out / "report.pdf", render_pdf(html, pango_variables))
+    write_atomically(out / "report.html", render_html(results))
+    (out / "report.pdf").unlink(missing_ok=True)
     print_results(results)
+
+
+def publish_pdf(out: Path, here: Path) -> None:
+    """`here` is the folder in which the user typed the command."""
+    html = (out / "report.html").read_text(encoding="utf-8")
+    write_atomically(out / "report.pdf", render_pdf(html, pango_variables))
     print(f"\n{where_to_read(out, here)}")
 
 

@@ -22,8 +22,8 @@ def busy_host(log: CaseLog) -> Judgement | None:
 
     Threads wait for each other, so one shared core can slow a step several times over, and not every arm alike.
     It fails if other programs took 0.2 of a core from the arms' own CPUs on average, or 0.35 for 15% of the
-    time, or used half a core anywhere and a tenth of the whole host. It warns from 0.1 of a core, and when a
-    hypervisor withheld 10% of the time.
+    time. Half a core fails on their SMT siblings too, and anywhere if it is a tenth of the whole host. It warns
+    from 0.1 of a core, and when a hypervisor withheld 10% of the time.
     """
     trials = [trial for trial in log.trials if trial.finished and trial.step_ns("timed")]
     if log.attempt is None or not trials:
@@ -35,21 +35,25 @@ def busy_host(log: CaseLog) -> Judgement | None:
     host = log.attempt.host
     ours = {cpu for trial in trials for cpu in trial.opened.cpus or []} or set(range(host.logical_cpus))
 
-    def on_ours(per_cpu: Sequence[float]) -> float:
-        return sum(seconds for cpu, seconds in enumerate(per_cpu) if cpu in ours)
+    with_siblings = ours.union(*(core for core in host.cores if ours.intersection(core)))
+
+    def on(cpus: set[int], per_cpu: Sequence[float]) -> float:
+        return sum(seconds for cpu, seconds in enumerate(per_cpu) if cpu in cpus)
 
     def load(seconds: Callable[[Sample], float]) -> float:
         return max(0.0, sum(map(seconds, samples)) / span_s)
 
     def taken_s(sample: Sample) -> float:
-        return on_ours(sample.busy_s) - sample.own_s
+        return on(ours, sample.busy_s) - sample.own_s
 
     anywhere = load(lambda sample: sum(sample.busy_s) - sample.own_s)
+    on_our_cores = load(lambda sample: on(with_siblings, sample.busy_s) - sample.own_s)
+    widespread = anywhere >= max(FAIL_ANYWHERE, FAIL_SHARE_OF_HOST * host.physical_cores)
     bursts = load(lambda s: s.span_s * (s.span_s >= SHORTEST_BURST_S and taken_s(s) >= BURST * s.span_s))
-    stolen = load(lambda sample: on_ours(sample.steal_s or [])) / len(ours)
+    stolen = load(lambda sample: on(ours, sample.steal_s or [])) / len(ours)
     used = f"other programs used {anywhere:.2f} of a core on average{_chiefly(samples, span_s, anywhere)}"
     remedy = "Stop the other programs, then measure again with --again."
-    if load(taken_s) >= FAIL_ON_OURS or anywhere >= max(FAIL_ANYWHERE, FAIL_SHARE_OF_HOST * host.physical_cores):
+    if load(taken_s) >= FAIL_ON_OURS or on_our_cores >= FAIL_ANYWHERE or widespread:
         return Judgement("fail", f"The host was busy: while steps were timed, {used}.", remedy)
     if bursts >= FAIL_BURST_SHARE:
         return Judgement("fail", f"The host was busy in bursts, for {bursts:.0%} of the time: {used}.", remedy)
