@@ -41,6 +41,7 @@ def test_a_clean_run_has_no_complaint(tmp_path):
         (Side("b", trend=-0.3), "steady-state", "fail"),
         (Side("b", trend=0.1), "steady-state", "warn"),
         (Side("b", stall_every=25), None, None),
+        (Side("b", stall_every=50), "rare-stalls", "warn"),
         (Side("b", lock=None, runtime="native"), "pinned-environment", "warn"),
         (Side("b", runtime="native", fallback="No user namespaces"), "pinned-environment", "warn"),
     ],

@@ -84,6 +84,7 @@ def test_a_workload_that_raises_fails_its_own_case_and_keeps_its_traceback(tiny)
     assert "this workload cannot be built" in mine[0]["reason"]
     attempt = json.loads((tiny / "laptop/tiny" / mine[0]["attempt"] / "attempt.json").read_text())
     assert 'File "./toys.py", line' in attempt["arms"][0]["traceback"]
+    assert failures(summary_of(tiny))["completed", "mkl"].startswith("It failed at toys.py:")
     assert "in broken" in (tiny / "report.html").read_text()
 
 
@@ -115,7 +116,8 @@ def test_only_what_changed_is_measured_again_and_nothing_is_lost(tiny, folder):
     assert snakemake(folder / "tiny.yaml", out).returncode == 0
     assert tree_digests(cases) == before
 
-    changed = TINY.replace('"toys.py:broken"', "toys.py, arms: [openblas]")
+    changed = TINY.replace('"toys.py:broken"', "'toys.py:careless', arms: [openblas]")
+    (folder / "width.txt").write_text("16")
     for suite, measured in ((changed, "ok"), (TINY, "failed")):
         (folder / "tiny.yaml").write_text(suite)
         assert snakemake(folder / "tiny.yaml", out).returncode == 0
@@ -125,6 +127,8 @@ def test_only_what_changed_is_measured_again_and_nothing_is_lost(tiny, folder):
         assert len(list(cases.glob("*/attempt-*"))) == 3
         summary = summary_of(out)
         assert (summary["measurements"][3]["status"], len(summary["unused_attempts"])) == (measured, 1)
+        undeclared = [f["evidence"] for f in summary["findings"] if f["rule"] == "declared-files"]
+        assert ["read ./width.txt." in evidence for evidence in undeclared] == ([True] if measured == "ok" else [])
 
 
 def test_a_bad_suite_exits_2_through_snakemake_too(folder):

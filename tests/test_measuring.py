@@ -36,11 +36,15 @@ def measure(tmp_path, monkeypatch):
                 now.s += 1
                 return {"import_s": 1, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
             step_ns = []
+            if helpers := getattr(self.cost, "helpers", 0):
+                self.cost.thaw()
             for step in itertools.islice(self.steps, self.request["steps"]):
                 seconds = self.cost(step, self.ran_s)
                 now.s, self.ran_s = now.s + seconds, self.ran_s + seconds
                 step_ns.append(round(seconds * 1e9))
-            return {"step_ns": step_ns, "loss": [1.0] * len(step_ns), "items": [1] * len(step_ns), "threads": 2}
+            return {"step_ns": step_ns, "loss": [1.0] * len(step_ns), "items": [1] * len(step_ns), "threads": 2} | (
+                {"helpers": helpers, "data_ns": [ns - 10**6 for ns in step_ns]} if helpers else {}
+            )
 
         def close(self):
             return ""
@@ -86,6 +90,23 @@ def test_a_periodic_cost_is_counted_at_its_true_share(measure, step_s, period, p
     extra_s = step_s * period / 3
     results = measure(400, a=lambda step, _: step_s + extra_s * (step % period == phase), b=steady(step_s * 4 / 3))
     assert results.claims[0].comparison.speedup.value == pytest.approx(1, abs=0.04)
+
+
+class WaitingLoader:
+    """Its workers deliver a batch every 50 ms between them. Each finishes its wait for free during a freeze."""
+
+    helpers = 2
+
+    def thaw(self):
+        self.in_hand = self.helpers
+
+    def __call__(self, step, ran_s):
+        self.in_hand -= 1
+        return 0.001 if self.in_hand >= 0 else 0.05
+
+
+def test_a_loader_gains_nothing_from_being_frozen(measure):
+    assert timing(measure(a=WaitingLoader(), b=steady(0.01))).step_ms.value == pytest.approx(50)
 
 
 def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure):

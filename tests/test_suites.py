@@ -53,6 +53,18 @@ def test_a_list_is_a_sweep(write):
     assert [case.params for case in cases] == [{"width": 64, "context": 32}, {"width": 64, "context": 128}]
 
 
+@pytest.mark.parametrize("arms", ["[mkl, openblas]", "[{name: mkl}, {name: openblas}]"])
+def test_an_arm_named_after_a_library_gets_that_library(write, arms):
+    (case,) = plan_of(write("s.yaml", f"workloads: adder\narms: {arms}")).manifest.cases
+    assert [arm.env for arm in case.arms] == ["cpu-onednn", "cpu-openblas"]
+
+
+def test_a_dry_run_lists_the_cases_and_makes_nothing(fairstep, tmp_path):
+    status, _, message = fairstep("run", "--dry-run")
+    assert (status, "adder: mkl, openblas, cuda (skipped)" in message) == (0, True)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_only_workloads_is_required(write):
     (case,) = plan_of(write("s.yaml", "workloads: adder")).manifest.cases
     assert [arm.name for arm in case.arms] == ["mkl", "openblas", "cuda"]

@@ -121,6 +121,11 @@ def test_a_short_batch_is_counted_as_short_and_batches_restart(sites):
     assert train(sites["cpu-openblas"], "build", 6)["items"] == [8, 8, 8, 8, 3, 8]
 
 
+def test_numpys_default_generator_is_seeded_too(sites):
+    one, other = (train(sites["cpu-openblas"], "careless", 2)["loss"] for _ in range(2))
+    assert one == other
+
+
 def test_a_workloads_own_step(sites):
     first, second = train(sites["cpu-openblas"], "own_step", 2)["loss"]
     assert second < first / 100
@@ -149,7 +154,7 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
         worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}).thing
         worker.receive(120)
         worker.send(op="run", steps=1)
-        worker.receive(120)
+        assert worker.receive(120)["helpers"] == 1
         (launcher,) = set(psutil.Process().children()) - before
         started = launcher.children(recursive=True)
         ours = [process for process in started if "fairstep.worker" in process.cmdline()]

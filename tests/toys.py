@@ -5,7 +5,9 @@ import json
 import os
 import socket
 import time
+from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -69,6 +71,13 @@ def own_step() -> Workload:
         return optimizer.step(closure)
 
     return build(batches=[torch.randn(8, 16)], step=step, optimizer=lambda m: torch.optim.LBFGS(m.parameters()))
+
+
+def careless() -> Workload:
+    """Seeds nothing, and reads a file that no suite lists."""
+    if Path("width.txt").exists():
+        Path("width.txt").read_text()
+    return build(batches=[torch.tensor(np.random.default_rng().normal(size=(8, 16)), dtype=torch.float32)])
 
 
 def exhausted() -> Workload:

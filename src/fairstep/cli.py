@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
     run.add_argument("--host", metavar="NAME", help="this host's name in the report (default: the profile's)")
     run.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
-    run.add_argument("--dry-run", action="store_true", help="check the suite and list the jobs, but run none")
+    run.add_argument("--dry-run", action="store_true", help="check the suite and list what would be measured")
 
     report = command("report", _report, "gather runs into a report and a summary, measuring nothing")
     audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")

@@ -40,13 +40,16 @@ class Workload:
     step: Callable[[Any, Any, Any], Any] | None = None
 
     def __post_init__(self) -> None:
-        if not callable(self.optimizer):
+        if not callable(self.optimizer) or isinstance(self.optimizer, type):
             raise TypeError(
                 "Workload.optimizer must be a function of the model, "
                 "such as `lambda model: torch.optim.AdamW(model.parameters())`"
             )
-        if self.step is None and not callable(self.loss):
-            raise TypeError("Workload.loss must be a function `loss(model, batch)`")
+        if self.step is None and (not callable(self.loss) or type(self.loss).__module__.startswith("torch.nn")):
+            raise TypeError(
+                "Workload.loss must be a function of the model and a batch, "
+                "such as `lambda model, batch: criterion(model(batch[0]), batch[1])`"
+            )
         if not callable(self.items):
             _require_positive("items", self.items)
         for name in ("clip_norm", "epoch_items"):

@@ -47,11 +47,10 @@ class Measurement:
         first = self.trials[0]
         assert first.ready
         steps = [trial.step_ns("timed") for trial in self.trials]
-        cold = [t.ready.wall_s + t.seconds("first") for t in self.trials if t.ready and t.opened.started_alone]
         return Timing(
             ready=first.ready,
             threads=max(block.threads for trial in self.trials for block in trial.blocks),
-            startup_s=statistics.median(cold or [first.ready.wall_s + first.seconds("first")]),
+            startup_s=first.startup_s(),
             warmup_steps=statistics.median_low(len(trial.step_ns("first", "warmup")) for trial in self.trials),
             timed_steps=sum(map(len, steps)),
             step_ms=intervals.mean([statistics.fmean(ns) / 1e6 for ns in steps]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
 from fairstep.analysis.measurements import Measurement, measurements_of
-from fairstep.analysis.projections import Projection, projections_of
+from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.audit.registry import Judgement, Scope, all_rules
 from fairstep.records.run import CaseLog, Run
 
@@ -91,7 +91,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         findings=[finding for findings in found.values() for finding in findings],
         projections=projections_of(measurements),
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
-        notes=[*(f"A run was left out. {reason}" for reason in refused), *unanswered],
+        notes=[*(f"A run was left out. {reason}" for reason in refused), *unanswered, *unused_prices(runs)],
     )
 
 

@@ -21,6 +21,7 @@ from fairstep.stats.intervals import FEWEST_ROUNDS
 from fairstep.suite.expansion import Task
 
 _LEAST_PATIENCE_S = 600
+_USUAL_START_S = 5.0
 
 Progress = Callable[[str, float, float], None]
 """Told the stage, the seconds spent and the seconds left. It is never called while a block is running."""
@@ -97,7 +98,8 @@ class _Rounds:
         self._order_seed = random.SystemRandom().randrange(2**32)
         self._order = random.Random(self._order_seed)
         self._done = 0
-        self._overhead_s = 0.0
+        self._overhead_s = _USUAL_START_S
+        self._free_batches: dict[str, int] = {}
 
     def run(self) -> Method:
         self._report("checking parity")
@@ -113,6 +115,7 @@ class _Rounds:
             order_seed=self._order_seed,
             block_s=pacing.BLOCK_S,
             settle_s=pacing.SETTLE_S,
+            free_batches=self._free_batches,
             rounds=self._done,
             stopped_by=stopped_by,
         )
@@ -127,11 +130,12 @@ class _Rounds:
             if number == 1:
                 self._report("round 1, finding the warm-up")
                 current.warm_up_until_steady(pacing.first_warmup_s(self._case.budget_s))
+                self._free_batches = current.find_free_batches()
             else:
                 self._overhead_s = clock() - began
                 warmup_s, steps = pacing.warmup_for(list(self._trials.values()))
                 current.warm_up(warmup_s, dict(zip(self._trials, steps, strict=True)))
-            current.take_turns(self._turns_s())
+            current.take_turns(self._turns_s(), self._free_batches)
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
         self._drop_failed(current)
@@ -159,7 +163,8 @@ class _Rounds:
             return self._overhead_s + self._turns_s()
         warmup_s, _ = pacing.warmup_for(list(self._trials.values()))
         step_s = [pacing.recent_step_s(trials[-1]) for trials in self._trials.values()]
-        turns_s = max(self._turns_s(), pacing.FEWEST_TURNS * max(step_s) * len(step_s))
+        block_s = max(map(pacing.block_s, step_s, (self._free_batches[name] for name in self._trials)))
+        turns_s = max(self._turns_s(), pacing.FEWEST_TURNS * block_s * len(step_s))
         return self._overhead_s + sum(max(warmup_s, one) for one in step_s) + turns_s
 
     def _report(self, stage: str) -> None:

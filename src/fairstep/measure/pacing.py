@@ -23,6 +23,9 @@ MOST_CHECK_STEPS = 50
 MOST_FIRST_WARMUPS = 3
 _WARMUP_MARGIN = 1.3
 _RECENT_NS = 1e9
+_PREFETCH_TEST_S = 2.0
+_WAITING_SHARE = 0.05
+_BLOCK_PER_FREE_BATCH = 4
 
 
 def first_warmup_s(budget_s: float) -> float:
@@ -53,12 +56,32 @@ def steps_in(seconds: float, step_s: float) -> int:
     return max(1, round(seconds / step_s))
 
 
-def settle_steps(step_s: float, draw: random.Random) -> int:
+def prefetch_test_steps(trial: Trial) -> int:
+    """The length of an unbroken block that would show whether steps wait for the trial's helpers, if it has any."""
+    helpers = trial.blocks[-1].helpers
+    return min(10 * helpers, max(helpers + 2, steps_in(_PREFETCH_TEST_S, recent_step_s(trial))))
+
+
+def free_batches(trial: Trial) -> int:
+    """A generous count of the batches that a freeze can give this trial for nothing, judged from its last block.
+
+    A helper that waits for a disk or a network goes on waiting while frozen, and has its batch ready on waking.
+    That matters only if the steps would otherwise have waited for it.
+    """
+    block = trial.blocks[-1]
+    waits = sum(block.data_ns or []) > _WAITING_SHARE * sum(block.step_ns)
+    return 2 * block.helpers if waits else 0
+
+
+def settle_steps(step_s: float, free: int, draw: random.Random) -> int:
     """Varied, or a cost that recurs every so many steps could keep landing among them, or keep missing them."""
-    if step_s >= NO_SETTLING_FROM_S:
-        return 0
-    least = math.ceil(SETTLE_S / step_s)
+    least = max(free, 0 if step_s >= NO_SETTLING_FROM_S else math.ceil(SETTLE_S / step_s))
     return draw.randint(least, least + math.ceil(least / 2))
+
+
+def block_s(step_s: float, free: int) -> float:
+    """What one arm needs of a block. Every arm gets the longest that any needs."""
+    return max(BLOCK_S, step_s, _BLOCK_PER_FREE_BATCH * free * step_s)
 
 
 def warmup_for(earlier: Sequence[Sequence[Trial]]) -> tuple[float, list[int]]:

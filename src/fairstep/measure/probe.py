@@ -7,11 +7,21 @@ from fairstep.measure.site import Site
 from fairstep.records.model import Probe
 
 _PATIENCE_S = 300
+_MOST_TRIES = 3
+_CLEAR_GAIN = 1.2
 
 
 def probe_environment(placement: Placement) -> Probe:
     """Raises WorkerError if the environment cannot run the probe."""
+    probes: list[Probe] = []
     with closing(Site(placement.launcher)) as site:
-        worker = WorkerProcess(site, placement)
-        worker.send(op="probe", threads=placement.threads)
-        return Probe.model_validate(worker.receive(_PATIENCE_S))
+        while len(probes) < _MOST_TRIES and all(map(_in_doubt, probes)):
+            with closing(WorkerProcess(site, placement)) as worker:
+                worker.send(op="probe", threads=placement.threads)
+                probes.append(Probe.model_validate(worker.receive(_PATIENCE_S)))
+    return max(probes, key=lambda probe: probe.gflops)
+
+
+def _in_doubt(probe: Probe) -> bool:
+    """Threads that work and gain little may only have met a slow moment of the host."""
+    return probe.working_threads != 1 and probe.threads > 1 and probe.gflops < _CLEAR_GAIN * probe.gflops_one_thread

@@ -75,7 +75,15 @@ class Round:
             if all(find_warmup(trial.log.step_ns("warmup")).ended for trial in self.trials):
                 return
 
-    def take_turns(self, seconds: float) -> None:
+    def find_free_batches(self) -> dict[str, int]:
+        """By arm. See `pacing.free_batches`."""
+        for trial in self._shuffled():
+            if steps := pacing.prefetch_test_steps(trial.log):
+                with self._guarded(trial):
+                    trial.run(("warmup", steps))
+        return {trial.arm.name: pacing.free_batches(trial.log) for trial in self.trials}
+
+    def take_turns(self, seconds: float, free_batches: Mapping[str, int]) -> None:
         clock, writer = self._context.clock, self._context.writer
         telemetry = Telemetry(self._number, clock)
         deadline = clock() + seconds
@@ -84,9 +92,9 @@ class Round:
             if telemetry.due():
                 writer.append(TELEMETRY, telemetry.sample())
             step_s = {trial: pacing.recent_step_s(trial.log) for trial in self.trials}
-            block_s = max(pacing.BLOCK_S, *step_s.values())
+            block_s = max(pacing.block_s(step_s[trial], free_batches[trial.arm.name]) for trial in self.trials)
             for trial in self._shuffled():
-                settle = pacing.settle_steps(step_s[trial], self._order)
+                settle = pacing.settle_steps(step_s[trial], free_batches[trial.arm.name], self._order)
                 with self._guarded(trial):
                     trial.run(("settle", settle), ("timed", pacing.steps_in(block_s, step_s[trial])))
             turns += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from fairstep.environments.launchers import Launcher
 from fairstep.files import slug
@@ -14,6 +15,8 @@ from fairstep.suite.expansion import Task, locate
 
 SEED = 0
 CHECK_ROUND = 0
+_SERIES = ("step_ns", "data_ns", "loss", "items")
+_NAMED_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class LiveTrial:
         task = context.task
         self.arm = arm
         self._context = context
+        self._undeclared: set[Path] = set()
         self._name = f"trials/round-{round_number:03d}-arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
         opened = Opened(arm=arm.name, round=round_number, t_s=self._now(), cpus=placement.cpus, started_alone=alone)
         self.log = Trial(opened)
@@ -61,11 +65,13 @@ class LiveTrial:
         t_s = self._now()
         self._worker.send(op="run", steps=sum(steps for _, steps in parts))
         reply = self._worker.receive(self._context.patience_s)
+        self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
+        counts = {"threads": reply["threads"], "helpers": reply.get("helpers", 0)}
         first = 0
         for phase, steps in parts:
             if steps:
-                series = {key: reply[key][first : first + steps] for key in ("step_ns", "loss", "items")}
-                block = Block(phase=phase, t_s=round(t_s, 6), threads=reply["threads"], **series)
+                series = {key: reply[key][first : first + steps] for key in _SERIES if key in reply}
+                block = Block(phase=phase, t_s=round(t_s, 6), **counts, **series)
                 self.log.blocks.append(block)
                 self._append(block)
                 first += steps
@@ -74,7 +80,7 @@ class LiveTrial:
     def close(self, error: str | None = None) -> None:
         if self.log.closed:
             return
-        self.log.closed = Closed(error=error)
+        self.log.closed = Closed(error=error, undeclared_files=sorted(map(str, self._undeclared))[:_NAMED_FILES])
         if printed := self._worker.close():
             self._context.writer.keep_text(f"{self._name}.output.txt", printed)
         self._append(self.log.closed)

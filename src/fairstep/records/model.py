@@ -110,6 +110,8 @@ class Method(Record):
     order_seed: int
     block_s: float
     settle_s: float
+    free_batches: dict[str, int] = {}
+    """By arm, the steps that it spent after each freeze on using up what its loader had gained."""
     rounds: int
     stopped_by: Literal["budget", "target_error", "no_arms"]
 
@@ -181,7 +183,11 @@ class Block(Record):
     phase: Phase
     t_s: float
     threads: int
+    helpers: int = 0
+    """Processes or threads that the workload runs beside its steps, such as a loader's workers."""
     step_ns: list[PositiveInt] = Field(min_length=1)
+    data_ns: list[int] | None = None
+    """The part of each step that went on getting its batches."""
     loss: list[float | None]
     """None stands for a loss that was not finite."""
     items: list[float]
@@ -196,6 +202,8 @@ class Block(Record):
 class Closed(Record):
     event: Literal["closed"] = "closed"
     error: str | None = None
+    undeclared_files: list[str] = []
+    """In the parity check, some of the user's files that it read and that the suite does not list."""
 
 
 Event = Annotated[Opened | Ready | Block | Closed, Field(discriminator="event")]

@@ -32,6 +32,11 @@ class Trial:
     def seconds(self, *phases: Phase) -> float:
         return sum(self.step_ns(*phases)) / 1e9
 
+    def startup_s(self) -> float:
+        """From the launch to the end of the first step."""
+        assert self.ready
+        return self.ready.wall_s + self.seconds("first")
+
     def seconds_per_item(self) -> float:
         return self.seconds("timed") / self.items("timed")
 

@@ -8,6 +8,8 @@ from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import duration, figure, listing, percent, plain, settings
 from fairstep.report.names import Names
 
+_USEFUL_ERROR = 4.0
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -67,8 +69,9 @@ def _alone(m: Measurement, results: Results, names: Names) -> Statement:
 
 
 def _objection(finding: Finding, names: Names) -> str:
-    subject = f"{names.arm(finding.measurement)}: " if finding.measurement else ""
-    return f"{subject}{finding.judgement.evidence}"
+    if finding.measurement:
+        return f"{names.arm(finding.measurement)}: {finding.judgement.evidence}"
+    return f"{finding.run.host}: {finding.judgement.evidence}" if names.several_hosts else finding.judgement.evidence
 
 
 def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -> list[str]:
@@ -79,6 +82,8 @@ def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -
         return []
     amount = f"{largest[0].items:,.0f} {sides[0].timing.ready.unit}"
     subject = f"One epoch of {amount}" if largest[0].is_epoch else f"Training on {amount}"
+    if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
+        return [f"The times varied too much for a useful projection to {amount}."]
     times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
     return [f"{subject} would take {listing(times)}."]
 
@@ -105,7 +110,9 @@ def _difference(factor: str, comparison: Comparison) -> str:
         return both("variables", settings(a.arm.vars), settings(b.arm.vars))
     if factor == "params":
         rates = [plain(side.timing.items_per_s.value) for side in (a, b)]
-        changed = [settings(side.arm.params) or "the workload's" for side in (a, b)]
+        keys = [key for key in a.arm.params | b.arm.params if a.arm.params.get(key) != b.arm.params.get(key)]
+        given = [side.log.case.params | side.arm.params for side in (a, b)]
+        changed = [settings({key: params.get(key, "default") for key in keys}) for params in given]
         unit = a.timing.ready.unit
         return f"parameters ({changed[0]} against {changed[1]}, at {rates[0]} and {rates[1]} {unit} a second)"
     return factor

@@ -18,6 +18,14 @@ _DEFAULT_TITLE = "Training speed, measured and audited"
 
 
 @dataclass(frozen=True)
+class CheckRow:
+    rule: str
+    outcome: str
+    evidence: str
+    arms: str
+
+
+@dataclass(frozen=True)
 class CaseSection:
     run: Run
     log: CaseLog
@@ -25,6 +33,7 @@ class CaseSection:
     arms: list[Measurement]
     """Those that ran."""
     plots: list[Plot]
+    checks: list[CheckRow]
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ def build_page(results: Results) -> Page:
             arms = [m for m in results.measurements if m.log is log and m.ok]
             if log.attempt and arms:
                 plots = case_plots([(m, names.colour(m)) for m in arms])
-                cases.append(CaseSection(run, log, log.attempt, arms, plots))
+                cases.append(CaseSection(run, log, log.attempt, arms, plots, _check_rows(results, log, arms)))
     days = sorted({log.attempt.started[:10] for run in results.runs for log in run.cases if log.attempt})
     setups = {(m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms}
     as_measured = {case.run.host: case.attempt.host for case in sorted(cases, key=lambda case: case.attempt.started)}
@@ -91,3 +100,13 @@ def build_page(results: Results) -> Page:
         setups=list(setups.values()),
         rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},
     )
+
+
+def _check_rows(results: Results, log: CaseLog, ran: list[Measurement]) -> list[CheckRow]:
+    """Arms of which a rule says the same share a row."""
+    rows: dict[tuple[str, str, str], list[str]] = {}
+    for finding in sorted((f for f in results.findings if f.log is log), key=lambda f: f.rule):
+        arms = rows.setdefault((finding.rule, finding.judgement.outcome, finding.judgement.evidence), [])
+        arms += [m.arm.name for m in ([finding.measurement] if finding.measurement else ran)]
+    everyone = [m.arm.name for m in ran]
+    return [CheckRow(*said, "all" if arms == everyone else ", ".join(arms)) for said, arms in rows.items()]

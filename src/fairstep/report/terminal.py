@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.caveats import caveats
 from fairstep.report.formats import figure, listing, printable
@@ -32,20 +33,22 @@ def print_results(results: Results) -> None:
     for m in results.measurements:
         workload = names.workload(m.run, m.log)
         own = [_text(workload if workload != shown else ""), _text(names.arm(m))]
-        own.append(_text(str(figure(m.timing.step_ms)) if m.ok else m.record.status))
+        own.append(_text(_step(m, results)))
         shown = workload
         claims = [_claim(claim, names) for claim in results.claims if claim.comparison.candidate is m]
         for index, claim in enumerate(claims or [[]]):
             table.add_row(*([""] * len(own) if index else own), *claim)
     console.print()
     console.print(table)
+    if any(m.ok for m in results.unsound):
+        console.print("† A check failed: do not rely on this figure.")
     for caveat in caveats(results, names):
         if caveat.rule is None:
             continue
         subject = f"{listing(caveat.arms)} in " if caveat.arms else ""
         console.print()
         console.print(_text(caveat.outcome), _text(f"{caveat.rule}: {subject}{listing(caveat.cases)}"))
-        for line in filter(None, (caveat.evidence, caveat.remedy)):
+        for line in f"{caveat.evidence}\n{caveat.remedy or ''}".strip().splitlines():
             console.print(_text(f"  {line}"), soft_wrap=True)
     for note in results.notes:
         console.print(_text(f"\n{note}"), soft_wrap=True)
@@ -56,6 +59,10 @@ def print_audit(results: Results) -> None:
     outcomes = Counter(finding.judgement.outcome for finding in results.findings)
     tally = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("pass", "warn", "unknown", "fail"))
     _console().print(f"\nFindings: {tally}. --json lists them all.")
+
+
+def _step(m: Measurement, results: Results) -> str:
+    return f"{figure(m.timing.step_ms)}{' †' if m in results.unsound else ''}" if m.ok else m.record.status
 
 
 def _claim(claim: Claim, names: Names) -> list[Text]:

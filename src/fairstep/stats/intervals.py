@@ -27,10 +27,16 @@ class Estimate:
             return None
         return max(self.high / self.value - 1, 1 - self.low / self.value)
 
-    def scaled(self, factor: float, plus: float = 0.0) -> "Estimate":
+    def scaled(self, factor: float) -> "Estimate":
         if self.low is None or self.high is None:
-            return Estimate(self.value * factor + plus)
-        return Estimate(self.value * factor + plus, self.low * factor + plus, self.high * factor + plus)
+            return Estimate(self.value * factor)
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        """End is added to end, as if the two erred together. On one host they do."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return Estimate(self.value + other.value)
+        return Estimate(self.value + other.value, self.low + other.low, self.high + other.high)
 
     def inverse(self) -> "Estimate":
         if self.low is None or self.high is None:

@@ -31,6 +31,12 @@ class Task(Record):
     folder: Path
     """The suite's folder, which is the trials' working directory."""
 
+    def is_undeclared(self, path: Path) -> bool:
+        """Whether `path` is a file of the user's that `digest` does not cover."""
+        is_users = path.is_relative_to(self.folder) or path.is_relative_to(self.file.parent)
+        covered = path in self.sources or any(map(path.is_relative_to, self.data)) or "__pycache__" in path.parts
+        return is_users and not covered
+
 
 def built_in_workloads() -> dict[str, Path]:
     return {path.stem: path for path in sorted((PACKAGE / "workloads").glob("[!_]*.py"))}

@@ -118,7 +118,10 @@ class ArmEntry(Section):
 
     @property
     def environment(self) -> str:
-        return self.env or ("cuda" if self.device.startswith("cuda") else "cpu-onednn")
+        """Unless given, it follows the device and the name: an arm named `openblas` must not run on MKL."""
+        if self.env or self.device.startswith("cuda"):
+            return self.env or "cuda"
+        return "cpu-openblas" if "openblas" in self.name.lower() else "cpu-onednn"
 
 
 class CompareEntry(Section):
@@ -144,6 +147,14 @@ DEFAULT_ARMS = [
 ]
 
 
+def _default_arm(name: str) -> ArmEntry:
+    for arm in DEFAULT_ARMS:
+        if name.lower() in (arm.name, arm.env):
+            return arm.model_copy(update={"name": name})
+    nearest = suggest(name, [arm.name for arm in DEFAULT_ARMS])
+    raise ValueError(f"'{name}' is not a built-in arm. {nearest} Write any other as {{name: ..., env: ...}}.")
+
+
 class Suite(Section):
     title: Text | None = None
     budget: Annotated[float, BeforeValidator(values.seconds)] = 120.0
@@ -153,7 +164,7 @@ class Suite(Section):
         "auto"
     )
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), _listed(lambda name: {"name": name})]
-    arms: Annotated[list[ArmEntry], Field(min_length=1), _listed()] = DEFAULT_ARMS
+    arms: Annotated[list[ArmEntry], Field(min_length=1), _listed(_default_arm)] = DEFAULT_ARMS
     compare: Annotated[list[CompareEntry], _listed()] = []
     hosts: dict[Text, HostEntry] = {}
     projections: Annotated[list[ProjectionEntry], _listed()] = []

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairstep.worker.affinity import Affinity
+from fairstep.worker.opened import OpenedFiles
 
 if TYPE_CHECKING:
     from fairstep.worker.training import Training
@@ -22,6 +23,7 @@ class Session:
     def __init__(self) -> None:
         self._affinity = Affinity()
         self._training: Training | None = None
+        self._opened: OpenedFiles | None = None
 
     def answer(self, op: str, **arguments: Any) -> Message:
         return {"probe": self._probe, "start": self._start, "run": self._run}[op](**arguments)
@@ -36,6 +38,7 @@ class Session:
         from fairstep.worker.training import start
 
         imported = time.perf_counter()
+        self._opened = OpenedFiles() if arguments["portable"] else None
         self._training = start(self._affinity, **arguments)
         times = {"import_s": imported - began, "build_s": time.perf_counter() - imported}
         return self._training.describe() | times
@@ -43,7 +46,7 @@ class Session:
     def _run(self, **arguments: Any) -> Message:
         if self._training is None:
             raise RuntimeError("'run' came before 'start'")
-        return self._training.run(**arguments)
+        return self._training.run(**arguments) | {"opened": self._opened.take() if self._opened else []}
 
 
 def _failure(error: BaseException) -> Message:

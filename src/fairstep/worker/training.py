@@ -3,8 +3,10 @@
 import contextlib
 import importlib.util
 import math
+import multiprocessing
 import random
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
@@ -35,6 +37,7 @@ class Training:
         self._schedule = workload.schedule(self._optimizer) if workload.schedule else None
         self._parameters = list(workload.model.parameters())
         self._batches = self._endless_batches()
+        self._data_ns = 0
         for parameter in self._parameters:
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
@@ -53,29 +56,38 @@ class Training:
     def run(self, steps: int) -> dict[str, Any]:
         """Time each step. Counting items and reading the loss happen between steps, off the clock."""
         clock_ns, step = self._clock_ns, self._step
-        step_ns, losses, items = [], [], []
+        step_ns, data_ns, losses, items = [], [], [], []
         with PortableRandomness() if self._portable else contextlib.nullcontext():
             for _ in range(steps):
+                self._data_ns = 0
                 began = clock_ns()
                 parts = step()
                 step_ns.append(clock_ns() - began)
+                data_ns.append(self._data_ns)
                 loss = sum(_number(loss) for _, loss in parts) / len(parts)
                 losses.append(loss if math.isfinite(loss) else None)
                 items.append(sum(self._items(batch) for batch, _ in parts))
                 del parts
-        return {"step_ns": step_ns, "loss": losses, "items": items, "threads": torch.get_num_threads()}
+        return {
+            "step_ns": step_ns,
+            "data_ns": data_ns,
+            "loss": losses,
+            "items": items,
+            "threads": torch.get_num_threads(),
+            "helpers": max(len(multiprocessing.active_children()), threading.active_count() - 1),
+        }
 
     def _step(self) -> list[tuple[Any, Any]]:
         """One update. Returns each batch that went into it, with its loss."""
         workload, optimizer = self._workload, self._optimizer
         parts = []
         if workload.step:
-            batch = next(self._batches)
+            batch = self._next_batch()
             parts.append((batch, workload.step(workload.model, optimizer, batch)))
         else:
             optimizer.zero_grad()
             for _ in range(workload.accumulate):
-                batch = next(self._batches)
+                batch = self._next_batch()
                 loss = workload.loss(workload.model, batch)
                 (loss if workload.accumulate == 1 else loss / workload.accumulate).backward()
                 # Detached, so that freeing the graph is paid for inside the step.
@@ -86,6 +98,12 @@ class Training:
         if self._schedule:
             self._schedule.step()
         return parts
+
+    def _next_batch(self) -> Any:
+        began = self._clock_ns()
+        batch = next(self._batches)
+        self._data_ns += self._clock_ns() - began
+        return batch
 
     def _items(self, batch: Any) -> float:
         items = self._workload.items
@@ -144,6 +162,8 @@ def _number(loss: Any) -> float:
 def _seed(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
+    # Where `np.random.default_rng()` gets its entropy when it is given no seed.
+    vars(np.random.bit_generator)["randbits"] = random.Random(seed).getrandbits
     torch.manual_seed(seed)
 
 

@@ -13,6 +13,7 @@ from fairstep.paths import PACKAGE, asset, cache
 from fairstep.records import layout
 from fairstep.records.model import MANIFEST
 from fairstep.workflow.plan import Plan, make_plan
+from fairstep.workflow.progress import announce
 from fairstep.workflow.request import request_from_snakemake
 
 
@@ -71,6 +72,7 @@ def graph_or_exit(config: Mapping[str, object], force_all: bool, forced: Collect
     for key, marker in zip(graph.plan.cases, graph.cases(), strict=True):
         if layout.newest_complete(layout.case_folder(graph.plan.run, key)) is None:
             Path(marker).unlink(missing_ok=True)  # Someone has deleted the logs that it stood for.
+    announce(graph.plan)
     return graph
 
 

@@ -46,7 +46,7 @@ def image(plan: Plan, digest: str) -> None:
 
 def probe(plan: Plan, key: str) -> None:
     planned = plan.probes[key]
-    say(f"Probing the BLAS of {planned.env}")
+    say(f"Probing the BLAS of {planned.env}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
     _probe_file(plan, key).unlink(missing_ok=True)
     try:
         found = probe_environment(_placement(plan, _runtime(plan), planned.env, planned.threads, planned.vars))

@@ -9,12 +9,16 @@ from pathlib import Path
 from fairstep.paths import asset
 from fairstep.workflow.graph import Graph
 from fairstep.workflow.plan import Plan, make_plan
+from fairstep.workflow.progress import announce
 from fairstep.workflow.request import Request, find_profile
 
 
 def run_workflow(request: Request, dry_run: bool) -> int:
     profile = find_profile(request.profile)
     graph = Graph(make_plan(request))
+    if dry_run:
+        announce(graph.plan)
+        return 0
     report = Path(graph.report[0])
     written_before = report.stat().st_mtime_ns if report.exists() else None
     # Snakemake's own bookkeeping goes into a folder that is thrown away: all state is in the run's markers.
@@ -26,14 +30,14 @@ def run_workflow(request: Request, dry_run: bool) -> int:
         command += [f"--directory={work}", f"--profile={profile}", f"--configfile={config}"]
         if request.again:
             command += ["--forcerun", "probe", "case"]
-        command += ["--dry-run", "--quiet", "host", "reason", "rules"] if dry_run else ["--quiet", "all"]
+        command += ["--quiet", "all"]
         with subprocess.Popen(command) as snakemake:
             try:
                 status = snakemake.wait()
             except KeyboardInterrupt:
                 snakemake.wait()
                 raise
-    if status == 0 and not dry_run and report.stat().st_mtime_ns == written_before:
+    if status == 0 and report.stat().st_mtime_ns == written_before:
         _show_again(graph.plan)
     return status
 

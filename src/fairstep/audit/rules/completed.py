@@ -1,5 +1,16 @@
+import re
+
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import Judgement, rule
+
+_HINTS = {
+    "ModuleNotFoundError": "Give the arm an `env` of your own: an environment.yaml that lists the package.",
+    "FileNotFoundError": "Paths are relative to the suite. A container sees others only if `files` lists them.",
+    "Read-only file system": "A trial may write only under $TMPDIR.",
+    "no attribute 'backward'": "The workload's `loss` must return a tensor.",
+    "InvalidCxxCompiler": "The images have no compiler, so a workload cannot call `torch.compile`.",
+    "name resolution": "A trial has no network. Download the data first, and list it under `files`.",
+}
 
 
 @rule("completed", "arm")
@@ -15,5 +26,10 @@ def completed(measurement: Measurement) -> Judgement | None:
         return Judgement("pass", f"It finished {len(measurement.trials)} trials.")
     if measurement.log.folder is None:
         return Judgement("fail", str(record.reason), "Run the same command again. Finished cases are kept.")
-    remedy = "Mend the cause. A changed workload is measured by the same command; otherwise add --again."
-    return Judgement("fail", f"It failed: {record.reason}", remedy)
+    reason = str(record.reason)
+    hint = next((hint for sign, hint in _HINTS.items() if sign in reason), "Mend the cause.")
+    own_frames = re.findall(r'File "\./([^"]+)", line (\d+)', record.traceback or "")
+    place = " at {}:{}".format(*own_frames[-1]) if own_frames else ""
+    kept = " The report has the traceback." if record.traceback else ""
+    remedy = f"{hint}{kept} A changed workload is measured by the same command; otherwise add --again."
+    return Judgement("fail", f"It failed{place}: {reason}", remedy)

@@ -15,4 +15,4 @@ def declared_work(comparison: Comparison) -> Judgement | None:
         f"Its parameters differ from those of {comparison.baseline.label}, so the ratio compares items per "
         "second. Throughput is not time to quality."
     )
-    return Judgement("warn", evidence, "Before choosing, train both to the quality that you need.")
+    return Judgement("warn", evidence, "If they change what is learnt, also train both to the quality that you need.")

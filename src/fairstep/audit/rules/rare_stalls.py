@@ -1,0 +1,29 @@
+import statistics
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import Judgement, rule
+
+STALL = 4
+FEW_PER_TRIAL = 2
+WARN_SHARE = 0.05
+
+
+@rule("rare-stalls", "arm")
+def rare_stalls(measurement: Measurement) -> Judgement | None:
+    """The mean does not hang on a handful of very slow steps.
+
+    A stall is a step four times as long as its trial's median, such as a loader's restart. Stalls stay in the
+    mean. But with fewer than two in a trial, luck decides how many were timed, so it warns if they cost 5%.
+    """
+    if not measurement.ok:
+        return None
+    stalls_ns: list[float] = []
+    for trial in measurement.trials:
+        usual = statistics.median(steps := trial.step_ns("timed"))
+        stalls_ns += [ns - usual for ns in steps if ns > STALL * usual]
+    share = sum(stalls_ns) / 1e9 / sum(trial.seconds("timed") for trial in measurement.trials)
+    evidence = f"{len(stalls_ns):,} of its {measurement.timing.timed_steps:,} timed steps stalled"
+    if share < WARN_SHARE or len(stalls_ns) >= FEW_PER_TRIAL * len(measurement.trials):
+        return Judgement("pass", f"{evidence}, for {share:.1%} of the time.")
+    remedy = "Raise the suite's `budget`, so that each trial holds several. A loader's restart is the usual cause."
+    return Judgement("warn", f"Only {evidence}, yet for {share:.0%} of the time: too few to know their share.", remedy)
