@@ -78,14 +78,15 @@ def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -
     """The largest projection that the sides share."""
     projections = [p for side in sides for p in results.projections if p.measurement is side]
     largest = [p for p in projections if p.items == max(other.items for other in projections)]
-    if len(largest) != len(sides):
+    # A projection that is mostly start-up would seem to contradict the headline.
+    if len(largest) != len(sides) or any(p.seconds.value < 10 * p.measurement.timing.startup_s for p in largest):
         return []
     amount = f"{largest[0].items:,.0f} {sides[0].timing.ready.unit}"
     subject = f"One epoch of {amount}" if largest[0].is_epoch else f"Training on {amount}"
     if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
         return [f"The times varied too much for a useful projection to {amount}."]
     times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
-    return [f"{subject} would take {listing(times)}."]
+    return [f"{subject} would take {listing(times)}, with start-up."]
 
 
 def _differences(comparison: Comparison) -> str:
