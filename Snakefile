@@ -6,8 +6,7 @@ min_version("9.27")
 
 from fairstep.workflow.graph import graph_or_exit
 
-forcing = workflow.dag_settings
-graph = graph_or_exit(config, forcing and forcing.forceall, forcing.forcerun if forcing else ())
+graph = graph_or_exit(config)
 
 
 include: "workflow/rules/environments.smk"

@@ -13,13 +13,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def timed(label: str, command: list[str], clone: Path, variables: dict[str, str]) -> None:
+def timed(label: str, attempts_after: int, command: list[str], clone: Path, variables: dict[str, str]) -> None:
     began = time.monotonic()
     done = subprocess.run(command, cwd=clone, env=variables, capture_output=True, text=True)
     minutes, seconds = divmod(round(time.monotonic() - began), 60)
     if done.returncode:
         raise SystemExit(done.stdout + done.stderr)
     attempts = len(list(clone.glob("results/*/*/cases/*/attempt-*")))
+    if attempts != attempts_after:
+        raise SystemExit(f"{label}: there are {attempts} attempts, and there should be {attempts_after}")
     measurements = json.loads((clone / "results/summary.json").read_text())["measurements"]
     ran = sorted({f"{m['blas']} in {m['runtime']}" for m in measurements if m["status"] == "ok"})
     reports = sorted(path.name for path in clone.glob("results/report.*"))
@@ -32,9 +34,9 @@ def main() -> None:
         subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
         variables = os.environ | {"FAIRSTEP_CACHE": str(cache), "PIP_NO_CACHE_DIR": "1"}
         snakemake = [".venv/bin/snakemake", "--profile", "laptop"]
-        timed("make report, from nothing", ["make", "report"], clone, variables)
-        timed("a repeat", snakemake, clone, variables)
-        timed("quick, images cached", [*snakemake, "--forcerun", "probe", "case"], clone, variables)
+        timed("make report, from nothing", 2, ["make", "report"], clone, variables)
+        timed("a repeat", 2, snakemake, clone, variables)
+        timed("quick, images cached", 4, [*snakemake, "--forcerun", "probe", "case"], clone, variables)
         subprocess.run(["du", "-sh", cache], check=True)
 
 

@@ -213,10 +213,18 @@ def test_workloads_match_by_content_and_not_by_name(write):
 
 
 def test_the_profile_names_the_host_whatever_config_is_given(monkeypatch):
-    monkeypatch.setenv("FAIRSTEP_PROFILE", "")
+    monkeypatch.setenv("FAIRSTEP_REQUEST", "")
     argv = ["snakemake", "--profile", "profiles/desk/", "--config", "suite=full"]
-    assert request_from_snakemake({"suite": "full"}, argv, again=False).host == "desk"
-    assert request_from_snakemake({"host": 7}, argv, again=False).host == "7"
+    assert request_from_snakemake({"suite": "full"}, argv).host == "desk"
+    assert request_from_snakemake({"host": 7}, argv).host == "7"
+
+
+@pytest.mark.parametrize(
+    ("flags", "again"), [("", False), ("-R report", False), ("--forcerun probe case", True), ("-nF", True)]
+)
+def test_snakemakes_own_flags_for_measuring_anew(monkeypatch, flags, again):
+    monkeypatch.setenv("FAIRSTEP_REQUEST", "")
+    assert request_from_snakemake({}, f"snakemake --profile laptop {flags}".split()).again == again
 
 
 def test_importing_fairstep_loads_the_standard_library_alone():

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from fairstep.environments.images import recipe_digest
@@ -62,10 +62,9 @@ class Graph:
                 raise WorkflowError(f"The {job} job did not finish. Run the same command again to resume.")
 
 
-def graph_or_exit(config: Mapping[str, object], force_all: bool, forced: Collection[object]) -> Graph:
-    again = force_all or bool({"case", "probe"} & set(map(str, forced)))
+def graph_or_exit(config: Mapping[str, object]) -> Graph:
     try:
-        graph = Graph(make_plan(request_from_snakemake(config, sys.argv, again)))
+        graph = Graph(make_plan(request_from_snakemake(config, sys.argv)))
     except FairstepError as error:
         print(f"fairstep: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -1,6 +1,5 @@
 """What the user asked for, from `fairstep run` or from Snakemake's own command line."""
 
-import argparse
 import os
 import re
 import shlex
@@ -15,7 +14,7 @@ from fairstep.suite.loading import DEFAULT_SUITE
 DEFAULT_OUT = "results"
 DEFAULT_PROFILE = "laptop"
 _CONFIG_KEYS = ("suite", "out", "host")
-_PROFILE_VARIABLE = "FAIRSTEP_PROFILE"
+_REQUEST_VARIABLE = "FAIRSTEP_REQUEST"
 
 
 class Request(Record):
@@ -54,20 +53,26 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
     return Request(profile=profile, base=Path.cwd(), again=again, **settings)
 
 
-def request_from_snakemake(config: Mapping[str, object], argv: Sequence[str], again: bool) -> Request:
-    """A profile cannot carry its own name: `--config` on the command line replaces a profile's whole config."""
+def request_from_snakemake(config: Mapping[str, object], argv: Sequence[str]) -> Request:
+    """Read Snakemake's command line, with its own parser.
+
+    A profile cannot carry its own name, since `--config` replaces a profile's whole config. Nor does Snakemake
+    tell a Snakefile which rules are forced.
+    """
     if "request" in config:
         return Request.model_validate(config["request"])
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--profile", nargs="+")
-    profiles = parser.parse_known_args(argv[1:])[0].profile
-    inherited = os.environ.get(_PROFILE_VARIABLE) or os.environ.get("SNAKEMAKE_PROFILE") or DEFAULT_PROFILE
-    profile = Path(profiles[-1] if profiles else inherited)
-    if profile.is_file():
-        profile = profile.parent
-    # Snakemake may read the Snakefile again in a child, to which it does not name the profile.
-    os.environ[_PROFILE_VARIABLE] = str(profile)
-    return make_request(str(profile), config, again)
+    # Imported here alone, so that planning and measuring work without Snakemake.
+    from snakemake.cli import get_argument_parser
+
+    options, _ = get_argument_parser().parse_known_args(argv[1:])
+    # A child in which Snakemake runs a job is told neither the profile nor what is forced.
+    if options.target_jobs and _REQUEST_VARIABLE in os.environ:
+        return Request.model_validate_json(os.environ[_REQUEST_VARIABLE])
+    profile = Path(options.profile[-1] if options.profile else DEFAULT_PROFILE)
+    again = options.forceall or bool({"case", "probe"} & set(options.forcerun or ()))
+    request = make_request(str(profile.parent if profile.is_file() else profile), config, again)
+    os.environ[_REQUEST_VARIABLE] = request.model_dump_json()
+    return request
 
 
 def find_profile(name: str) -> Path:
