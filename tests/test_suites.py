@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from made_up import HOST
 
 from fairstep.suite.loading import built_in_suites
 from fairstep.workflow.plan import make_plan
@@ -42,6 +43,13 @@ def test_built_in_suites_run_both_cpu_environments_and_skip_cuda(name):
     plan = plan_of(name)
     assert set(plan.locks) == {"cpu-onednn", "cpu-openblas"}
     assert all(list(case.skipped) == ["cuda"] for case in plan.cases.values())
+
+
+def test_on_arm_the_mkl_arm_is_skipped_and_the_rest_runs(monkeypatch):
+    monkeypatch.setattr("fairstep.workflow.plan.host_facts", lambda: HOST.model_copy(update={"machine": "arm64"}))
+    plan = plan_of("quick")
+    assert list(plan.locks) == ["cpu-openblas"]
+    assert all("MKL" in case.skipped["mkl"] for case in plan.cases.values())
 
 
 def test_full_has_every_workload():

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,9 +56,9 @@ def choose_runtime(requested: str) -> Runtime:
     if requested == "native":
         return Runtime()
     reason = f"Apptainer does not run on {platform.system()}"
-    for program in _programs():
+    for find in (_installed, _fetched) if platform.system() == "Linux" else ():
         try:
-            return Runtime(_working(program))
+            return Runtime(_working(find()))
         except (FairstepError, OSError, subprocess.TimeoutExpired) as error:
             reason = str(error)
     if requested == "apptainer":
@@ -67,12 +66,14 @@ def choose_runtime(requested: str) -> Runtime:
     return Runtime(fallback_reason=reason)
 
 
-def _programs() -> Iterator[Path]:
-    if platform.system() != "Linux":
-        return
-    if installed := shutil.which("apptainer"):
-        yield Path(installed)
-    yield ensure_installed(tool_lock("apptainer")) / "bin/apptainer"
+def _installed() -> Path:
+    if found := shutil.which("apptainer"):
+        return Path(found)
+    raise FairstepError("Apptainer is not installed.")
+
+
+def _fetched() -> Path:
+    return ensure_installed(tool_lock("apptainer")) / "bin/apptainer"
 
 
 def _working(program: Path) -> Apptainer:

@@ -86,7 +86,7 @@ def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -
     if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
         return [f"The times varied too much for a useful projection to {amount}."]
     times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
-    return [f"{subject} would take {listing(times)}, with start-up."]
+    return [f"{subject} would take {listing(times)}."]
 
 
 def _differences(comparison: Comparison) -> str:

@@ -1,5 +1,6 @@
 """The plan as Snakemake needs it: the files that link its rules, and a way to run each job."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -15,6 +16,9 @@ from fairstep.records.model import MANIFEST
 from fairstep.workflow.plan import Plan, make_plan
 from fairstep.workflow.progress import announce
 from fairstep.workflow.request import request_from_snakemake
+
+# No `--quiet` setting hides just these, and they would break into the progress bar.
+_CHATTER = ("Assuming unrestricted", "Using shell", "Select jobs to", "Execute ", "Touching output file")
 
 
 class Graph:
@@ -72,6 +76,7 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
         if layout.newest_complete(layout.case_folder(graph.plan.run, key)) is None:
             Path(marker).unlink(missing_ok=True)  # Someone has deleted the logs that it stood for.
     announce(graph.plan)
+    logging.getLogger("snakemake.logging").addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
     return graph
 
 

@@ -77,7 +77,7 @@ def make_plan(request: Request) -> Plan:
     _check_own_arms(suite, file, request.host)
 
     host = host_facts()
-    reasons = {arm.name: skip_reason(arm) or _host_lacks(arm) for task in tasks for arm in task.arms}
+    reasons = {arm.name: skip_reason(arm, host) or _host_lacks(arm) for task in tasks for arm in task.arms}
     skipped = {name: reason for name, reason in reasons.items() if reason}
     needed = {arm.env for task in tasks for arm in task.arms if arm.name not in skipped}
     locks = {
