@@ -2,11 +2,14 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fairstep import __version__
 from fairstep.errors import FairstepError, tolerate_any_locale
+from fairstep.suite import values
+
+_CHORES = ("evaluation", "checkpoint")
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -44,6 +47,14 @@ def _audit(arguments: argparse.Namespace) -> int:
     return int(failed or unwanted or bool(refused))
 
 
+def _project(arguments: argparse.Namespace) -> int:
+    from fairstep.workflow.project import print_projected
+
+    chores = {name: (getattr(arguments, f"{name}s"), getattr(arguments, f"{name}_time")) for name in _CHORES}
+    print_projected(arguments.folders, arguments.workload, arguments.items, arguments.price, chores, arguments.json)
+    return 0
+
+
 def _lock(arguments: argparse.Namespace) -> int:
     from fairstep.environments.locks import lock_beside, solve, this_platform
     from fairstep.environments.specs import read_any_spec
@@ -53,6 +64,16 @@ def _lock(arguments: argparse.Namespace) -> int:
     lock.write(lock_beside(spec, target))
     print(f"Pinned {len(lock.packages)} packages in {lock_beside(spec, target)}")
     return 0
+
+
+def _typed(parse: Callable[[object], float]) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -75,11 +96,21 @@ def _parser() -> argparse.ArgumentParser:
 
     report = command("report", _report, "gather runs into a report and a summary, measuring nothing")
     audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")
-    for reader in (report, audit):
+    project = command("project", _project, "say how long a number of items would take, and what it would cost")
+    for reader in (report, audit, project):
         reader.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run, or a folder of runs")
     report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
     audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
     audit.add_argument("--fail-on", choices=["slower"], help="also exit 1 if a comparison has this verdict")
+
+    count, seconds = _typed(values.count), _typed(values.seconds)
+    project.add_argument("--items", type=count, metavar="N", help="such as 3e9 or 3B (default: one epoch)")
+    project.add_argument("--price", type=_typed(values.price), metavar="PER_HOUR", help="default: the suite's")
+    project.add_argument("--workload", metavar="NAME", help="only this workload")
+    for name in _CHORES:
+        project.add_argument(f"--{name}s", type=count, metavar="N", help=f"add this many {name}s")
+        project.add_argument(f"--{name}-time", type=seconds, metavar="T", help="for each (default: as measured)")
+    project.add_argument("--json", action="store_true", help="print the projections as JSON, and nothing else")
 
     lock = command("lock", _lock, "pin an environment's packages in a lock file beside it")
     lock.add_argument("environment", type=Path, metavar="ENV.yaml")

@@ -9,8 +9,9 @@ from typing import Literal
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.records.run import CaseLog
-from fairstep.stats import intervals
-from fairstep.stats.intervals import Estimate
+from fairstep.stats import intervals, stopping
+from fairstep.stats.intervals import Estimate, Series
+from fairstep.stats.trials import paired_series
 
 Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 
@@ -51,11 +52,31 @@ class Comparison:
     @cached_property
     def speedup(self) -> Estimate:
         """The candidate's items per second over the baseline's."""
-        slow, fast = ({trial.round: trial.seconds_per_item() for trial in side.trials} for side in self.sides)
-        shared = sorted(slow.keys() & fast.keys())
-        if self.paired and shared:
-            return intervals.paired_ratio([slow[n] for n in shared], [fast[n] for n in shared])
-        return intervals.unpaired_ratio(list(slow.values()), list(fast.values()))
+        if self._turns is None:
+            return intervals.unpaired_ratio(self.baseline.series, self.candidate.series)
+        estimate = intervals.paired_ratio(*self._turns)
+        return stopping.allowing_for_stop(estimate, self.units) if self.baseline.stopped_early else estimate
+
+    @property
+    def units(self) -> int:
+        """The rounds, or pairs of parents, that the interval rests on."""
+        if self._turns is None:
+            return min(side.series.round_count for side in self.sides)
+        return stopping.count_units(*self._turns)
+
+    @property
+    def more_time_s(self) -> float | None:
+        """About how much longer each side's case would have to run for a verdict, if the ratio stayed as it is."""
+        growth = stopping.growth_to_decide(self.speedup, self.units, self.margin)
+        walls_s = [side.log.attempt.wall_s for side in self.sides if side.log.attempt]
+        return None if growth is None else (growth - 1) * max(walls_s)
+
+    @cached_property
+    def _turns(self) -> list[Series] | None:
+        if not self.paired:
+            return None
+        turns = paired_series([side.trials for side in self.sides], self.baseline.phase)
+        return turns if turns[0].rounds else None
 
 
 def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:

@@ -1,13 +1,17 @@
 """What each arm of each case measured."""
 
 import statistics
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairstep.records.model import Arm, ArmRecord, Ready
+from fairstep.analysis.courses import courses
+from fairstep.records.model import Arm, ArmRecord, Phase, Ready
 from fairstep.records.run import CaseLog, Run, Trial
-from fairstep.stats import intervals
-from fairstep.stats.intervals import Estimate
+from fairstep.stats import intervals, stopping
+from fairstep.stats.intervals import Estimate, Series
+from fairstep.stats.trials import after_warmup, counted_phase, series
+from fairstep.stats.warmup import Course
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,9 @@ class Timing:
     step_ms: Estimate
     median_step_ms: float
     items_per_s: Estimate
+    step_shares: dict[str, float]
+    """Of the steps in the split pass. `other` is what lies between the parts, such as freeing the last graph."""
+    peak_memory_bytes: int | None
 
 
 @dataclass(eq=False)
@@ -30,8 +37,14 @@ class Measurement:
     record: ArmRecord
     check: Trial | None
     """The arm's trial in the parity check."""
+    logged: list[Trial]
+    """Its finished, timed trials as they were logged, in the order of their rounds."""
     trials: list[Trial]
-    """Its finished, timed trials, in the order of their rounds."""
+    """Those that outlasted the warm-up, with the turns inside it relabelled."""
+    courses: list[Course]
+    """One for each of `logged`."""
+    phase: Phase
+    """Whose steps are counted: `timed`, or `anchor` if short turns misread an arm of this case."""
 
     @property
     def label(self) -> str:
@@ -41,39 +54,86 @@ class Measurement:
     def ok(self) -> bool:
         return self.record.status == "ok"
 
+    @property
+    def stopped_early(self) -> bool:
+        return self.log.attempt is not None and self.log.attempt.method.stopped_by == "target_error"
+
+    @cached_property
+    def series(self) -> Series:
+        """Seconds and items."""
+        return series(self.trials, self.phase)
+
     @cached_property
     def timing(self) -> Timing:
         """Only for a measurement that is `ok`."""
-        first = self.trials[0]
+        first = self.logged[0]
         assert first.ready
-        steps = [trial.step_ns("timed") for trial in self.trials]
+        steps = [ns for trial in self.trials for ns in trial.step_ns(self.phase)]
+        peaks = [peak for trial in self.logged if trial.closed and (peak := trial.closed.peak_memory_bytes)]
         return Timing(
             ready=first.ready,
-            threads=max(block.threads for trial in self.trials for block in trial.blocks),
+            threads=max(block.threads for trial in self.logged for block in trial.blocks),
             startup_s=first.startup_s(),
             warmup_steps=statistics.median_low(len(trial.step_ns("first", "warmup")) for trial in self.trials),
-            timed_steps=sum(map(len, steps)),
-            step_ms=intervals.mean([statistics.fmean(ns) / 1e6 for ns in steps]),
-            median_step_ms=statistics.median(ns for trial in steps for ns in trial) / 1e6,
-            items_per_s=intervals.mean(self.seconds_per_item()).inverse(),
+            timed_steps=len(steps),
+            step_ms=self._mean(series(self.trials, self.phase, per="step")).scaled(1000),
+            median_step_ms=statistics.median(steps) / 1e6,
+            items_per_s=self._mean(self.series).inverse(),
+            step_shares=self._step_shares(),
+            peak_memory_bytes=max(peaks, default=None),
         )
 
-    def seconds_per_item(self) -> list[float]:
-        return [trial.seconds_per_item() for trial in self.trials]
+    def _mean(self, rounds: Series) -> Estimate:
+        """With several arms, it was their ratio that stopped the case."""
+        alone = self.log.attempt is not None and sum(arm.status == "ok" for arm in self.log.attempt.arms) == 1
+        estimate = intervals.mean(rounds)
+        return stopping.allowing_for_stop(estimate, rounds.round_count) if alone and self.stopped_early else estimate
+
+    def _step_shares(self) -> dict[str, float]:
+        parts_ns: Counter[str] = Counter()
+        total_ns = 0
+        for block in (block for trial in self.logged for block in trial.blocks_of("split") if block.parts_ns):
+            parts_ns.update({part: sum(ns) for part, ns in (block.parts_ns or {}).items()})
+            total_ns += sum(block.step_ns)
+        if not total_ns:
+            return {}
+        parts_ns["other"] = max(0, total_ns - parts_ns.total())
+        return {part: ns / total_ns for part, ns in parts_ns.items()}
 
 
 def measurements_of(run: Run) -> list[Measurement]:
-    return [_measurement(run, log, arm) for log in run.cases for arm in log.case.arms]
+    return [measurement for log in run.cases for measurement in _of_case(run, log)]
 
 
-def _measurement(run: Run, log: CaseLog, arm: Arm) -> Measurement:
-    finished = [trial for trial in log.trials if trial.opened.arm == arm.name and trial.finished]
-    timed = [trial for trial in finished if trial.ready and trial.items("timed") > 0]
-    check = next((trial for trial in finished if trial.step_ns("check")), None)
+def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
+    arms = log.case.arms
+    finished = [[trial for trial in log.trials if trial.opened.arm == arm.name and trial.finished] for arm in arms]
+    timed = [[trial for trial in trials if trial.ready and trial.items("timed") > 0] for trials in finished]
+    records = [_record(log, arm, bool(trials)) for arm, trials in zip(arms, timed, strict=True)]
+    logged = [trials if record.status == "ok" else [] for trials, record in zip(timed, records, strict=True)]
+    warm, found = after_warmup(logged), courses(logged)
+    phase = counted_phase(warm)
+    return [
+        Measurement(
+            run=run,
+            log=log,
+            arm=arm,
+            record=records[index],
+            check=next((trial for trial in finished[index] if trial.step_ns("check")), None),
+            logged=logged[index],
+            trials=warm[index],
+            courses=[found[trial] for trial in logged[index]],
+            phase=phase,
+        )
+        for index, arm in enumerate(arms)
+    ]
+
+
+def _record(log: CaseLog, arm: Arm, has_trials: bool) -> ArmRecord:
     record = next((r for r in log.attempt.arms if r.name == arm.name), None) if log.attempt else None
     if record is None:
         reason = "Its record is damaged." if log.folder else "The run ended before this case was complete."
-        record = ArmRecord(name=arm.name, status="failed", reason=reason)
-    elif record.status == "ok" and not timed:
-        record = record.model_copy(update={"status": "failed", "reason": "None of its raw logs can be read."})
-    return Measurement(run, log, arm, record, check, timed)
+        return ArmRecord(name=arm.name, status="failed", reason=reason)
+    if record.status == "ok" and not has_trials:
+        return record.model_copy(update={"status": "failed", "reason": "None of its raw logs can be read."})
+    return record

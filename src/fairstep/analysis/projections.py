@@ -1,12 +1,18 @@
 """How long an epoch, or any number of items, would take."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.records.model import ChoreName, Chores, ProjectionRequest
 from fairstep.records.run import Run
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate
+
+
+class NoProjectionError(Exception):
+    """The runs lack something that a projection needs. The message says what."""
 
 
 @dataclass(frozen=True)
@@ -14,35 +20,72 @@ class Projection:
     measurement: Measurement
     items: float
     is_epoch: bool
+    parts_s: dict[str, float]
+    """`startup`, which includes what a slow start costs, `steps`, and any of `evaluation` and `checkpoint`."""
+    chores: Mapping[ChoreName, Chores]
     seconds: Estimate
     price_per_hour: float | None
     cost: Estimate | None
 
 
-def project(measurement: Measurement, items: float, price_per_hour: float | None) -> Projection:
-    """One start-up, and then every item at the mean rate."""
-    timing = measurement.timing
-    starts = [trial.startup_s() for trial in measurement.trials]
-    startup = Estimate(timing.startup_s, min(starts), max(starts))
-    seconds = intervals.prediction(measurement.seconds_per_item()).scaled(items).plus(startup)
-    cost = None if price_per_hour is None else seconds.scaled(price_per_hour / 3600)
-    return Projection(measurement, items, items == timing.ready.epoch_items, seconds, price_per_hour, cost)
+def project(
+    measurement: Measurement,
+    items: float | None,
+    price_per_hour: float | None = None,
+    chores: Mapping[ChoreName, Chores] | None = None,
+) -> Projection:
+    """One start-up, every item at the mean rate, and the chores. None for `items` is one epoch."""
+    timing, chores = measurement.timing, chores or {}
+    if (items := items or timing.ready.epoch_items) is None:
+        raise NoProjectionError("its workload gives no `epoch_items`, so a number of items is needed")
+    rate = intervals.prediction(measurement.series)
+    wander = rate.scaled(1 / rate.value)
+    slow_start_s = _slow_start_s(measurement, rate.value)
+    starts = [trial.startup_s() + slow_start_s for trial in measurement.logged]
+    parts = {"startup": _spanning(starts[0], starts, wander), "steps": rate.scaled(items)}
+    for name, asked in chores.items():
+        parts[name] = _chore(measurement, name, asked.seconds, wander).scaled(asked.count)
+    seconds = Estimate(0, 0, 0)
+    for part in parts.values():
+        seconds = seconds.plus(part)
+    return Projection(
+        measurement=measurement,
+        items=items,
+        is_epoch=items == timing.ready.epoch_items,
+        parts_s={name: part.value for name, part in parts.items()},
+        chores=chores,
+        seconds=seconds,
+        price_per_hour=price_per_hour,
+        cost=None if price_per_hour is None else seconds.scaled(price_per_hour / 3600),
+    )
 
 
-def projections_of(measurements: Sequence[Measurement]) -> list[Projection]:
-    """What any suite asks of a workload is projected for every host that ran it."""
-    asked: dict[str, set[float]] = {}
-    prices: dict[str, float] = {}
+def projections_of(measurements: Sequence[Measurement]) -> tuple[list[Projection], list[str]]:
+    """What any suite asks of a workload is projected for every host that ran it. Also says what cannot be."""
+    asked: dict[str, list[ProjectionRequest]] = {}
     for m in measurements:
-        wanted = {request.items for request in m.run.manifest.projections if request.workload == m.log.case.workload}
-        asked.setdefault(m.log.case.workload_digest, set()).update(wanted)
-        prices |= m.run.manifest.prices_per_hour
-    projections = []
+        wanted = [request for request in m.run.manifest.projections if request.workload == m.log.case.workload]
+        asked.setdefault(m.log.case.workload_digest, []).extend(wanted)
+    projections, notes = [], []
     for m in filter(lambda m: m.ok, measurements):
-        epoch = {m.timing.ready.epoch_items} if m.timing.ready.epoch_items else set()
-        price = m.run.manifest.prices_per_hour.get(m.run.manifest.host, prices.get(m.run.host))
-        projections += [project(m, items, price) for items in sorted(asked[m.log.case.workload_digest] | epoch)]
-    return projections
+        requests = [(request.items, request.chores) for request in asked[m.log.case.workload_digest]]
+        own: list[Projection] = []
+        for items, chores in [(None, {})] * bool(m.timing.ready.epoch_items) + requests:
+            try:
+                projection = project(m, items, price_of(m, measurements), chores)
+            except NoProjectionError as error:
+                notes.append(f"A projection for {m.log.case.workload} on {m.run.host} is left out: {error}.")
+            else:
+                own += [projection] * (projection not in own)
+        projections += sorted(own, key=lambda projection: projection.items)
+    return projections, list(dict.fromkeys(notes))
+
+
+def price_of(measurement: Measurement, everything: Sequence[Measurement]) -> float | None:
+    """From its own suite, or else from any other that names its host."""
+    run = measurement.run
+    prices = {host: price for m in everything for host, price in m.run.manifest.prices_per_hour.items()}
+    return run.manifest.prices_per_hour.get(run.manifest.host, prices.get(run.host))
 
 
 def unused_prices(runs: Sequence[Run]) -> list[str]:
@@ -51,3 +94,27 @@ def unused_prices(runs: Sequence[Run]) -> list[str]:
     if not priced or any(run.manifest.host in priced for run in runs):
         return []
     return [f"No cost is shown: the suite has a price for {', '.join(priced)}, and no run here is from there."]
+
+
+def _slow_start_s(measurement: Measurement, item_s: float) -> float:
+    """What the warm-up's items took beyond the mean rate."""
+    return max(0.0, statistics.median(t.seconds("warmup") - t.items("warmup") * item_s for t in measurement.trials))
+
+
+def _chore(measurement: Measurement, name: ChoreName, given_s: float | None, wander: Estimate) -> Estimate:
+    if given_s is not None:
+        return Estimate(given_s, given_s, given_s)
+    seen = [chore.seconds for trial in measurement.logged for chore in trial.chores if chore.name == name]
+    if seen:
+        return _spanning(statistics.fmean(seen), seen, wander)
+    if name in measurement.log.case.chores:
+        raise NoProjectionError(f"the workload has no `evaluate` to time, so `{name}_time` must be given")
+    raise NoProjectionError(f"no {name} was timed in its run, so `{name}_time` must be given")
+
+
+def _spanning(value: float, seen: Sequence[float], wander: Estimate) -> Estimate:
+    """For a cost seen only a few times: all that was seen, and at least as much as the steps may stray."""
+    scaled = wander.scaled(value)
+    if scaled.low is None or scaled.high is None:
+        return scaled
+    return Estimate(value, min(scaled.low, *seen), max(scaled.high, *seen))

@@ -36,6 +36,10 @@ class Claim:
     objections: list[Finding]
     """The failures that make it unfair."""
 
+    @property
+    def more_time_s(self) -> float | None:
+        return self.comparison.more_time_s if self.verdict == "inconclusive" else None
+
 
 @dataclass(frozen=True)
 class Results:
@@ -84,14 +88,20 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         own = [comparison for comparison in comparisons if m in comparison.sides] if failures(m) else []
         found[m] = [_softened(finding, own) for finding in found[m]]
 
+    projections, unprojected = projections_of(measurements)
     return Results(
         runs=list(runs),
         measurements=measurements,
         claims=claims,
         findings=[finding for findings in found.values() for finding in findings],
-        projections=projections_of(measurements),
+        projections=projections,
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
-        notes=[*(f"A run was left out. {reason}" for reason in refused), *unanswered, *unused_prices(runs)],
+        notes=[
+            *(f"A run was left out. {reason}" for reason in refused),
+            *unanswered,
+            *unprojected,
+            *unused_prices(runs),
+        ],
     )
 
 

@@ -3,6 +3,7 @@
 The kernel's counters are cumulative, so reading them between blocks covers every timed step and disturbs none.
 """
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,8 +22,7 @@ class _Reading:
     idle_s: list[float]
     steal_s: list[float] | None
     own_s: float
-    others_s: dict[int, float]
-    names: dict[int, str]
+    others_s: dict[psutil.Process, float]
 
 
 class Telemetry:
@@ -45,8 +45,9 @@ class Telemetry:
         idle_s = _since(before.idle_s, now.idle_s)
         busy_s = [span_s - idle - (steal_s[cpu] if steal_s else 0) for cpu, idle in enumerate(idle_s)]
         others_s: dict[str, float] = defaultdict(float)
-        for pid, used_s in now.others_s.items():
-            others_s[now.names[pid]] += used_s - before.others_s.get(pid, 0.0)
+        for process, total_s in now.others_s.items():
+            if (used_s := total_s - before.others_s.get(process, 0.0)) > 0:
+                others_s[_name(process)] += used_s
         busiest = Counter(others_s).most_common(NAMED_PROGRAMS)
         return Sample(
             round=self._round,
@@ -55,23 +56,20 @@ class Telemetry:
             busy_s=[round(busy, 4) for busy in busy_s],
             steal_s=steal_s,
             own_s=round(now.own_s - before.own_s, 4),
-            others_s={name: round(used_s, 4) for name, used_s in busiest if used_s > 0},
+            others_s={name: round(used_s, 4) for name, used_s in busiest},
             memory_available_bytes=psutil.virtual_memory().available,
         )
 
     def _read(self) -> _Reading:
-        me = psutil.Process()
-        ours = {me.pid, *(child.pid for child in me.children(recursive=True))}
-        own_s, others_s, names = 0.0, {}, {}
-        for process in psutil.process_iter(["name", "cpu_times"]):
+        processes = [p for p in psutil.process_iter(["ppid", "cpu_times"]) if p.info["cpu_times"] is not None]
+        ours = _family(os.getpid(), processes)
+        own_s, others_s = 0.0, {}
+        for process in processes:
             times = process.info["cpu_times"]
-            if times is None:
-                continue
             if process.pid in ours:
                 own_s += times.user + times.system + times.children_user + times.children_system
             else:
-                others_s[process.pid] = times.user + times.system
-                names[process.pid] = process.info["name"] or "?"
+                others_s[process] = times.user + times.system
         cpus = psutil.cpu_times(percpu=True)
         return _Reading(
             t_s=self._clock(),
@@ -79,8 +77,22 @@ class Telemetry:
             steal_s=[cpu.steal for cpu in cpus] if hasattr(cpus[0], "steal") else None,
             own_s=own_s,
             others_s=others_s,
-            names=names,
         )
+
+
+def _family(pid: int, processes: list[psutil.Process]) -> set[int]:
+    family = {pid}
+    while joining := {process.pid for process in processes if process.info["ppid"] in family} - family:
+        family |= joining
+    return family
+
+
+def _name(process: psutil.Process) -> str:
+    """Slow to read, so only the processes that did something are asked."""
+    try:
+        return process.name() or "?"
+    except psutil.Error:
+        return "?"
 
 
 def _since(before: list[float], now: list[float]) -> list[float]:

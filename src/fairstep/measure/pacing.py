@@ -1,41 +1,51 @@
-"""How long to warm up, how many steps make a block, and when to stop. One rule serves every arm."""
+"""How long trials, turns and blocks last. One rule serves every arm."""
 
-import math
 import random
-import statistics
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Mapping
 
 from fairstep.records.run import Trial
-from fairstep.stats import intervals
-from fairstep.stats.warmup import Warmup, find_warmup
 
-# A host's speed changes within a tenth of a second, so only blocks shorter than that see the same host.
-BLOCK_S = 0.04
+# A shared host's speed changes on every time scale, so the shorter the blocks, the more of it cancels.
+BLOCK_S = 0.018
 # A thawed process finds its caches cold. Steps in this first part of a block are logged and not counted.
-SETTLE_S = 0.015
+# The longer the others ran, the colder they are: settling lasts a third of the block, between these bounds.
+SETTLE_S, LONGEST_SETTLE_S = 0.006, 0.06
 # Beside a step this long, cold caches cost under a percent, and a settling step would halve the sample.
-NO_SETTLING_FROM_S = 0.25
-WARMUP_BLOCK_S = 0.25
+NO_SETTLING_FROM_S = 0.2
+# Beside a very slow arm, a fast one would otherwise log millions of steps in one block.
+MOST_BLOCK_STEPS = 20_000
+LEAST_WARMUP_S = 0.1
 FEWEST_TURNS = 2
-EARLIEST_STOP = 6
 MOST_CHECK_STEPS = 50
-MOST_FIRST_WARMUPS = 3
-_WARMUP_MARGIN = 1.3
+MOST_EXTENSIONS = 4
+DETAILED_ROUNDS = 3
+"""The first rounds also split steps into their parts, and time evaluations and checkpoints."""
+ANCHOR_SHARE = 0.1
+TURNS_PER_ORDER = 16
+_BLOCKS_IN_ANCHOR = 3
+_BLOCK_PER_SETTLING = 3
+_LONG_BLOCK_S = 1.0
 _RECENT_NS = 1e9
+_SPLIT_S = 0.1
 _PREFETCH_TEST_S = 2.0
 _WAITING_SHARE = 0.05
-_BLOCK_PER_FREE_BATCH = 4
+_GENERATIONS = 6
+_GENERATION_PER_START = 4
 
 
-def first_warmup_s(budget_s: float) -> float:
+def first_trial_s(budget_s: float) -> float:
     """Per arm. It is long, since a short trial would never see a slow start end."""
-    return min(max(budget_s / 18, 0.5), 30.0)
+    return min(max(budget_s / 14, 4.3), budget_s / 4.5, 30.0)
 
 
-def turns_s(budget_s: float, arms: int) -> float:
-    """Per round. Longer rounds waste less on start-up, and more rounds give a better-founded interval."""
-    return min(max(budget_s / 60, 0.5), 10.0) * arms
+def turns_s(budget_s: float, arms: int, overhead_s: float) -> float:
+    """Per round. Longer rounds waste less on starting, and more rounds give a better-founded interval."""
+    return max(min(max(budget_s / 45, 0.4), 10.0) * arms, min(2 * overhead_s, budget_s / 10))
+
+
+def generation_s(budget_s: float, start_s: float) -> float:
+    """How long parents are kept where arms cannot share one. An interval needs several, and each costs `start_s`."""
+    return min(budget_s / _GENERATIONS, _GENERATION_PER_START * start_s)
 
 
 def check_steps(budget_s: float, slowest_step_s: float) -> int:
@@ -56,51 +66,54 @@ def steps_in(seconds: float, step_s: float) -> int:
     return max(1, round(seconds / step_s))
 
 
-def prefetch_test_steps(trial: Trial) -> int:
-    """The length of an unbroken block that would show whether steps wait for the trial's helpers, if it has any."""
-    helpers = trial.blocks[-1].helpers
-    return min(10 * helpers, max(helpers + 2, steps_in(_PREFETCH_TEST_S, recent_step_s(trial))))
+def split_steps(trial: Trial, free: int | None) -> int:
+    """Until the trial's `free` batches are known, enough steps to show whether it waits for its helpers."""
+    step_s, helpers = recent_step_s(trial), trial.blocks[-1].helpers
+    if free is None and helpers:
+        return min(10 * helpers, max(helpers + 2, steps_in(_PREFETCH_TEST_S, step_s)))
+    return min(max(steps_in(_SPLIT_S, step_s), 2 * (free or 0)), MOST_BLOCK_STEPS)
 
 
 def free_batches(trial: Trial) -> int:
-    """A generous count of the batches that a freeze can give this trial for nothing, judged from its last block.
+    """A generous count of the batches that a freeze can give this trial for nothing, from its last, split block.
 
     A helper that waits for a disk or a network goes on waiting while frozen, and has its batch ready on waking.
     That matters only if the steps would otherwise have waited for it.
     """
     block = trial.blocks[-1]
-    waits = sum(block.data_ns or []) > _WAITING_SHARE * sum(block.step_ns)
+    waits = sum((block.parts_ns or {}).get("data", [])) > _WAITING_SHARE * sum(block.step_ns)
     return 2 * block.helpers if waits else 0
 
 
-def settle_steps(step_s: float, free: int, draw: random.Random) -> int:
+def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random) -> int:
     """Varied, or a cost that recurs every so many steps could keep landing among them, or keep missing them."""
-    least = max(free, 0 if step_s >= NO_SETTLING_FROM_S else math.ceil(SETTLE_S / step_s))
-    return draw.randint(least, least + math.ceil(least / 2))
+    if not _settles(step_s, free):
+        return 0
+    seconds = min(max(block_s / _BLOCK_PER_SETTLING, SETTLE_S), LONGEST_SETTLE_S)
+    least = max(free, 1, seconds / step_s)
+    return int(least * draw.uniform(1, 1.5) + draw.random())
 
 
-def block_s(step_s: float, free: int) -> float:
-    """What one arm needs of a block. Every arm gets the longest that any needs."""
-    return max(BLOCK_S, step_s, _BLOCK_PER_FREE_BATCH * free * step_s)
+def timed_steps(step_s: float, block_s: float) -> int:
+    return min(steps_in(block_s, step_s), MOST_BLOCK_STEPS)
 
 
-def warmup_for(earlier: Sequence[Sequence[Trial]]) -> tuple[float, list[int]]:
-    """The seconds for which every arm warms up, and the steps that each needs, from its earlier trials.
+def block_s(step_s: Mapping[str, float], free: Mapping[str, int]) -> float:
+    """Every arm gets the longest block that any needs: a whole step, and a few times its settling."""
 
-    A real slow start recurs in every trial, and a slow spell of the host does not: hence the median.
-    """
-    found: list[list[Warmup]] = [
-        [find_warmup(trial.step_ns("warmup", "timed")) for trial in trials] for trials in earlier
-    ]
-    seconds = max(statistics.median_low(warmup.seconds for warmup in arm) for arm in found)
-    steps = [statistics.median_low(warmup.steps for warmup in arm) for arm in found]
-    return max(WARMUP_BLOCK_S, _WARMUP_MARGIN * seconds), [math.ceil(_WARMUP_MARGIN * n) for n in steps]
+    def steps(arm: str) -> int:
+        spare = free.get(arm, 0)
+        return max(2, _BLOCK_PER_SETTLING * spare) if _settles(step_s[arm], spare) else 1
+
+    return max(BLOCK_S, *(one * steps(arm) for arm, one in step_s.items()))
 
 
-def precise_enough(arms: Sequence[Sequence[Trial]], target_error: float) -> bool:
-    """Whether every ratio's interval is within the target. With one arm, its own interval is."""
-    series = [[trial.seconds_per_item() for trial in trials] for trials in arms]
-    if len(series[0]) < EARLIEST_STOP:
-        return False
-    estimates = [intervals.paired_ratio(*pair) for pair in combinations(series, 2)] or [intervals.mean(series[0])]
-    return all(estimate.error is not None and estimate.error <= target_error for estimate in estimates)
+def anchor_s(step_s: Mapping[str, float], free: Mapping[str, int], wanted_s: float) -> float:
+    """Per arm. Nothing where no arm could be changed by a freeze, or every block is already a long one."""
+    if max(step_s.values()) >= _LONG_BLOCK_S or not any(_settles(one, free.get(arm, 0)) for arm, one in step_s.items()):
+        return 0.0
+    return max(wanted_s, _BLOCKS_IN_ANCHOR * block_s(step_s, free))
+
+
+def _settles(step_s: float, free: int) -> bool:
+    return bool(free) or step_s < NO_SETTLING_FROM_S

@@ -35,14 +35,20 @@ class Placement:
 class WorkerProcess:
     """The worker runs between `send` and its reply. At all other times its process group is frozen."""
 
-    def __init__(self, site: Site, placement: Placement, cwd: Path | None = None) -> None:
+    def __init__(
+        self, site: Site, placement: Placement, cwd: Path | None = None, parent: "WorkerProcess | None" = None
+    ) -> None:
+        """With a `parent` that has the same placement and has answered `import`, the worker is a fork of it."""
         self._site = site
-        self._number = site.new_number()
+        self._number: int = site.new_number()
         # A home of its own, so that no trial finds a cache that an earlier one has filled.
-        self._home = site.scratch / str(self._number)
+        self._home: Path = site.scratch / str(self._number)
         self._home.mkdir()
         self._output = site.scratch / f"{self._number}.txt"
         self._output.touch()
+        if parent:
+            self.send(parent=parent._number, old_home=str(parent._home), home=str(self._home), output=str(self._output))
+            return
         python = site.launcher.python
         variables = trial_variables(python, site.library, self._home, placement.threads, placement.cpus)
         search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))

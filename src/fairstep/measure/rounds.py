@@ -7,21 +7,28 @@ from types import TracebackType
 
 from fairstep.hosts.telemetry import Telemetry
 from fairstep.measure import pacing
+from fairstep.measure.context import Context
+from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, WorkerError
-from fairstep.measure.trial import Context, LiveTrial
-from fairstep.records.model import TELEMETRY, Arm
-from fairstep.stats.warmup import find_warmup
+from fairstep.measure.trial import LiveTrial
+from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase
+from fairstep.stats.trials import TRACED
+from fairstep.stats.warmup import Trace, Warmup
 
 
 class Round:
     """A trial that fails leaves the round, and the others go on. Leaving the `with` block ends them all."""
 
-    def __init__(self, context: Context, number: int, order: random.Random) -> None:
+    def __init__(self, context: Context, number: int, order: random.Random, free_batches: dict[str, int]) -> None:
+        """`free_batches` is by arm, and is brought up to date here. See `pacing.free_batches`."""
         self.trials: list[LiveTrial] = []
         self.failures: dict[str, WorkerError] = {}
         self._context = context
         self._number = number
         self._order = order
+        self._free = free_batches
+        self._turns = 0
+        self._telemetry: Telemetry | None = None
 
     def __enter__(self) -> "Round":
         return self
@@ -30,10 +37,10 @@ class Round:
         for trial in self.trials:
             trial.close("The run was interrupted." if kind else None)
 
-    def start(self, arms: Sequence[tuple[Arm, Placement]], alone: bool) -> None:
+    def start(self, arms: Sequence[tuple[Arm, Placement]], parents: Parents, alone: bool) -> None:
         """Arms start together to save time, or `alone`, one after the other, when start-up is being timed."""
         for arm, placement in self._order.sample(arms, len(arms)):
-            self.trials.append(LiveTrial(self._context, arm, placement, self._number, alone))
+            self.trials.append(LiveTrial(self._context, arm, placement, parents.of(placement), self._number, alone))
             if alone:
                 self._await(self.trials[-1])
         if not alone:
@@ -43,68 +50,98 @@ class Round:
     def check_parity(self, budget_s: float) -> None:
         """The same number of steps on every arm, as many as a small part of the budget pays for."""
         opening = 3
-        self._run_checks(1)
-        self._run_checks(opening - 1)
-        if self.trials:
-            slowest_s = max(pacing.recent_step_s(trial.log) for trial in self.trials)
-            if (more := pacing.check_steps(budget_s, slowest_s) - opening) > 0:
-                self._run_checks(more)
+        self._run_all("check", 1)
+        self._run_all("check", opening - 1)
+        if self.trials and (more := pacing.check_steps(budget_s, max(self._step_s().values())) - opening) > 0:
+            self._run_all("check", more)
 
-    def first_steps(self) -> None:
+    def open(self) -> None:
+        """The first step, and enough more to plan turns by. A longer slow start is cut from the turns afterwards."""
+        self._run_all("first", 1)
         for trial in self._shuffled():
             with self._guarded(trial):
-                trial.run(("first", 1))
+                while (left_s := pacing.LEAST_WARMUP_S - trial.log.seconds("warmup")) > 0:
+                    trial.run(("warmup", pacing.steps_in(max(left_s, 0.02), pacing.recent_step_s(trial.log))))
+                if trial.log.blocks[-1].helpers and trial.arm.name not in self._free:
+                    self._split(trial, "warmup")
 
-    def warm_up(self, seconds: float, steps: Mapping[str, int]) -> None:
-        """Until each arm has run for `seconds`, and for its own number of `steps`."""
-
+    def turns_until_warm(self, needed: Mapping[str, Warmup]) -> None:
         def cold(trial: LiveTrial) -> bool:
-            done = trial.log.step_ns("warmup")
-            return sum(done) < seconds * 1e9 or len(done) < steps.get(trial.arm.name, 0)
+            warmup = needed[trial.arm.name]
+            return trial.traced_steps < warmup.steps or trial.traced_s < warmup.seconds
 
-        while waiting := list(filter(cold, self._shuffled())):
-            for trial in waiting:
-                left_s = seconds - trial.log.seconds("warmup")
-                block_s = min(pacing.WARMUP_BLOCK_S, max(left_s, pacing.BLOCK_S))
-                with self._guarded(trial):
-                    trial.run(("warmup", pacing.steps_in(block_s, pacing.recent_step_s(trial.log))))
+        while any(map(cold, self.trials)):
+            self._turn("timed")
 
-    def warm_up_until_steady(self, seconds: float) -> None:
-        for stretch in range(1, pacing.MOST_FIRST_WARMUPS + 1):
-            self.warm_up(stretch * seconds, {})
-            if all(find_warmup(trial.log.step_ns("warmup")).ended for trial in self.trials):
+    def turns_until_steady(self, seconds: float) -> None:
+        """For `seconds` of each arm's own steps, and longer while any is still speeding up."""
+        for extension in range(pacing.MOST_EXTENSIONS + 1):
+            # The slowest arm sets the length, since a fast one's blocks may be capped.
+            while self.trials and max(trial.traced_s for trial in self.trials) < seconds * (1 + extension / 2):
+                self._turn("timed")
+            if all(Trace(trial.log.step_ns(*TRACED)).warmup().ended for trial in self.trials):
                 return
 
-    def find_free_batches(self) -> dict[str, int]:
-        """By arm. See `pacing.free_batches`."""
-        for trial in self._shuffled():
-            if steps := pacing.prefetch_test_steps(trial.log):
-                with self._guarded(trial):
-                    trial.run(("warmup", steps))
-        return {trial.arm.name: pacing.free_batches(trial.log) for trial in self.trials}
-
-    def take_turns(self, seconds: float, free_batches: Mapping[str, int]) -> None:
-        clock, writer = self._context.clock, self._context.writer
-        telemetry = Telemetry(self._number, clock)
-        deadline = clock() + seconds
+    def take_turns(self, seconds: float, anchor_share: float) -> None:
+        """Short turns, and at a random place among them one long, unbroken block of each arm."""
+        if not self.trials:
+            return
+        clock = self._context.clock
+        anchor_s = pacing.anchor_s(self._step_s(), self._free, anchor_share * seconds / len(self.trials))
+        short_s = max(0.0, seconds - anchor_s * len(self.trials))
+        deadline, anchor_at = clock() + seconds, clock() + self._order.uniform(0, short_s)
         turns = 0
-        while self.trials and (turns < pacing.FEWEST_TURNS or clock() < deadline):
-            if telemetry.due():
-                writer.append(TELEMETRY, telemetry.sample())
-            step_s = {trial: pacing.recent_step_s(trial.log) for trial in self.trials}
-            block_s = max(pacing.block_s(step_s[trial], free_batches[trial.arm.name]) for trial in self.trials)
-            for trial in self._shuffled():
-                settle = pacing.settle_steps(step_s[trial], free_batches[trial.arm.name], self._order)
-                with self._guarded(trial):
-                    trial.run(("settle", settle), ("timed", pacing.steps_in(block_s, step_s[trial])))
-            turns += 1
-        if turns:
-            writer.append(TELEMETRY, telemetry.sample())
+        while self.trials and (turns < pacing.FEWEST_TURNS or anchor_s or clock() < deadline):
+            if anchor_s and turns and clock() >= anchor_at:
+                self._turn("anchor", anchor_s)
+                anchor_s = 0.0
+            else:
+                self._turn("timed")
+                turns += 1
+        if self._telemetry:
+            self._context.writer.append(TELEMETRY, self._telemetry.sample())
 
-    def _run_checks(self, steps: int) -> None:
+    def finish(self, detailed: bool, chores: Sequence[ChoreName]) -> None:
+        """All that would disturb the timed steps comes after them."""
         for trial in self._shuffled():
             with self._guarded(trial):
-                trial.run(("check", steps))
+                trial.note_memory()
+                if detailed:
+                    self._split(trial, "split")
+                    for chore in chores:
+                        trial.time_chore(chore)
+
+    def _turn(self, phase: Phase, seconds: float | None = None) -> None:
+        if self._telemetry is None:
+            self._telemetry = Telemetry(self._number, self._context.clock)
+        elif self._telemetry.due():
+            self._context.writer.append(TELEMETRY, self._telemetry.sample())
+        step_s = self._step_s()
+        seconds = seconds or pacing.block_s(step_s, self._free)
+        # An order that is kept puts each block between two of its rival's, which cancels more drift than a new
+        # one at every turn. Among three or more arms, who follows whom matters too, so there it is not kept.
+        if self._turns % pacing.TURNS_PER_ORDER == 0 or len(self.trials) > 2:
+            self._order.shuffle(self.trials)
+        self._turns += 1
+        for trial in list(self.trials):
+            one_s, free = step_s[trial.arm.name], self._free.get(trial.arm.name, 0)
+            settle = pacing.settle_steps(one_s, free, seconds, self._order)
+            with self._guarded(trial):
+                trial.run(("settle", settle), (phase, pacing.timed_steps(one_s, seconds)))
+
+    def _split(self, trial: LiveTrial, phase: Phase) -> None:
+        free = self._free.get(trial.arm.name)
+        settling = pacing.settle_steps(pacing.recent_step_s(trial.log), free or 0, pacing.BLOCK_S, self._order)
+        trial.run(("settle", settling), (phase, pacing.split_steps(trial.log, free)), split=True)
+        self._free[trial.arm.name] = max(free or 0, pacing.free_batches(trial.log))
+
+    def _step_s(self) -> dict[str, float]:
+        return {trial.arm.name: pacing.recent_step_s(trial.log) for trial in self.trials}
+
+    def _run_all(self, phase: Phase, steps: int) -> None:
+        for trial in self._shuffled():
+            with self._guarded(trial):
+                trial.run((phase, steps))
 
     def _await(self, trial: LiveTrial) -> None:
         with self._guarded(trial):

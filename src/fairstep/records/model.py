@@ -10,7 +10,9 @@ ATTEMPT = "attempt.json"
 TELEMETRY = "telemetry.jsonl"
 
 Params = dict[str, JsonValue]
-Phase = Literal["check", "first", "warmup", "settle", "timed"]
+Phase = Literal["check", "first", "warmup", "settle", "timed", "anchor", "split"]
+ChoreName = Literal["evaluation", "checkpoint"]
+CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -62,6 +64,8 @@ class Case(Record):
     arms: list[Arm]
     budget_s: float
     target_error: float
+    chores: list[ChoreName] = []
+    """What is timed besides steps, because a projection needs it."""
 
 
 class Environment(Record):
@@ -134,9 +138,19 @@ class Pairing(Record):
     candidate: str
 
 
+class Chores(Record):
+    """Work between steps that a projection is to include."""
+
+    count: float
+    seconds: float | None = None
+    """For each. None takes the measured time."""
+
+
 class ProjectionRequest(Record):
     workload: str
-    items: float
+    items: float | None
+    """None is one epoch."""
+    chores: dict[ChoreName, Chores] = {}
 
 
 class Manifest(Record):
@@ -165,6 +179,10 @@ class Opened(Record):
     t_s: float
     cpus: list[int] | None
     started_alone: bool
+    parent: int | None = None
+    """Numbers the process that the trial was forked from, within the attempt."""
+    parent_s: float = 0.0
+    """What that process took to launch and to import torch."""
 
 
 class Ready(Record):
@@ -186,8 +204,8 @@ class Block(Record):
     helpers: int = 0
     """Processes or threads that the workload runs beside its steps, such as a loader's workers."""
     step_ns: list[PositiveInt] = Field(min_length=1)
-    data_ns: list[int] | None = None
-    """The part of each step that went on getting its batches."""
+    parts_ns: dict[str, list[int]] | None = None
+    """In a split pass, what each step spent on data, forward, backward and optimizer."""
     loss: list[float | None]
     """None stands for a loss that was not finite."""
     items: list[float]
@@ -199,14 +217,21 @@ class Block(Record):
         return self
 
 
+class Chore(Record):
+    event: Literal["chore"] = "chore"
+    name: ChoreName
+    seconds: float = Field(gt=0, allow_inf_nan=False)
+
+
 class Closed(Record):
     event: Literal["closed"] = "closed"
     error: str | None = None
     undeclared_files: list[str] = []
     """In the parity check, some of the user's files that it read and that the suite does not list."""
+    peak_memory_bytes: int | None = None
 
 
-Event = Annotated[Opened | Ready | Block | Closed, Field(discriminator="event")]
+Event = Annotated[Opened | Ready | Block | Chore | Closed, Field(discriminator="event")]
 
 
 class Sample(Record):

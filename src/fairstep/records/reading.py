@@ -17,6 +17,7 @@ from fairstep.records.model import (
     Attempt,
     Block,
     Case,
+    Chore,
     Closed,
     Event,
     Manifest,
@@ -138,6 +139,7 @@ def _trial(lines: list[bytes]) -> Trial:
         ready=next((event for event in events if isinstance(event, Ready)), None),
         blocks=[event for event in events if isinstance(event, Block)],
         closed=next((event for event in events if isinstance(event, Closed)), None),
+        chores=[event for event in events if isinstance(event, Chore)],
     )
 
 

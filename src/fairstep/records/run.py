@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from fairstep.records.model import Attempt, Block, Case, Closed, Manifest, Opened, Phase, Ready, Sample
+from fairstep.records.model import Attempt, Block, Case, Chore, Closed, Manifest, Opened, Phase, Ready, Sample
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     opened: Opened
     ready: Ready | None = None
     blocks: list[Block] = field(default_factory=list)
     closed: Closed | None = None
+    chores: list[Chore] = field(default_factory=list)
 
     @property
     def round(self) -> int:
@@ -21,26 +22,23 @@ class Trial:
         return self.closed is not None and self.closed.error is None
 
     def step_ns(self, *phases: Phase) -> list[int]:
-        return [ns for block in self._blocks(phases) for ns in block.step_ns]
+        return [ns for block in self.blocks_of(*phases) for ns in block.step_ns]
 
     def losses(self, *phases: Phase) -> list[float | None]:
-        return [loss for block in self._blocks(phases) for loss in block.loss]
+        return [loss for block in self.blocks_of(*phases) for loss in block.loss]
 
     def items(self, *phases: Phase) -> float:
-        return sum(sum(block.items) for block in self._blocks(phases))
+        return sum(sum(block.items) for block in self.blocks_of(*phases))
 
     def seconds(self, *phases: Phase) -> float:
         return sum(self.step_ns(*phases)) / 1e9
 
     def startup_s(self) -> float:
-        """From the launch to the end of the first step."""
+        """From the launch to the end of the first step, as if the trial had also done its parent's work."""
         assert self.ready
-        return self.ready.wall_s + self.seconds("first")
+        return self.opened.parent_s + self.ready.wall_s + self.seconds("first")
 
-    def seconds_per_item(self) -> float:
-        return self.seconds("timed") / self.items("timed")
-
-    def _blocks(self, phases: tuple[Phase, ...]) -> list[Block]:
+    def blocks_of(self, *phases: Phase) -> list[Block]:
         return [block for block in self.blocks if not phases or block.phase in phases]
 
 

@@ -16,10 +16,10 @@ class AttemptWriter:
         self.folder = layout.new_attempt(case_folder)
         self._scrubber = scrubber
 
-    def append(self, name: str, record: Record) -> None:
-        line = json.dumps(self._scrubber.data(record.model_dump(mode="json")), separators=(",", ":"))
+    def append(self, name: str, *records: Record) -> None:
+        scrubbed = [self._scrubber.data(record.model_dump(mode="json")) for record in records]
         with self._path(name).open("a", encoding="utf-8") as file:
-            file.write(line + "\n")
+            file.writelines(json.dumps(data, separators=(",", ":")) + "\n" for data in scrubbed)
 
     def keep_text(self, name: str, text: str) -> None:
         self._path(name).write_text(self._scrubber.text(text), encoding="utf-8")

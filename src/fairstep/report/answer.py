@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Finding, Results
-from fairstep.report.formats import duration, figure, listing, percent, plain, settings
+from fairstep.report.formats import counted, duration, figure, listing, percent, plain, rough_time, settings
 from fairstep.report.names import Names
 
 _USEFUL_ERROR = 4.0
@@ -54,8 +55,15 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
     times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
     details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
     if claim.verdict == "inconclusive":
-        details.append(f"The interval holds 1 and is wider than the margin of {margin}. A larger budget narrows it.")
+        details.append(f"The interval holds 1 and is wider than the margin of {margin}. {time_to_decide(claim)}")
     return Statement(claim.verdict, headline, details + _projected(comparison.sides, results, names))
+
+
+def time_to_decide(claim: Claim) -> str:
+    if not claim.more_time_s:
+        return "A larger budget narrows it."
+    where = "" if claim.comparison.paired else " on each host"
+    return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget{where}."
 
 
 def _alone(m: Measurement, results: Results, names: Names) -> Statement:
@@ -76,17 +84,24 @@ def _objection(finding: Finding, names: Names) -> str:
 
 def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -> list[str]:
     """The largest projection that the sides share."""
-    projections = [p for side in sides for p in results.projections if p.measurement is side]
-    largest = [p for p in projections if p.items == max(other.items for other in projections)]
+    own = [[p for p in results.projections if p.measurement is side] for side in sides]
+    largest = [max(projections, key=lambda p: (p.items, len(p.chores))) for projections in own if projections]
     # A projection that is mostly start-up would seem to contradict the headline.
-    if len(largest) != len(sides) or any(p.seconds.value < 10 * p.measurement.timing.startup_s for p in largest):
+    if len(largest) != len(sides) or any(p.seconds.value < 10 * p.parts_s["startup"] for p in largest):
+        return []
+    if any((p.items, p.chores) != (largest[0].items, largest[0].chores) for p in largest):
         return []
     amount = f"{largest[0].items:,.0f} {sides[0].timing.ready.unit}"
     subject = f"One epoch of {amount}" if largest[0].is_epoch else f"Training on {amount}"
     if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
         return [f"The times varied too much for a useful projection to {amount}."]
     times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
-    return [f"{subject} would take {listing(times)}."]
+    chores = f", with {chore_counts(largest[0])}," if largest[0].chores else ""
+    return [f"{subject}{chores} would take {listing(times)}."]
+
+
+def chore_counts(projection: Projection) -> str:
+    return listing([counted(round(asked.count), name) for name, asked in projection.chores.items()])
 
 
 def _differences(comparison: Comparison) -> str:

@@ -41,8 +41,18 @@ def figure(estimate: Estimate, unit: str = "") -> Figure:
 
 
 def duration(seconds: Estimate) -> Figure:
-    size, name = next(((size, name) for least, size, name in _TIME_UNITS if seconds.value >= least), (1, "s"))
-    return figure(seconds.scaled(1 / size), f" {name}")
+    unit_s, name = _time_unit(seconds.value)
+    return figure(seconds.scaled(1 / unit_s), f" {name}")
+
+
+def rough_time(seconds: float) -> str:
+    """Two significant digits."""
+    unit_s, name = _time_unit(seconds)
+    return f"{float(f'{seconds / unit_s:.2g}'):,g} {name}"
+
+
+def size(count_of_bytes: float) -> str:
+    return plain(count_of_bytes / 2**30, " GiB") if count_of_bytes >= 2**30 else f"{count_of_bytes / 2**20:,.0f} MiB"
 
 
 def plain(number: float, unit: str = "") -> str:
@@ -76,6 +86,10 @@ def case_name(case: Case) -> str:
 def printable(text: str) -> str:
     """Without the control characters by which a name in someone else's run could steer a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _time_unit(seconds: float) -> tuple[float, str]:
+    return next(((unit_s, name) for least, unit_s, name in _TIME_UNITS if seconds >= least), (1, "s"))
 
 
 def _rounded(number: float, decimals: int) -> str:

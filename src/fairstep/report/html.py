@@ -10,7 +10,6 @@ from fairstep.audit.results import Results
 from fairstep.paths import asset
 from fairstep.report import formats
 from fairstep.report.page import build_page
-from fairstep.stats import intervals
 
 
 def render_html(results: Results) -> str:
@@ -21,14 +20,12 @@ def render_html(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = ("counted", "duration", "figure", "listing", "percent", "plain", "settings")
+    filters = ("counted", "duration", "figure", "listing", "percent", "plain", "rough_time", "settings", "size")
     templates.filters |= {name: getattr(formats, name) for name in filters}
     templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format}
     page = build_page(results)
     templates.globals |= {"page": page, "names": page.names, "results": results}
-    html = templates.get_template("report.html.j2").render(
-        version=__version__, correlation=intervals.NEIGHBOUR_CORRELATION
-    )
+    html = templates.get_template("report.html.j2").render(version=__version__)
     return formats.printable(html)
 
 

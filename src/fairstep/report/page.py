@@ -15,6 +15,7 @@ from fairstep.report.names import Names
 from fairstep.report.plots import Plot, case_plots
 
 _DEFAULT_TITLE = "Training speed, measured and audited"
+_PARTS = ("data", "forward", "backward", "optimizer", "update", "other")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Page:
     axis: RatioAxis
     caveats: list[Caveat]
     cases: list[CaseSection]
+    parts: list[str]
+    """The parts into which any arm's step was split."""
     hosts: dict[str, HostFacts]
     setups: list[Measurement]
     """One measurement for each distinct way in which an arm was set up."""
@@ -96,6 +99,7 @@ def build_page(results: Results) -> Page:
         axis=RatioAxis.fitting(results.claims),
         caveats=caveats(results, names),
         cases=cases,
+        parts=[part for part in _PARTS if any(part in m.timing.step_shares for case in cases for m in case.arms)],
         hosts={run.host: run.manifest.host_facts for run in results.runs} | as_measured,
         setups=list(setups.values()),
         rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},

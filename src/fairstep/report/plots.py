@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.parity import loss_gaps, tolerance
+from fairstep.records.model import Phase
 from fairstep.records.run import Trial
 
 _POINTS = 160
@@ -36,7 +37,7 @@ class Plot:
 def case_plots(series: Series) -> list[Plot]:
     """`series` pairs each arm that ran with its colour."""
     drawings: list[tuple[str, str, Callable[[Axes, Series], None]]] = [
-        ("Warm-up", "The first trial. Each line is pale until its timed steps begin.", _warmup),
+        ("Warm-up", "The first trial. Each line is pale until its steps begin to count.", _warmup),
         (
             "Rounds",
             "One point per trial. Drift that moves the arms together cancels in their ratio.",
@@ -90,7 +91,8 @@ def _warmup(axes: Axes, series: Series) -> None:
     shown: list[float] = []
     for index, (m, colour) in enumerate(series):
         trial = m.trials[0]
-        first, warm, timed = (np.array(trial.step_ns(phase)) / 1e6 for phase in ("first", "warmup", "timed"))
+        phases: list[tuple[Phase, ...]] = [("first",), ("warmup",), ("timed", "anchor")]
+        first, warm, timed = (np.array(trial.step_ns(*some)) / 1e6 for some in phases)
         size = math.ceil((len(warm) + len(timed)) / _POINTS)
         elapsed_s = np.cumsum([*first, *warm, *timed]) / 1e3
         cold_x, timed_x = np.split(elapsed_s, [len(first) + len(warm)])
@@ -107,9 +109,10 @@ def _warmup(axes: Axes, series: Series) -> None:
 def _rounds(axes: Axes, series: Series) -> None:
     shown: list[float] = []
     for index, (m, colour) in enumerate(series):
-        means = [float(np.mean(trial.step_ns("timed"))) / 1e6 for trial in m.trials]
+        counted = {trial.round: steps for trial in m.trials if (steps := trial.step_ns(m.phase))}
+        means = [float(np.mean(steps)) / 1e6 for steps in counted.values()]
         marker = _MARKERS[index % len(_MARKERS)]
-        axes.plot([trial.round for trial in m.trials], means, color=colour, marker=marker, markersize=3.5)
+        axes.plot(list(counted), means, color=colour, marker=marker, markersize=3.5)
         shown += means
     _time_axis(axes, "mean step (ms)", shown)
     axes.set_xlabel("round")

@@ -10,6 +10,7 @@ from fairstep.report.summary import Row, comparison_row, measurement_row
 _MEASUREMENT = (
     *("run", "host", "workload", "params", "arm", "status", "reason", "parameters", "threads", "runtime"),
     *("blas", "trials", "startup_s", "warmup_steps", "step_ms", "median_step_ms", "items_per_s", "unit"),
+    "peak_memory_bytes",
 )
 _COMPARISON = ("baseline", "verdict", "speedup")
 _ESTIMATES = ("step_ms", "items_per_s", "speedup")

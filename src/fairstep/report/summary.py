@@ -19,6 +19,9 @@ _TIMING_KEYS = (
     "step_ms",
     "median_step_ms",
     "items_per_s",
+    "step_shares",
+    "peak_memory_bytes",
+    "courses",
 )
 
 Row = dict[str, Any]
@@ -30,7 +33,7 @@ def summary_json(results: Results) -> str:
         "measurements": [measurement_row(measurement) for measurement in results.measurements],
         "comparisons": [comparison_row(claim) for claim in results.claims],
         "findings": [_finding_row(finding) for finding in results.findings],
-        "projections": [_projection_row(projection) for projection in results.projections],
+        "projections": [projection_row(projection) for projection in results.projections],
         "unused_attempts": [{"run": run.name, **asdict(old)} for run in results.runs for old in run.unused],
         "notes": results.notes,
     }
@@ -64,6 +67,9 @@ def measurement_row(m: Measurement) -> Row:
         "step_ms": asdict(timing.step_ms),
         "median_step_ms": timing.median_step_ms,
         "items_per_s": asdict(timing.items_per_s),
+        "step_shares": timing.step_shares,
+        "peak_memory_bytes": timing.peak_memory_bytes,
+        "courses": m.courses,
     }
 
 
@@ -77,6 +83,7 @@ def comparison_row(claim: Claim) -> Row:
         "paired": comparison.paired,
         "speedup": asdict(comparison.speedup),
         "verdict": claim.verdict,
+        "more_time_s": claim.more_time_s,
     }
 
 
@@ -93,7 +100,7 @@ def _finding_row(finding: Finding) -> Row:
     }
 
 
-def _projection_row(projection: Projection) -> Row:
+def projection_row(projection: Projection) -> Row:
     m = projection.measurement
     return {
         "host": m.run.host,
@@ -101,6 +108,7 @@ def _projection_row(projection: Projection) -> Row:
         "arm": m.arm.name,
         "items": int(projection.items) if projection.items % 1 == 0 else projection.items,
         "seconds": asdict(projection.seconds),
+        "parts_s": projection.parts_s,
         "cost": asdict(projection.cost) if projection.cost else None,
     }
 

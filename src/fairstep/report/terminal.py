@@ -1,6 +1,7 @@
 """The results and the audit in a terminal."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -8,9 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Results
+from fairstep.report.answer import chore_counts, time_to_decide
 from fairstep.report.caveats import caveats
-from fairstep.report.formats import figure, listing, printable
+from fairstep.report.formats import duration, figure, listing, printable
 from fairstep.report.names import Names
 
 _STYLES = {
@@ -42,6 +45,12 @@ def print_results(results: Results) -> None:
     console.print(table)
     if any(m.ok for m in results.unsound):
         console.print("† A check failed: do not rely on this figure.")
+    for claim in results.claims:
+        if claim.verdict == "inconclusive":
+            baseline, candidate = claim.comparison.sides
+            subject = f"{names.arm(candidate)} against {names.arm(baseline)}"
+            workload = names.workload(candidate.run, candidate.log)
+            console.print(_text(f"\n{subject} in {workload} is inconclusive. {time_to_decide(claim)}"), soft_wrap=True)
     for caveat in caveats(results, names):
         if caveat.rule is None:
             continue
@@ -59,6 +68,24 @@ def print_audit(results: Results) -> None:
     outcomes = Counter(finding.judgement.outcome for finding in results.findings)
     tally = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("pass", "warn", "unknown", "fail"))
     _console().print(f"\nFindings: {tally}. --json lists them all.")
+
+
+def print_projections(projections: Sequence[Projection], results: Results) -> None:
+    console, names = _console(), Names(results)
+    priced = any(projection.cost for projection in projections)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("workload", "arm", "amount", "time (95%)", *["cost (95%)"] * priced):
+        table.add_column(heading, overflow="fold")
+    for p in projections:
+        m = p.measurement
+        cells = [names.workload(m.run, m.log), names.arm(m), f"{p.items:,.0f} {m.timing.ready.unit}"]
+        cells.append(f"{duration(p.seconds)}{' †' if m in results.unsound else ''}")
+        table.add_row(*map(_text, cells + [str(figure(p.cost)) if p.cost else "no price"] * priced))
+    console.print(table)
+    chores = chore_counts(projections[0]) or "no evaluation or checkpoint"
+    console.print(f"\nEach has one start-up and {chores}. The interval is for a future run in the same conditions.")
+    if any(p.measurement in results.unsound for p in projections):
+        console.print("† A check failed: do not rely on this figure. `fairstep audit` says why.")
 
 
 def _step(m: Measurement, results: Results) -> str:

@@ -1,17 +1,18 @@
-"""95% intervals from one positive number per round. Steps within a process are never treated as samples."""
+"""95% intervals from a case's rounds. Steps within a process are never treated as samples."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
+
+from fairstep.stats import wander
+from fairstep.stats.wander import Floats, Spread
 
 CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
-# A host's speed wanders, so neighbouring rounds resemble each other. A handful of rounds cannot estimate by
-# how much, so a value typical of shared machines is assumed. Pairing cancels the wander and needs none.
-NEIGHBOUR_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Estimate:
             return Estimate(self.value * factor)
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
+    def widened(self, factor: float) -> "Estimate":
+        """With each end `factor` times as far from the value, on a log scale."""
+        if self.low is None or self.high is None:
+            return self
+        return Estimate(self.value, *(self.value * (end / self.value) ** factor for end in (self.low, self.high)))
+
     def plus(self, other: "Estimate") -> "Estimate":
         """End is added to end, as if the two erred together. On one host they do."""
         if self.low is None or self.high is None or other.low is None or other.high is None:
@@ -44,39 +51,91 @@ class Estimate:
         return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
 
 
-def mean(rounds: Sequence[float]) -> Estimate:
-    """The mean of consecutive rounds on one host."""
-    if len(rounds) < FEWEST_ROUNDS:
-        return Estimate(_mean(rounds))
-    return _around(_mean(rounds), _wander(rounds)[1], len(rounds) - 1)
+@dataclass(frozen=True)
+class Series:
+    """One arm's blocks, in order."""
+
+    seconds: Sequence[float]
+    amounts: Sequence[float]
+    """The items, or steps, that were done in those seconds."""
+    rounds: Sequence[int]
+    parents: Sequence[int | None]
+    """The process that each block's trial was forked from, if any."""
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Series":
+        """From one figure for each round."""
+        return cls(values, [1] * len(values), range(len(values)), [None] * len(values))
+
+    @property
+    def value(self) -> float:
+        """All the time over all the work, as an epoch would pay it."""
+        return math.fsum(self.seconds) / math.fsum(self.amounts)
+
+    @property
+    def round_count(self) -> int:
+        return len(set(self.rounds))
+
+    def by_round(self) -> tuple[Floats, Floats]:
+        """Each round's seconds and amount."""
+        index = np.unique(self.rounds, return_inverse=True)[1]
+        return _sums(index, self.seconds), _sums(index, self.amounts)
+
+    def residuals(self) -> Floats:
+        """What each round adds to the relative error of `value`, times the number of rounds."""
+        seconds, amounts = self.by_round()
+        return np.asarray((seconds - self.value * amounts) / seconds.mean())
 
 
-def prediction(rounds: Sequence[float]) -> Estimate:
-    """The mean of a future run, which is allowed to stray as far as a single round does."""
-    if len(rounds) < FEWEST_ROUNDS:
-        return Estimate(_mean(rounds))
-    return _around(_mean(rounds), sum(_wander(rounds)), len(rounds) - 1)
+def mean(series: Series) -> Estimate:
+    """The long-run time per amount on one host."""
+    if series.round_count < FEWEST_ROUNDS:
+        return Estimate(series.value)
+    return _around(series.value, wander.of_mean(series.residuals()))
 
 
-def paired_ratio(numerator: Sequence[float], denominator: Sequence[float]) -> Estimate:
-    """The ratio of two means, where element i of each was measured in round i."""
-    value = _mean(numerator) / _mean(denominator)
-    n = len(numerator)
+def prediction(series: Series) -> Estimate:
+    """The time per amount in a future run."""
+    if series.round_count < FEWEST_ROUNDS:
+        return Estimate(series.value)
+    return _around(series.value, wander.of_future_run(series.residuals()))
+
+
+def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:
+    """The ratio of two arms that took the same turns, by a jackknife over their independent units.
+
+    Both sides weigh a turn alike, so a drift that they share cancels exactly.
+    """
+    weights = np.sqrt(np.multiply(numerator.amounts, denominator.amounts, dtype=np.float64))
+    units = independent_units(numerator, denominator)
+    above, below = (_sums(units, weights * side.seconds / side.amounts) for side in (numerator, denominator))
+    value, n = float(above.sum() / below.sum()), len(above)
     if n < FEWEST_ROUNDS:
         return Estimate(value)
-    residuals = _relative(numerator) - _relative(denominator)
-    return _around(value, float(residuals.var(ddof=1)) / n, n - 1)
+    without_each = np.log((above.sum() - above) / (below.sum() - below))
+    return _around(value, Spread((n - 1) * float(without_each.var()), n - 1), confidence)
 
 
-def unpaired_ratio(numerator: Sequence[float], denominator: Sequence[float]) -> Estimate:
-    """The ratio of two means that were measured apart, with Welch's degrees of freedom."""
-    value = _mean(numerator) / _mean(denominator)
-    if min(len(numerator), len(denominator)) < FEWEST_ROUNDS:
+def independent_units(one: Series, other: Series) -> list[int]:
+    """Numbers the turns, giving one number to all that share an error: those of a round, or of two parents.
+
+    Forks inherit their parent's place in memory, and with it a small offset in speed. It cancels between forks
+    of one parent. Between forks of two, it is the same in every round.
+    """
+    numbers: dict[object, int] = {}
+    turns = zip(one.rounds, one.parents, other.parents, strict=True)
+    return [numbers.setdefault(round_number if a == b else (a, b), len(numbers)) for round_number, a, b in turns]
+
+
+def unpaired_ratio(numerator: Series, denominator: Series) -> Estimate:
+    """The ratio of two arms that were measured apart, with Welch's degrees of freedom."""
+    value = numerator.value / denominator.value
+    if min(numerator.round_count, denominator.round_count) < FEWEST_ROUNDS:
         return Estimate(value)
-    sides = [(_wander(side)[1], len(side) - 1) for side in (numerator, denominator)]
-    variance = sum(part for part, _ in sides)
-    spread = sum(part**2 / freedom for part, freedom in sides)
-    return _around(value, variance, variance**2 / spread if spread else 1)
+    sides = [wander.of_mean(side.residuals()) for side in (numerator, denominator)]
+    variance = sum(side.variance for side in sides)
+    doubt = sum(side.variance**2 / side.freedom for side in sides)
+    return _around(value, Spread(variance, variance**2 / doubt if doubt else 1))
 
 
 def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
@@ -85,26 +144,19 @@ def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> E
     value = math.exp(logs.mean())
     if len(ratios) < FEWEST_ROUNDS:
         return Estimate(value)
-    return _around(value, float(logs.var(ddof=1)) / len(ratios), len(ratios) - 1, confidence)
+    return _around(value, Spread(float(logs.var(ddof=1)) / len(ratios), len(ratios) - 1), confidence)
 
 
-def _mean(values: Sequence[float]) -> float:
-    return math.fsum(values) / len(values)
+def t_quantile(freedom: float, confidence: float = CONFIDENCE) -> float:
+    return float(special.stdtrit(freedom, (1 + confidence) / 2))
 
 
-def _relative(values: Sequence[float]) -> np.typing.NDArray[np.float64]:
-    return np.asarray(values, dtype=np.float64) / _mean(values)
+def _sums(groups: ArrayLike, values: ArrayLike) -> Floats:
+    return np.asarray(np.bincount(np.asarray(groups), np.asarray(values)), dtype=np.float64)
 
 
-def _wander(rounds: Sequence[float]) -> tuple[float, float]:
-    """The relative variance of one round, and of the mean, for a first-order autoregressive series."""
-    n = len(rounds)
-    inflation = 1 + 2 * sum((1 - lag / n) * NEIGHBOUR_CORRELATION**lag for lag in range(1, n))
-    # Correlated rounds also sit closer to their own mean than to the true one.
-    of_round = float(_relative(rounds).var(ddof=1)) * (n - 1) / (n - inflation)
-    return of_round, of_round * inflation / n
-
-
-def _around(value: float, log_variance: float, freedom: float, confidence: float = CONFIDENCE) -> Estimate:
-    factor = math.exp(float(special.stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(log_variance))
-    return Estimate(value, value / factor, value * factor)
+def _around(value: float, spread: Spread, confidence: float = CONFIDENCE) -> Estimate:
+    t, deviation = t_quantile(spread.freedom, confidence), math.sqrt(spread.variance)
+    # Johnson's correction, which moves both ends towards the long tail.
+    shift = min(spread.skew * (2 * t**2 + 1) / 6, t / 2)
+    return Estimate(value, value * math.exp((shift - t) * deviation), value * math.exp((shift + t) * deviation))

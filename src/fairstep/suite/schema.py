@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from fairstep.errors import suggest
+from fairstep.records.model import CHORES, Chores, ProjectionRequest
 from fairstep.suite import values
 from fairstep.yamlfile import fold_key
 
@@ -72,6 +73,8 @@ def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], _listed()]
+Count = Annotated[float, BeforeValidator(values.count)]
+Seconds = Annotated[float, BeforeValidator(values.seconds)]
 Percentage = Annotated[float, BeforeValidator(values.fraction)]
 Variables = dict[Annotated[str, BeforeValidator(_variable_name)], Annotated[str, BeforeValidator(_variable_value)]]
 
@@ -130,14 +133,30 @@ class CompareEntry(Section):
 
 
 class HostEntry(Section):
-    price_per_hour: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    price_per_hour: Annotated[float, BeforeValidator(values.price)] | None = None
     project: Text | None = None
     ssh: Text | None = None
 
 
 class ProjectionEntry(Section):
     workload: Text
-    items: Annotated[float, BeforeValidator(values.count)]
+    items: Count | None = None
+    evaluations: Count | None = None
+    evaluation_time: Seconds | None = None
+    checkpoints: Count | None = None
+    checkpoint_time: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _times_have_counts(self) -> "ProjectionEntry":
+        for name in CHORES:
+            if getattr(self, f"{name}_time") and not getattr(self, f"{name}s"):
+                raise ValueError(f"has `{name}_time`, but not how many there are. Add `{name}s`.")
+        return self
+
+    def request(self) -> ProjectionRequest:
+        asked = {name: (getattr(self, f"{name}s"), getattr(self, f"{name}_time")) for name in CHORES}
+        chores = {name: Chores(count=count, seconds=seconds) for name, (count, seconds) in asked.items() if count}
+        return ProjectionRequest(workload=self.workload, items=self.items, chores=chores)
 
 
 DEFAULT_ARMS = [
@@ -157,7 +176,7 @@ def _default_arm(name: str) -> ArmEntry:
 
 class Suite(Section):
     title: Text | None = None
-    budget: Annotated[float, BeforeValidator(values.seconds)] = 120.0
+    budget: Seconds = 120.0
     target_error: Percentage = 0.02
     margin: Percentage = 0.05
     runtime: Annotated[str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")] = (

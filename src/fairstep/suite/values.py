@@ -1,4 +1,4 @@
-"""Durations, percentages and counts, as people type them. Each parser raises ValueError with a remedy."""
+"""Durations, percentages, counts and prices, as people type them. Each parser raises ValueError with a remedy."""
 
 import math
 import re
@@ -48,6 +48,15 @@ def count(value: object) -> float:
     if not math.isclose(number, round(number), rel_tol=1e-12):
         raise ValueError(f"{value!r} is not a whole number. Write it like 3000000, 3e6 or 3M.")
     return float(round(number))
+
+
+def price(value: object) -> float:
+    """3.67, "$3.67", "3,67 €" and "3.67/h" are all the same. The currency is the user's own business."""
+    digits = r"\d+,\d\d?|(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?"
+    match = re.fullmatch(rf"[$€£¥]? ?({digits}) ?[$€£¥]?(?: ?/ ?h(?:r|our)?)?", _text(value))
+    if not match or not math.isfinite(number := float(match[1].replace(",", "."))):
+        raise ValueError(f"{value!r} is not a price per hour. Write it like 3.67.")
+    return number
 
 
 def _text(value: object) -> str:

@@ -1,15 +1,18 @@
 """Answers the requests of docs/architecture.md. torch is imported on request, so that its cost is timed."""
 
 import contextlib
+import importlib
 import json
 import os
 import socket
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairstep.worker import memory, parent
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.opened import OpenedFiles
 
@@ -26,12 +29,27 @@ class Session:
         self._opened: OpenedFiles | None = None
 
     def answer(self, op: str, **arguments: Any) -> Message:
-        return {"probe": self._probe, "start": self._start, "run": self._run}[op](**arguments)
+        handlers: dict[str, Callable[..., Message]] = {
+            "probe": self._probe,
+            "import": self._import,
+            "start": self._start,
+            "run": self._run,
+            "chore": lambda chore: {"seconds": self._started().time_chore(chore)},
+            "memory": lambda: {"peak_bytes": memory.peak_bytes()},
+        }
+        return handlers[op](**arguments)
 
     def _probe(self, **arguments: Any) -> Message:
         from fairstep.worker.probe import probe
 
         return probe(**arguments)
+
+    def _import(self) -> Message:
+        with self._affinity.importing():
+            importlib.import_module("fairstep.worker.training")
+            # Every optimizer imports this, which takes as long as torch itself.
+            importlib.import_module("torch._dynamo")
+        return {"at": time.time(), "forks": parent.can_fork()}
 
     def _start(self, **arguments: Any) -> Message:
         began = time.perf_counter()
@@ -44,9 +62,12 @@ class Session:
         return self._training.describe() | times
 
     def _run(self, **arguments: Any) -> Message:
+        return self._started().run(**arguments) | {"opened": self._opened.take() if self._opened else []}
+
+    def _started(self) -> "Training":
         if self._training is None:
-            raise RuntimeError("'run' came before 'start'")
-        return self._training.run(**arguments) | {"opened": self._opened.take() if self._opened else []}
+            raise RuntimeError("the first request must be 'start'")
+        return self._training
 
 
 def _failure(error: BaseException) -> Message:
@@ -58,18 +79,28 @@ def _failure(error: BaseException) -> Message:
     return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(lines)}
 
 
+def _serve(session: Session, channel: socket.socket) -> bool:
+    """Until the channel closes, or this process has become a parent. True in the second case."""
+    with channel.makefile("rb") as lines:
+        for line in lines:
+            try:
+                reply = session.answer(**json.loads(line))
+            except BaseException as error:  # A workload's sys.exit() is a failure to report too.
+                reply = _failure(error)
+            with contextlib.suppress(OSError, ValueError):
+                sys.stdout.flush()
+            channel.sendall(json.dumps(reply).encode() + b"\n")
+            if reply.get("forks"):
+                return True
+    return False
+
+
 def main() -> None:
     channel = socket.socket(fileno=int(os.environ.pop("FAIRSTEP_CHANNEL")))
     channel.set_inheritable(False)
     session = Session()
-    for line in channel.makefile("rb"):
-        try:
-            reply = session.answer(**json.loads(line))
-        except BaseException as error:  # A workload's sys.exit() is a failure to report too.
-            reply = _failure(error)
-        with contextlib.suppress(OSError, ValueError):
-            sys.stdout.flush()
-        channel.sendall(json.dumps(reply).encode() + b"\n")
+    if _serve(session, channel):
+        _serve(session, parent.serve_forks(channel))
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ DataLoader's workers would then compete with the step for it.
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
 
 
 class Affinity:
@@ -14,11 +17,11 @@ class Affinity:
 
     def __init__(self) -> None:
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-        os.register_at_fork(after_in_child=self._release)
 
-    @staticmethod
-    def stop_passing_on() -> None:
-        """Call once the compute threads are bound. A child's OpenMP would read these and bind itself again."""
+    def stop_passing_on(self) -> None:
+        """Call once the compute threads are bound."""
+        os.register_at_fork(after_in_child=self._release)
+        # A child's OpenMP would read these and bind itself again.
         for name in ("OMP_PROC_BIND", "OMP_PLACES"):
             os.environ.pop(name, None)
 
@@ -34,6 +37,27 @@ class Affinity:
             yield
         finally:
             os.sched_setaffinity(0, bound)
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """Put off the binding that OpenMP makes as it loads, or processes that start together share one core."""
+        bound = self._allowed
+
+        def find_spec(*_: object) -> None:
+            nonlocal bound
+            if self._allowed is not None and (mask := os.sched_getaffinity(0)) != self._allowed:
+                bound = mask
+                self._release()
+
+        watcher: Any = SimpleNamespace(find_spec=find_spec)
+        sys.meta_path.insert(0, watcher)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(watcher)
+            find_spec()
+            if bound is not None:
+                os.sched_setaffinity(0, bound)
 
     def _release(self) -> None:
         if self._allowed is not None:

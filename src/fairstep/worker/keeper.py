@@ -2,14 +2,15 @@
 
 One keeper serves a whole case, so that a trial pays neither for a container's start nor for unpacking torch
 from its image. It talks over standard input and output, which every kind of launcher carries. Each line is a
-worker's number, a space and a message. A number's first message says what to start, `end` ends it, and any
-other is passed on. When standard input closes, for whatever reason, every worker's process group is killed, so
-nothing is left running or frozen.
+worker's number, a space and a message. A number's first message says what to start or which worker to fork,
+`end` ends it, and any other is passed on. When standard input closes, for whatever reason, every worker's process
+group is killed, so nothing is left running or frozen.
 
 This file is run as a script, with the standard library alone.
 """
 
 import contextlib
+import ctypes
 import json
 import os
 import select
@@ -17,17 +18,29 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 _LOOK_FOR_DEATH_S = 1.0
 _CHUNK = 1 << 20
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Worker:
-    def __init__(self, command: list[str], variables: dict[str, str], cwd: str, output: str) -> None:
-        self.channel, theirs = socket.socketpair()
+    """A child of ours that leads a process group."""
+
+    def __init__(self, pid: int, channel: socket.socket) -> None:
+        self.channel = channel
+        self.busy = False
+        self._pid = pid
+        self._status: int | None = None
+        self._heard = b""
+
+    @classmethod
+    def launch(cls, command: list[str], variables: dict[str, str], cwd: str, output: str) -> "Worker":
+        ours, theirs = socket.socketpair()
         with theirs, Path(output).open("ab") as printed:
-            self._process = subprocess.Popen(
+            process = subprocess.Popen(
                 command,
                 env=variables | {"FAIRSTEP_CHANNEL": str(theirs.fileno())},
                 cwd=cwd,
@@ -37,8 +50,17 @@ class Worker:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
-        self.busy = False
-        self._heard = b""
+        process.returncode = 0  # We wait for it ourselves, so `subprocess` must not.
+        return cls(process.pid, ours)
+
+    def fork(self, request: dict[str, str]) -> "Worker":
+        """Raises OSError or ValueError if this parent has died."""
+        ours, theirs = socket.socketpair()
+        self._signal(signal.SIGCONT)
+        with theirs:
+            socket.send_fds(self.channel, [json.dumps(request).encode()], [theirs.fileno()])
+        self.channel.recv(1)  # By now the fork is our child.
+        return Worker(int(ours.recv(_CHUNK)), ours)
 
     def ask(self, request: bytes) -> None:
         self.busy = True
@@ -56,34 +78,43 @@ class Worker:
             self._heard += chunk
             if chunk:
                 return self._freeze() if chunk.endswith(b"\n") else None
-        elif self._process.poll() is None:  # If it is dead, a child of it may still hold the channel open.
+        elif self._wait(os.WNOHANG) is None:  # If it is dead, a child of it may still hold the channel open.
             return None
         self.busy = False
         return json.dumps({"error": self._obituary()}).encode()
 
     def end(self) -> None:
         self._signal(signal.SIGKILL)
-        self._process.wait()
+        self._wait(0)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.waitpid(-self._pid, 0)  # Its own children, which we have now adopted.
         self.channel.close()
 
     def _freeze(self) -> bytes:
         reply, self._heard, self.busy = self._heard.rstrip(b"\n"), b"", False
         self._signal(signal.SIGSTOP)
-        if self._process.returncode is None:
-            _, status = os.waitpid(self._process.pid, os.WUNTRACED)
-            if not os.WIFSTOPPED(status):
-                self._process.returncode = os.waitstatus_to_exitcode(status)
+        self._wait(os.WUNTRACED)
         return reply
 
     def _signal(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+            os.killpg(self._pid, number)
+
+    def _wait(self, options: int) -> int | None:
+        """Its exit status, or None while it lives."""
+        if self._status is None:
+            pid, status = os.waitpid(self._pid, options)
+            if pid and not os.WIFSTOPPED(status):
+                self._status = os.waitstatus_to_exitcode(status)
+        return self._status
 
     def _obituary(self) -> str:
-        try:
-            status = self._process.wait(_LOOK_FOR_DEATH_S)
-        except subprocess.TimeoutExpired:
-            return "The worker closed its channel."
+        deadline = time.monotonic() + _LOOK_FOR_DEATH_S
+        while (status := self._wait(os.WNOHANG)) is None:
+            if time.monotonic() > deadline:
+                return "The worker closed its channel."
+            time.sleep(0.01)
         if status >= 0:
             return f"The worker exited with status {status}."
         hint = " The host may have run out of memory." if status == -signal.SIGKILL else ""
@@ -97,13 +128,19 @@ def _say(number: bytes, reply: bytes) -> None:
 
 def _obey(workers: dict[bytes, Worker], line: bytes) -> None:
     number, _, message = line.partition(b" ")
-    if number not in workers:
-        workers[number] = Worker(**json.loads(message))
-    elif message == b"end":
-        workers.pop(number).end()
+    if message == b"end":
+        if number in workers:
+            workers.pop(number).end()
         _say(number, b'{"ended": true}')
-    else:
+    elif number in workers:
         workers[number].ask(message)
+    elif "command" in (request := json.loads(message)):
+        workers[number] = Worker.launch(**request)
+    elif "parent" in request:
+        try:
+            workers[number] = workers[str(request.pop("parent")).encode()].fork(request)
+        except (OSError, ValueError):
+            _say(number, b'{"error": "Its parent could not fork. The host may have run out of memory."}')
 
 
 def _serve(workers: dict[bytes, Worker]) -> None:
@@ -125,6 +162,8 @@ def _serve(workers: dict[bytes, Worker]) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     workers: dict[bytes, Worker] = {}
     try:
         _serve(workers)

@@ -1,13 +1,17 @@
-"""The training step, and the loop that times it."""
+"""Builds a workload, and times its steps."""
 
 import contextlib
 import importlib.util
+import itertools
 import math
 import multiprocessing
+import os
 import random
 import sys
+import tempfile
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -18,6 +22,7 @@ import torch
 
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.portable import PortableRandomness
+from fairstep.worker.step import Step, Stopwatch, make_step
 from fairstep.workload import Workload
 
 
@@ -34,11 +39,14 @@ class Training:
         self._portable = portable
         self._clock_ns = clock_ns
         self._optimizer = workload.optimizer(workload.model)
-        self._schedule = workload.schedule(self._optimizer) if workload.schedule else None
-        self._parameters = list(workload.model.parameters())
-        self._batches = self._endless_batches()
-        self._data_ns = 0
-        for parameter in self._parameters:
+        schedule = workload.schedule(self._optimizer) if workload.schedule else None
+        next_batch = itertools.chain.from_iterable(self._epochs()).__next__
+        self._stopwatch = Stopwatch(clock_ns)
+        self._step = make_step(workload, self._optimizer, schedule, next_batch)
+        self._split_step = make_step(workload, self._optimizer, schedule, next_batch, self._stopwatch)
+        # A step frees the batch and the graph of the one before, as in any training loop, across blocks too.
+        self._held: tuple[Any, Any] = (None, None)
+        for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
 
@@ -47,63 +55,68 @@ class Training:
         variant = next((name for name in ("fused", "foreach") if settings.get(name)), "default")
         epoch_items = self._workload.epoch_items
         return {
-            "parameters": sum(parameter.numel() for parameter in self._parameters),
+            "parameters": sum(parameter.numel() for parameter in self._workload.model.parameters()),
             "unit": str(self._workload.unit),
             "epoch_items": None if epoch_items is None else float(epoch_items),
             "optimizer": f"{type(self._optimizer).__name__} ({variant})",
         }
 
-    def run(self, steps: int) -> dict[str, Any]:
-        """Time each step. Counting items and reading the loss happen between steps, off the clock."""
-        clock_ns, step = self._clock_ns, self._step
-        step_ns, data_ns, losses, items = [], [], [], []
+    def run(self, steps: int, split: bool = False) -> dict[str, Any]:
+        """Time each step, and with `split` each of its parts too."""
         with PortableRandomness() if self._portable else contextlib.nullcontext():
-            for _ in range(steps):
-                self._data_ns = 0
-                began = clock_ns()
-                parts = step()
-                step_ns.append(clock_ns() - began)
-                data_ns.append(self._data_ns)
-                loss = sum(_number(loss) for _, loss in parts) / len(parts)
-                losses.append(loss if math.isfinite(loss) else None)
-                items.append(sum(self._items(batch) for batch, _ in parts))
-                del parts
+            series = self._split(steps) if split else self._time(self._step, steps)
+        helpers = max(len(multiprocessing.active_children()), threading.active_count() - 1)
+        return series | {"threads": torch.get_num_threads(), "helpers": helpers}
+
+    def time_chore(self, chore: str) -> float | None:
+        """The seconds that one evaluation or checkpoint takes. None if the workload has no way to evaluate."""
+        workload, began = self._workload, self._clock_ns()
+        if chore == "checkpoint":
+            with tempfile.TemporaryFile() as file:
+                torch.save({"model": workload.model.state_dict(), "optimizer": self._optimizer.state_dict()}, file)
+                file.flush()
+                os.fsync(file.fileno())
+        elif workload.evaluate:
+            workload.model.eval()
+            workload.evaluate(workload.model)
+            workload.model.train()
+        else:
+            return None
+        return (self._clock_ns() - began) / 1e9
+
+    def _time(self, step: Step, steps: int) -> dict[str, Any]:
+        """Counting items and reading the loss happen between steps, off the clock."""
+        clock_ns, single, items = self._clock_ns, self._workload.accumulate == 1, self._workload.items
+        read = _number if single else _mean_loss
+        count = self._items if single else lambda batches: sum(map(self._items, batches))
+        varying = callable(items)
+        step_ns, losses, counts = [], [], []
+        (batch, loss), self._held = self._held, (None, None)
+        for _ in range(steps):
+            began = clock_ns()
+            batch, loss = step()
+            ended = clock_ns()
+            step_ns.append(ended - began)
+            losses.append(read(loss))
+            if varying:
+                counts.append(count(batch))
+        self._held = batch, loss
         return {
             "step_ns": step_ns,
-            "data_ns": data_ns,
-            "loss": losses,
-            "items": items,
-            "threads": torch.get_num_threads(),
-            "helpers": max(len(multiprocessing.active_children()), threading.active_count() - 1),
+            "loss": [value if math.isfinite(value) else None for value in losses],
+            "items": counts or [count(batch)] * steps,
         }
 
-    def _step(self) -> list[tuple[Any, Any]]:
-        """One update. Returns each batch that went into it, with its loss."""
-        workload, optimizer = self._workload, self._optimizer
-        parts = []
-        if workload.step:
-            batch = self._next_batch()
-            parts.append((batch, workload.step(workload.model, optimizer, batch)))
-        else:
-            optimizer.zero_grad()
-            for _ in range(workload.accumulate):
-                batch = self._next_batch()
-                loss = workload.loss(workload.model, batch)
-                (loss if workload.accumulate == 1 else loss / workload.accumulate).backward()
-                # Detached, so that freeing the graph is paid for inside the step.
-                parts.append((batch, loss.detach()))
-            if workload.clip_norm is not None:
-                torch.nn.utils.clip_grad_norm_(self._parameters, workload.clip_norm)
-            optimizer.step()
-        if self._schedule:
-            self._schedule.step()
-        return parts
-
-    def _next_batch(self) -> Any:
-        began = self._clock_ns()
-        batch = next(self._batches)
-        self._data_ns += self._clock_ns() - began
-        return batch
+    def _split(self, steps: int) -> dict[str, Any]:
+        series: dict[str, list[Any]] = defaultdict(list)
+        parts_ns: dict[str, list[int]] = defaultdict(list)
+        for _ in range(steps):
+            self._stopwatch.spent_ns.clear()
+            for key, values in self._time(self._split_step, 1).items():
+                series[key] += values
+            for part, spent_ns in self._stopwatch.spent_ns.items():
+                parts_ns[part].append(spent_ns)
+        return {**series, "parts_ns": parts_ns}
 
     def _items(self, batch: Any) -> float:
         items = self._workload.items
@@ -112,7 +125,7 @@ class Training:
             raise ValueError(f"Workload.items gave {count} for a batch. It must be positive.")
         return count
 
-    def _endless_batches(self) -> Iterator[Any]:
+    def _epochs(self) -> Iterator[Iterator[Any]]:
         nothing = object()
         while True:
             # A loader starts its workers and threads in iter(), or for its first batch.
@@ -124,9 +137,10 @@ class Training:
                     "Workload.batches is empty, or is a generator that has run out. "
                     "Give a list, a DataLoader, or a generator that never ends."
                 )
-            yield first
+            opening = iter([first])
             del first
-            yield from epoch
+            yield opening
+            yield epoch
 
 
 def start(
@@ -154,9 +168,17 @@ def start(
 
 
 def _number(loss: Any) -> float:
-    if loss is None:
-        raise TypeError("Workload.step must return the loss")
-    return float(loss.item() if isinstance(loss, torch.Tensor) else loss)
+    try:
+        number: float = loss.item()
+    except AttributeError:
+        if loss is None:
+            raise TypeError("Workload.step must return the loss") from None
+        number = float(loss)
+    return number
+
+
+def _mean_loss(losses: list[Any]) -> float:
+    return sum(map(_number, losses)) / len(losses)
 
 
 def _seed(seed: int) -> None:

@@ -17,7 +17,7 @@ from fairstep.files import SHORT_DIGEST, digest_of, file_digest, slug, tree_dige
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
-from fairstep.records.model import FORMAT, Arm, Case, HostFacts, Manifest, Pairing, ProjectionRequest, Record
+from fairstep.records.model import FORMAT, Arm, Case, ChoreName, HostFacts, Manifest, Pairing, Record
 from fairstep.records.scrub import Scrubber
 from fairstep.suite.expansion import Task, expand, locate
 from fairstep.suite.loading import find_suite, load_suite
@@ -90,8 +90,8 @@ def make_plan(request: Request) -> Plan:
         suite.runtime,
         recipe_digest(),
         host.identity(),
-        [tree_digests(PACKAGE / part) for part in ("measure", "worker")],
-        [file_digest(PACKAGE / part) for part in ("workload.py", "stats/warmup.py", "hosts/telemetry.py")],
+        [tree_digests(PACKAGE / part) for part in ("measure", "stats", "worker")],
+        [file_digest(PACKAGE / part) for part in ("workload.py", "hosts/telemetry.py")],
     ]
     probes, cases = {}, {}
     for task in tasks:
@@ -102,7 +102,8 @@ def make_plan(request: Request) -> Plan:
             probe_keys[arm.name] = _key(arm.env, [setting, software[arm.env], probe.model_dump()])
             probes[probe_keys[arm.name]] = probe
         arms = [arm.model_dump() for arm in task.arms]
-        identity = [task.name, task.params, task.digest, arms, probe_keys, suite.budget, suite.target_error]
+        chores = _chores_to_time(suite, task)
+        identity = [task.name, task.params, task.digest, arms, probe_keys, suite.budget, suite.target_error, chores]
         case = Case(
             key=_key(task.name, identity),
             workload=task.name,
@@ -111,6 +112,7 @@ def make_plan(request: Request) -> Plan:
             arms=task.arms,
             budget_s=suite.budget,
             target_error=suite.target_error,
+            chores=chores,
         )
         own_skips = {arm.name: skipped[arm.name] for arm in task.arms if arm.name in skipped}
         cases[case.key] = PlannedCase(case=case, task=task, skipped=own_skips, probes=probe_keys)
@@ -133,6 +135,11 @@ def make_plan(request: Request) -> Plan:
 
 def _key(name: str, identity: object) -> str:
     return f"{slug(name)}-{digest_of(identity)[:SHORT_DIGEST]}"
+
+
+def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:
+    requests = [entry.request() for entry in suite.projections if entry.workload == task.name]
+    return sorted({name for request in requests for name, asked in request.chores.items() if asked.seconds is None})
 
 
 def _specs(suite: Suite, file: YamlFile) -> dict[str, Spec | None]:
@@ -216,7 +223,7 @@ def _manifest(
         title=suite.title,
         margin=suite.margin,
         compare=[Pairing(**pairing.model_dump()) for pairing in suite.compare],
-        projections=[ProjectionRequest(**projection.model_dump()) for projection in suite.projections],
+        projections=[projection.request() for projection in suite.projections],
         prices_per_hour={host: price for host, price in prices.items() if price is not None},
         command=request.command(),
         cases=list(cases),

@@ -23,7 +23,7 @@ def completed(measurement: Measurement) -> Judgement | None:
     if record.status == "skipped":
         return None
     if record.status == "ok":
-        return Judgement("pass", f"It finished {len(measurement.trials)} trials.")
+        return Judgement("pass", f"It finished {len(measurement.logged)} trials.")
     if measurement.log.folder is None:
         return Judgement("fail", str(record.reason), "Run the same command again. Finished cases are kept.")
     reason = str(record.reason)

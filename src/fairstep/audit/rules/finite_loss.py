@@ -10,9 +10,9 @@ def finite_loss(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok:
         return None
-    for trial in measurement.trials:
+    for trial in measurement.logged:
         if None in (losses := trial.losses()):
             evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of round {trial.round}."
             return Judgement("fail", evidence, "Mend the training first: try a lower learning rate, or clipping.")
-    steps = sum(len(trial.losses()) for trial in measurement.trials)
+    steps = sum(len(trial.losses()) for trial in measurement.logged)
     return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")

@@ -18,10 +18,10 @@ def rare_stalls(measurement: Measurement) -> Judgement | None:
     if not measurement.ok:
         return None
     stalls_ns: list[float] = []
-    for trial in measurement.trials:
-        usual = statistics.median(steps := trial.step_ns("timed"))
+    for steps in filter(None, (trial.step_ns(measurement.phase) for trial in measurement.trials)):
+        usual = statistics.median(steps)
         stalls_ns += [ns - usual for ns in steps if ns > STALL * usual]
-    share = sum(stalls_ns) / 1e9 / sum(trial.seconds("timed") for trial in measurement.trials)
+    share = sum(stalls_ns) / 1e9 / sum(measurement.series.seconds)
     evidence = f"{len(stalls_ns):,} of its {measurement.timing.timed_steps:,} timed steps stalled"
     if share < WARN_SHARE or len(stalls_ns) >= FEW_PER_TRIAL * len(measurement.trials):
         return Judgement("pass", f"{evidence}, for {share:.1%} of the time.")

@@ -14,8 +14,8 @@ def repeatable_times(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok:
         return None
-    rounds = measurement.seconds_per_item()
-    spread = max(rounds) / min(rounds)
+    seconds, items = measurement.series.by_round()
+    spread = (seconds / items).max() / (seconds / items).min()
     evidence = f"Its slowest trial took {spread:.2f} times as long per item as its fastest"
     if spread < WARN_FROM:
         return Judgement("pass", f"{evidence}.")

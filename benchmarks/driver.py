@@ -1,0 +1,68 @@
+"""Measures single cases as the workflow's `case` job does, without a probe or a report, and reads them back."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from fairstep.audit.results import Results, audit_runs
+from fairstep.environments.launchers import ApptainerLauncher
+from fairstep.environments.runtimes import choose_runtime
+from fairstep.hosts.exclusive import exclusive_host
+from fairstep.measure.case import Entrant, measure_case
+from fairstep.measure.process import Placement
+from fairstep.measure.variables import bound_cpus
+from fairstep.records import layout
+from fairstep.records.reading import read_runs
+from fairstep.records.writing import AttemptWriter, write_manifest
+from fairstep.workflow.plan import Plan, make_plan
+from fairstep.workflow.request import make_request
+
+HERE = Path(__file__).resolve().parent
+PLANTED = HERE / "planted.py"
+ENVIRONMENTS = ("cpu-onednn", "cpu-openblas")
+
+
+def measured(folder: Path, suite: str, copied_arm: str | None = None) -> Results:
+    """The suite's one case, measured unless `folder` holds it. `copied_arm` runs from its own copy of the image."""
+    if not any(folder.glob("*/*/manifest.json")):
+        plan = plan_in(folder, suite)
+        (planned,) = plan.cases.values()
+        entrants = {
+            arm.name: Entrant(placement(plan, arm.name, arm.name == copied_arm), None) for arm in planned.task.arms
+        }
+        writer = AttemptWriter(layout.case_folder(plan.run, planned.case.key), plan.scrubber())
+        with exclusive_host():
+            measure_case(planned.task, planned.case, entrants, {}, plan.manifest.host_facts, writer, lambda *_: None)
+        (plan.run / "suite.yaml").write_text(plan.scrubber().text(suite))
+        write_manifest(plan.run, plan.manifest, plan.scrubber())
+    return audit_runs(*read_runs([folder]))
+
+
+def plan_in(folder: Path, suite: str) -> Plan:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "suite.yaml").write_text(suite)
+    shutil.copy(PLANTED, folder)
+    return make_plan(make_request("laptop", {"suite": folder / "suite.yaml", "out": folder}, again=False))
+
+
+def placement(plan: Plan, arm_name: str, copied: bool = False) -> Placement:
+    arm = next(arm for arm in plan.manifest.cases[0].arms if arm.name == arm_name)
+    host = plan.manifest.host_facts
+    launcher = choose_runtime(plan.runtime).launcher(arm.env, plan.locks[arm.env])
+    if copied:
+        assert isinstance(launcher, ApptainerLauncher), "separate copies need Apptainer"
+        copy = plan.out.parent / f"copy-of-{launcher.image.name}"
+        if not copy.exists():
+            Path(shutil.copy(launcher.image, f"{copy}.partial")).rename(copy)
+        launcher = replace(launcher, image=copy)
+    return Placement(launcher, host.default_threads, bound_cpus(host, host.default_threads), arm.vars)
+
+
+def two_arms(budget_s: float, env: str, workload: str = "name: microgpt", a: str = "", b: str = "") -> str:
+    """A suite. `a` and `b` are further keys of each arm. The target is tight, so a run takes about its budget."""
+    arms = ", ".join(f"{{name: {name}, env: {env}, {more}}}" for name, more in (("a", a), ("b", b)))
+    return f"budget: {budget_s}\ntarget_error: 0.5%\nworkloads: [{{{workload}}}]\narms: [{arms}]\n"
+
+
+def unfair_because(results: Results) -> str:
+    return ", ".join(sorted({finding.rule for claim in results.claims for finding in claim.objections}))

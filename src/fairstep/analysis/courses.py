@@ -1,0 +1,49 @@
+"""Each trial's course, once the drift of the host is taken out.
+
+Arms run the same workload, so that they move together does not show the host at work. What marks the host's
+drift is that the other arms share it at the same moments, and that it does not recur in their other trials.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairstep.records.run import Trial
+from fairstep.stats.intervals import FEWEST_ROUNDS
+from fairstep.stats.trials import TRACED, trace_of
+from fairstep.stats.wander import Floats
+from fairstep.stats.warmup import WINDOWS, Course, course
+
+
+def courses(arms: Sequence[Sequence[Trial]]) -> dict[Trial, Course]:
+    """For the timed trials of every arm of one case."""
+    rounds: dict[int, dict[Trial, tuple[Floats, Floats]]] = defaultdict(dict)
+    for trials in arms:
+        if len(trials) >= FEWEST_ROUNDS:
+            for trial, passing in zip(trials, _not_recurring(trials), strict=True):
+                rounds[trial.round][trial] = _moments(trial), passing
+    found = {}
+    for trial in (trial for trials in arms for trial in trials):
+        moments = _moments(trial)
+        others = [np.interp(moments, *seen) for other, seen in rounds[trial.round].items() if other is not trial]
+        found[trial] = course(trace_of(trial).levels - (np.median(others, axis=0) if others else 0))
+    return found
+
+
+def _not_recurring(trials: Sequence[Trial]) -> list[Floats]:
+    """Each trial's levels, less the arm's usual level that far into a trial."""
+    traces = [trace_of(trial) for trial in trials]
+    grid = np.linspace(0, np.median([trace.seconds for trace in traces]), WINDOWS)
+    aligned = np.array([np.interp(grid, trace.starts_s, trace.levels) for trace in traces])
+    centres = np.median(aligned, axis=1)
+    usual = np.median(aligned - centres[:, None], axis=0)
+    return [t.levels - centre - np.interp(t.starts_s, grid, usual) for t, centre in zip(traces, centres, strict=True)]
+
+
+def _moments(trial: Trial) -> Floats:
+    """When the middle step of each window ran, on the case's clock."""
+    blocks = [block for block in trial.blocks if block.phase in TRACED]
+    ends_s = np.concatenate([block.t_s + np.cumsum(block.step_ns) / 1e9 for block in blocks])
+    starts = trace_of(trial).starts
+    return np.asarray(ends_s[(starts + np.append(starts[1:], len(ends_s)) - 1) // 2], dtype=np.float64)

@@ -1,0 +1,28 @@
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import Judgement, rule
+from fairstep.stats.intervals import CONFIDENCE
+from fairstep.stats.trials import is_biased, turn_bias
+
+
+@rule("turn-bias", "arm")
+def short_turns_read_true(measurement: Measurement) -> Judgement | None:
+    """Taking short turns did not change its step time.
+
+    Each trial also runs one long, unbroken block. It warns if the short turns differ from those by more than 2%,
+    at 99% confidence. All arms of the case are then read from their long blocks, which is right but less precise.
+    """
+    if not measurement.ok or not any(trial.blocks_of("anchor") for trial in measurement.logged):
+        return None
+    shown = turn_bias(measurement.trials, CONFIDENCE)
+    if shown is None or shown.low is None or shown.high is None:
+        return Judgement("unknown", "Too few long blocks were timed to tell.", "Raise the suite's `budget`.")
+    evidence = (
+        f"Short turns read {shown.value - 1:+.1%} against long blocks ({shown.low - 1:+.1%} to {shown.high - 1:+.1%})"
+    )
+    if not is_biased(turn_bias(measurement.trials)):
+        return Judgement("pass", f"{evidence}.")
+    return Judgement(
+        "warn",
+        f"{evidence}, so the case's figures come from the long blocks alone.",
+        "Raise the suite's `budget` if their intervals are too wide.",
+    )

@@ -1,0 +1,18 @@
+"""What all processes of an attempt share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from fairstep.environments.launchers import Launcher
+from fairstep.measure.site import Site
+from fairstep.records.writing import AttemptWriter
+from fairstep.suite.expansion import Task
+
+
+@dataclass(frozen=True)
+class Context:
+    task: Task
+    sites: Mapping[Launcher, Site]
+    writer: AttemptWriter
+    clock: Callable[[], float]
+    patience_s: float

@@ -1,0 +1,138 @@
+"""Spends a case's budget on rounds, and decides when to stop."""
+
+import random
+from collections.abc import Callable
+from typing import Literal
+
+from fairstep.measure import pacing
+from fairstep.measure.context import Context
+from fairstep.measure.parents import Parents
+from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure.rounds import Round
+from fairstep.measure.trial import CHECK_ROUND, SEED
+from fairstep.records.model import Arm, Case, Method, Phase
+from fairstep.records.run import Trial
+from fairstep.stats import stopping
+from fairstep.stats.intervals import FEWEST_ROUNDS
+from fairstep.stats.trials import after_warmup, counted_phase, needed_warmup, paired_series
+
+Progress = Callable[[str, float, float], None]
+"""Told the stage, the seconds spent and the seconds left. It is never called while a block is running."""
+
+_MOST_OWED_ROUNDS = FEWEST_ROUNDS + 2
+_SHORTEST_ROUND = 0.5
+_ANCHOR_SHARE_IF_BIASED = 0.85
+
+
+class Schedule:
+    def __init__(
+        self, context: Context, case: Case, arms: list[tuple[Arm, Placement]], parents: Parents, progress: Progress
+    ) -> None:
+        self.failures: dict[str, WorkerError] = {}
+        self._context = context
+        self._case = case
+        self._arms = arms
+        self._parents = parents
+        self._progress = progress
+        self._trials: dict[str, list[Trial]] = {arm.name: [] for arm, _ in arms}
+        # New for each attempt, so that no order is favoured across attempts. It is recorded.
+        self._order_seed = random.SystemRandom().randrange(2**32)
+        self._order = random.Random(self._order_seed)
+        self._done = 0
+        self._overhead_s = 0.0
+        self._free_batches: dict[str, int] = {}
+        self._phase: Phase = "timed"
+
+    def run(self) -> Method:
+        self._report("starting")
+        self._renew_parents()
+        self._report("checking parity")
+        with Round(self._context, CHECK_ROUND, self._order, self._free_batches) as check:
+            check.start(self._arms, self._parents, alone=False)
+            check.check_parity(self._case.budget_s)
+        self._drop_failed(check)
+        while not (stopped_by := self._reason_to_stop()):
+            self._report(f"round {self._done + 1}")
+            if self._parents_are_old():
+                self._renew_parents()
+            self._measure_round()
+        return Method(
+            seed=SEED,
+            order_seed=self._order_seed,
+            block_s=pacing.BLOCK_S,
+            settle_s=pacing.SETTLE_S,
+            free_batches=self._free_batches,
+            rounds=self._done,
+            stopped_by=stopped_by,
+        )
+
+    def _measure_round(self) -> None:
+        number, clock, budget_s = self._done + 1, self._context.clock, self._case.budget_s
+        began, turns_s = clock(), self._turns_s()
+        with Round(self._context, number, self._order, self._free_batches) as current:
+            current.start(self._arms, self._parents, alone=number == 1)
+            current.open()
+            self._overhead_s = clock() - began
+            if number == 1:
+                # Its turns count like any others, so the length of the first trial costs no precision.
+                current.turns_until_steady(pacing.first_trial_s(budget_s) - turns_s / len(self._arms) / 2)
+                turns_s /= 2
+            else:
+                current.turns_until_warm({name: needed_warmup(trials) for name, trials in self._trials.items()})
+                turns_s = max(min(turns_s, budget_s - clock() - self._overhead_s), _SHORTEST_ROUND * turns_s)
+            current.take_turns(turns_s, pacing.ANCHOR_SHARE if self._phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
+            current.finish(number <= pacing.DETAILED_ROUNDS, self._case.chores)
+        for trial in current.trials:
+            self._trials[trial.arm.name].append(trial.log)
+        self._drop_failed(current)
+        self._done = number
+
+    def _renew_parents(self) -> None:
+        self._parents.renew(placement for _, placement in self._arms)
+
+    def _parents_are_old(self) -> bool:
+        parents, now_s, budget_s = self._parents, self._context.clock(), self._case.budget_s
+        if not self._done or parents.cancel_out(placement for _, placement in self._arms):
+            return False
+        next_round_s = self._next_round_s()
+        if now_s + parents.start_s + 3 * next_round_s > budget_s and parents.generations < FEWEST_ROUNDS:
+            return True
+        age_s = now_s + next_round_s / 2 - parents.began_s
+        affordable = now_s + parents.start_s + next_round_s <= budget_s
+        return affordable and age_s > pacing.generation_s(budget_s, parents.start_s)
+
+    def _drop_failed(self, finished: Round) -> None:
+        self.failures |= finished.failures
+        self._arms = [(arm, placement) for arm, placement in self._arms if arm.name not in self.failures]
+        self._trials = {arm.name: self._trials[arm.name] for arm, _ in self._arms}
+
+    def _reason_to_stop(self) -> Literal["budget", "target_error", "no_arms"] | None:
+        if not self._arms:
+            return "no_arms"
+        if self._done < FEWEST_ROUNDS:
+            return None
+        warm = after_warmup(list(self._trials.values()))
+        self._phase = counted_phase(warm)
+        series = paired_series(warm, self._phase)
+        if stopping.precise_enough(series, self._case.target_error):
+            return "target_error"
+        if self._done < _MOST_OWED_ROUNDS and stopping.fewest_units(series) < FEWEST_ROUNDS:
+            return None
+        return "budget" if self._context.clock() + self._next_round_s(_SHORTEST_ROUND) > self._case.budget_s else None
+
+    def _turns_s(self) -> float:
+        return pacing.turns_s(self._case.budget_s, len(self._arms), self._overhead_s)
+
+    def _next_round_s(self, share: float = 1.0) -> float:
+        if not self._done:
+            return self._turns_s()
+        step_s = {name: pacing.recent_step_s(trials[-1]) for name, trials in self._trials.items()}
+        least_s = pacing.FEWEST_TURNS * pacing.block_s(step_s, self._free_batches)
+        least_s += pacing.anchor_s(step_s, self._free_batches, 0)
+        warmup_s = max(needed_warmup(trials).seconds for trials in self._trials.values())
+        return self._overhead_s + len(step_s) * warmup_s + max(share * self._turns_s(), len(step_s) * least_s)
+
+    def _report(self, stage: str) -> None:
+        spent_s = self._context.clock()
+        owed_s = max(1, FEWEST_ROUNDS - self._done) * self._next_round_s(_SHORTEST_ROUND)
+        self._progress(stage, spent_s, max(self._case.budget_s - spent_s, owed_s))

@@ -1,0 +1,50 @@
+"""Change points in the level of a short series, by optimal partitioning.
+
+This is the exact optimum that PELT also finds. `ruptures` would do, but cannot be installed on Python 3.14.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from fairstep.stats.wander import Floats
+
+_PENALTY = 4
+_LEAST_NOISE = 0.005
+# Turns the median gap between neighbours into a standard deviation, if the noise is normal.
+_GAP_TO_DEVIATION = 1.048
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: int
+    stop: int
+    level: float
+
+
+def segments(levels: Floats) -> list[Segment]:
+    """Stretches of constant level. A lone outlier is no stretch, unless it comes first."""
+    noise = _GAP_TO_DEVIATION * float(np.median(np.abs(np.diff(levels)))) if len(levels) > 2 else 0.0
+    smooth = ndimage.median_filter(levels, 3, mode="nearest")
+    if len(smooth) > 3:
+        smooth[-1] = smooth[-2]
+    penalty = _PENALTY * max(noise, _LEAST_NOISE) ** 2 * math.log(len(levels) + 1)
+    return [Segment(a, b, float(np.median(smooth[a:b]))) for a, b in pairwise(partition(smooth, penalty))]
+
+
+def partition(values: Floats, penalty: float) -> list[int]:
+    """The bounds that minimise the squared error about each part's mean, plus `penalty` for each part."""
+    sums, squares = (np.concatenate([[0.0], np.cumsum(series)]) for series in (values, values**2))
+    best, last_start = np.zeros(len(sums)), [0]
+    for stop in range(1, len(sums)):
+        errors = squares[stop] - squares[:stop] - (sums[stop] - sums[:stop]) ** 2 / np.arange(stop, 0, -1)
+        costs = best[:stop] + errors + penalty
+        last_start.append(int(costs.argmin()))
+        best[stop] = costs.min()
+    bounds = [len(values)]
+    while bounds[-1]:
+        bounds.append(last_start[bounds[-1]])
+    return bounds[::-1]

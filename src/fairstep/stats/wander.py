@@ -1,0 +1,81 @@
+"""How much a host's speed wanders, from one arm's consecutive rounds.
+
+Neighbouring rounds resemble each other, so they say less about the long run than independent ones would. A
+dozen rounds cannot tell by how much. So a range of models is tried, each a first-order autoregression plus
+independent noise, and each counts by how well it explains the rounds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+from scipy import linalg, special
+
+Floats = np.typing.NDArray[np.float64]
+
+CORRELATIONS = (0.0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)
+CORRELATED_SHARES = (0.7, 1.0)
+# Longer series are averaged in runs first, which also lets a long case see a slower wander.
+MOST_ROUNDS = 40
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A relative variance, and the degrees of freedom with which it is known."""
+
+    variance: float
+    freedom: float
+    skew: float = 0.0
+    """Of the mean. Delays only ever add time, and rounds that happened to miss them understate mean and spread alike."""
+
+
+def of_mean(residuals: Floats) -> Spread:
+    spread = _spread(residuals, future=0.0)
+    if not spread.variance:
+        return spread
+    skew = float((residuals**3).mean() / (residuals**2).mean() ** 1.5)
+    return replace(spread, skew=max(skew, 0.0) / len(residuals) ** 0.5)
+
+
+def of_future_run(residuals: Floats) -> Spread:
+    """Of a future run about the measured mean. However long, it is allowed to stray as far as one round does."""
+    within = float(residuals.var() - _shortened(residuals).var())
+    spread = _spread(residuals, future=1.0)
+    return Spread(spread.variance + max(within, 0.0), spread.freedom)
+
+
+def _spread(residuals: Floats, future: float) -> Spread:
+    series = _shortened(residuals)
+    freedom = len(series) - 1
+    projections, log_priors, of_means = _models(len(series))
+    scales = np.einsum("i,kij,j->k", series, projections, series) / freedom
+    if scales.min() <= 0:
+        return Spread(0.0, freedom)
+    weights = special.softmax(log_priors - freedom / 2 * np.log(scales))
+    variances = scales * (of_means + future)
+    logs = np.log(variances)
+    disagreement = float(weights @ (logs - weights @ logs) ** 2)
+    # The models' mixture is matched by one Student's t. Their disagreement costs degrees of freedom.
+    return Spread(float(np.exp(weights @ logs)), 1 / (1 / freedom + disagreement / 2))
+
+
+def _shortened(residuals: Floats) -> Floats:
+    if len(residuals) <= MOST_ROUNDS:
+        return residuals
+    runs = -(-len(residuals) // MOST_ROUNDS)
+    return np.array([part.mean() for part in np.array_split(residuals, len(residuals) // runs)])
+
+
+@lru_cache
+def _models(n: int) -> tuple[Floats, Floats, Floats]:
+    """For each model: the form that gives its restricted likelihood, that likelihood's constant, and Var(mean)."""
+    projections, constants, of_means = [], [], []
+    for correlation, share in product(CORRELATIONS, CORRELATED_SHARES):
+        matrix = share * linalg.toeplitz(correlation ** np.arange(n)) + (1 - share) * np.eye(n)
+        inverse = np.linalg.inv(matrix)
+        sums = inverse.sum(axis=0)
+        projections.append(inverse - np.outer(sums, sums) / sums.sum())
+        constants.append(-(np.linalg.slogdet(matrix)[1] + np.log(sums.sum())) / 2)
+        of_means.append(matrix.mean())
+    return np.array(projections), np.array(constants), np.array(of_means)

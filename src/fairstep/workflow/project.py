@@ -1,0 +1,60 @@
+"""`fairstep project`: projections from runs that exist, for amounts that their suites did not ask about."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairstep.analysis.projections import NoProjectionError, price_of, project
+from fairstep.audit.results import audit_runs
+from fairstep.errors import InputError, suggest
+from fairstep.records.model import CHORES, ChoreName, Chores
+from fairstep.records.reading import read_runs
+from fairstep.report.formats import printable
+from fairstep.report.summary import SUMMARY_FORMAT, projection_row
+from fairstep.report.terminal import print_projections
+
+Asked = Mapping[str, tuple[float | None, float | None]]
+"""By chore: how many, and the seconds for each."""
+
+
+def print_projected(
+    folders: Sequence[Path], workload: str | None, items: float | None, price: float | None, asked: Asked, as_json: bool
+) -> None:
+    chores = _chores(asked)
+    runs, notes = read_runs(folders)
+    results = audit_runs(runs)
+    measured = [m for m in results.measurements if m.ok]
+    names = list(dict.fromkeys(m.log.case.workload for m in measured))
+    if not measured:
+        raise InputError("No arm of these runs was measured. `fairstep audit` says why.")
+    if workload is not None and workload not in names:
+        raise InputError(f"--workload: no workload '{workload}' was measured. {suggest(workload, names)}")
+    projections = []
+    for m in (m for m in measured if workload in (None, m.log.case.workload)):
+        try:
+            projections.append(project(m, items, price_of(m, measured) if price is None else price, chores))
+        except NoProjectionError as error:
+            reason = str(error).replace("`evaluation_time`", "--evaluation-time")
+            reason = reason.replace("`checkpoint_time`", "--checkpoint-time")
+            notes.append(printable(f"{m.log.case.workload} on {m.run.host} cannot be projected: {reason}."))
+    notes = list(dict.fromkeys(notes))
+    if not projections:
+        raise InputError("\n".join(notes))
+    if as_json:
+        rows = [projection_row(p) | {"sound": p.measurement not in results.unsound} for p in projections]
+        print(json.dumps({"format": SUMMARY_FORMAT, "projections": rows, "notes": notes}, indent=1))
+    else:
+        print_projections(projections, results)
+        sys.stderr.writelines(f"{note}\n" for note in notes)
+
+
+def _chores(asked: Asked) -> dict[ChoreName, Chores]:
+    chores = {}
+    for name in CHORES:
+        count, seconds = asked[name]
+        if count:
+            chores[name] = Chores(count=count, seconds=seconds)
+        elif seconds:
+            raise InputError(f"--{name}-time needs --{name}s, to say how many there are.")
+    return chores
