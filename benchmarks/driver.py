@@ -1,15 +1,20 @@
 """Measures single cases as the workflow's `case` job does, without a probe or a report, and reads them back."""
 
+import json
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fairstep.audit.results import Results, audit_runs
 from fairstep.environments.launchers import ApptainerLauncher
 from fairstep.environments.runtimes import choose_runtime
+from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.measure.case import Entrant, measure_case
-from fairstep.measure.process import Placement
+from fairstep.measure.process import Placement, WorkerProcess
+from fairstep.measure.site import Site
 from fairstep.measure.variables import bound_cpus
 from fairstep.records import layout
 from fairstep.records.reading import read_runs
@@ -56,6 +61,23 @@ def placement(plan: Plan, arm_name: str, copied: bool = False) -> Placement:
             Path(shutil.copy(launcher.image, f"{copy}.partial")).rename(copy)
         launcher = replace(launcher, image=copy)
     return Placement(launcher, host.default_threads, bound_cpus(host, host.default_threads), arm.vars)
+
+
+def started(site: Site, plan: Plan, place: Placement) -> WorkerProcess:
+    """A worker that is no fork, with the plan's workload built."""
+    (task,) = (planned.task for planned in plan.cases.values())
+    worker = WorkerProcess(site, place, task.folder)
+    worker.send(
+        op="start", file=str(task.file), function=task.function, params=task.params, paths=[], seed=0, portable=False
+    )
+    worker.receive(600)
+    return worker
+
+
+def remembered(file: Path, compute: Callable[..., Any], *arguments: Any) -> Any:
+    if not file.exists():
+        write_atomically(file, json.dumps(compute(*arguments)))
+    return json.loads(file.read_text())
 
 
 def two_arms(budget_s: float, env: str, workload: str = "name: microgpt", a: str = "", b: str = "") -> str:

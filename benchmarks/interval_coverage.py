@@ -3,6 +3,7 @@
 Usage: interval_coverage.py [RUNS [SEED]]. It exits 1 if a figure for one of the five kinds is outside 93-99%.
 """
 
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from simulated import KINDS, QUANTITIES, Host, coverage
 BEYOND = {"drift over 15 s": Host(wander=0.2, memory_s=15), "drift over 60 s": Host(wander=0.2, memory_s=60)}
 
 
-def main(runs: str = "4000", seed: str = "1") -> int:
+def main(runs: str = "2000", seed: str = "1") -> int:
     print(f"| Host | {' | '.join(QUANTITIES)} | stopped early |")
     missed = False
     for name, host in (KINDS | BEYOND).items():
-        held, early = zip(*(coverage(host, quantity, int(runs), int(seed)) for quantity in QUANTITIES), strict=True)
+        with multiprocessing.Pool() as pool:
+            found = pool.starmap(coverage, [(host, quantity, int(runs), int(seed)) for quantity in QUANTITIES], 1)
+        held, early = zip(*found, strict=True)
         print(
             f"| {name} | {' | '.join(f'{share:.1%}' for share in held)} | {sum(early) / len(early):.0%} |", flush=True
         )

@@ -54,6 +54,7 @@ class Side:
     trend: float = 0.0
     """By what fraction the steps of each trial slow down, from its first to its last."""
     stall_every: int = 0
+    evaluation_s: float | None = None
     loss: object = falling_loss
     probe: object = field(default_factory=probe)
     lock: str | None = "a" * 64
@@ -186,12 +187,16 @@ def _trial(side, number, level):
     else:
         steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(50)]
         if side.stall_every:
-            steps = [ms * (11 if step % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
+            steps = [ms * (11 if (step + number) % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
         yield block("first", [500])
-        yield block("warmup", [side.step_ms * 3] * 10)
+        yield block("warmup", [side.step_ms * level] * 10)
         yield block("settle", [side.step_ms * 2] * 2)
         yield block("timed", steps)
-    yield model.Closed()
+        parts_ns = {"data": [10**6], "forward": [2 * 10**6], "backward": [4 * 10**6], "optimizer": [2 * 10**6]}
+        yield block("split", [10]).model_copy(update={"parts_ns": parts_ns})
+        if side.evaluation_s:
+            yield model.Chore(name="evaluation", seconds=side.evaluation_s)
+    yield model.Closed(peak_memory_bytes=(300 + number) * 2**20)
 
 
 def audited(*folders):

@@ -70,7 +70,7 @@ def case(host, random, step_s, shared):
             offsets *= random.normal(1, size * host.parent_offset, 6)[generation]
         seconds = nominal_s * work / speed[:, :, arm] * offsets[:, None]
         parents = np.zeros_like(round_of) if shared else 2 * generation + arm
-        arms.append([seconds.ravel(), steps.ravel(), *(np.repeat(x, TURNS).tolist() for x in (round_of, parents))])
+        arms.append([seconds.ravel(), steps.ravel(), *(np.repeat(x, TURNS) for x in (round_of, parents))])
     for done in range(stopping.EARLIEST_STOP, rounds + 1):
         series = [Series(*(column[: (done + 2) * TURNS] for column in arm)) for arm in arms]
         if stopping.precise_enough(series, target):

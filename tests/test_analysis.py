@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from made_up import HOST, Side, audited, probe, write_run
 
@@ -82,3 +84,61 @@ def test_a_projection_is_start_up_plus_items_at_the_mean_rate(tmp_path):
     assert projection.seconds.value == pytest.approx(3 + 100 * step_ms.value)
     assert projection.cost.high == pytest.approx(projection.seconds.high / 1000)
     assert projection.seconds.error > step_ms.error
+
+
+def test_a_steps_parts_and_the_peak_memory(tmp_path):
+    write_run(tmp_path, Side("a"))
+    timing = audited(tmp_path).measurements[0].timing
+    assert timing.step_shares == {"data": 0.1, "forward": 0.2, "backward": 0.4, "optimizer": 0.2, "other": 0.1}
+    assert timing.peak_memory_bytes == 308 * 2**20
+
+
+def test_an_inconclusive_comparison_says_how_much_more_time_it_needs(tmp_path, fairstep):
+    write_run(tmp_path, Side("a"), Side("b"), noise=0.15)
+    (comparison,) = json.loads(fairstep("audit", tmp_path, "--json")[1])["comparisons"]
+    assert comparison["verdict"] == "inconclusive"
+    assert 60 < comparison["more_time_s"] < 3600
+    assert "a verdict needs about" in fairstep("audit", tmp_path)[1]
+
+
+def test_a_suites_chores_are_added_and_one_that_was_never_timed_is_not_guessed(tmp_path):
+    chores = [{"evaluation": {"count": 10}, "checkpoint": {"count": 4, "seconds": 5}}, {"checkpoint": {"count": 1}}, {}]
+    asked = [{"workload": "toy", "items": 1e6, "chores": some} for some in chores]
+    write_run(tmp_path, Side("a", evaluation_s=3), projections=asked)
+    results = audited(tmp_path)
+    with_chores, without = results.projections
+    assert with_chores.seconds.value - without.seconds.value == pytest.approx(50)
+    assert "no checkpoint was timed" in results.notes[0]
+
+
+def test_the_project_command(tmp_path, fairstep):
+    write_run(tmp_path, Side("a"), Side("b", 20), Side("c", status="skipped"), drift=0)
+    more = ["--price", "$3.60", "--checkpoints", "2", "--checkpoint-time", "1m"]
+    status, printed, _ = fairstep("project", tmp_path, "--items", "3.2M", *more, "--json")
+    rows = json.loads(printed)["projections"]
+    assert (status, [row["arm"] for row in rows]) == (0, ["a", "b"])
+    assert [row["seconds"]["value"] for row in rows] == pytest.approx([1123, 2123], rel=0.003)
+    assert [row["cost"]["value"] for row in rows] == pytest.approx([1.123, 2.123], rel=0.003)
+    assert "3,200,000 tokens" in fairstep("project", tmp_path, "--items", "3,200,000")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ([], "epoch_items"),
+        (["--items=5", "--workload=toi"], "'toy'"),
+        (["--items=5", "--evaluations=2"], "--evaluation-time"),
+        (["--items=5", "--evaluation-time=2s"], "--evaluations"),
+    ],
+)
+def test_a_projection_that_cannot_be_made_names_what_is_missing(tmp_path, fairstep, arguments, said):
+    write_run(tmp_path, Side("a"))
+    status, printed, error = fairstep("project", tmp_path, *arguments)
+    assert (status, printed) == (2, "")
+    assert said in error
+
+
+@pytest.mark.parametrize("argument", ["--items=0", "--items=nan", "--items=-4", "--price=-1", "--price=inf"])
+def test_a_bad_amount_or_price_exits_2(tmp_path, fairstep, argument):
+    with pytest.raises(SystemExit, match="2"):
+        fairstep("project", tmp_path, argument)

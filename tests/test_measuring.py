@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 from made_up import HOST, SCRUBBER, audited, describe, probe
 
+from fairstep.analysis.projections import project
 from fairstep.measure import case as measuring
-from fairstep.measure import rounds, trial
+from fairstep.measure import parents, rounds, trial
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.records import model
 from fairstep.records.writing import AttemptWriter
@@ -20,31 +21,45 @@ class Launcher:
 
 
 @pytest.fixture
-def measure(tmp_path, monkeypatch):
-    """`measure(a=f, b=g)`, where f(step, seconds that this worker has run) is that step's time in seconds."""
-    now = SimpleNamespace(s=0.0)
+def now():
+    return SimpleNamespace(s=0.0)
+
+
+@pytest.fixture
+def measure(tmp_path, monkeypatch, now):
+    """`measure(a=f, b=g)`, where f(step, seconds that this worker has run) is that step's time in seconds.
+
+    An f with a `thaw` or `start` method is told of those too. Arms with the same f share a parent.
+    """
 
     class Worker:
-        def __init__(self, site, placement, cwd):
-            self.cost, self.steps, self.ran_s = placement.vars, itertools.count(), 0.0
+        forks = True
+
+        def __init__(self, site, placement, cwd, parent=None):
+            self.cost, self.steps, self.ran_s, self.forked = placement.vars, itertools.count(), 0.0, bool(parent)
 
         def send(self, op, **arguments):
-            self.request = arguments
+            self.op, self.request = op, arguments
 
         def receive(self, patience_s):
-            if "steps" not in self.request:
-                now.s += 1
-                return {"import_s": 1, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
+            if self.op == "run":
+                return self.run(**self.request)
+            now.s += {"import": 1, "start": 0.05 if self.forked else 1}.get(self.op, 0)
+            if self.op == "start":
+                getattr(self.cost, "start", lambda: None)()
+            ready = {"import_s": 0, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
+            return {"import": {"forks": self.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}[self.op]
+
+        def run(self, steps, split):
             step_ns = []
-            if helpers := getattr(self.cost, "helpers", 0):
-                self.cost.thaw()
-            for step in itertools.islice(self.steps, self.request["steps"]):
+            getattr(self.cost, "thaw", lambda: None)()
+            for step in itertools.islice(self.steps, steps):
                 seconds = self.cost(step, self.ran_s)
                 now.s, self.ran_s = now.s + seconds, self.ran_s + seconds
                 step_ns.append(round(seconds * 1e9))
-            return {"step_ns": step_ns, "loss": [1.0] * len(step_ns), "items": [1] * len(step_ns), "threads": 2} | (
-                {"helpers": helpers, "data_ns": [ns - 10**6 for ns in step_ns]} if helpers else {}
-            )
+            reply = {"step_ns": step_ns, "loss": [1.0] * steps, "items": [1] * steps, "threads": 2}
+            parts = {"parts_ns": {"data": [max(0, ns - 10**6) for ns in step_ns]}} if split else {}
+            return reply | parts | {"helpers": getattr(self.cost, "helpers", 0)}
 
         def close(self):
             return ""
@@ -53,11 +68,13 @@ def measure(tmp_path, monkeypatch):
         round=1, t_s=0, span_s=1, busy_s=[0], steal_s=None, own_s=0, others_s={}, memory_available_bytes=1
     )
     monkeypatch.setattr(trial, "WorkerProcess", Worker)
+    monkeypatch.setattr(parents, "WorkerProcess", Worker)
     monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None))
     monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
     monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
 
-    def run(budget_s=120, target_error=0.0, **costs):
+    def run(budget_s=60, target_error=0.0, forks=True, **costs):
+        Worker.forks = forks
         arms = [model.Arm(name=name, env="simulated") for name in costs]
         shared = {"params": {}, "arms": arms}
         case = model.Case(
@@ -88,8 +105,35 @@ def timing(results, arm=0):
 @pytest.mark.parametrize("phase", [0, 1])
 def test_a_periodic_cost_is_counted_at_its_true_share(measure, step_s, period, phase):
     extra_s = step_s * period / 3
-    results = measure(400, a=lambda step, _: step_s + extra_s * (step % period == phase), b=steady(step_s * 4 / 3))
+    results = measure(
+        60 if step_s < 0.01 else 300,
+        a=lambda step, _: step_s + extra_s * (step % period == phase),
+        b=steady(step_s * 4 / 3),
+    )
     assert results.claims[0].comparison.speedup.value == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.parametrize(("step_s", "stall_s"), [(0.005, 1), (0.08, 0.8), (0.25, 2.5)])
+def test_a_stall_that_short_trials_meet_rarely_or_never_is_counted_at_its_true_share(measure, step_s, stall_s):
+    results = measure(120, a=lambda step, _: step_s + stall_s * (step % 25 == 24), b=steady(step_s))
+    assert timing(results).step_ms.value == pytest.approx(1000 * (step_s + stall_s / 25), rel=0.01)
+    assert project(results.measurements[0], 1e6).parts_s["steps"] == pytest.approx(1e6 * (step_s + stall_s / 25), 0.01)
+    assert results.claims[0].verdict == "faster"
+
+
+def test_a_start_that_is_slow_in_a_few_of_its_steps_is_left_out(measure):
+    results = measure(a=lambda step, ran_s: 0.11 if ran_s < 3 and step % 5 == 0 else 0.01, b=steady(0.01))
+    assert timing(results).step_ms.value == pytest.approx(10)
+
+
+def test_a_slow_start_that_one_trial_hides_is_not_forgotten(measure):
+    def masked(step, ran_s):
+        return 0.014 if ran_s < 3 or masked.trials == 3 else 0.01
+
+    masked.trials = 0
+    masked.start = lambda: setattr(masked, "trials", masked.trials + 1)
+    rounds = measure(120, a=masked, b=steady(0.01)).measurements[0].trials
+    assert [max(trial.step_ns("timed")) for trial in rounds if trial.round != 2] == [10**7] * (len(rounds) - 1)
 
 
 class WaitingLoader:
@@ -109,11 +153,96 @@ def test_a_loader_gains_nothing_from_being_frozen(measure):
     assert timing(measure(a=WaitingLoader(), b=steady(0.01))).step_ms.value == pytest.approx(50)
 
 
-def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure):
-    results = measure(a=lambda step, ran_s: 0.03 if ran_s < 3 else 0.01, b=steady(0.01))
+@pytest.mark.parametrize("budget_s", [15, 60])
+@pytest.mark.parametrize("counted_in", ["own seconds", "steps", "wall seconds"])
+def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure, now, counted_in, budget_s):
+    def slow_start(step, ran_s):
+        slow = {"own seconds": ran_s < 3, "steps": step < 100, "wall seconds": now.s < slow_start.began_s + 3}
+        return 0.03 if slow[counted_in] else 0.01
+
+    slow_start.start = lambda: setattr(slow_start, "began_s", now.s)
+    results = measure(budget_s, a=slow_start, b=steady(0.01))
     assert timing(results).step_ms.value == pytest.approx(10)
-    assert all(trial.seconds("warmup") > 3 for m in results.measurements for trial in m.trials)
+    a, b = ([trial.seconds("warmup") for trial in m.trials] for m in results.measurements)
+    assert b == pytest.approx(a, rel=0.3)
     assert results.claims[0].verdict == "same"
+    assert set(results.measurements[0].courses) == {"warm-up"}
+
+
+def test_a_projection_pays_for_the_slow_start_once(measure):
+    (arm,) = measure(a=lambda step, _: 0.03 if 0 < step <= 100 else 0.01).measurements
+    assert project(arm, 10**4).seconds.value - arm.timing.startup_s == pytest.approx(102)
+
+
+def test_a_slow_spell_of_the_host_is_neither_a_trend_nor_a_warm_up(measure, now):
+    def host(*_):
+        return 0.02 if now.s < 5 or 20 < now.s < 31 else 0.01
+
+    results = measure(a=host, b=host)
+    assert all(m.courses.count("flat") >= len(m.courses) - 1 for m in results.measurements)
+    assert max(trial.seconds("warmup") for trial in results.measurements[0].trials) < 0.2
+    assert results.claims[0].verdict == "same"
+
+
+@pytest.mark.parametrize("per_step", [2e-5, 1.5e-6], ids=["fast", "slow enough to need the long trial"])
+def test_a_leak_that_all_arms_share_is_not_put_down_to_the_host(measure, per_step):
+    def leak(step, _):
+        return 0.005 + step * per_step
+
+    results = measure(a=leak, b=leak)
+    assert results.claims[0].verdict == "unfair"
+    assert "no steady state" in results.claims[0].objections[0].judgement.evidence
+    assert per_step < 1e-5 or set(results.measurements[0].courses[1:]) == {"no steady state"}
+
+
+class Cold:
+    """Its first steps after each freeze are twice as slow."""
+
+    def __init__(self, step_s, cold_steps):
+        self.step_s, self.cold_steps = step_s, cold_steps
+
+    def thaw(self):
+        self.left = self.cold_steps
+
+    def __call__(self, step, ran_s):
+        self.left -= 1
+        return self.step_s * (2 if self.left >= 0 else 1)
+
+
+@pytest.mark.parametrize(("step_s", "other_s"), [(50e-6, 50e-6), (0.001, 0.1), (0.005, 0.005), (0.01, 60), (60, 60)])
+def test_thawing_biases_no_size_of_step(measure, step_s, other_s):
+    results = measure(12, a=Cold(step_s, cold_steps=int(0.0025 / step_s)), b=steady(other_s))
+    assert results.claims[0].comparison.speedup.value == pytest.approx(step_s / other_s)
+    assert results.claims[0].comparison.speedup.low is not None
+
+
+def test_an_arm_that_short_turns_misread_is_read_from_its_long_blocks(measure):
+    results = measure(a=Cold(0.002, cold_steps=7), b=steady(0.002))
+    assert [(f.rule, f.measurement.arm.name) for f in results.findings if f.judgement.outcome == "warn"] == [
+        ("turn-bias", "a")
+    ]
+    assert results.claims[0].comparison.speedup.value == pytest.approx(1, abs=0.005)
+
+
+def test_alike_arms_share_one_parent_and_others_get_several_each(measure):
+    same = steady(0.01)
+    a, b, other = ([t.opened.parent for t in m.trials] for m in measure(a=same, b=same, c=steady(0.01)).measurements)
+    assert a == b
+    assert len(set(other)) >= 5
+    assert not set(a) & set(other)
+
+
+def test_parents_are_kept_while_their_offset_cancels(measure):
+    same = steady(0.01)
+    results = measure(a=same, b=same)
+    assert {trial.opened.parent for m in results.measurements for trial in m.trials} == {1}
+    assert results.claims[0].comparison.units == len(results.measurements[0].trials) > 15
+
+
+def test_where_nothing_can_fork_each_round_is_a_unit(measure):
+    results = measure(forks=False, a=steady(0.01), b=steady(0.01))
+    assert {trial.opened.parent for trial in results.measurements[0].trials} == {None}
+    assert results.claims[0].comparison.units == len(results.measurements[0].trials) >= 6
 
 
 def test_steps_that_keep_slowing_have_no_steady_state(measure):
@@ -123,7 +252,7 @@ def test_steps_that_keep_slowing_have_no_steady_state(measure):
 
 def test_neither_arm_always_goes_first(measure):
     a, b = (m.trials for m in measure(a=steady(0.01), b=steady(0.01)).measurements)
-    blocks = [zip(one.blocks[-10:], other.blocks[-10:], strict=True) for one, other in zip(a, b, strict=True)]
+    blocks = [zip(*(trial.blocks_of("timed") for trial in pair), strict=True) for pair in zip(a, b, strict=True)]
     a_first = [mine.t_s < theirs.t_s for mine, theirs in itertools.chain(*blocks)]
     assert 0.35 < sum(a_first) / len(a_first) < 0.65
 
@@ -143,7 +272,7 @@ def test_when_a_case_stops(measure, step_s, target_error, stopped_by, rounds_run
 
 def test_an_arm_that_fails_midway_leaves_and_the_others_go_on(measure):
     def flaky(step, _):
-        if step == 700:
+        if step == 300:
             raise WorkerError("Boom")
         return 0.01
 

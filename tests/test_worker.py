@@ -30,6 +30,8 @@ THREADS = min(2, HOST.default_threads)
 def sites(containers):
     readable = [path for path in (TOYS.parent, ROOT.parent / "shared/data/text") if path.is_dir()]
     opened = {name: Site(containers.launcher(name, locked(name)), readable) for name in ENVIRONMENTS}
+    for site in opened.values():
+        site.parent = parent_in(site)
     yield opened
     for site in opened.values():
         site.close()
@@ -39,9 +41,20 @@ def place(site, **variables):
     return Placement(site.launcher, THREADS, bound_cpus(HOST, THREADS), variables)
 
 
-def start(site, name, portable=False, variables=None, **params):
+def parent_in(site):
+    parent = WorkerProcess(site, place(site), TOYS.parent)
+    assert ask(parent, op="import")["forks"]
+    return parent
+
+
+def ask(worker, **request):
+    worker.send(**request)
+    return worker.receive(120)
+
+
+def start(site, name, portable=False, variables=None, fork=True, **params):
     built_in = built_in_workloads().get(name)
-    worker = WorkerProcess(site, place(site, **variables or {}), TOYS.parent)
+    worker = WorkerProcess(site, place(site, **variables or {}), TOYS.parent, site.parent if fork else None)
     worker.send(
         op="start",
         file=str(built_in or TOYS),
@@ -141,7 +154,7 @@ def test_a_workloads_own_step(sites):
 )
 def test_a_failure_comes_with_its_cause(sites, name, quirk, reason, detail):
     with pytest.raises(WorkerError, match=reason) as caught:
-        train(sites["cpu-openblas"], name, 5, variables={"TOY_QUIRK": quirk})
+        train(sites["cpu-openblas"], name, 5, **{"quirk": quirk} if quirk else {})
     assert detail in caught.value.traceback
 
 
@@ -151,7 +164,7 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
     before = set(psutil.Process().children())
     declared = "$(touch x); 'a', \"b\""
     with closing(Site(sites["cpu-openblas"].launcher, [TOYS.parent])) as site:
-        worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}).thing
+        worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}, fork=False).thing
         worker.receive(120)
         worker.send(op="run", steps=1)
         assert worker.receive(120)["helpers"] == 1
@@ -170,6 +183,75 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
     assert "lo" in seen["interfaces"]
     assert not [name for name in seen["interfaces"] if name.startswith(("eth", "en", "wl"))]
     assert (seen["may_write"], seen["python"].startswith("/opt/env/")) == (False, True)
+
+
+@pytest.mark.parametrize("name", ENVIRONMENTS)
+def test_a_fork_is_bound_and_frozen_like_a_fresh_process_and_has_its_own_home(sites, name):
+    def workers():
+        return {p for p in psutil.Process().children(recursive=True) if "fairstep.worker" in p.cmdline()}
+
+    before, homes = workers(), set()
+    for _ in range(2):
+        worker = start(sites[name], "surroundings").thing
+        worker.receive(120)
+        ask(worker, op="run", steps=1)
+        started = workers() - before
+        psutil.wait_procs(started, timeout=0.2)
+        assert [process.status() for process in started] == [psutil.STATUS_STOPPED] * 2
+        trial = next(process for process in started if process.parent() not in started)
+        masks = [os.sched_getaffinity(thread.id) for thread in trial.threads()]
+        assert all({cpu} in masks for cpu in bound_cpus(HOST, THREADS))
+        seen = json.loads(worker.close().splitlines()[-1])
+        assert not [process for process in started if process.is_running()]
+        assert (seen["step_cpus"], seen["loader_cpus"]) == (bound_cpus(HOST, 1), len(os.sched_getaffinity(0)))
+        assert seen["temporary"] == seen["variables"]["HOME"]
+        homes.add(seen["temporary"])
+    assert len(homes) == 2
+
+
+def test_a_fork_computes_what_a_fresh_process_does(sites):
+    forked, fresh = (train(sites["cpu-onednn"], "microgpt", 20, fork=fork)["loss"] for fork in (True, False))
+    assert forked == fresh
+
+
+def test_a_dead_parent_fails_its_fork_and_nothing_else(sites):
+    site = sites["cpu-openblas"]
+    parent = parent_in(site)
+    workers = [p for p in psutil.Process().children(recursive=True) if "fairstep.worker" in p.cmdline()]
+    max(workers, key=psutil.Process.create_time).kill()
+    fork = WorkerProcess(site, place(site), parent=parent)
+    with closing(parent), closing(fork), pytest.raises(WorkerError, match="could not fork"):
+        ask(fork, op="memory")
+    assert train(site, "line", 1)["loss"] == [1]
+
+
+@pytest.mark.parametrize("accumulate", [1, 2])
+def test_a_split_step_is_the_same_step_with_each_cost_in_its_part(sites, accumulate):
+    with start(sites["cpu-openblas"], "napping", accumulate=accumulate) as worker:
+        worker.receive(120)
+        split = ask(worker, op="run", steps=3, split=True)
+    assert split["loss"] == train(sites["cpu-openblas"], "napping", 3, accumulate=accumulate)["loss"]
+    naps_ms = {"data": 10 * accumulate, "forward": 20 * accumulate, "backward": 30 * accumulate, "optimizer": 40}
+    assert all(min(split["parts_ns"][part]) >= ms * 1e6 for part, ms in naps_ms.items())
+    assert sum(map(sum, split["parts_ns"].values())) <= sum(split["step_ns"])
+
+
+def test_peak_memory_holds_what_a_step_has_already_freed(sites):
+    peaks = []
+    for megabytes in (0, 200):
+        with start(sites["cpu-openblas"], "hungry", megabytes=megabytes) as worker:
+            worker.receive(120)
+            ask(worker, op="run", steps=1)
+            peaks.append(ask(worker, op="memory")["peak_bytes"])
+    assert peaks[1] - peaks[0] == pytest.approx(200e6, abs=25e6)
+
+
+def test_chores_are_timed_if_the_workload_has_them(sites):
+    for name, evaluates in (("microgpt", True), ("line", False)):
+        with start(sites["cpu-openblas"], name) as worker:
+            worker.receive(120)
+            assert ask(worker, op="chore", chore="checkpoint")["seconds"] > 0
+            assert (ask(worker, op="chore", chore="evaluation")["seconds"] is not None) == evaluates
 
 
 @pytest.mark.skipif(THREADS < 2, reason="needs two cores")

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import socket
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,9 +15,9 @@ from torch import nn
 from fairstep import Workload
 
 
-def build(batch: int = 8, dropout: float = 0.0, **fields) -> Workload:
+def build(batch: int = 8, dropout: float = 0.0, quirk: str = "", **fields) -> Workload:
     """TOY_QUIRK gives one arm a fault that the suite does not declare."""
-    quirk, steps = os.environ.get("TOY_QUIRK"), itertools.count()
+    quirk, steps = os.environ.get("TOY_QUIRK", quirk), itertools.count()
     rows = torch.randn(batch * 4 + 3, 16)
 
     def loss(model, x):
@@ -73,6 +74,28 @@ def own_step() -> Workload:
     return build(batches=[torch.randn(8, 16)], step=step, optimizer=lambda m: torch.optim.LBFGS(m.parameters()))
 
 
+def napping(accumulate: int = 1) -> Workload:
+    """Sleeps for 10, 20, 30 and 40 ms in data, forward, backward and optimizer."""
+
+    def batches():
+        while True:
+            time.sleep(0.01)
+            yield torch.ones(1, 16)
+
+    def optimizer(model):
+        model.register_forward_pre_hook(lambda *_: time.sleep(0.02))
+        model[0].weight.register_hook(lambda _: time.sleep(0.03))
+        made = torch.optim.SGD(model.parameters(), 0.01)
+        made.register_step_pre_hook(lambda *_: time.sleep(0.04))
+        return made
+
+    return build(batches=batches(), optimizer=optimizer, accumulate=accumulate)
+
+
+def hungry(megabytes: int) -> Workload:
+    return build(loss=lambda model, x: model(x).sum() + torch.ones(megabytes * 250_000).sum())
+
+
 def careless() -> Workload:
     """Seeds nothing, and reads a file that no suite lists."""
     if Path("width.txt").exists():
@@ -102,6 +125,7 @@ def surroundings() -> Workload:
             "loader_cpus": mask_sizes.item(),
             "interfaces": [name for _, name in socket.if_nameindex()],
             "may_write": os.access(".", os.W_OK),
+            "temporary": tempfile.gettempdir(),
             "python": torch.__file__,
         }
         print(json.dumps(seen))

@@ -72,11 +72,11 @@ class Comparison:
         return None if growth is None else (growth - 1) * max(walls_s)
 
     @cached_property
-    def _turns(self) -> list[Series] | None:
+    def _turns(self) -> tuple[Series, Series] | None:
         if not self.paired:
             return None
-        turns = paired_series([side.trials for side in self.sides], self.baseline.phase)
-        return turns if turns[0].rounds else None
+        slow, fast = paired_series([side.trials for side in self.sides], self.baseline.phase)
+        return (slow, fast) if slow.rounds else None
 
 
 def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:

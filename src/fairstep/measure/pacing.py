@@ -1,9 +1,10 @@
 """How long trials, turns and blocks last. One rule serves every arm."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fairstep.records.run import Trial
+from fairstep.stats.periodic import stalls_in
 
 # A shared host's speed changes on every time scale, so the shorter the blocks, the more of it cancels.
 BLOCK_S = 0.018
@@ -17,7 +18,7 @@ MOST_BLOCK_STEPS = 20_000
 LEAST_WARMUP_S = 0.1
 FEWEST_TURNS = 2
 MOST_CHECK_STEPS = 50
-MOST_EXTENSIONS = 4
+FIRST_ROUND_SHARE = 0.6
 DETAILED_ROUNDS = 3
 """The first rounds also split steps into their parts, and time evaluations and checkpoints."""
 ANCHOR_SHARE = 0.1
@@ -25,7 +26,9 @@ TURNS_PER_ORDER = 16
 _BLOCKS_IN_ANCHOR = 3
 _BLOCK_PER_SETTLING = 3
 _LONG_BLOCK_S = 1.0
-_RECENT_NS = 1e9
+_RECENT_NS, _RECENT_STEPS = 1e9, 50
+_FIRST_TRIAL_STEPS = 53
+_HEAVY_SHARE = 0.05
 _SPLIT_S = 0.1
 _PREFETCH_TEST_S = 2.0
 _WAITING_SHARE = 0.05
@@ -33,9 +36,16 @@ _GENERATIONS = 6
 _GENERATION_PER_START = 4
 
 
-def first_trial_s(budget_s: float) -> float:
+def first_trial_s(budget_s: float, arms: int) -> float:
     """Per arm. It is long, since a short trial would never see a slow start end."""
-    return min(max(budget_s / 14, 4.3), budget_s / 4.5, 30.0)
+    return min(max(budget_s / 12, 5.0), FIRST_ROUND_SHARE * budget_s / arms, 60.0)
+
+
+def first_trial_steps(step_ns: Sequence[int]) -> int:
+    """Enough to meet twice a cost that comes every 25 steps, or one that has come once and was heavy."""
+    heavy_ns = _HEAVY_SHARE * sum(step_ns)
+    heavy = [place for place in stalls_in(step_ns) if step_ns[place] > heavy_ns]
+    return max(_FIRST_TRIAL_STEPS, 2 * heavy[0] + 3 if len(heavy) == 1 else 0)
 
 
 def turns_s(budget_s: float, arms: int, overhead_s: float) -> float:
@@ -53,11 +63,11 @@ def check_steps(budget_s: float, slowest_step_s: float) -> int:
 
 
 def recent_step_s(trial: Trial) -> float:
-    """The mean of about the last second of steps. The very first counts only while there is no other."""
+    """The mean of the last second, or of the last 50 steps. The very first counts only while there is no other."""
     total_ns = steps = 0
     for block in reversed(trial.blocks[1:] or trial.blocks):
         total_ns, steps = total_ns + sum(block.step_ns), steps + len(block.step_ns)
-        if total_ns >= _RECENT_NS:
+        if total_ns >= _RECENT_NS and steps >= _RECENT_STEPS:
             break
     return total_ns / steps / 1e9
 
@@ -110,7 +120,9 @@ def block_s(step_s: Mapping[str, float], free: Mapping[str, int]) -> float:
 
 def anchor_s(step_s: Mapping[str, float], free: Mapping[str, int], wanted_s: float) -> float:
     """Per arm. Nothing where no arm could be changed by a freeze, or every block is already a long one."""
-    if max(step_s.values()) >= _LONG_BLOCK_S or not any(_settles(one, free.get(arm, 0)) for arm, one in step_s.items()):
+    if block_s(step_s, free) >= _LONG_BLOCK_S or not any(
+        _settles(one, free.get(arm, 0)) for arm, one in step_s.items()
+    ):
         return 0.0
     return max(wanted_s, _BLOCKS_IN_ANCHOR * block_s(step_s, free))
 

@@ -12,7 +12,6 @@ from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.trial import LiveTrial
 from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase
-from fairstep.stats.trials import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
 
@@ -73,14 +72,24 @@ class Round:
         while any(map(cold, self.trials)):
             self._turn("timed")
 
-    def turns_until_steady(self, seconds: float) -> None:
-        """For `seconds` of each arm's own steps, and longer while any is still speeding up."""
-        for extension in range(pacing.MOST_EXTENSIONS + 1):
-            # The slowest arm sets the length, since a fast one's blocks may be capped.
-            while self.trials and max(trial.traced_s for trial in self.trials) < seconds * (1 + extension / 2):
+    def turns_for(self, seconds: float) -> None:
+        """Of each arm's own steps. The slowest arm sets the length, since a fast one's blocks may be capped."""
+        while self.trials and max(trial.traced_s for trial in self.trials) < seconds:
+            self._turn("timed")
+
+    def turns_until_known(self, deadline_s: float) -> None:
+        """While an arm is still speeding up, or has run too few steps to show a periodic cost."""
+
+        def unknown(trial: LiveTrial) -> bool:
+            steps = trial.log.step_ns()
+            return len(steps) < pacing.first_trial_steps(steps) or not Trace(steps[1:]).warmup().ended
+
+        clock = self._context.clock
+        while clock() < deadline_s and any(map(unknown, self.trials)):
+            until_s = min(deadline_s, clock() + max(trial.traced_s for trial in self.trials) * len(self.trials) / 4)
+            self._turn("timed")
+            while self.trials and clock() < until_s:
                 self._turn("timed")
-            if all(Trace(trial.log.step_ns(*TRACED)).warmup().ended for trial in self.trials):
-                return
 
     def take_turns(self, seconds: float, anchor_share: float) -> None:
         """Short turns, and at a random place among them one long, unbroken block of each arm."""
@@ -98,18 +107,18 @@ class Round:
             else:
                 self._turn("timed")
                 turns += 1
+
+    def finish(self, split: bool, chores: Sequence[ChoreName]) -> None:
+        """All that would disturb the timed steps comes after them."""
         if self._telemetry:
             self._context.writer.append(TELEMETRY, self._telemetry.sample())
-
-    def finish(self, detailed: bool, chores: Sequence[ChoreName]) -> None:
-        """All that would disturb the timed steps comes after them."""
         for trial in self._shuffled():
             with self._guarded(trial):
                 trial.note_memory()
-                if detailed:
+                if split:
                     self._split(trial, "split")
-                    for chore in chores:
-                        trial.time_chore(chore)
+                for chore in chores:
+                    trial.time_chore(chore)
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:

@@ -21,6 +21,7 @@ Progress = Callable[[str, float, float], None]
 
 _MOST_OWED_ROUNDS = FEWEST_ROUNDS + 2
 _SHORTEST_ROUND = 0.5
+_LOOK_AGAIN = 1.1
 _ANCHOR_SHARE_IF_BIASED = 0.85
 
 
@@ -38,7 +39,8 @@ class Schedule:
         # New for each attempt, so that no order is favoured across attempts. It is recorded.
         self._order_seed = random.SystemRandom().randrange(2**32)
         self._order = random.Random(self._order_seed)
-        self._done = 0
+        self._done = self._looked = 0
+        self._owing = False
         self._overhead_s = 0.0
         self._free_batches: dict[str, int] = {}
         self._phase: Phase = "timed"
@@ -74,14 +76,16 @@ class Schedule:
             current.open()
             self._overhead_s = clock() - began
             if number == 1:
-                # Its turns count like any others, so the length of the first trial costs no precision.
-                current.turns_until_steady(pacing.first_trial_s(budget_s) - turns_s / len(self._arms) / 2)
-                turns_s /= 2
+                # Its turns count like any others, so the length of the first trial costs little precision.
+                current.turns_for(pacing.first_trial_s(budget_s, len(self._arms)) - turns_s / len(self._arms) / 2)
+                current.take_turns(turns_s / 2, pacing.ANCHOR_SHARE)
+                current.turns_until_known(began + pacing.FIRST_ROUND_SHARE * budget_s)
             else:
                 current.turns_until_warm({name: needed_warmup(trials) for name, trials in self._trials.items()})
                 turns_s = max(min(turns_s, budget_s - clock() - self._overhead_s), _SHORTEST_ROUND * turns_s)
-            current.take_turns(turns_s, pacing.ANCHOR_SHARE if self._phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
-            current.finish(number <= pacing.DETAILED_ROUNDS, self._case.chores)
+                current.take_turns(turns_s, pacing.ANCHOR_SHARE if self._phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
+            detailed = number <= pacing.DETAILED_ROUNDS
+            current.finish(number == 1 or (detailed and clock() < budget_s), self._case.chores if detailed else [])
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
         self._drop_failed(current)
@@ -95,7 +99,8 @@ class Schedule:
         if not self._done or parents.cancel_out(placement for _, placement in self._arms):
             return False
         next_round_s = self._next_round_s()
-        if now_s + parents.start_s + 3 * next_round_s > budget_s and parents.generations < FEWEST_ROUNDS:
+        pressed = now_s + parents.start_s + 3 * next_round_s > budget_s
+        if pressed and (self._owing or parents.generations < FEWEST_ROUNDS):
             return True
         age_s = now_s + next_round_s / 2 - parents.began_s
         affordable = now_s + parents.start_s + next_round_s <= budget_s
@@ -111,12 +116,16 @@ class Schedule:
             return "no_arms"
         if self._done < FEWEST_ROUNDS:
             return None
-        warm = after_warmup(list(self._trials.values()))
-        self._phase = counted_phase(warm)
-        series = paired_series(warm, self._phase)
-        if stopping.precise_enough(series, self._case.target_error):
-            return "target_error"
-        if self._done < _MOST_OWED_ROUNDS and stopping.fewest_units(series) < FEWEST_ROUNDS:
+        # Looking costs time in proportion to all that was logged, so a long case looks less and less often.
+        if self._done >= _LOOK_AGAIN * self._looked:
+            self._looked = self._done
+            warm = after_warmup(list(self._trials.values()))
+            self._phase = counted_phase(warm)
+            series = paired_series(warm, self._phase)
+            if stopping.precise_enough(series, self._case.target_error):
+                return "target_error"
+            self._owing = self._done < _MOST_OWED_ROUNDS and stopping.fewest_units(series) < FEWEST_ROUNDS
+        if self._owing:
             return None
         return "budget" if self._context.clock() + self._next_round_s(_SHORTEST_ROUND) > self._case.budget_s else None
 

@@ -68,7 +68,9 @@ class LiveTrial:
     def run(self, *parts: tuple[Phase, int], split: bool = False) -> None:
         """Run the given numbers of steps without a break, and log each part under its phase."""
         t_s = self._now()
-        reply = self._ask(op="run", steps=sum(steps for _, steps in parts), split=split)
+        count = sum(steps for _, steps in parts)
+        expected_s = count * max(self.log.blocks[-1].step_ns) / 1e9 if self.log.blocks else 0.0
+        reply = self._ask(expected_s, op="run", steps=count, split=split)
         self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
         counts = {"threads": reply["threads"], "helpers": reply.get("helpers", 0)}
         first = 0
@@ -105,9 +107,9 @@ class LiveTrial:
             self._context.writer.keep_text(f"{self._name}.output.txt", printed)
         self._append(self.log.closed)
 
-    def _ask(self, **request: Any) -> dict[str, Any]:
+    def _ask(self, expected_s: float = 0.0, **request: Any) -> dict[str, Any]:
         self._worker.send(**request)
-        return self._worker.receive(self._context.patience_s)
+        return self._worker.receive(self._context.patience_s + 2 * expected_s)
 
     def _now(self) -> float:
         return round(self._context.clock(), 6)

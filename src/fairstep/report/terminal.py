@@ -39,8 +39,8 @@ def print_results(results: Results) -> None:
         own.append(_text(_step(m, results)))
         shown = workload
         claims = [_claim(claim, names) for claim in results.claims if claim.comparison.candidate is m]
-        for index, claim in enumerate(claims or [[]]):
-            table.add_row(*([""] * len(own) if index else own), *claim)
+        for index, cells in enumerate(claims or [[]]):
+            table.add_row(*([""] * len(own) if index else own), *cells)
     console.print()
     console.print(table)
     if any(m.ok for m in results.unsound):

@@ -70,11 +70,11 @@ class Series:
     @property
     def value(self) -> float:
         """All the time over all the work, as an epoch would pay it."""
-        return math.fsum(self.seconds) / math.fsum(self.amounts)
+        return float(np.sum(self.seconds) / np.sum(self.amounts))
 
     @property
     def round_count(self) -> int:
-        return len(set(self.rounds))
+        return len(np.unique(self.rounds))
 
     def by_round(self) -> tuple[Floats, Floats]:
         """Each round's seconds and amount."""
@@ -116,15 +116,17 @@ def paired_ratio(numerator: Series, denominator: Series, confidence: float = CON
     return _around(value, Spread((n - 1) * float(without_each.var()), n - 1), confidence)
 
 
-def independent_units(one: Series, other: Series) -> list[int]:
+def independent_units(one: Series, other: Series) -> np.typing.NDArray[np.int64]:
     """Numbers the turns, giving one number to all that share an error: those of a round, or of two parents.
 
     Forks inherit their parent's place in memory, and with it a small offset in speed. It cancels between forks
     of one parent. Between forks of two, it is the same in every round.
     """
     numbers: dict[object, int] = {}
-    turns = zip(one.rounds, one.parents, other.parents, strict=True)
-    return [numbers.setdefault(round_number if a == b else (a, b), len(numbers)) for round_number, a, b in turns]
+    _, firsts, round_of_turn = np.unique(one.rounds, return_index=True, return_inverse=True)
+    parents = [(one.parents[turn], other.parents[turn]) for turn in firsts]
+    units = [numbers.setdefault(n if a == b else (a, b), len(numbers)) for n, (a, b) in enumerate(parents)]
+    return np.array(units, dtype=np.int64)[round_of_turn]
 
 
 def unpaired_ratio(numerator: Series, denominator: Series) -> Estimate:

@@ -24,7 +24,7 @@ def allowing_for_stop(estimate: Estimate, units: int) -> Estimate:
 
 
 def count_units(one: Series, other: Series) -> int:
-    return len(set(intervals.independent_units(one, other)))
+    return int(intervals.independent_units(one, other).max(initial=-1)) + 1
 
 
 def fewest_units(arms: Sequence[Series]) -> int:
@@ -38,7 +38,7 @@ def precise_enough(arms: Sequence[Series], target_error: float) -> bool:
         error = allowing_for_stop(estimate, units).error
         return units >= FEWEST_UNITS and error is not None and error <= target_error
 
-    if arms[0].round_count < EARLIEST_STOP:
+    if arms[0].round_count < EARLIEST_STOP or not target_error:
         return False
     if len(arms) == 1:
         return tight(intervals.mean(arms[0]), arms[0].round_count)

@@ -12,6 +12,7 @@ from fairstep.records.model import Phase
 from fairstep.records.run import Trial
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate, Series
+from fairstep.stats.periodic import evened_out
 from fairstep.stats.warmup import Trace, Warmup, recurring_warmup
 
 TRACED: tuple[Phase, ...] = ("warmup", "settle", "timed", "anchor")
@@ -19,6 +20,7 @@ WARMUP_MARGIN = 1.2
 BIAS_CONFIDENCE = 0.99
 TOLERATED_BIAS = 0.02
 _COMMON_FROM = 2
+_LONGEST_OWN = 2
 
 Arms = Sequence[Sequence[Trial]]
 
@@ -53,12 +55,19 @@ def after_warmup(arms: Arms) -> list[list[Trial]]:
 
 
 def series(trials: Sequence[Trial], phase: Phase, per: Literal["item", "step"] = "item") -> Series:
-    blocks = [(trial, block) for trial in trials for block in trial.blocks_of(phase)]
+    sizes = [[len(block.step_ns) for block in trial.blocks] for trial in trials]
+    counted = [np.repeat([b.phase == phase for b in t.blocks], n) for t, n in zip(trials, sizes, strict=True)]
+    blocks = [
+        (trial, block, float(spent_ns) / 1e9)
+        for trial, step_ns, n in zip(trials, evened_out(trials, counted), sizes, strict=True)
+        for block, spent_ns in zip(trial.blocks, np.add.reduceat(step_ns, np.cumsum(n) - n), strict=True)
+        if block.phase == phase
+    ]
     return Series(
-        seconds=[sum(block.step_ns) / 1e9 for _, block in blocks],
-        amounts=[sum(block.items) if per == "item" else len(block.items) for _, block in blocks],
-        rounds=[trial.round for trial, _ in blocks],
-        parents=[trial.opened.parent for trial, _ in blocks],
+        seconds=[seconds for *_, seconds in blocks],
+        amounts=[sum(block.items) if per == "item" else len(block.items) for _, block, _ in blocks],
+        rounds=[trial.round for trial, *_ in blocks],
+        parents=[trial.opened.parent for trial, *_ in blocks],
     )
 
 
@@ -94,10 +103,13 @@ def counted_phase(arms: Arms) -> Phase:
     return "anchor" if None not in biases and any(map(is_biased, biases)) else "timed"
 
 
-def _turns_within(trial: Trial, warmup: Warmup) -> int:
+def _turns_within(trial: Trial, recurring: Warmup) -> int:
+    """A slow start that recurs need not always last as long, so the trial's own counts too, within reason."""
+    own = trace_of(trial).warmup()
+    own_s = WARMUP_MARGIN * own.seconds if own.seconds <= _LONGEST_OWN * recurring.seconds else 0.0
     turns = steps = spent_ns = 0
     for block in trial.blocks_of(*TRACED):
-        if steps >= warmup.steps and spent_ns >= warmup.seconds * 1e9:
+        if steps >= recurring.steps and spent_ns >= max(recurring.seconds, own_s) * 1e9:
             break
         turns += block.phase == "timed"
         steps, spent_ns = steps + len(block.step_ns), spent_ns + sum(block.step_ns)
@@ -107,10 +119,9 @@ def _turns_within(trial: Trial, warmup: Warmup) -> int:
 def _without_turns(trial: Trial, turns: int) -> Trial:
     if not turns:
         return trial
-    blocks = []
-    for block in trial.blocks:
-        blocks.append(block.model_copy(update={"phase": "warmup"}) if turns and block.phase in TRACED else block)
-        turns -= bool(turns) and block.phase == "timed"
-    warmed = replace(trial, blocks=blocks)
+    timed = [index for index, block in enumerate(trial.blocks) if block.phase == "timed"]
+    warm_from = timed[turns] if turns < len(timed) else len(trial.blocks)
+    cold = [b.model_copy(update={"phase": "warmup"}) if b.phase in TRACED else b for b in trial.blocks[:warm_from]]
+    warmed = replace(trial, blocks=cold + trial.blocks[warm_from:])
     _traces[warmed] = trace_of(trial)
     return warmed

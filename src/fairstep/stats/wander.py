@@ -1,21 +1,21 @@
 """How much a host's speed wanders, from one arm's consecutive rounds.
 
 Neighbouring rounds resemble each other, so they say less about the long run than independent ones would. A
-dozen rounds cannot tell by how much. So a range of models is tried, each a first-order autoregression plus
-independent noise, and each counts by how well it explains the rounds.
+dozen rounds cannot tell by how much. So several first-order autoregressions are tried, and each counts by how well
+it explains the rounds.
 """
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
 from scipy import linalg, special
 
 Floats = np.typing.NDArray[np.float64]
 
-CORRELATIONS = (0.0, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)
-CORRELATED_SHARES = (0.7, 1.0)
+# The prior odds of each correlation between neighbours. They were chosen by simulation, so that intervals cover
+# neither too little on a drifting host nor too much on a steady one.
+ODDS = {0.0: 5, 0.5: 1, 0.7: 1}
 # Longer series are averaged in runs first, which also lets a long case see a slower wander.
 MOST_ROUNDS = 40
 
@@ -27,7 +27,7 @@ class Spread:
     variance: float
     freedom: float
     skew: float = 0.0
-    """Of the mean. Delays only ever add time, and rounds that happened to miss them understate mean and spread alike."""
+    """Of the mean. Delays only ever add time, and rounds that miss them understate both mean and spread."""
 
 
 def of_mean(residuals: Floats) -> Spread:
@@ -57,7 +57,7 @@ def _spread(residuals: Floats, future: float) -> Spread:
     logs = np.log(variances)
     disagreement = float(weights @ (logs - weights @ logs) ** 2)
     # The models' mixture is matched by one Student's t. Their disagreement costs degrees of freedom.
-    return Spread(float(np.exp(weights @ logs)), 1 / (1 / freedom + disagreement / 2))
+    return Spread(float(np.exp(weights @ logs)), 1 / (1 / freedom + disagreement / 4))
 
 
 def _shortened(residuals: Floats) -> Floats:
@@ -69,13 +69,13 @@ def _shortened(residuals: Floats) -> Floats:
 
 @lru_cache
 def _models(n: int) -> tuple[Floats, Floats, Floats]:
-    """For each model: the form that gives its restricted likelihood, that likelihood's constant, and Var(mean)."""
+    """For each model: the form that gives its restricted likelihood, its weight's constant, and Var(mean)."""
     projections, constants, of_means = [], [], []
-    for correlation, share in product(CORRELATIONS, CORRELATED_SHARES):
-        matrix = share * linalg.toeplitz(correlation ** np.arange(n)) + (1 - share) * np.eye(n)
+    for correlation, odds in ODDS.items():
+        matrix = linalg.toeplitz(correlation ** np.arange(n))
         inverse = np.linalg.inv(matrix)
         sums = inverse.sum(axis=0)
         projections.append(inverse - np.outer(sums, sums) / sums.sum())
-        constants.append(-(np.linalg.slogdet(matrix)[1] + np.log(sums.sum())) / 2)
+        constants.append(np.log(odds) - (np.linalg.slogdet(matrix)[1] + np.log(sums.sum())) / 2)
         of_means.append(matrix.mean())
     return np.array(projections), np.array(constants), np.array(of_means)

@@ -17,14 +17,16 @@ from fairstep.stats.wander import Floats
 
 Course = Literal["flat", "warm-up", "slowdown", "no steady state"]
 
-WINDOWS = 60
+WINDOWS, MEAN_WINDOWS = 60, 16
 REFERENCE_SHARE = 0.2
 LATEST_END = 0.75
 # Within one trial, a smaller slow start cannot be told from the host's own wander.
-CLEAR = 1.2
+CLEAR, GROSS = 1.2, 1.7
 # One this slight counts only if it recurs in nearly all of several trials.
-SLIGHT, SLIGHT_TRIALS, SLIGHT_SHARE = 1.05, 5, 0.8
+SLIGHT, SLIGHT_TRIALS, SLIGHT_SHARE = 1.05, 5, 0.85
 SAME_LEVEL = 1.1
+LATEST_CHANGE = 0.85
+_FEWEST_FOR_MEANS = 100
 
 
 @dataclass(frozen=True)
@@ -38,16 +40,19 @@ class Warmup:
 class Trace:
     """Step times, reduced to the logarithms of their medians in windows of equal duration.
 
-    Medians keep a periodic cost, which belongs to the steady state, from looking like a change.
+    Medians keep a periodic cost, which belongs to the steady state, from looking like a change. They also miss a
+    start that is slow in a few of its steps, as with recompiling, so a gross one is looked for in means too.
     """
 
-    def __init__(self, step_ns: Sequence[int]) -> None:
+    def __init__(self, step_ns: Sequence[int], of_means: bool = False) -> None:
         steps_s = np.asarray(step_ns, dtype=np.float64) / 1e9
         began_s = np.cumsum(steps_s) - steps_s
+        windows, reduce = (MEAN_WINDOWS, np.mean) if of_means else (WINDOWS, np.median)
         self.seconds = float(steps_s.sum())
-        self.starts = np.unique((began_s / self.seconds * WINDOWS).astype(int), return_index=True)[1]
+        self.starts = np.unique((began_s / self.seconds * windows).astype(int), return_index=True)[1]
         self.starts_s: Floats = began_s[self.starts]
-        self.levels: Floats = np.log([np.median(window) for window in np.split(steps_s, self.starts[1:])])
+        self.levels: Floats = np.log([reduce(window) for window in np.split(steps_s, self.starts[1:])])
+        self._means = None if of_means or len(steps_s) < _FEWEST_FOR_MEANS else Trace(step_ns, of_means=True)
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -59,14 +64,13 @@ class Trace:
         slow = list(takewhile(lambda part: part.level - steady > math.log(slower_by), self.segments[:-1]))
         cut = slow[-1].stop if slow else 0
         ended = self.starts_s[cut] < LATEST_END * self.seconds
-        return Warmup(int(self.starts[cut]), float(self.starts_s[cut]), bool(ended))
+        found = Warmup(int(self.starts[cut]), float(self.starts_s[cut]), bool(ended))
+        return self._means.warmup(GROSS) if self._means and not found.steps else found
 
 
 def recurring_warmup(traces: Sequence[Trace]) -> Warmup:
     """A real slow start recurs in an arm's trials, and a slow spell of the host does not."""
-    found = [_shared_by(0.5, [trace.warmup(CLEAR) for trace in traces])]
-    if len(traces) >= SLIGHT_TRIALS:
-        found.append(_shared_by(SLIGHT_SHARE, [trace.warmup(SLIGHT) for trace in traces]))
+    found = [_shared_by(0.5, traces, CLEAR, fewest=1), _shared_by(SLIGHT_SHARE, traces, SLIGHT, SLIGHT_TRIALS)]
     return max(found, key=lambda warmup: warmup.seconds)
 
 
@@ -81,12 +85,17 @@ def course(levels: Floats) -> Course:
     ]
     moves = {np.sign(later - earlier) for earlier, later in pairwise(quarters)}
     keeps_moving = len(moves) == 1 and abs(final - quarters[0]) > tolerance
-    if keeps_moving or other[-1].stop > LATEST_END * len(levels):
+    if keeps_moving or other[-1].stop > LATEST_CHANGE * len(levels):
         return "no steady state"
     return "slowdown" if any(part.level < final for part in other) else "warm-up"
 
 
-def _shared_by(share: float, warmups: Sequence[Warmup]) -> Warmup:
-    """The longest that more than `share` of the trials reach."""
-    rank = len(warmups) - 1 - int(share * len(warmups))
-    return Warmup(sorted(w.steps for w in warmups)[rank], sorted(w.seconds for w in warmups)[rank])
+def _shared_by(share: float, traces: Sequence[Trace], slower_by: float, fewest: int) -> Warmup:
+    """The longest that `share` of the trials reach. One too short to see it end would look flat, and has no say."""
+    warmups = [trace.warmup(slower_by) for trace in traces]
+    longest_first = sorted(warmups, key=lambda warmup: warmup.seconds, reverse=True)
+    for reaching, candidate in enumerate(longest_first, 1):
+        able = sum(trace.seconds > candidate.seconds for trace in traces)
+        if able >= fewest and reaching >= share * able:
+            return Warmup(min(warmup.steps for warmup in longest_first[:reaching]), candidate.seconds)
+    return Warmup(0, 0.0)

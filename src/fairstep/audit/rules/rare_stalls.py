@@ -2,6 +2,7 @@ import statistics
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import Judgement, rule
+from fairstep.stats.periodic import find_period
 
 STALL = 4
 FEW_PER_TRIAL = 2
@@ -13,10 +14,13 @@ def rare_stalls(measurement: Measurement) -> Judgement | None:
     """The mean does not hang on a handful of very slow steps.
 
     A stall is a step four times as long as its trial's median, such as a loader's restart. Stalls stay in the
-    mean. But with fewer than two in a trial, luck decides how many were timed, so it warns if they cost 5%.
+    mean. But with no fixed period and fewer than two in a trial, luck decides how many were timed, so it
+    warns if they cost 5%.
     """
     if not measurement.ok:
         return None
+    if period := find_period(measurement.trials):
+        return Judgement("pass", f"It stalls every {period.steps:,} steps, which the mean includes at that rate.")
     stalls_ns: list[float] = []
     for steps in filter(None, (trial.step_ns(measurement.phase) for trial in measurement.trials)):
         usual = statistics.median(steps)

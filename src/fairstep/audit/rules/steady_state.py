@@ -11,7 +11,6 @@ WARN_FROM = 1.05
 CONFIDENCE = 0.99
 IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
-UNSETTLED_SHARE, UNSETTLED_TRIALS = 0.8, 6
 
 
 @rule("steady-state", "arm")
@@ -22,8 +21,7 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     host's drift goes either way, but a trend of the workload's own recurs in every trial. It fails if the trials
     share a change of 10% or more, at 99% confidence, or if each changes by 30%. A shared change from 5% warns.
     Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up
-    began, or if a slighter shared slowing reaches 10% over the long first trial. It warns if four trials in five
-    neither are flat nor warm up, once the host's drift is taken out.
+    began, or if a slighter shared slowing reaches 10% over the long first trial.
     """
     if not measurement.ok:
         return None
@@ -38,22 +36,13 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     typical = geometric_mean(changes, CONFIDENCE)
     shared = typical.low is not None and typical.high is not None and not typical.low <= 1 <= typical.high
     lengths = [len(timed) for _, timed in traces]
-    in_first = min(changes[0], 1 + (typical.value - 1) * lengths[0] / statistics.median(lengths))
+    in_first = min(changes[0], 1 + ((typical.low or 1) - 1) * lengths[0] / statistics.median(lengths))
     if shared and typical.value < FAIL_FROM <= in_first:
         return _trend(in_first)
     in_each = min(changes) >= IN_EACH_TRIAL or max(changes) <= 1 / IN_EACH_TRIAL
     if in_each or (shared and _size(typical.value) >= WARN_FROM):
         return _trend(typical.value)
-    return _without_trend(measurement)
-
-
-def _without_trend(measurement: Measurement) -> Judgement:
-    courses, trials = Counter(measurement.courses), len(measurement.courses)
-    tally = ", ".join(f"{count} {course}" for course, count in courses.most_common())
-    unsettled = courses["slowdown"] + courses["no steady state"]
-    if trials >= UNSETTLED_TRIALS and unsettled >= UNSETTLED_SHARE * trials:
-        evidence = f"Its trials share no trend, but few of them keep one level: {tally}."
-        return Judgement("warn", evidence, "The intervals include this. A steadier host or a larger `budget` helps.")
+    tally = ", ".join(f"{count} {course}" for course, count in Counter(measurement.courses).most_common())
     return Judgement("pass", f"Its trials share no trend in step time ({tally}).")
 
 

@@ -3,6 +3,8 @@ from fairstep.audit.registry import Judgement, rule
 from fairstep.stats.intervals import CONFIDENCE
 from fairstep.stats.trials import is_biased, turn_bias
 
+UNKNOWN_FROM = 0.25
+
 
 @rule("turn-bias", "arm")
 def short_turns_read_true(measurement: Measurement) -> Judgement | None:
@@ -10,6 +12,7 @@ def short_turns_read_true(measurement: Measurement) -> Judgement | None:
 
     Each trial also runs one long, unbroken block. It warns if the short turns differ from those by more than 2%,
     at 99% confidence. All arms of the case are then read from their long blocks, which is right but less precise.
+    It is unknown if the long blocks leave room for a bias of 25%.
     """
     if not measurement.ok or not any(trial.blocks_of("anchor") for trial in measurement.logged):
         return None
@@ -20,6 +23,8 @@ def short_turns_read_true(measurement: Measurement) -> Judgement | None:
         f"Short turns read {shown.value - 1:+.1%} against long blocks ({shown.low - 1:+.1%} to {shown.high - 1:+.1%})"
     )
     if not is_biased(turn_bias(measurement.trials)):
+        if max(shown.high - 1, 1 - shown.low) > UNKNOWN_FROM:
+            return Judgement("unknown", f"{evidence}, too rough to rule out a bias.", "Raise the suite's `budget`.")
         return Judgement("pass", f"{evidence}.")
     return Judgement(
         "warn",
