@@ -25,6 +25,7 @@ budget: 1s
 workloads:
   - {name: microgpt, params: {width: 16, layers: 1, context: 8}}
   - {name: mine, file: "toys.py:broken"}
+projections: [{workload: microgpt, items: 1M, evaluations: 10, checkpoints: 2}]
 """
 
 
@@ -74,6 +75,9 @@ def test_the_main_job_reports_real_steps_from_both_images(tiny):
     ]
     assert [f["outcome"] for f in summary["findings"] if f["rule"] == "loss-parity"] == ["pass"]
     assert [c["differs"] for c in summary["comparisons"]] == [["env"]]
+    assert set(summary["measurements"][0]["step_shares"]) == {"data", "forward", "backward", "optimizer", "other"}
+    assert summary["measurements"][0]["peak_memory_bytes"] > 50e6
+    assert list(summary["projections"][1]["parts_s"]) == ["startup", "steps", "evaluation", "checkpoint"]
     assert "OpenBLAS" in (tiny / "report.html").read_text()
     assert len(PdfReader(tiny / "report.pdf").pages) > 1
 

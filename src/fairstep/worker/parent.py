@@ -11,8 +11,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
-
 _CHUNK = 1 << 16
 
 
@@ -24,7 +22,7 @@ def can_fork() -> bool:
     if (child := os.fork()) == 0:
         os._exit(0)
     os.waitpid(child, 0)
-    return psutil.Process().num_threads() == 1
+    return len(list(Path("/proc/self/task").iterdir())) == 1
 
 
 def serve_forks(channel: socket.socket) -> socket.socket:

@@ -88,7 +88,7 @@ class Training:
         """Counting items and reading the loss happen between steps, off the clock."""
         clock_ns, single, items = self._clock_ns, self._workload.accumulate == 1, self._workload.items
         read = _number if single else _mean_loss
-        count = self._items if single else lambda batches: sum(map(self._items, batches))
+        count: Callable[[Any], float] = self._items if single else lambda batches: sum(map(self._items, batches))
         varying = callable(items)
         step_ns, losses, counts = [], [], []
         (batch, loss), self._held = self._held, (None, None)
