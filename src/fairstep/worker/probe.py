@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil  # type: ignore[import-untyped]  # The locked environments have no stubs for it.
+import psutil
 import threadpoolctl
 import torch
 
