@@ -1,17 +1,19 @@
-"""What Fairstep's loop adds to a step, against a plain training loop over the same objects.
+"""What Fairstep's loop adds to a step, against plain training loops over the same objects.
 
 Usage: harness_overhead.py. It runs itself in the locked `cpu-openblas` environment.
 """
 
 import os
+import random
 import statistics
 import subprocess
 import sys
 import time
+from operator import sub
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-STEPS = 200
+STEPS = 100
 
 
 def compare(name: str, workload, seconds: float) -> None:
@@ -31,17 +33,30 @@ def compare(name: str, workload, seconds: float) -> None:
             optimizer.step()
         return time.perf_counter_ns() - began
 
-    plain, counted, wall, deadline = [], [], [], time.monotonic() + seconds
+    def clocked_ns() -> int:
+        step_ns = []
+        for batch in batches:
+            began = time.perf_counter_ns()
+            optimizer.zero_grad()
+            loss = loss_of(model, batch)
+            loss.backward()
+            optimizer.step()
+            step_ns.append(time.perf_counter_ns() - began)
+            loss.item()
+        return sum(step_ns)
+
+    def fairstep_ns() -> int:
+        return sum(training.run(STEPS)["step_ns"])
+
+    times, deadline = {plain_ns: [], clocked_ns: [], fairstep_ns: []}, time.monotonic() + seconds
     while time.monotonic() < deadline:
-        before_ns, began = plain_ns(), time.perf_counter_ns()
-        reply = training.run(STEPS)
-        wall_ns = time.perf_counter_ns() - began
-        plain.append((before_ns + plain_ns()) / 2)
-        counted.append(sum(reply["step_ns"]) - plain[-1])
-        wall.append(wall_ns - plain[-1])
-    step_us, counted_us, wall_us = (statistics.median(ns) / STEPS / 1e3 for ns in (plain, counted, wall))
+        for loop in random.sample(list(times), len(times)):
+            times[loop].append(loop() / STEPS / 1e3)
+    plain_us, clocked_us, fairstep_us = times.values()
+    over_plain, over_clocked = (statistics.median(map(sub, fairstep_us, other)) for other in (plain_us, clocked_us))
     print(
-        f"{name}, {step_us:.1f} µs a step: the timed step gains {counted_us:.2f} µs, and the wall time {wall_us:.2f} µs"
+        f"{name}, {statistics.median(plain_us):.1f} µs a step: Fairstep reads {over_plain:+.2f} µs against a bare "
+        f"loop, and {over_clocked:+.2f} µs against one that clocks each step and then reads its loss"
     )
 
 

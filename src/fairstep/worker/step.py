@@ -1,8 +1,7 @@
 """One optimizer update, put together once so that no step pays for a feature that its workload does not use."""
 
 from collections import Counter
-from collections.abc import Callable
-from operator import methodcaller
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -37,42 +36,45 @@ class Stopwatch:
 def make_step(
     workload: Workload, optimizer: Any, schedule: Any, next_batch: Call, stopwatch: Stopwatch | None = None
 ) -> Step:
+    """The loops are generators, so that a step frees the last one's batch and graph where any training loop would."""
     part = stopwatch.timed if stopwatch else lambda _, call: call
     model, count, data = workload.model, workload.accumulate, part("data", next_batch)
 
-    if workload.step:
-        own = part("update", _followed_by(workload.step, schedule))
-
-        def own_step() -> tuple[Any, Any]:
+    def own_steps(own: Call) -> Iterator[tuple[Any, Any]]:
+        while True:
             batch = data()
-            return batch, own(model, optimizer, batch)
+            loss = own(model, optimizer, batch)
+            yield batch, loss
 
-        return own_step
+    if workload.step:
+        return own_steps(part("update", _followed_by(workload.step, schedule))).__next__
 
-    forward, backward = part("forward", workload.loss), part("backward", methodcaller("backward"))
+    forward, backward = part("forward", workload.loss), part("backward", lambda loss: loss.backward())
     clear = part("optimizer", optimizer.zero_grad)
     update = part("optimizer", _followed_by(_clipping(workload, optimizer.step), schedule))
 
-    def plain_step() -> tuple[Any, Any]:
-        clear()
-        batch = data()
-        loss = forward(model, batch)
-        backward(loss)
-        update()
-        return batch, loss
+    def plain_steps() -> Iterator[tuple[Any, Any]]:
+        while True:
+            clear()
+            batch = data()
+            loss = forward(model, batch)
+            backward(loss)
+            update()
+            yield batch, loss
 
-    def accumulating_step() -> tuple[Any, Any]:
-        clear()
-        batches, losses = [], []
-        for _ in range(count):
-            batches.append(data())
-            loss = forward(model, batches[-1])
-            backward(loss / count)
-            losses.append(loss.detach())
-        update()
-        return batches, losses
+    def accumulating_steps() -> Iterator[tuple[Any, Any]]:
+        while True:
+            clear()
+            batches, losses = [], []
+            for _ in range(count):
+                batches.append(data())
+                loss = forward(model, batches[-1])
+                backward(loss / count)
+                losses.append(loss.detach())
+            update()
+            yield batches, losses
 
-    return plain_step if count == 1 else accumulating_step
+    return (plain_steps() if count == 1 else accumulating_steps()).__next__
 
 
 def _clipping(workload: Workload, update: Call) -> Call:

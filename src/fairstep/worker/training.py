@@ -44,8 +44,6 @@ class Training:
         self._stopwatch = Stopwatch(clock_ns)
         self._step = make_step(workload, self._optimizer, schedule, next_batch)
         self._split_step = make_step(workload, self._optimizer, schedule, next_batch, self._stopwatch)
-        # A step frees the batch and the graph of the one before, as in any training loop, across blocks too.
-        self._held: tuple[Any, Any] = (None, None)
         for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
@@ -91,8 +89,8 @@ class Training:
         count: Callable[[Any], float] = self._items if single else lambda batches: sum(map(self._items, batches))
         varying = callable(items)
         step_ns, losses, counts = [], [], []
-        (batch, loss), self._held = self._held, (None, None)
         for _ in range(steps):
+            batch = loss = None  # The step holds them too, and frees them on the clock.
             began = clock_ns()
             batch, loss = step()
             ended = clock_ns()
@@ -100,7 +98,6 @@ class Training:
             losses.append(read(loss))
             if varying:
                 counts.append(count(batch))
-        self._held = batch, loss
         return {
             "step_ns": step_ns,
             "loss": [value if math.isfinite(value) else None for value in losses],
@@ -169,12 +166,12 @@ def start(
 
 def _number(loss: Any) -> float:
     try:
-        number: float = loss.item()
+        number = loss.tolist()  # It disturbs the next step less than item(), which goes through the dispatcher.
     except AttributeError:
         if loss is None:
             raise TypeError("Workload.step must return the loss") from None
-        number = float(loss)
-    return number
+        return float(loss)
+    return number if type(number) is float else float(loss.item())
 
 
 def _mean_loss(losses: list[Any]) -> float:
