@@ -32,6 +32,14 @@ def main(folder: str, runs: str = "20") -> None:
             f"| ±{statistics.median(s.error for s in speedups):.2%} "
             f"| {statistics.fmean((s.value - 1) ** 2 for s in speedups) ** 0.5:.2%} |"
         )
+    arms = [claim.comparison.baseline for found in claims.values() for claim in found]
+    times = [[arm.timing.step_ms for arm in arms if arm.arm.env == env] for env in ENVIRONMENTS]
+    relative = [one.scaled(1 / statistics.fmean(t.value for t in same)) for same in times for one in same]
+    held = sum(t.low <= 1 <= t.high for t in relative)
+    print(
+        f"Absolute times ran from {min(t.value for t in relative):.2f} to {max(t.value for t in relative):.2f} of "
+        f"their environment's mean, which {held} of {len(relative)} intervals hold."
+    )
 
 
 if __name__ == "__main__":

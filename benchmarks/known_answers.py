@@ -1,6 +1,6 @@
-"""Real comparisons whose right answer is known: identical arms, a busy core, and an unthreaded BLAS.
+"""Real comparisons that the audit must refuse: one with an unthreaded BLAS, and one beside a busy core.
 
-Usage: known_answers.py OUT [RUNS]. A run that OUT already holds is not repeated.
+Usage: known_answers.py OUT. A run that OUT already holds is not repeated.
 """
 
 import json
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 SUITE = """\
-budget: 60s
+budget: 30s
 workloads: [{name: microgpt}]
 arms: [{name: a, env: cpu-openblas}, {name: b, env: %s}]
 """
@@ -24,21 +24,18 @@ def measure(out: Path, name: str, env: str) -> None:
     summary = json.loads((out / name / "summary.json").read_text())
     (comparison,) = summary["comparisons"]
     speedup = "{value:.3f} ({low:.3f} to {high:.3f})".format(**comparison["speedup"])
-    holds = comparison["speedup"]["low"] <= 1 <= comparison["speedup"]["high"]
     withheld = "withheld" in (out / name / "report.html").read_text()
     rounds = summary["measurements"][0]["trials"]
-    print(f"{name}: {speedup}, {rounds} rounds, holds 1: {holds}, {comparison['verdict']}, withheld: {withheld}")
+    print(f"{name}: {speedup}, {rounds} rounds, {comparison['verdict']}, withheld: {withheld}")
     for finding in summary["findings"]:
         if finding["outcome"] != "pass":
             print(f"    {finding['outcome']} {finding['rule']}: {finding['evidence']}")
     sys.stdout.flush()
 
 
-def main(folder: str, runs: str = "5") -> None:
+def main(folder: str) -> None:
     out = Path(folder)
     out.mkdir(parents=True, exist_ok=True)
-    for number in range(1, int(runs) + 1):
-        measure(out, f"identical-{number}", "cpu-openblas")
     measure(out, "netlib", json.dumps(str(NETLIB)))
     loop = subprocess.Popen(["sh", "-c", "while :; do :; done"])
     try:

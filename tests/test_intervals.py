@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 import simulated
@@ -29,8 +31,13 @@ def test_intervals_on_a_steady_host_are_not_needlessly_wide(rounds):
 
 def test_a_prediction_holds_a_future_round():
     random = np.random.default_rng(1)
-    found = [intervals.prediction(Series.of(random.normal(1, 0.1, 8))) for _ in range(1000)]
+    found = [intervals.prediction(Series.of(random.normal(1, 0.1, 8)), math.inf) for _ in range(1000)]
     assert 0.93 <= np.mean([e.low <= random.normal(1, 0.1) <= e.high for e in found]) <= 0.98
+
+
+@pytest.mark.parametrize(("watched_s", "high"), [(0, 1.217), (600, 1.149), (86_400, 1.016)])
+def test_a_prediction_from_calm_rounds_allows_for_drift_that_they_were_too_brief_to_show(watched_s, high):
+    assert intervals.prediction(Series.of([1.0] * 8), watched_s).high == pytest.approx(high, abs=0.001)
 
 
 def test_the_mean_is_all_the_time_over_all_the_work():

@@ -26,9 +26,16 @@ def courses(arms: Sequence[Sequence[Trial]]) -> dict[Trial, Course]:
     found = {}
     for trial in (trial for trials in arms for trial in trials):
         moments = _moments(trial)
-        others = [np.interp(moments, *seen) for other, seen in rounds[trial.round].items() if other is not trial]
-        found[trial] = course(trace_of(trial).levels - (np.median(others, axis=0) if others else 0))
+        seen = {other: np.interp(moments, *passing) for other, passing in rounds[trial.round].items()}
+        own = seen.pop(trial, None)
+        drift = _shared(own, np.median(list(seen.values()), axis=0)) if own is not None and seen else 0
+        found[trial] = course(trace_of(trial).levels - drift)
     return found
+
+
+def _shared(own: Floats, others: Floats) -> Floats:
+    """As much of the others' movement as this trial made too. The rest was theirs, and not the host's."""
+    return np.asarray(np.clip(others, np.minimum(own, 0), np.maximum(own, 0)), dtype=np.float64)
 
 
 def _not_recurring(trials: Sequence[Trial]) -> list[Floats]:

@@ -38,7 +38,8 @@ def project(
     timing, chores = measurement.timing, chores or {}
     if (items := items or timing.ready.epoch_items) is None:
         raise NoProjectionError("its workload gives no `epoch_items`, so a number of items is needed")
-    rate = intervals.prediction(measurement.series)
+    watched_s = measurement.logged[-1].blocks[-1].t_s - measurement.logged[0].blocks[0].t_s
+    rate = intervals.prediction(measurement.series, watched_s)
     wander = rate.scaled(1 / rate.value)
     slow_start_s = _slow_start_s(measurement, rate.value)
     starts = [trial.startup_s() + slow_start_s for trial in measurement.logged]

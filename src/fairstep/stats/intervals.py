@@ -94,11 +94,11 @@ def mean(series: Series) -> Estimate:
     return _around(series.value, wander.of_mean(series.residuals()))
 
 
-def prediction(series: Series) -> Estimate:
-    """The time per amount in a future run."""
+def prediction(series: Series, watched_s: float) -> Estimate:
+    """The time per amount in a future run, from a case that lasted `watched_s`."""
     if series.round_count < FEWEST_ROUNDS:
         return Estimate(series.value)
-    return _around(series.value, wander.of_future_run(series.residuals()))
+    return _around(series.value, wander.of_future_run(series.residuals(), watched_s))
 
 
 def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:

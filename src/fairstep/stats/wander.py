@@ -5,6 +5,7 @@ dozen rounds cannot tell by how much. So several first-order autoregressions are
 it explains the rounds.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -18,6 +19,10 @@ Floats = np.typing.NDArray[np.float64]
 ODDS = {0.0: 5, 0.5: 1, 0.7: 1}
 # Longer series are averaged in runs first, which also lets a long case see a slower wander.
 MOST_ROUNDS = 40
+# A calm quarter of a minute says little about the next. This is the deviation between one and the minute after it
+# on the shared host of docs/measurements.md. The longer a case lasts, the more of that drift its rounds show.
+UNSEEN_DRIFT = 0.1
+UNSEEN_HALVES_S = 600
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,17 @@ def of_mean(residuals: Floats) -> Spread:
     return replace(spread, skew=max(skew, 0.0) / len(residuals) ** 0.5)
 
 
-def of_future_run(residuals: Floats) -> Spread:
-    """Of a future run about the measured mean. However long, it is allowed to stray as far as one round does."""
+def of_future_run(residuals: Floats, watched_s: float) -> Spread:
+    """Of a future run about the measured mean.
+
+    However long, it may stray as far as one round does, and by a drift that was too slow to see in `watched_s`.
+    """
     within = float(residuals.var() - _shortened(residuals).var())
     spread = _spread(residuals, future=1.0)
-    return Spread(spread.variance + max(within, 0.0), spread.freedom)
+    seen = spread.variance + max(within, 0.0)
+    variance = seen + UNSEEN_DRIFT**2 / (1 + watched_s / UNSEEN_HALVES_S)
+    # Satterthwaite's degrees of freedom, of which the allowance costs none.
+    return Spread(variance, spread.freedom * (variance / seen) ** 2 if seen else math.inf)
 
 
 def _spread(residuals: Floats, future: float) -> Spread:

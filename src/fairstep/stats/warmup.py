@@ -7,10 +7,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
+from scipy import ndimage
 
 from fairstep.stats.changes import Segment, segments
 from fairstep.stats.wander import Floats
@@ -26,6 +27,8 @@ CLEAR, GROSS = 1.2, 1.7
 SLIGHT, SLIGHT_TRIALS, SLIGHT_SHARE = 1.05, 5, 0.85
 SAME_LEVEL = 1.1
 LATEST_CHANGE = 0.85
+PASSING_SHARE = 0.1
+_LEAST_MOVE = 0.1
 _FEWEST_FOR_MEANS = 100
 
 
@@ -75,7 +78,7 @@ def recurring_warmup(traces: Sequence[Trace]) -> Warmup:
 
 
 def course(levels: Floats) -> Course:
-    parts = segments(levels)
+    parts = segments(_lasting(levels))
     final, tolerance = parts[-1].level, math.log(SAME_LEVEL)
     other = [part for part in parts if abs(part.level - final) > tolerance]
     if not other:
@@ -83,11 +86,19 @@ def course(levels: Floats) -> Course:
     quarters = [
         next(part.level for part in parts if part.stop >= share * len(levels)) for share in (0.25, 0.5, 0.75, 1)
     ]
-    moves = {np.sign(later - earlier) for earlier, later in pairwise(quarters)}
-    keeps_moving = len(moves) == 1 and abs(final - quarters[0]) > tolerance
+    change = final - quarters[0]
+    keeps_moving = abs(change) > tolerance and bool((np.diff(quarters) / change > _LEAST_MOVE).all())
     if keeps_moving or other[-1].stop > LATEST_CHANGE * len(levels):
         return "no steady state"
     return "slowdown" if any(part.level < final for part in other) else "warm-up"
+
+
+def _lasting(levels: Floats) -> Floats:
+    """Without passing disturbances. A slow start stays, however short."""
+    width = 2 * int(PASSING_SHARE * len(levels)) + 1
+    lasting, with_ends = (ndimage.median_filter(levels, width, mode=mode) for mode in ("mirror", "nearest"))
+    lasting[: width // 2] = np.maximum(lasting, with_ends)[: width // 2]
+    return np.asarray(lasting, dtype=np.float64)
 
 
 def _shared_by(share: float, traces: Sequence[Trace], slower_by: float, fewest: int) -> Warmup:
