@@ -111,10 +111,11 @@ def main(folder: str, pairs: str = "10") -> None:
                 seconds = seconds or result["wall_s"]
                 print(f"{condition} {number} {name}: {result['ratio']:.3f} in {result['wall_s']:.0f} s", flush=True)
     errors = {key: statistics.fmean((r["ratio"] - 1) ** 2 for r in results) ** 0.5 for key, results in found.items()}
-    print("| Condition | Tool | Mean wall time | RMS error | Times Fairstep's |")
+    print("| Condition | Tool | Mean wall time | Median error | RMS error | Times Fairstep's |")
     for (condition, name), results in found.items():
         error, wall_s = errors[condition, name], statistics.fmean(result["wall_s"] for result in results)
-        print(f"| {condition} | {name} | {wall_s:.0f} s | {error:.1%} | {error / errors[condition, 'fairstep']:.1f} |")
+        median, times = statistics.median(abs(r["ratio"] - 1) for r in results), error / errors[condition, "fairstep"]
+        print(f"| {condition} | {name} | {wall_s:.0f} s | {median:.1%} | {error:.1%} | {times:.1f} |")
 
 
 if __name__ == "__main__":
