@@ -119,13 +119,14 @@ def test_the_project_command(tmp_path, fairstep):
     assert (status, [row["arm"] for row in rows]) == (0, ["a", "b"])
     assert [row["seconds"]["value"] for row in rows] == pytest.approx([1123, 2123], rel=0.003)
     assert [row["cost"]["value"] for row in rows] == pytest.approx([1.123, 2.123], rel=0.003)
-    assert "3,200,000 tokens" in fairstep("project", tmp_path, "--items", "3,200,000")[1]
+    table = fairstep("project", tmp_path, "--items", "3,200,000", *more)[1]
+    assert all(said in table for said in ("3,200,000 tokens", "as given", "at 3.6 an hour", "taken as exact"))
 
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ([], "epoch_items"),
+        ([], "`epoch_items`, so --items"),
         (["--items=5", "--workload=toi"], "'toy'"),
         (["--items=5", "--evaluations=2"], "--evaluation-time"),
         (["--items=5", "--evaluation-time=2s"], "--evaluations"),

@@ -40,6 +40,12 @@ def test_a_prediction_from_calm_rounds_allows_for_drift_that_they_were_too_brief
     assert intervals.prediction(Series.of([1.0] * 8), watched_s).high == pytest.approx(high, abs=0.001)
 
 
+@pytest.mark.parametrize("rounds", [[1, 1, 1.2], [1, 1, 1, 1, 1, 3], [1, 1.01, 1.02]])
+def test_a_prediction_is_never_surer_than_the_mean_that_it_rests_on(rounds):
+    future, past = intervals.prediction(Series.of(rounds), 60), intervals.mean(Series.of(rounds))
+    assert future.low <= past.low < past.high <= future.high
+
+
 def test_the_mean_is_all_the_time_over_all_the_work():
     assert intervals.mean(Series([1, 1, 1], [100, 10, 10], [1, 2, 3], [None] * 3)).value == pytest.approx(3 / 120)
 

@@ -37,7 +37,7 @@ def project(
     """One start-up, every item at the mean rate, and the chores. None for `items` is one epoch."""
     timing, chores = measurement.timing, chores or {}
     if (items := items or timing.ready.epoch_items) is None:
-        raise NoProjectionError("its workload gives no `epoch_items`, so a number of items is needed")
+        raise NoProjectionError("its workload gives no `epoch_items`, so `items` must be given")
     watched_s = measurement.logged[-1].blocks[-1].t_s - measurement.logged[0].blocks[0].t_s
     rate = intervals.prediction(measurement.series, watched_s)
     wander = rate.scaled(1 / rate.value)

@@ -109,6 +109,7 @@ def projection_row(projection: Projection) -> Row:
         "items": int(projection.items) if projection.items % 1 == 0 else projection.items,
         "seconds": asdict(projection.seconds),
         "parts_s": projection.parts_s,
+        "price_per_hour": projection.price_per_hour,
         "cost": asdict(projection.cost) if projection.cost else None,
     }
 

@@ -13,7 +13,7 @@ from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Results
 from fairstep.report.answer import chore_counts, time_to_decide
 from fairstep.report.caveats import caveats
-from fairstep.report.formats import duration, figure, listing, printable
+from fairstep.report.formats import duration, figure, listing, printable, rough_time
 from fairstep.report.names import Names
 
 _STYLES = {
@@ -45,6 +45,8 @@ def print_results(results: Results) -> None:
     console.print(table)
     if any(m.ok for m in results.unsound):
         console.print("† A check failed: do not rely on this figure.")
+    for margin in sorted({claim.comparison.margin for claim in results.claims if claim.verdict == "same"}):
+        console.print(f"'same' means within {100 * margin:g}%.")
     for claim in results.claims:
         if claim.verdict == "inconclusive":
             baseline, candidate = claim.comparison.sides
@@ -53,10 +55,11 @@ def print_results(results: Results) -> None:
             console.print(_text(f"\n{subject} in {workload} is inconclusive. {time_to_decide(claim)}"), soft_wrap=True)
     for caveat in caveats(results, names):
         if caveat.rule is None:
+            console.print(_text(f"\nskipped {listing(caveat.arms)}: {caveat.evidence}"), soft_wrap=True)
             continue
         subject = f"{listing(caveat.arms)} in " if caveat.arms else ""
         console.print()
-        console.print(_text(caveat.outcome), _text(f"{caveat.rule}: {subject}{listing(caveat.cases)}"))
+        console.print(_text(caveat.outcome), _text(f"[{caveat.rule}] {subject}{listing(caveat.cases)}"))
         for line in f"{caveat.evidence}\n{caveat.remedy or ''}".strip().splitlines():
             console.print(_text(f"  {line}"), soft_wrap=True)
     for note in results.notes:
@@ -74,16 +77,22 @@ def print_projections(projections: Sequence[Projection], results: Results) -> No
     console, names = _console(), Names(results)
     priced = any(projection.cost for projection in projections)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("workload", "arm", "amount", "time (95%)", *["cost (95%)"] * priced):
+    headings = ["workload", "arm", "amount", "time (95%)", *(f"of which {name}s" for name in projections[0].chores)]
+    for heading in headings + ["cost (95%)"] * priced:
         table.add_column(heading, overflow="fold")
     for p in projections:
         m = p.measurement
         cells = [names.workload(m.run, m.log), names.arm(m), f"{p.items:,.0f} {m.timing.ready.unit}"]
         cells.append(f"{duration(p.seconds)}{' †' if m in results.unsound else ''}")
-        table.add_row(*map(_text, cells + [str(figure(p.cost)) if p.cost else "no price"] * priced))
+        for name, asked in p.chores.items():
+            cells.append(f"{rough_time(p.parts_s[name])}, {'as given' if asked.seconds else 'as measured'}")
+        cost = f"{figure(p.cost)} at {p.price_per_hour:g} an hour" if p.cost else "no price"
+        table.add_row(*map(_text, cells + [cost] * priced))
     console.print(table)
     chores = chore_counts(projections[0]) or "no evaluation or checkpoint"
-    console.print(f"\nEach has one start-up and {chores}. The interval is for a future run in the same conditions.")
+    console.print(f"\nEach has one start-up and {chores}. The interval is for a future run on the same host.")
+    if any(asked.seconds for asked in projections[0].chores.values()):
+        console.print("A time that you gave is taken as exact.")
     if any(p.measurement in results.unsound for p in projections):
         console.print("† A check failed: do not rely on this figure. `fairstep audit` says why.")
 

@@ -98,7 +98,10 @@ def prediction(series: Series, watched_s: float) -> Estimate:
     """The time per amount in a future run, from a case that lasted `watched_s`."""
     if series.round_count < FEWEST_ROUNDS:
         return Estimate(series.value)
-    return _around(series.value, wander.of_future_run(series.residuals(), watched_s))
+    future, past = _around(series.value, wander.of_future_run(series.residuals(), watched_s)), mean(series)
+    # With few or lopsided rounds, the mean's own interval can reach further.
+    ends = [end for estimate in (future, past) for end in (estimate.low, estimate.high) if end is not None]
+    return Estimate(series.value, min(ends), max(ends))
 
 
 def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:

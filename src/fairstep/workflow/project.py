@@ -28,6 +28,8 @@ def print_projected(
     names = list(dict.fromkeys(m.log.case.workload for m in measured))
     if not measured:
         raise InputError("No arm of these runs was measured. `fairstep audit` says why.")
+    if workload not in names and any(m.log.case.workload == workload for m in results.measurements):
+        raise InputError(f"--workload: no arm of '{workload}' was measured. `fairstep audit` says why.")
     if workload is not None and workload not in names:
         raise InputError(f"--workload: no workload '{workload}' was measured. {suggest(workload, names)}")
     projections = []
@@ -36,7 +38,7 @@ def print_projected(
             projections.append(project(m, items, price_of(m, measured) if price is None else price, chores))
         except NoProjectionError as error:
             reason = str(error).replace("`evaluation_time`", "--evaluation-time")
-            reason = reason.replace("`checkpoint_time`", "--checkpoint-time")
+            reason = reason.replace("`checkpoint_time`", "--checkpoint-time").replace("`items`", "--items")
             notes.append(printable(f"{m.log.case.workload} on {m.run.host} cannot be projected: {reason}."))
     notes = list(dict.fromkeys(notes))
     if not projections:

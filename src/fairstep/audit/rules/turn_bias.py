@@ -16,18 +16,19 @@ def short_turns_read_true(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok or not any(trial.blocks_of("anchor") for trial in measurement.logged):
         return None
+    longer = "Lower the suite's `target_error`" if measurement.stopped_early else "Raise the suite's `budget`"
     shown = turn_bias(measurement.trials, CONFIDENCE)
     if shown is None or shown.low is None or shown.high is None:
-        return Judgement("unknown", "Too few long blocks were timed to tell.", "Raise the suite's `budget`.")
+        return Judgement("unknown", "Too few long blocks were timed to tell.", f"{longer}.")
     evidence = (
         f"Short turns read {shown.value - 1:+.1%} against long blocks ({shown.low - 1:+.1%} to {shown.high - 1:+.1%})"
     )
     if not is_biased(turn_bias(measurement.trials)):
         if max(shown.high - 1, 1 - shown.low) > UNKNOWN_FROM:
-            return Judgement("unknown", f"{evidence}, too rough to rule out a bias.", "Raise the suite's `budget`.")
+            return Judgement("unknown", f"{evidence}, too rough to rule out a bias.", f"{longer}.")
         return Judgement("pass", f"{evidence}.")
     return Judgement(
         "warn",
         f"{evidence}, so the case's figures come from the long blocks alone.",
-        "Raise the suite's `budget` if their intervals are too wide.",
+        f"{longer} if their intervals are too wide.",
     )
