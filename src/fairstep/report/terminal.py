@@ -13,7 +13,7 @@ from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Results
 from fairstep.report.answer import chore_counts, time_to_decide
 from fairstep.report.caveats import caveats
-from fairstep.report.formats import duration, figure, listing, printable, rough_time
+from fairstep.report.formats import duration, figure, listing, percent, printable, rough_time
 from fairstep.report.names import Names
 
 _STYLES = {
@@ -29,9 +29,7 @@ _STYLES = {
 def print_results(results: Results) -> None:
     """A short table, and what to distrust in it."""
     console, names = _console(), Names(results)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("workload", "arm", "step, ms (95%)", "speedup (95%)", "verdict"):
-        table.add_column(heading, overflow="fold")
+    table = _table(["workload", "arm", "step, ms (95%)", "speedup (95%)", "verdict"])
     shown = None
     for m in results.measurements:
         workload = names.workload(m.run, m.log)
@@ -46,7 +44,7 @@ def print_results(results: Results) -> None:
     if any(m.ok for m in results.unsound):
         console.print("† A check failed: do not rely on this figure.")
     for margin in sorted({claim.comparison.margin for claim in results.claims if claim.verdict == "same"}):
-        console.print(f"'same' means within {100 * margin:g}%.")
+        console.print(f"'same' means within {percent(margin)}.")
     for claim in results.claims:
         if claim.verdict == "inconclusive":
             baseline, candidate = claim.comparison.sides
@@ -76,10 +74,8 @@ def print_audit(results: Results) -> None:
 def print_projections(projections: Sequence[Projection], results: Results) -> None:
     console, names = _console(), Names(results)
     priced = any(projection.cost for projection in projections)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     headings = ["workload", "arm", "amount", "time (95%)", *(f"of which {name}s" for name in projections[0].chores)]
-    for heading in headings + ["cost (95%)"] * priced:
-        table.add_column(heading, overflow="fold")
+    table = _table(headings + ["cost (95%)"] * priced)
     for p in projections:
         m = p.measurement
         cells = [names.workload(m.run, m.log), names.arm(m), f"{p.items:,.0f} {m.timing.ready.unit}"]
@@ -95,6 +91,13 @@ def print_projections(projections: Sequence[Projection], results: Results) -> No
         console.print("A time that you gave is taken as exact.")
     if any(p.measurement in results.unsound for p in projections):
         console.print("† A check failed: do not rely on this figure. `fairstep audit` says why.")
+
+
+def _table(headings: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
 
 
 def _step(m: Measurement, results: Results) -> str:
