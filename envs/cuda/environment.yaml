@@ -8,3 +8,4 @@ dependencies:
   - numpy
   - psutil
   - threadpoolctl
+  - cxx-compiler  # For `mode: compile` and `mode: native`.

@@ -1,6 +1,6 @@
 """Repeatable, audited comparisons of training speed."""
 
-from fairstep.workload import Workload
+from fairstep.workload import Kernel, Workload
 
-__all__ = ["Workload"]
+__all__ = ["Kernel", "Workload"]
 __version__ = "0.1.0"

@@ -14,9 +14,9 @@ _CHORES = ("evaluation", "checkpoint")
 
 def _run(arguments: argparse.Namespace) -> int:
     from fairstep.workflow.launch import run_workflow
-    from fairstep.workflow.request import make_request
+    from fairstep.workflow.request import CONFIG_KEYS, make_request
 
-    given = {"suite": arguments.suite, "out": arguments.out, "host": arguments.host}
+    given = {key: getattr(arguments, key) for key in CONFIG_KEYS}
     return run_workflow(make_request(arguments.profile, given, arguments.again), arguments.dry_run)
 
 
@@ -88,9 +88,12 @@ def _parser() -> argparse.ArgumentParser:
 
     run = command("run", _run, "measure a suite on this host, and write the report")
     run.add_argument("--profile", default="laptop", metavar="P", help="a Snakemake profile (default: laptop)")
-    run.add_argument("--suite", metavar="NAME_OR_FILE", help="quick (the default), full, or a YAML file")
+    run.add_argument("--suite", metavar="NAME_OR_FILE", help="a built-in suite (default: quick), or a YAML file")
     run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
     run.add_argument("--host", metavar="NAME", help="this host's name in the report (default: the profile's)")
+    run.add_argument("--env", metavar="ENV", help="run every arm in this environment; `host` is this very Python")
+    run.add_argument("--runtime", metavar="R", help="auto, apptainer or native (default: the suite's)")
+    run.add_argument("--trace", action="store_const", const="true", help="also keep a profiler trace of each arm")
     run.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
     run.add_argument("--dry-run", action="store_true", help="check the suite and list what would be measured")
 

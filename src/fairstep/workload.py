@@ -24,6 +24,8 @@ class Workload:
         epoch_items: Items in one epoch. With it, the report projects an epoch's time.
         step: `step(model, optimizer, batch)` makes one whole update and returns its loss, for updates that
             the fields above cannot express, such as LBFGS.
+        flops: The FLOPs of one training step, to be used instead of those that Fairstep counts.
+        flops_rule: How `flops` was reckoned. The report prints it beside every utilisation.
     """
 
     model: Any
@@ -38,6 +40,8 @@ class Workload:
     evaluate: Callable[[Any], Mapping[str, float]] | None = None
     epoch_items: float | None = None
     step: Callable[[Any, Any, Any], Any] | None = None
+    flops: float | None = None
+    flops_rule: str | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.optimizer) or isinstance(self.optimizer, type):
@@ -52,13 +56,34 @@ class Workload:
             )
         if not callable(self.items):
             _require_positive("items", self.items)
-        for name in ("clip_norm", "epoch_items"):
+        for name in ("clip_norm", "epoch_items", "flops"):
             if getattr(self, name) is not None:
                 _require_positive(name, getattr(self, name))
         if not isinstance(self.accumulate, int) or self.accumulate < 1:
             raise ValueError(f"Workload.accumulate must be a whole number from 1, not {self.accumulate!r}")
         if self.step is not None and (self.accumulate != 1 or self.clip_norm is not None):
             raise ValueError("Workload.step makes the whole update: accumulate and clip inside it")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A microbenchmark: one call, with no model or loss.
+
+    Attributes:
+        prepare: `prepare(device, dtype)` makes the inputs, and returns the call to time. That returns its result.
+        items: How much one call does.
+        unit: Of `items`. The report knows "FLOPs", "bytes" and "operations", and prints any other as it is.
+        working_set_bytes: The size of all its buffers, by which the report marks those that fit in cache.
+    """
+
+    prepare: Callable[[Any, Any], Callable[[], Any]]
+    items: float
+    unit: str
+    working_set_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.items, Real) or not 0 < float(self.items) < float("inf"):
+            raise ValueError(f"Kernel.items must be a positive number, not {self.items!r}")
 
 
 def _require_positive(name: str, value: Any) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from fairstep.hosts.gpus import driver_folder
 from fairstep.records.model import Environment
 
 IMAGE_PREFIX = Path("/opt/env")
@@ -21,6 +22,10 @@ class Launcher(Protocol):
     def python(self) -> Path:
         """The interpreter, as seen from inside."""
 
+    @property
+    def driver_folder(self) -> str | None:
+        """Where a trial finds the GPU's driver, if it has to be told."""
+
     def wrap(self, command: Sequence[str], readable: Sequence[Path], scratch: Path) -> list[str]:
         """The host's command for running `command` inside, where the folders keep their paths."""
 
@@ -32,6 +37,10 @@ class Launcher(Protocol):
 class NativeLauncher:
     environment: Environment
     python: Path
+
+    @property
+    def driver_folder(self) -> str | None:
+        return driver_folder()
 
     def wrap(self, command: Sequence[str], readable: Sequence[Path], scratch: Path) -> list[str]:
         return list(command)
@@ -68,6 +77,7 @@ class ApptainerLauncher:
     apptainer: Apptainer
     image: Path
     python: Path = IMAGE_PREFIX / "bin/python"
+    driver_folder: str = "/.singularity.d/libs"
 
     def wrap(self, command: Sequence[str], readable: Sequence[Path], scratch: Path) -> list[str]:
         # A DataLoader hands batches over through /dev/shm, and the container's own is only 64 MiB.

@@ -26,7 +26,7 @@ class Runtime:
     apptainer: Apptainer | None = None
     fallback_reason: str | None = None
 
-    def launcher(self, name: str, lock: Lock | None) -> Launcher:
+    def launcher(self, name: str, lock: Lock | None, gpu: bool = False) -> Launcher:
         """Install or build whatever the cache lacks. Without a lock, the environment is this Python."""
         if lock is None:
             unpinned = Environment(name=name, lock_digest=None, runtime="native")
@@ -48,7 +48,8 @@ class Runtime:
         )
         if self.apptainer.unpacked:
             image = images.ensure_unpacked(self.apptainer, image)
-        return ApptainerLauncher(environment, self.apptainer, image)
+        flags = (*self.apptainer.flags, "--nv") if gpu else self.apptainer.flags
+        return ApptainerLauncher(environment, replace(self.apptainer, flags=flags), image)
 
 
 def choose_runtime(requested: str) -> Runtime:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from fairstep.hosts.cgroups import cpu_quota, read_or_empty
+from fairstep.hosts.gpus import nvidia_gpus
 from fairstep.records.model import HostFacts
 
 _INSTRUCTION_SETS = (
@@ -17,6 +19,7 @@ _INSTRUCTION_SETS = (
     "avx512_bf16",
     "avx512_fp16",
     "amx_bf16",
+    "amx_fp16",
     "asimd",
     "sve",
     "bf16",
@@ -30,7 +33,7 @@ def host_facts(root: Path = Path("/"), allowed: set[int] | None = None) -> HostF
     if allowed is None:
         allowed = os.sched_getaffinity(0) if can_bind else set(range(logical))
     siblings = _siblings(root)
-    efficient = _cpu_list(_read(root / "sys/devices/cpu_atom/cpus"))
+    efficient = _cpu_list(read_or_empty(root / "sys/devices/cpu_atom/cpus"))
     if siblings:
         cores = [usable for core in siblings if (usable := sorted(allowed & core))]
         cores.sort(key=lambda core: (core[0] in efficient, core[0]))
@@ -38,7 +41,7 @@ def host_facts(root: Path = Path("/"), allowed: set[int] | None = None) -> HostF
     else:
         cores = [[cpu] for cpu in sorted(allowed)][: psutil.cpu_count(logical=False)]
         fast = int(_sysctl("hw.perflevel0.physicalcpu") or len(cores))
-    quota = _cpu_quota(root)
+    quota = cpu_quota(root)
     info = _cpuinfo(root)
     flags = (info.get("flags") or info.get("Features") or "").split()
     return HostFacts(
@@ -55,12 +58,14 @@ def host_facts(root: Path = Path("/"), allowed: set[int] | None = None) -> HostF
         can_bind=can_bind,
         virtual="hypervisor" in flags if "flags" in info else None,
         memory_bytes=psutil.virtual_memory().total,
+        cache_bytes=_cache_bytes(root, allowed),
+        gpus=nvidia_gpus(),
     )
 
 
 def _siblings(root: Path) -> list[frozenset[int]]:
     files = root.glob("sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list")
-    return [core for core in {_cpu_list(_read(file)) for file in files} if core]
+    return [core for core in {_cpu_list(read_or_empty(file)) for file in files} if core]
 
 
 def _cpu_list(text: str) -> frozenset[int]:
@@ -69,25 +74,18 @@ def _cpu_list(text: str) -> frozenset[int]:
     return frozenset(cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1))
 
 
-def _cpu_quota(root: Path) -> float | None:
-    """The tightest limit, in cores, of our control group and its ancestors."""
-    limits = []
-    for line in _read(root / "proc/self/cgroup").splitlines():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        relative = Path(group.lstrip("/"))
-        for level in (relative, *relative.parents):
-            folder = root / "sys/fs/cgroup" / controllers / level
-            names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            words = [word for name in names for word in _read(folder / name).split()]
-            if len(words) == 2 and words[0].isdecimal():
-                limits.append(int(words[0]) / int(words[1]))
-    return min(limits, default=None)
+def _cache_bytes(root: Path, allowed: set[int]) -> int | None:
+    """Each cache counts once, however many cores share it."""
+    caches: dict[tuple[str, str], int] = {}
+    for folder in (f for cpu in allowed for f in root.glob(f"sys/devices/system/cpu/cpu{cpu}/cache/index*")):
+        level, sharers, size = (read_or_empty(folder / name) for name in ("level", "shared_cpu_list", "size"))
+        if size[:-1].isdecimal() and size.endswith("K"):
+            caches[level, sharers] = int(size[:-1]) * 1024
+    return sum(size for (level, _), size in caches.items() if level == max(caches)[0]) or None
 
 
 def _cpuinfo(root: Path) -> dict[str, str]:
-    pairs = (line.partition(":") for line in reversed(_read(root / "proc/cpuinfo").splitlines()))
+    pairs = (line.partition(":") for line in reversed(read_or_empty(root / "proc/cpuinfo").splitlines()))
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
@@ -95,10 +93,3 @@ def _sysctl(name: str) -> str:
     if platform.system() != "Darwin":
         return ""
     return subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True, text=True).stdout.strip()
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from fairstep import __version__
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
-from fairstep.measure.process import Placement
+from fairstep.measure.process import Placement, SkippedError
 from fairstep.measure.schedule import Progress, Schedule
 from fairstep.measure.site import Site
 from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
@@ -56,6 +56,8 @@ def measure_case(
         if name in skipped:
             return ArmRecord(name=name, status="skipped", reason=skipped[name])
         failure = schedule.failures.get(name)
+        if isinstance(failure, SkippedError):
+            return ArmRecord(name=name, status="skipped", reason=str(failure))
         return ArmRecord(
             name=name,
             status="failed" if failure else "ok",

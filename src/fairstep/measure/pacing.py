@@ -1,7 +1,7 @@
 """How long trials, turns and blocks last. One rule serves every arm."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from fairstep.records.run import Trial
 from fairstep.stats.periodic import stalls_in
@@ -15,9 +15,16 @@ SETTLE_S, LONGEST_SETTLE_S = 0.006, 0.06
 NO_SETTLING_FROM_S = 0.2
 # Beside a very slow arm, a fast one would otherwise log millions of steps in one block.
 MOST_BLOCK_STEPS = 20_000
+# An idle GPU changes its clock, so beside one every arm's blocks are long, and a third as much again settles.
+ACCELERATOR_BLOCK_S = 1.0
+# Matrix products before a GPU's turns: in the first round from cold, and in later ones to make up for the pause.
+FIRST_SOAK_S, LATER_SOAK_S = 10.0, 2.0
 LEAST_WARMUP_S = 0.1
 FEWEST_TURNS = 2
 MOST_CHECK_STEPS = 50
+CHECK_STEPS_FOR_GRAPHS = 8
+"""Enough to get past the steps before a capture."""
+TRACED_STEPS = 5
 FIRST_ROUND_SHARE = 0.6
 DETAILED_ROUNDS = 3
 """The first rounds also split steps into their parts, and time evaluations and checkpoints."""
@@ -65,11 +72,11 @@ def check_steps(budget_s: float, slowest_step_s: float) -> int:
 def recent_step_s(trial: Trial) -> float:
     """The mean of the last second, or of the last 50 steps. The very first counts only while there is no other."""
     total_ns = steps = 0
-    for block in reversed(trial.blocks[1:] or trial.blocks):
+    for block in (block for block in reversed(trial.blocks[1:]) if block.phase != "compile"):
         total_ns, steps = total_ns + sum(block.step_ns), steps + len(block.step_ns)
         if total_ns >= _RECENT_NS and steps >= _RECENT_STEPS:
             break
-    return total_ns / steps / 1e9
+    return (total_ns / steps if steps else trial.blocks[0].step_ns[0]) / 1e9
 
 
 def steps_in(seconds: float, step_s: float) -> int:
@@ -95,11 +102,16 @@ def free_batches(trial: Trial) -> int:
     return 2 * block.helpers if waits else 0
 
 
-def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random) -> int:
+def least_block_s(devices: Iterable[str]) -> float:
+    return BLOCK_S if all(device == "cpu" for device in devices) else ACCELERATOR_BLOCK_S
+
+
+def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random, device: str = "cpu") -> int:
     """Varied, or a cost that recurs every so many steps could keep landing among them, or keep missing them."""
-    if not _settles(step_s, free):
+    if device == "cpu" and not _settles(step_s, free):
         return 0
-    seconds = min(max(block_s / _BLOCK_PER_SETTLING, SETTLE_S), LONGEST_SETTLE_S)
+    longest_s = LONGEST_SETTLE_S if device == "cpu" else ACCELERATOR_BLOCK_S / _BLOCK_PER_SETTLING
+    seconds = min(max(block_s / _BLOCK_PER_SETTLING, SETTLE_S), longest_s)
     least = max(free, 1, seconds / step_s)
     return int(least * draw.uniform(1, 1.5) + draw.random())
 
@@ -108,19 +120,19 @@ def timed_steps(step_s: float, block_s: float) -> int:
     return min(steps_in(block_s, step_s), MOST_BLOCK_STEPS)
 
 
-def block_s(step_s: Mapping[str, float], free: Mapping[str, int]) -> float:
+def block_s(step_s: Mapping[str, float], free: Mapping[str, int], least_s: float = BLOCK_S) -> float:
     """Every arm gets the longest block that any needs: a whole step, and a few times its settling."""
 
     def steps(arm: str) -> int:
         spare = free.get(arm, 0)
         return max(2, _BLOCK_PER_SETTLING * spare) if _settles(step_s[arm], spare) else 1
 
-    return max(BLOCK_S, *(one * steps(arm) for arm, one in step_s.items()))
+    return max(least_s, *(one * steps(arm) for arm, one in step_s.items()))
 
 
-def anchor_s(step_s: Mapping[str, float], free: Mapping[str, int], wanted_s: float) -> float:
+def anchor_s(step_s: Mapping[str, float], free: Mapping[str, int], wanted_s: float, least_s: float = BLOCK_S) -> float:
     """Per arm. Nothing where no arm could be changed by a freeze, or every block is already a long one."""
-    if block_s(step_s, free) >= _LONG_BLOCK_S or not any(
+    if block_s(step_s, free, least_s) >= _LONG_BLOCK_S or not any(
         _settles(one, free.get(arm, 0)) for arm, one in step_s.items()
     ):
         return 0.0

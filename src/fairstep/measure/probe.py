@@ -11,13 +11,13 @@ _MOST_TRIES = 3
 _CLEAR_GAIN = 1.2
 
 
-def probe_environment(placement: Placement) -> Probe:
+def probe_environment(placement: Placement, cache_bytes: int | None = None) -> Probe:
     """Raises WorkerError if the environment cannot run the probe."""
     probes: list[Probe] = []
     with closing(Site(placement.launcher)) as site:
         while len(probes) < _MOST_TRIES and all(map(_in_doubt, probes)):
             with closing(WorkerProcess(site, placement)) as worker:
-                worker.send(op="probe", threads=placement.threads)
+                worker.send(op="probe", threads=placement.threads, device=placement.device, cache_bytes=cache_bytes)
                 probes.append(Probe.model_validate(worker.receive(_PATIENCE_S)))
     return max(probes, key=lambda probe: probe.gflops)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairstep.environments.launchers import Launcher
 from fairstep.measure.site import Site
-from fairstep.measure.variables import trial_variables
+from fairstep.measure.variables import device_variables, trial_variables
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _LAST_LINES = 30
@@ -22,6 +22,14 @@ class WorkerError(Exception):
         self.traceback = traceback
 
 
+class SkippedError(WorkerError):
+    """The arm cannot run here, which is no fault of it."""
+
+
+class OutOfMemoryError(WorkerError):
+    """An allocation was refused, before the host ran short."""
+
+
 @dataclass(frozen=True)
 class Placement:
     """Where and how a worker runs."""
@@ -30,6 +38,7 @@ class Placement:
     threads: int
     cpus: list[int] | None
     vars: dict[str, str]
+    device: str = "cpu"
 
 
 class WorkerProcess:
@@ -42,20 +51,21 @@ class WorkerProcess:
         self._site = site
         self._number: int = site.new_number()
         # A home of its own, so that no trial finds a cache that an earlier one has filled.
-        self._home: Path = site.scratch / str(self._number)
-        self._home.mkdir()
+        self.home: Path = site.scratch / str(self._number)
+        self.home.mkdir()
         self._output = site.scratch / f"{self._number}.txt"
         self._output.touch()
         if parent:
-            self.send(parent=parent._number, old_home=str(parent._home), home=str(self._home), output=str(self._output))
+            self.send(parent=parent._number, old_home=str(parent.home), home=str(self.home), output=str(self._output))
             return
         python = site.launcher.python
-        variables = trial_variables(python, site.library, self._home, placement.threads, placement.cpus)
+        variables = trial_variables(python, site.library, self.home, placement.threads, placement.cpus)
+        variables |= device_variables(placement.device, site.launcher.driver_folder)
         search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))
         self.send(
             command=[str(python), "-P", "-m", "fairstep.worker"],
             variables=variables | placement.vars | {"PYTHONPATH": search_path},
-            cwd=str(cwd or self._home),
+            cwd=str(cwd or self.home),
             output=str(self._output),
         )
 
@@ -71,10 +81,17 @@ class WorkerProcess:
         except EOFError:
             reason = "The worker's environment stopped without an answer."
             raise WorkerError(reason, self._last_words(self._site.output)) from None
+        if "skipped" in reply:
+            raise SkippedError(reply["skipped"])
         if "error" in reply:
             traceback = self._unplaced(reply.get("traceback", "")) or self._last_words(self._output)
-            raise WorkerError(self._unplaced(reply["error"]), traceback)
+            kind = OutOfMemoryError if reply.get("out_of_memory") else WorkerError
+            raise kind(self._unplaced(reply["error"]), traceback)
         return reply
+
+    def read_text(self, name: str) -> str:
+        """A file that the worker wrote in its home."""
+        return self._unplaced((self.home / name).read_text(errors="replace"))
 
     def close(self) -> str:
         """End the worker and all that it started. Returns the end of what they printed."""
@@ -84,7 +101,7 @@ class WorkerProcess:
                 pass  # A late reply to a request that we gave up on.
         printed = self._tail(self._output)
         self._output.unlink()
-        shutil.rmtree(self._home, ignore_errors=True)
+        shutil.rmtree(self.home, ignore_errors=True)
         return printed
 
     def _tail(self, path: Path) -> str:

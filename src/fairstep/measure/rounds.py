@@ -2,16 +2,17 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import TracebackType
 
 from fairstep.hosts.telemetry import Telemetry
 from fairstep.measure import pacing
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
-from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError
 from fairstep.measure.trial import LiveTrial
 from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase
+from fairstep.stats.trials import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
 
@@ -51,8 +52,14 @@ class Round:
         opening = 3
         self._run_all("check", 1)
         self._run_all("check", opening - 1)
-        if self.trials and (more := pacing.check_steps(budget_s, max(self._step_s().values())) - opening) > 0:
-            self._run_all("check", more)
+        if not self.trials:
+            return
+        # Each arm's quickest so far, since the others may have compiled.
+        steps = pacing.check_steps(budget_s, max(min(trial.log.step_ns()) for trial in self.trials) / 1e9)
+        if any("graph" in trial.arm.mode for trial in self.trials):
+            steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
+        if steps > opening:
+            self._run_all("check", steps - opening)
 
     def open(self) -> None:
         """The first step, and enough more to plan turns by. A longer slow start is cut from the turns afterwards."""
@@ -63,6 +70,12 @@ class Round:
                     trial.run(("warmup", pacing.steps_in(max(left_s, 0.02), pacing.recent_step_s(trial.log))))
                 if trial.log.blocks[-1].helpers and trial.arm.name not in self._free:
                     self._split(trial, "warmup")
+
+    def soak(self, seconds: float) -> None:
+        """Once for each accelerator, just before the turns."""
+        for trial in {trial.arm.device: trial for trial in self.trials if trial.arm.device != "cpu"}.values():
+            with self._guarded(trial):
+                trial.soak(seconds)
 
     def turns_until_warm(self, needed: Mapping[str, Warmup]) -> None:
         def cold(trial: LiveTrial) -> bool:
@@ -81,7 +94,7 @@ class Round:
         """While an arm is still speeding up, or has run too few steps to show a periodic cost."""
 
         def unknown(trial: LiveTrial) -> bool:
-            steps = trial.log.step_ns()
+            steps = trial.log.step_ns("first", *TRACED)
             return len(steps) < pacing.first_trial_steps(steps) or not Trace(steps[1:]).warmup().ended
 
         clock = self._context.clock
@@ -96,7 +109,9 @@ class Round:
         if not self.trials:
             return
         clock = self._context.clock
-        anchor_s = pacing.anchor_s(self._step_s(), self._free, anchor_share * seconds / len(self.trials))
+        anchor_s = pacing.anchor_s(
+            self._step_s(), self._free, anchor_share * seconds / len(self.trials), self._least_s()
+        )
         short_s = max(0.0, seconds - anchor_s * len(self.trials))
         deadline, anchor_at = clock() + seconds, clock() + self._order.uniform(0, short_s)
         turns = 0
@@ -120,13 +135,22 @@ class Round:
                 for chore in chores:
                     trial.time_chore(chore)
 
+    def inspect(self, trace: bool) -> None:
+        """Count what a step does, and if asked profile a few. Neither failing is a reason to lose an arm's times."""
+        for trial in self.trials:
+            if trace:
+                with suppress(WorkerError):
+                    trial.keep_trace(pacing.TRACED_STEPS)
+            with suppress(WorkerError):
+                trial.take_census()
+
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
             self._telemetry = Telemetry(self._number, self._context.clock)
         elif self._telemetry.due():
             self._context.writer.append(TELEMETRY, self._telemetry.sample())
         step_s = self._step_s()
-        seconds = seconds or pacing.block_s(step_s, self._free)
+        seconds = seconds or pacing.block_s(step_s, self._free, self._least_s())
         # An order that is kept puts each block between two of its rival's, which cancels more drift than a new
         # one at every turn. Among three or more arms, who follows whom matters too, so there it is not kept.
         if self._turns % pacing.TURNS_PER_ORDER == 0 or len(self.trials) > 2:
@@ -134,7 +158,7 @@ class Round:
         self._turns += 1
         for trial in list(self.trials):
             one_s, free = step_s[trial.arm.name], self._free.get(trial.arm.name, 0)
-            settle = pacing.settle_steps(one_s, free, seconds, self._order)
+            settle = pacing.settle_steps(one_s, free, seconds, self._order, trial.arm.device)
             with self._guarded(trial):
                 trial.run(("settle", settle), (phase, pacing.timed_steps(one_s, seconds)))
 
@@ -143,6 +167,9 @@ class Round:
         settling = pacing.settle_steps(pacing.recent_step_s(trial.log), free or 0, pacing.BLOCK_S, self._order)
         trial.run(("settle", settling), (phase, pacing.split_steps(trial.log, free)), split=True)
         self._free[trial.arm.name] = max(free or 0, pacing.free_batches(trial.log))
+
+    def _least_s(self) -> float:
+        return pacing.least_block_s(trial.arm.device for trial in self.trials)
 
     def _step_s(self) -> dict[str, float]:
         return {trial.arm.name: pacing.recent_step_s(trial.log) for trial in self.trials}
@@ -164,6 +191,13 @@ class Round:
         try:
             yield
         except WorkerError as error:
-            self.failures[trial.arm.name] = error
+            # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.
+            too_large = isinstance(error, OutOfMemoryError) and self._number <= 1
+            self.failures[trial.arm.name] = self._too_large(trial) if too_large else error
             self.trials.remove(trial)
             trial.close(str(error))
+
+    def _too_large(self, trial: LiveTrial) -> SkippedError:
+        rivals = [other for other in self.trials if other is not trial and other.arm.device == trial.arm.device]
+        memory = "this host's free memory" if trial.arm.device == "cpu" else "the GPU's memory"
+        return SkippedError(f"It does not fit in {memory}{', beside the other arms' if rivals else ''}.")

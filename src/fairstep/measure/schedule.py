@@ -8,6 +8,7 @@ from fairstep.measure import pacing
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure.quality import train_and_evaluate
 from fairstep.measure.rounds import Round
 from fairstep.measure.trial import CHECK_ROUND, SEED
 from fairstep.records.model import Arm, Case, Method, Phase
@@ -48,25 +49,35 @@ class Schedule:
     def run(self) -> Method:
         self._report("starting")
         self._renew_parents()
-        self._report("checking parity")
-        with Round(self._context, CHECK_ROUND, self._order, self._free_batches) as check:
-            check.start(self._arms, self._parents, alone=False)
-            check.check_parity(self._case.budget_s)
-        self._drop_failed(check)
+        # The first round must find nothing compiled, and the check can then use what that round compiles.
+        if self._compiles():
+            self._report("round 1, which compiles")
+            self._measure_round()
+        self._check_parity()
         while not (stopped_by := self._reason_to_stop()):
             self._report(f"round {self._done + 1}")
             if self._parents_are_old():
                 self._renew_parents()
             self._measure_round()
+        if self._arms:
+            train_and_evaluate(self._context, self._arms, self._parents, self._done + 1, self._report)
         return Method(
             seed=SEED,
             order_seed=self._order_seed,
-            block_s=pacing.BLOCK_S,
+            block_s=self._least_block_s(),
             settle_s=pacing.SETTLE_S,
             free_batches=self._free_batches,
             rounds=self._done,
             stopped_by=stopped_by,
         )
+
+    def _check_parity(self) -> None:
+        self._report("checking parity")
+        with Round(self._context, CHECK_ROUND, self._order, self._free_batches) as check:
+            # One at a time, so that each arm is allowed only the memory that the others have left.
+            check.start(self._arms, self._parents, alone=True)
+            check.check_parity(self._case.budget_s)
+        self._drop_failed(check)
 
     def _measure_round(self) -> None:
         number, clock, budget_s = self._done + 1, self._context.clock, self._case.budget_s
@@ -74,18 +85,23 @@ class Schedule:
         with Round(self._context, number, self._order, self._free_batches) as current:
             current.start(self._arms, self._parents, alone=number == 1)
             current.open()
-            self._overhead_s = clock() - began
+            # A cold compilation is paid once, and must not be planned for again.
+            once_s = clock() - began if number == 1 and self._compiles() else 0.0
+            current.soak(pacing.FIRST_SOAK_S if number == 1 else pacing.LATER_SOAK_S)
+            self._overhead_s = clock() - began - once_s
             if number == 1:
                 # Its turns count like any others, so the length of the first trial costs little precision.
                 current.turns_for(pacing.first_trial_s(budget_s, len(self._arms)) - turns_s / len(self._arms) / 2)
                 current.take_turns(turns_s / 2, pacing.ANCHOR_SHARE)
-                current.turns_until_known(began + pacing.FIRST_ROUND_SHARE * budget_s)
+                current.turns_until_known(began + once_s + pacing.FIRST_ROUND_SHARE * max(0, budget_s - once_s))
             else:
                 current.turns_until_warm({name: needed_warmup(trials) for name, trials in self._trials.items()})
                 turns_s = max(min(turns_s, budget_s - clock() - self._overhead_s), _SHORTEST_ROUND * turns_s)
                 current.take_turns(turns_s, pacing.ANCHOR_SHARE if self._phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
             detailed = number <= pacing.DETAILED_ROUNDS
             current.finish(number == 1 or (detailed and clock() < budget_s), self._case.chores if detailed else [])
+            if number == 1:
+                current.inspect(self._case.trace)
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
         self._drop_failed(current)
@@ -129,19 +145,25 @@ class Schedule:
             return None
         return "budget" if self._context.clock() + self._next_round_s(_SHORTEST_ROUND) > self._case.budget_s else None
 
+    def _compiles(self) -> bool:
+        return any(arm.mode not in ("eager", "graph") for arm, _ in self._arms)
+
+    def _least_block_s(self) -> float:
+        return pacing.least_block_s(arm.device for arm, _ in self._arms)
+
     def _turns_s(self) -> float:
         return pacing.turns_s(self._case.budget_s, len(self._arms), self._overhead_s)
 
     def _next_round_s(self, share: float = 1.0) -> float:
-        if not self._done:
+        if not self._done or not self._arms:
             return self._turns_s()
         step_s = {name: pacing.recent_step_s(trials[-1]) for name, trials in self._trials.items()}
-        least_s = pacing.FEWEST_TURNS * pacing.block_s(step_s, self._free_batches)
-        least_s += pacing.anchor_s(step_s, self._free_batches, 0)
+        least_s = pacing.FEWEST_TURNS * pacing.block_s(step_s, self._free_batches, self._least_block_s())
+        least_s += pacing.anchor_s(step_s, self._free_batches, 0, self._least_block_s())
         warmup_s = max(needed_warmup(trials).seconds for trials in self._trials.values())
         return self._overhead_s + len(step_s) * warmup_s + max(share * self._turns_s(), len(step_s) * least_s)
 
-    def _report(self, stage: str) -> None:
+    def _report(self, stage: str, left_s: float | None = None) -> None:
         spent_s = self._context.clock()
         owed_s = max(1, FEWEST_ROUNDS - self._done) * self._next_round_s(_SHORTEST_ROUND)
-        self._progress(stage, spent_s, max(self._case.budget_s - spent_s, owed_s))
+        self._progress(stage, spent_s, max(self._case.budget_s - spent_s, owed_s) if left_s is None else left_s)

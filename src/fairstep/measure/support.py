@@ -1,16 +1,42 @@
-"""Which arms this host, and this version of Fairstep, can run."""
-
-import shutil
+"""Which arms this host cannot run. A worker knows more of its own device, and may skip an arm too."""
 
 from fairstep.records.model import Arm, HostFacts
+from fairstep.suite.expansion import Task
+
+_CPU_INSTRUCTIONS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"amx_fp16"}, "tf32": set()}
 
 
-def skip_reason(arm: Arm, host: HostFacts) -> str | None:
+def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
     if arm.env.lower() == "cpu-onednn" and host.machine != "x86_64":
         return f"`cpu-onednn` needs MKL, which does not exist for {host.machine}. Use `cpu-openblas`."
-    if arm.device.startswith("cuda") and not shutil.which("nvidia-smi"):
-        return "This host has no NVIDIA driver, and this version of Fairstep measures CPUs only."
-    for key, supported in (("device", "cpu"), ("dtype", "fp32"), ("mode", "eager")):
-        if (asked := getattr(arm, key)) != supported:
-            return f"This version of Fairstep cannot measure `{key}: {asked}`, only `{key}: {supported}`."
+    return _of_device(arm, host) or _of_mode(arm, task) or _of_threads(arm, host)
+
+
+def _of_device(arm: Arm, host: HostFacts) -> str | None:
+    if arm.device.startswith("cuda") and not host.gpus:
+        return "This host has no NVIDIA GPU, or no driver for it."
+    if arm.device.startswith("cuda:") and int(arm.device[5:]) >= len(host.gpus):
+        return f"There is no `{arm.device}`: this host's last GPU is `cuda:{len(host.gpus) - 1}`."
+    if arm.device == "mps" and (host.system, host.machine) != ("Darwin", "arm64"):
+        return "`mps` needs a Mac with Apple silicon."
+    if arm.device == "cpu" and arm.dtype != "fp32" and not _CPU_INSTRUCTIONS[arm.dtype] & set(host.instruction_sets):
+        return f"This processor has no {arm.dtype} instructions, and emulation would say nothing of {arm.dtype}."
+    return None
+
+
+def _of_mode(arm: Arm, task: Task) -> str | None:
+    if "graph" in arm.mode and not arm.device.startswith("cuda"):
+        return f"`mode: {arm.mode}` needs `device: cuda`."
+    if arm.mode == "native" and not task.file.with_suffix(".cpp").is_file():
+        return f"`mode: native` needs a trainer in C++ beside the workload, and there is no {task.file.stem}.cpp."
+    if arm.mode == "native" and (arm.device, arm.dtype, task.task) != ("cpu", "fp32", "train"):
+        return "`mode: native` only trains, on the CPU and in fp32."
+    return None
+
+
+def _of_threads(arm: Arm, host: HostFacts) -> str | None:
+    if arm.threads == "smt" and all(len(core) == 1 for core in host.cores):
+        return "This host shows no second thread on any core (SMT)."
+    if arm.threads == "half" and host.default_threads < 4:
+        return "`threads: half` needs four cores or more."
     return None

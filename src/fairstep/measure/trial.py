@@ -1,37 +1,72 @@
 """One fresh worker of one arm, logging everything that it does."""
 
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from fairstep.files import slug
+from fairstep.hosts.cgroups import room_bytes
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parent
-from fairstep.measure.process import Placement, WorkerProcess
-from fairstep.records.model import Arm, Block, Chore, ChoreName, Closed, Opened, Phase, Ready, Record
+from fairstep.measure.process import Placement, WorkerError, WorkerProcess
+from fairstep.records.model import (
+    Arm,
+    Block,
+    Census,
+    Chore,
+    ChoreName,
+    Closed,
+    Event,
+    Opened,
+    Params,
+    Phase,
+    Ready,
+    Soak,
+)
 from fairstep.records.run import Trial
 from fairstep.stats.trials import TRACED
-from fairstep.suite.expansion import locate
+from fairstep.suite.expansion import Task, locate
 
 SEED = 0
 CHECK_ROUND = 0
 _SERIES = ("step_ns", "loss", "items")
 _NAMED_FILES = 10
 _WRITE_EVERY_S = 1.0
+_GROWING: tuple[Phase, ...] = ("check", "first", "warmup", "train")
+_MAY_COMPILE: tuple[Phase, ...] = ("check", "first", "train")
+_MOST_REPEATS = 50
+
+
+def start_request(task: Task, own_params: Params, portable: bool = False) -> dict[str, Any]:
+    params = task.params | own_params
+    paths = {name: str(locate(task.folder, str(params[name]))) for name in task.path_params if params.get(name)}
+    return {
+        "op": "start",
+        "file": str(task.file),
+        "function": task.function,
+        "params": params | paths,
+        "paths": list(paths),
+        "seed": SEED,
+        "portable": portable,
+    }
 
 
 class LiveTrial:
     def __init__(
         self, context: Context, arm: Arm, placement: Placement, parent: Parent | None, round_number: int, alone: bool
     ) -> None:
-        task = context.task
+        task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
-        self._peak_memory_bytes: int | None = None
-        self._unwritten: list[Record] = []
+        self._closing: dict[str, Any] = {}
+        self._unwritten: list[Event] = []
         self._written_s = 0.0
         self._context = context
         self._undeclared: set[Path] = set()
-        self._name = f"trials/round-{round_number:03d}-arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
+        self._label = f"arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
+        self._name = f"trials/round-{round_number:03d}-{self._label}"
         opened = Opened(
             arm=arm.name,
             round=round_number,
@@ -42,70 +77,101 @@ class LiveTrial:
             parent_s=round(parent.start_s, 6) if parent else 0.0,
         )
         self.log = Trial(opened)
-        self._append(opened)
-        self._worker = WorkerProcess(
-            context.sites[placement.launcher], placement, task.folder, parent.worker if parent else None
-        )
+        self.note(opened)
+        self._worker = WorkerProcess(site, placement, task.folder, parent.worker if parent else None)
         # Parity is checked at the workload's own parameters, since an arm's may change the work on purpose.
         checking = round_number == CHECK_ROUND
-        params = task.params if checking else task.params | arm.params
-        paths = {name: str(locate(task.folder, str(params[name]))) for name in task.path_params if params.get(name)}
-        self._worker.send(
-            op="start",
-            file=str(task.file),
-            function=task.function,
-            params=params | paths,
-            paths=list(paths),
-            seed=SEED,
-            portable=checking,
-        )
+        setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device"})
+        setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}")}
+        self._start: dict[str, Any] = start_request(task, {} if checking else arm.params, checking) | {"setup": setup}
+        self._worker.send(**self._start, **self._room())
 
     def wait_until_ready(self) -> None:
         reply = self._worker.receive(self._context.patience_s)
-        self.log.ready = Ready(wall_s=self._now() - self.log.opened.t_s, **reply)
-        self._append(self.log.ready)
+        if reply.get("hands_over"):  # Another program has taken the worker's place, and is started in its turn.
+            reply |= self._ask(**self._start)
+        self.note(Ready(wall_s=self._now() - self.log.opened.t_s, **reply))
 
     def run(self, *parts: tuple[Phase, int], split: bool = False) -> None:
-        """Run the given numbers of steps without a break, and log each part under its phase."""
-        t_s = self._now()
-        count = sum(steps for _, steps in parts)
-        expected_s = count * max(self.log.blocks[-1].step_ns) / 1e9 if self.log.blocks else 0.0
-        reply = self._ask(expected_s, op="run", steps=count, split=split)
-        self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
-        counts = {"threads": reply["threads"], "helpers": reply.get("helpers", 0)}
-        first = 0
-        for phase, steps in parts:
-            if steps:
-                series = {key: reply[key][first : first + steps] for key in _SERIES}
-                if "parts_ns" in reply:
-                    series["parts_ns"] = {part: ns[first : first + steps] for part, ns in reply["parts_ns"].items()}
-                block = Block(phase=phase, t_s=round(t_s, 6), **counts, **series)
-                self.log.blocks.append(block)
-                self._append(block)
-                first += steps
-                t_s += (spent_s := sum(block.step_ns) / 1e9)
-                if phase in TRACED:
-                    self.traced_steps, self.traced_s = self.traced_steps + steps, self.traced_s + spent_s
+        """Run the given numbers of steps without a break, and log each part under its phase.
+
+        A step that compiles is start-up, whenever it comes. The steps around it are not counted, and are run again.
+        """
+        phases = [phase for phase, steps in parts for _ in range(steps)]
+        for _ in range(_MOST_REPEATS):
+            t_s = self._now()
+            expected_s = len(phases) * max(self.log.blocks[-1].step_ns) / 1e9 if self.log.blocks else 0.0
+            room = self._room() if phases[0] in _GROWING else {}
+            reply = self._ask(expected_s, op="run", steps=len(phases), split=split, **room)
+            self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
+            self._closing |= reply.get("state", {})
+            compiled_in = set(reply.get("compiled_in", []))
+            if not compiled_in or phases[0] in _MAY_COMPILE:
+                return self._log_blocks(reply, parts, t_s)
+            uncounted: Phase = "warmup" if phases[-1] == "warmup" else "settle"
+            runs = groupby(range(len(phases)), compiled_in.__contains__)
+            self._log_blocks(reply, [("compile" if hit else uncounted, len(list(run))) for hit, run in runs], t_s)
+        raise WorkerError(f"It never stopped compiling: {_MOST_REPEATS} blocks in a row held a compilation.")
+
+    def soak(self, seconds: float) -> None:
+        self.note(Soak(**self._ask(seconds, op="soak", seconds=seconds)))
 
     def note_memory(self) -> None:
-        self._peak_memory_bytes = self._ask(op="memory")["peak_bytes"]
+        reply = self._ask(op="memory")
+        self._closing |= {"peak_memory_bytes": reply["peak_bytes"], "device_peak_bytes": reply.get("device_peak_bytes")}
 
     def time_chore(self, name: ChoreName) -> None:
-        if (seconds := self._ask(op="chore", chore=name)["seconds"]) is not None:
-            self.log.chores.append(Chore(name=name, seconds=seconds))
-            self._append(self.log.chores[-1])
+        if (seconds := self._ask(op="chore", chore=name).get("seconds")) is not None:
+            self.note(Chore(name=name, seconds=seconds))
+
+    def take_census(self) -> None:
+        if reply := self._ask(op="census", **self._room()):
+            self.note(Census(**reply))
+
+    def keep_trace(self, steps: int) -> None:
+        if file := self._ask(op="trace", steps=steps).get("file"):
+            self._context.writer.keep_text(f"traces/{self._label}.json", self._worker.read_text(file))
+
+    def save_weights(self) -> Path:
+        """The file lasts until the trial is closed."""
+        return self._worker.home / str(self._ask(op="save")["file"])
 
     def close(self, error: str | None = None) -> None:
         if self.log.closed:
             return
-        self.log.closed = Closed(
-            error=error,
-            undeclared_files=sorted(map(str, self._undeclared))[:_NAMED_FILES],
-            peak_memory_bytes=self._peak_memory_bytes,
-        )
+        undeclared = sorted(map(str, self._undeclared))[:_NAMED_FILES]
         if printed := self._worker.close():
             self._context.writer.keep_text(f"{self._name}.output.txt", printed)
-        self._append(self.log.closed)
+        self.note(Closed(error=error, undeclared_files=undeclared, **self._closing))
+
+    def note(self, event: Event) -> None:
+        """Blocks are written in batches, since every pause between two of them costs precision."""
+        self.log.add(event)
+        self._unwritten.append(event)
+        if not isinstance(event, Block) or event.t_s - self._written_s >= _WRITE_EVERY_S:
+            self._context.writer.append(f"{self._name}.jsonl", *self._unwritten)
+            self._unwritten, self._written_s = [], self._now()
+
+    def _log_blocks(self, reply: dict[str, Any], parts: Iterable[tuple[Phase, int]], t_s: float) -> None:
+        counts = {"threads": reply["threads"], "helpers": reply.get("helpers", 0)}
+        first, path = 0, reply.get("path", "eager")
+        for phase, steps in parts:
+            if not steps:
+                continue
+            span = slice(first, first + steps)
+            series = {key: reply[key] and reply[key][span] for key in _SERIES}
+            if "parts_ns" in reply:
+                series["parts_ns"] = {part: ns[span] for part, ns in reply["parts_ns"].items()}
+            paths = {path: steps} if isinstance(path, str) else Counter(path[span])
+            self.note(block := Block(phase=phase, t_s=round(t_s, 6), paths=paths, **counts, **series))
+            first += steps
+            t_s += (spent_s := sum(block.step_ns) / 1e9)
+            if phase in TRACED:
+                self.traced_steps, self.traced_s = self.traced_steps + steps, self.traced_s + spent_s
+
+    def _room(self) -> dict[str, int]:
+        """A GPU's driver maps far more than it uses, and its own memory runs out harmlessly."""
+        return {"room_bytes": room_bytes()} if self.arm.device == "cpu" else {}
 
     def _ask(self, expected_s: float = 0.0, **request: Any) -> dict[str, Any]:
         self._worker.send(**request)
@@ -113,10 +179,3 @@ class LiveTrial:
 
     def _now(self) -> float:
         return round(self._context.clock(), 6)
-
-    def _append(self, event: Record) -> None:
-        """Blocks are written in batches, since every pause between two of them costs precision."""
-        self._unwritten.append(event)
-        if not isinstance(event, Block) or event.t_s - self._written_s >= _WRITE_EVERY_S:
-            self._context.writer.append(f"{self._name}.jsonl", *self._unwritten)
-            self._unwritten, self._written_s = [], self._now()

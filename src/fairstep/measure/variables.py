@@ -1,5 +1,6 @@
-"""The whole set of environment variables that a trial gets. Nothing is inherited from the host."""
+"""The whole set of environment variables that a trial gets. The host's own are not passed on."""
 
+import os
 from pathlib import Path
 
 from fairstep.records.model import HostFacts
@@ -32,8 +33,20 @@ def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus:
         "MKL_DYNAMIC": "FALSE",
         # What activating a conda environment with MKL would set.
         "MKL_INTERFACE_LAYER": "LP64,GNU",
-        "CUDA_VISIBLE_DEVICES": "",
     }
     if cpus:
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": ",".join(f"{{{cpu}}}" for cpu in cpus)}
     return variables
+
+
+def device_variables(device: str, driver_folder: str | None) -> dict[str, str]:
+    if not device.startswith("cuda"):
+        return {"CUDA_VISIBLE_DEVICES": ""}
+    variables = {
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # As nvidia-smi numbers them.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Or asking whether there is a GPU would spoil a parent for forking.
+        # The one variable that is inherited: it is how a scheduler says which GPUs are ours.
+        "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        "LD_LIBRARY_PATH": driver_folder,
+    }
+    return {name: value for name, value in variables.items() if value is not None}

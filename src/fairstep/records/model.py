@@ -10,7 +10,7 @@ ATTEMPT = "attempt.json"
 TELEMETRY = "telemetry.jsonl"
 
 Params = dict[str, JsonValue]
-Phase = Literal["check", "first", "warmup", "settle", "timed", "anchor", "split"]
+Phase = Literal["check", "first", "warmup", "settle", "timed", "anchor", "split", "compile", "train"]
 ChoreName = Literal["evaluation", "checkpoint"]
 CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
 Status = Literal["ok", "skipped", "failed"]
@@ -18,6 +18,11 @@ Status = Literal["ok", "skipped", "failed"]
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Gpu(Record):
+    name: str
+    driver: str
 
 
 class HostFacts(Record):
@@ -35,10 +40,18 @@ class HostFacts(Record):
     can_bind: bool
     virtual: bool | None
     memory_bytes: int
+    cache_bytes: int | None = None
+    """All the last-level caches that the usable cores reach."""
+    gpus: list[Gpu] = []
 
     def identity(self) -> dict[str, object]:
         """What makes it this machine, and survives an update of its system."""
-        return self.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"})
+        processor = self.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"})
+        return processor | {"gpus": [gpu.name for gpu in self.gpus]}
+
+    def threads_for(self, arm: "Arm") -> int:
+        named = {None: self.default_threads, "half": self.default_threads // 2, "smt": sum(map(len, self.cores))}
+        return arm.threads if isinstance(arm.threads, int) else named[arm.threads]
 
 
 class Arm(Record):
@@ -46,9 +59,12 @@ class Arm(Record):
     env: str
     device: str = "cpu"
     dtype: str = "fp32"
-    threads: int | None = None
+    threads: int | Literal["half", "smt"] | None = None
     """None leaves the count to the host."""
     mode: str = "eager"
+    data_on_device: bool | None = None
+    """None puts it there if it fits."""
+    train_steps: int | None = None
     vars: dict[str, str] = {}
     params: Params = {}
     data: dict[str, str] = {}
@@ -66,6 +82,8 @@ class Case(Record):
     target_error: float
     chores: list[ChoreName] = []
     """What is timed besides steps, because a projection needs it."""
+    task: str = "train"
+    trace: bool = False
 
 
 class Environment(Record):
@@ -85,6 +103,19 @@ class Blas(Record):
     library: str | None
 
 
+class Ceilings(Record):
+    """The best that the probe saw of an arm's device."""
+
+    product_gflops: dict[str, float]
+    """Of a large matrix product, by dtype."""
+    arithmetic_gflops: float | None
+    """Of a CPU, from a loop of fp32 multiply-adds on all its cores."""
+    memory_gb_s: float
+    cache_gb_s: float | None
+    cache_bytes: int | None
+    operation_us: float
+
+
 class Probe(Record):
     versions: dict[str, str]
     blas: Blas
@@ -94,6 +125,7 @@ class Probe(Record):
     gflops: float
     gflops_one_thread: float
     native_dtypes: list[str]
+    ceilings: Ceilings | None = None
 
 
 class ArmRecord(Record):
@@ -185,6 +217,17 @@ class Opened(Record):
     """What that process took to launch and to import torch."""
 
 
+class Device(Record):
+    name: str
+    memory_bytes: int
+    cache_bytes: int | None
+
+
+class Build(Record):
+    compiler: str
+    flags: str
+
+
 class Ready(Record):
     event: Literal["ready"] = "ready"
     wall_s: float
@@ -194,6 +237,14 @@ class Ready(Record):
     unit: str
     epoch_items: float | None
     optimizer: str
+    kind: Literal["model", "kernel"] = "model"
+    device: Device | None = None
+    """None for the CPU."""
+    data_on_device: bool | None = None
+    working_set_bytes: int | None = None
+    build: Build | None = None
+    shortcuts: str | None = None
+    """A native trainer's own account of the work that it leaves out."""
 
 
 class Block(Record):
@@ -206,13 +257,15 @@ class Block(Record):
     step_ns: list[PositiveInt] = Field(min_length=1)
     parts_ns: dict[str, list[int]] | None = None
     """In a split pass, what each step spent on data, forward, backward and optimizer."""
-    loss: list[float | None]
-    """None stands for a loss that was not finite."""
+    loss: list[float | None] | None
+    """An entry of None stands for a loss that was not finite. A kernel has no list, but in the parity check."""
     items: list[float]
+    paths: dict[str, int] = {}
+    """How many of the steps ran in each mode. That may be another than the arm asked for."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":
-        if not len(self.step_ns) == len(self.loss) == len(self.items):
+        if not len(self.step_ns) == len(self.items if self.loss is None else self.loss) == len(self.items):
             raise ValueError("step_ns, loss and items differ in length")
         return self
 
@@ -223,15 +276,46 @@ class Chore(Record):
     seconds: float = Field(gt=0, allow_inf_nan=False)
 
 
+class Soak(Record):
+    event: Literal["soak"] = "soak"
+    seconds: float
+
+
+class Census(Record):
+    """What one eager step does. worker/census.py says how it is counted."""
+
+    event: Literal["census"] = "census"
+    flops: float
+    flops_rule: str | None = None
+    """Set if the workload declared its FLOPs."""
+    operations: int
+    moved_bytes: int
+    touched_bytes: int
+    """The size of all distinct buffers, which decides whether they stay in cache."""
+
+
+class Quality(Record):
+    event: Literal["quality"] = "quality"
+    steps: int
+    metrics: dict[str, float | None]
+    evaluated_in: str
+    """The environment. The device is always the CPU, and the dtype fp32."""
+
+
 class Closed(Record):
     event: Literal["closed"] = "closed"
     error: str | None = None
     undeclared_files: list[str] = []
     """In the parity check, some of the user's files that it read and that the suite does not list."""
     peak_memory_bytes: int | None = None
+    device_peak_bytes: int | None = None
+    fallback: str | None = None
+    """Why a step that was to be replayed was not."""
+    graph_breaks: int = 0
+    loss_scale: float | None = None
 
 
-Event = Annotated[Opened | Ready | Block | Chore | Closed, Field(discriminator="event")]
+Event = Annotated[Opened | Ready | Block | Chore | Soak | Census | Quality | Closed, Field(discriminator="event")]
 
 
 class Sample(Record):

@@ -15,14 +15,10 @@ from fairstep.records.model import (
     MANIFEST,
     TELEMETRY,
     Attempt,
-    Block,
     Case,
-    Chore,
-    Closed,
     Event,
     Manifest,
     Opened,
-    Ready,
     Sample,
 )
 from fairstep.records.run import CaseLog, Run, Trial, UnusedAttempt
@@ -134,13 +130,10 @@ def _trial(lines: list[bytes]) -> Trial:
     events = [_EVENT.validate_json(line) for line in lines]
     if not events or not isinstance(events[0], Opened):
         raise ValueError("its first line is missing")
-    return Trial(
-        opened=events[0],
-        ready=next((event for event in events if isinstance(event, Ready)), None),
-        blocks=[event for event in events if isinstance(event, Block)],
-        closed=next((event for event in events if isinstance(event, Closed)), None),
-        chores=[event for event in events if isinstance(event, Chore)],
-    )
+    trial = Trial(events[0])
+    for event in events[1:]:
+        trial.add(event)
+    return trial
 
 
 def _unused(run: Path, cases: list[CaseLog]) -> list[UnusedAttempt]:

@@ -2,7 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from fairstep.records.model import Attempt, Block, Case, Chore, Closed, Manifest, Opened, Phase, Ready, Sample
+from fairstep.records.model import (
+    Attempt,
+    Block,
+    Case,
+    Census,
+    Chore,
+    Closed,
+    Event,
+    Manifest,
+    Opened,
+    Phase,
+    Quality,
+    Ready,
+    Sample,
+    Soak,
+)
 
 
 @dataclass(eq=False)
@@ -12,6 +27,17 @@ class Trial:
     blocks: list[Block] = field(default_factory=list)
     closed: Closed | None = None
     chores: list[Chore] = field(default_factory=list)
+    soak: Soak | None = None
+    census: Census | None = None
+    quality: Quality | None = None
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, Block):
+            self.blocks.append(event)
+        elif isinstance(event, Chore):
+            self.chores.append(event)
+        else:
+            setattr(self, event.event, event)
 
     @property
     def round(self) -> int:
@@ -25,7 +51,7 @@ class Trial:
         return [ns for block in self.blocks_of(*phases) for ns in block.step_ns]
 
     def losses(self, *phases: Phase) -> list[float | None]:
-        return [loss for block in self.blocks_of(*phases) for loss in block.loss]
+        return [loss for block in self.blocks_of(*phases) for loss in block.loss or []]
 
     def items(self, *phases: Phase) -> float:
         return sum(sum(block.items) for block in self.blocks_of(*phases))
@@ -34,9 +60,9 @@ class Trial:
         return sum(self.step_ns(*phases)) / 1e9
 
     def startup_s(self) -> float:
-        """From the launch to the end of the first step, as if the trial had also done its parent's work."""
+        """From the launch to the end of the first step, with its parent's work and any later step that compiled."""
         assert self.ready
-        return self.opened.parent_s + self.ready.wall_s + self.seconds("first")
+        return self.opened.parent_s + self.ready.wall_s + self.seconds("first", "compile")
 
     def blocks_of(self, *phases: Phase) -> list[Block]:
         return [block for block in self.blocks if not phases or block.phase in phases]

@@ -10,7 +10,7 @@ _SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|KEY|
 # Replacing a short value, such as "1", would garble the text around it.
 _SHORTEST_SECRET = 8
 # Elsewhere a string is a name or a digest, and replacing a part of it could make two arms one.
-_MAY_HOLD_SECRETS = frozenset({"vars", "params", "reason", "traceback", "error"})
+_MAY_HOLD_SECRETS = frozenset({"vars", "params", "reason", "traceback", "error", "fallback"})
 
 
 class Scrubber:

@@ -80,7 +80,8 @@ def settings(params: Mapping[str, object]) -> str:
 
 
 def case_name(case: Case) -> str:
-    return f"{case.workload} ({settings(case.params)})" if case.params else case.workload
+    name = f"{case.workload} ({settings(case.params)})" if case.params else case.workload
+    return f"{name}, evaluation only" if case.task == "eval" else name
 
 
 def printable(text: str) -> str:

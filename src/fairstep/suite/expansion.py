@@ -11,7 +11,7 @@ from fairstep.files import digest_of, file_digest, files_under, tree_digests
 from fairstep.paths import PACKAGE
 from fairstep.records.model import Arm, Params, Record
 from fairstep.suite.schema import Suite, WorkloadEntry
-from fairstep.suite.source import Signature, local_modules, read_signature
+from fairstep.suite.source import Signature, local_modules, native_sources, read_signature
 from fairstep.yamlfile import Place, YamlFile
 
 
@@ -22,7 +22,7 @@ class Task(Record):
     params: Params
     arms: list[Arm]
     digest: str
-    """Of the source, the data and the parameters, but not the name."""
+    """Of the source, the data, the parameters and the task, but not the name."""
     file: Path
     function: str
     sources: list[Path]
@@ -30,6 +30,9 @@ class Task(Record):
     path_params: list[str]
     folder: Path
     """The suite's folder, which is the trials' working directory."""
+    task: str = "train"
+    budget_s: float | None = None
+    """None is the suite's."""
 
     def is_undeclared(self, path: Path) -> bool:
         """Whether `path` is a file of the user's that `digest` does not cover."""
@@ -46,7 +49,7 @@ def expand(suite: Suite, file: YamlFile) -> list[Task]:
     tasks: list[Task] = []
     for index, entry in enumerate(suite.workloads):
         for task in _Expansion.of(suite, file, index).tasks():
-            if any((task.name, task.params) == (other.name, other.params) for other in tasks):
+            if any((task.name, task.params, task.task) == (other.name, other.params, other.task) for other in tasks):
                 problem = f"'{entry.name}' is listed twice with the same parameters. Rename or remove one."
                 raise file.error(["workloads", index], problem)
             tasks.append(task)
@@ -84,7 +87,7 @@ class _Expansion:
         return cls(suite, yaml, entry, place, source, function.strip(), signature)
 
     def tasks(self) -> list[Task]:
-        sources = local_modules(self.source)
+        sources = local_modules(self.source) + native_sources(self.source)
         # By content alone, so that a renamed or moved workload still matches across runs.
         code = [file_digest(path) for path in sources]
         files = [_existing(self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
@@ -100,6 +103,7 @@ class _Expansion:
                 self.function,
                 file_digests,
                 self._significant(params) | self._data_digests(params),
+                self.entry.task,
             ]
             tasks.append(
                 Task(
@@ -113,6 +117,8 @@ class _Expansion:
                     data=[*files, *named, *_link_targets([*files, *named])],
                     path_params=[name for name, p in self.signature.parameters.items() if p.kind == "Path"],
                     folder=self.yaml.path.parent,
+                    task=self.entry.task,
+                    budget_s=self.entry.budget,
                 )
             )
         return tasks
@@ -138,7 +144,9 @@ class _Expansion:
             params = {
                 name: self._checked(["arms", index, "params", name], name, value) for name, value in arm.params.items()
             }
-            shared = arm.model_dump(include={"name", "device", "dtype", "threads", "mode", "vars"})
+            shared = arm.model_dump(include={"name", "device", "dtype", "threads", "mode", "data_on_device", "vars"})
+            if self.entry.task == "train":
+                shared["train_steps"] = arm.train_steps or self.entry.train_steps
             arms.append(Arm(**shared, env=arm.environment, params=params, data=self._data_digests(params)))
         return arms
 

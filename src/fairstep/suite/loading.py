@@ -96,13 +96,8 @@ def _refuse_unbuilt(suite: Suite, file: YamlFile) -> None:
     if suite.runtime in ("docker", "podman"):
         raise file.error(["runtime"], f"'{suite.runtime}': {problem} Use auto, apptainer or native.")
     for index, workload in enumerate(suite.workloads):
-        asked = {
-            "task": workload.task != "train",
-            "train_steps": workload.train_steps,
-            "prepare": workload.prepare,
-        }
-        for key in filter(asked.get, asked):
-            raise file.error(["workloads", index, key], f"{problem} Remove the key.")
+        if workload.prepare:
+            raise file.error(["workloads", index, "prepare"], f"{problem} Remove the key.")
     for index, arm in enumerate(suite.arms):
         for key in ("source", "command"):
             if getattr(arm, key):

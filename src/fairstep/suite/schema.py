@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
@@ -42,11 +42,27 @@ def _device(value: object) -> str:
     return word
 
 
-def _threads(value: object) -> int | None:
+def _threads(value: object) -> int | str | None:
     word = str(value).strip().lower()
-    if word != "auto" and not (re.fullmatch(r"[0-9]{1,4}", word) and int(word) > 0):
-        raise ValueError(f"{value!r} is not a thread count. Use 'auto' or a whole number from 1.")
-    return None if word == "auto" else int(word)
+    if word in ("auto", "half", "smt"):
+        return None if word == "auto" else word
+    if not (re.fullmatch(r"[0-9]{1,4}", word) and int(word) > 0):
+        raise ValueError(f"{value!r} is not a thread count. Use 'auto', 'half', 'smt' or a whole number from 1.")
+    return int(word)
+
+
+def _truth_or_auto(value: object) -> bool | None:
+    if str(value).strip().lower() == "auto":
+        return None
+    try:
+        return values.truth(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not true, false or auto.") from None
+
+
+def _mode(value: object) -> str:
+    """Spaces around the plus, and the order of its sides, do not matter."""
+    return "+".join(sorted(part.strip() for part in str(value).lower().split("+")))
 
 
 def _variable_name(name: object) -> str:
@@ -74,6 +90,7 @@ def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], _listed()]
 Count = Annotated[float, BeforeValidator(values.count)]
+Steps = Annotated[int, BeforeValidator(values.count)]
 Seconds = Annotated[float, BeforeValidator(values.seconds)]
 Percentage = Annotated[float, BeforeValidator(values.fraction)]
 Variables = dict[Annotated[str, BeforeValidator(_variable_name)], Annotated[str, BeforeValidator(_variable_value)]]
@@ -102,18 +119,31 @@ class WorkloadEntry(Section):
     params: dict[str, JsonValue] = {}
     files: Texts = []
     arms: Annotated[Texts, Field(min_length=1)] | None = None
-    task: Annotated[str, _one_of("train", "eval")] = "train"
-    train_steps: Annotated[int, BeforeValidator(values.count)] | None = None
+    task: Annotated[str, _one_of("train", "eval", inference="eval")] = "train"
+    train_steps: Steps | None = None
+    budget: Seconds | None = None
     prepare: Text | None = None
+
+    @model_validator(mode="after")
+    def _trains_if_it_has_steps(self) -> "WorkloadEntry":
+        if self.train_steps and self.task != "train":
+            raise ValueError("has `train_steps`, but `task: eval` trains nothing. Remove one of them.")
+        return self
 
 
 class ArmEntry(Section):
     name: Annotated[str, BeforeValidator(_arm_name)]
     env: Text | None = None
     device: Annotated[str, BeforeValidator(_device)] = "cpu"
-    dtype: Annotated[str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", float16="fp16", half="fp16")] = "fp32"
-    threads: Annotated[int | None, BeforeValidator(_threads)] = None
-    mode: Annotated[str, _one_of("eager", "compile", "graph", "compile+graph", "native")] = "eager"
+    dtype: Annotated[
+        str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", bfloat16="bf16", float16="fp16", half="fp16")
+    ] = "fp32"
+    threads: Annotated[int | Literal["half", "smt"] | None, BeforeValidator(_threads)] = None
+    mode: Annotated[str, _one_of("eager", "compile", "graph", "compile+graph", "native"), BeforeValidator(_mode)] = (
+        "eager"
+    )
+    data_on_device: Annotated[bool | None, BeforeValidator(_truth_or_auto)] = None
+    train_steps: Steps | None = None
     vars: Variables = {}
     params: dict[str, JsonValue] = {}
     source: Text | None = None
@@ -124,7 +154,7 @@ class ArmEntry(Section):
         """Unless given, it follows the device and the name: an arm named `openblas` must not run on MKL."""
         if self.env or self.device.startswith("cuda"):
             return self.env or "cuda"
-        return "cpu-openblas" if "openblas" in self.name.lower() else "cpu-onednn"
+        return "cpu-openblas" if "openblas" in self.name.lower() or self.device == "mps" else "cpu-onednn"
 
 
 class CompareEntry(Section):
@@ -182,6 +212,7 @@ class Suite(Section):
     runtime: Annotated[str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")] = (
         "auto"
     )
+    trace: Annotated[bool, BeforeValidator(values.truth)] = False
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), _listed(lambda name: {"name": name})]
     arms: Annotated[list[ArmEntry], Field(min_length=1), _listed(_default_arm)] = DEFAULT_ARMS
     compare: Annotated[list[CompareEntry], _listed()] = []

@@ -3,12 +3,14 @@
 import ast
 import contextlib
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fairstep.errors import suggest
+from fairstep.suite import values
 
 _WORDS = {
     "int": "a whole number",
@@ -47,6 +49,8 @@ class Parameter:
         least, multiple = self.limits.get("least"), self.limits.get("multiple_of")
         if least is not None and value < least:
             raise ValueError(f"{value} is too small. The least is {least}.")
+        if value > self.limits.get("most", value):
+            raise ValueError(f"{value} is too large. The most is {self.limits['most']}.")
         if multiple and value % multiple:
             nearest = max(1, round(value / multiple)) * multiple
             raise ValueError(f"{value} is not a multiple of {multiple}. Did you mean {nearest}?")
@@ -59,9 +63,7 @@ class Parameter:
             if type(value) in (int, float) and math.isfinite(value) and (self.kind == "float" or value % 1 == 0):
                 return int(value) if self.kind == "int" else value
         elif self.kind == "bool":
-            words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-            if str(value).lower() in words:
-                return words[str(value).lower()]
+            return values.truth(value)
         elif type(value) in (str, int, float):
             return str(value)
         raise ValueError(f"{value!r} is not {_WORDS[str(self.kind)]}.")
@@ -104,6 +106,17 @@ def local_modules(file: Path) -> list[Path]:
             for candidate in (path.with_name(f"{path.name}.py"), path / "__init__.py"):
                 if candidate.is_file() and candidate.is_relative_to(file.parent) and candidate not in found:
                     found.append(candidate)
+    return found
+
+
+def native_sources(file: Path) -> list[Path]:
+    """The trainer in C++ beside `file`, if there is one, and every header beside or below it that it includes."""
+    found = [path for path in [file.with_suffix(".cpp")] if path.is_file()]
+    for source in found:  # The list grows as it is read.
+        for name in re.findall(r'^\s*#\s*include\s*"([^"\0]+)"', source.read_text(errors="replace"), re.MULTILINE):
+            header = (source.parent / name).resolve()
+            if header.is_file() and header.is_relative_to(file.parent) and header not in found:
+                found.append(header)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Durations, percentages, counts and prices, as people type them. Each parser raises ValueError with a remedy."""
+"""Durations, percentages, counts, prices and switches, as people type them. Each raises ValueError with a remedy."""
 
 import math
 import re
@@ -57,6 +57,13 @@ def price(value: object) -> float:
     if not match or not math.isfinite(number := float(match[1].replace(",", "."))):
         raise ValueError(f"{value!r} is not a price per hour. Write it like 3.67.")
     return number
+
+
+def truth(value: object) -> bool:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    if _text(value) not in words:
+        raise ValueError(f"{value!r} is not true or false.")
+    return words[_text(value)]
 
 
 def _text(value: object) -> str:

@@ -10,64 +10,57 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fairstep.worker import memory, parent
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.opened import OpenedFiles
+from fairstep.worker.setup import Setup, UnsupportedError
 
 if TYPE_CHECKING:
-    from fairstep.worker.training import Training
+    from fairstep.worker.native import Handover
+    from fairstep.worker.runner import Runner
 
 Message = dict[str, Any]
+_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "trace", "save", "evaluate")
 
 
 class Session:
     def __init__(self) -> None:
+        self.runner: Runner | Handover | None = None
         self._affinity = Affinity()
-        self._training: Training | None = None
         self._opened: OpenedFiles | None = None
 
-    def answer(self, op: str, **arguments: Any) -> Message:
-        handlers: dict[str, Callable[..., Message]] = {
-            "probe": self._probe,
-            "import": self._import,
-            "start": self._start,
-            "run": self._run,
-            "chore": lambda chore: {"seconds": self._started().time_chore(chore)},
-            "memory": lambda: {"peak_bytes": memory.peak_bytes()},
-        }
-        return handlers[op](**arguments)
+    def answer(self, op: str, room_bytes: int | None = None, **arguments: Any) -> Message:
+        if room_bytes is not None:
+            memory.limit_growth(room_bytes)
+        own: dict[str, Callable[..., Message]] = {"probe": self._probe, "import": self._import, "start": self._start}
+        if op in own:
+            return own[op](**arguments)
+        if self.runner is None or op not in _RUNNER_OPS:
+            raise RuntimeError(f"'{op}' is not a request, or came before 'start'")
+        # An empty reply says that this kind of runner has no such thing.
+        reply: Message = getattr(self.runner, op)(**arguments) if hasattr(self.runner, op) else {}
+        return reply | {"opened": self._opened.take()} if op == "run" and self._opened else reply
 
     def _probe(self, **arguments: Any) -> Message:
         from fairstep.worker.probe import probe
 
-        return probe(**arguments)
+        return probe(self._affinity, **arguments)
 
     def _import(self) -> Message:
         with self._affinity.importing():
-            importlib.import_module("fairstep.worker.training")
-            # Every optimizer imports this, which takes as long as torch itself.
-            importlib.import_module("torch._dynamo")
+            importlib.import_module("fairstep.worker.starting")
         return {"at": time.time(), "forks": parent.can_fork()}
 
-    def _start(self, **arguments: Any) -> Message:
+    def _start(self, setup: Message | None = None, **arguments: Any) -> Message:
         began = time.perf_counter()
-        from fairstep.worker.training import start
+        from fairstep.worker.starting import start
 
         imported = time.perf_counter()
         self._opened = OpenedFiles() if arguments["portable"] else None
-        self._training = start(self._affinity, **arguments)
-        times = {"import_s": imported - began, "build_s": time.perf_counter() - imported}
-        return self._training.describe() | times
-
-    def _run(self, **arguments: Any) -> Message:
-        return self._started().run(**arguments) | {"opened": self._opened.take() if self._opened else []}
-
-    def _started(self) -> "Training":
-        if self._training is None:
-            raise RuntimeError("the first request must be 'start'")
-        return self._training
+        self.runner = start(self._affinity, Setup(**setup or {}), **arguments)
+        return self.runner.describe() | {"import_s": imported - began, "build_s": time.perf_counter() - imported}
 
 
 def _failure(error: BaseException) -> Message:
@@ -76,7 +69,8 @@ def _failure(error: BaseException) -> Message:
     while frames and Path(frames.tb_frame.f_code.co_filename).parent == Path(__file__).parent:
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
-    return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(lines)}
+    said = f"{type(error).__name__}: {error}"
+    return {"error": said, "traceback": "".join(lines), "out_of_memory": memory.ran_out(error)}
 
 
 def _serve(session: Session, channel: socket.socket) -> bool:
@@ -85,6 +79,8 @@ def _serve(session: Session, channel: socket.socket) -> bool:
         for line in lines:
             try:
                 reply = session.answer(**json.loads(line))
+            except UnsupportedError as reason:
+                reply = {"skipped": str(reason)}
             except BaseException as error:  # A workload's sys.exit() is a failure to report too.
                 reply = _failure(error)
             with contextlib.suppress(OSError, ValueError):
@@ -92,6 +88,8 @@ def _serve(session: Session, channel: socket.socket) -> bool:
             channel.sendall(json.dumps(reply).encode() + b"\n")
             if reply.get("forks"):
                 return True
+            if reply.get("hands_over"):
+                cast("Handover", session.runner).become_trainer(channel)
     return False
 
 

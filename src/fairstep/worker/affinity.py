@@ -18,12 +18,11 @@ class Affinity:
     def __init__(self) -> None:
         self._allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 
-    def stop_passing_on(self) -> None:
-        """Call once the compute threads are bound."""
+    def stop_passing_on(self) -> dict[str, str]:
+        """Call once the compute threads are bound. Returns the variables that bound them."""
         os.register_at_fork(after_in_child=self._release)
         # A child's OpenMP would read these and bind itself again.
-        for name in ("OMP_PROC_BIND", "OMP_PLACES"):
-            os.environ.pop(name, None)
+        return {name: os.environ.pop(name) for name in ("OMP_PROC_BIND", "OMP_PLACES") if name in os.environ}
 
     @contextmanager
     def unbound(self) -> Iterator[None]:

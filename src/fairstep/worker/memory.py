@@ -1,4 +1,4 @@
-"""How much memory a trial has used."""
+"""How much memory a trial has used, and may use."""
 
 import contextlib
 import re
@@ -16,6 +16,19 @@ def peak_bytes() -> int:
         with contextlib.suppress(psutil.Error):
             total += helper.memory_full_info().uss
     return total
+
+
+def limit_growth(room_bytes: int) -> None:
+    """Make an allocation beyond `room_bytes` more fail at once, where the host would swap or kill something."""
+    if sys.platform == "linux":
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        wanted = psutil.Process().memory_info().data + room_bytes
+        resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+def ran_out(error: BaseException) -> bool:
+    signs = ("can't allocate memory", "out of memory", "bad_alloc", "CUBLAS_STATUS_ALLOC_FAILED")
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
 
 
 def _own_peak_bytes() -> int:

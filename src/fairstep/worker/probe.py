@@ -12,6 +12,11 @@ import psutil
 import threadpoolctl
 import torch
 
+from fairstep.worker import ceilings
+from fairstep.worker.affinity import Affinity
+from fairstep.worker.devices import open_device
+from fairstep.worker.precision import native_dtypes
+
 _SIZE = 1024
 _SECONDS = 0.4
 # Idle OpenMP threads spin for 0.2 s before they sleep, and would be counted as working.
@@ -26,7 +31,8 @@ _NAMES = {
 }
 
 
-def probe(threads: int) -> dict[str, Any]:
+def probe(affinity: Affinity, threads: int, device: str = "cpu", cache_bytes: int | None = None) -> dict[str, Any]:
+    accelerator = open_device(device)
     a, b = torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)
     out = a @ b
     time.sleep(_SPIN_S)
@@ -34,6 +40,7 @@ def probe(threads: int) -> dict[str, Any]:
     before = _thread_seconds()
     gflops = _best_gflops(a, b, out)
     used = [seconds - before.get(thread, 0.0) for thread, seconds in _thread_seconds().items()]
+    roofs = ceilings.ceilings(accelerator, cache_bytes, gflops)
     torch.set_num_threads(1)
     with threadpoolctl.threadpool_limits(1):
         gflops_one_thread = _best_gflops(a, b, out)
@@ -49,18 +56,14 @@ def probe(threads: int) -> dict[str, Any]:
         "working_threads": sum(s >= _WORKING_SHARE * max(used) for s in used) if any(used) else None,
         "gflops": gflops,
         "gflops_one_thread": gflops_one_thread,
-        "native_dtypes": _native_dtypes(),
+        "native_dtypes": native_dtypes(accelerator),
+        # By now the other threads sleep, and leave it their cores.
+        "ceilings": roofs | {"arithmetic_gflops": None if accelerator else ceilings.arithmetic_gflops(affinity)},
     }
 
 
 def _best_gflops(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> float:
-    """The best product, since the question is what the library can do, whatever else the host is doing."""
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < _SECONDS:
-        began = time.perf_counter()
-        torch.mm(a, b, out=out)
-        times.append(time.perf_counter() - began)
-    return 2 * _SIZE**3 / min(times) / 1e9
+    return 2 * _SIZE**3 / ceilings.best_s(lambda: torch.mm(a, b, out=out), None, _SECONDS) / 1e9
 
 
 def _thread_seconds() -> dict[int, float]:
@@ -113,12 +116,3 @@ def _blas() -> dict[str, str | None]:
         built = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
         name = _NAMES.get(built[1], "an unidentified BLAS") if built else "an unidentified BLAS"
     return {"name": name, "version": None, "kernel": None, "library": file}
-
-
-def _native_dtypes() -> list[str]:
-    checks = {
-        "bf16": ("_is_avx512_bf16_supported", "_is_amx_tile_supported"),
-        "fp16": ("_is_amx_fp16_supported",),
-    }
-    native = [dtype for dtype, names in checks.items() if any(getattr(torch.cpu, n, bool)() for n in names)]
-    return ["fp32", *native]

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from fairstep.worker.timing import Step
 from fairstep.workload import Workload
 
 Call = Callable[..., Any]
-Step = Callable[[], tuple[Any, Any]]
-"""Makes one update. Returns its batch and loss, or a list of each where batches are accumulated."""
 
 
 class Stopwatch:
@@ -33,25 +33,46 @@ class Stopwatch:
         return timed_call
 
 
-def make_step(
-    workload: Workload, optimizer: Any, schedule: Any, next_batch: Call, stopwatch: Stopwatch | None = None
-) -> Step:
+@dataclass(frozen=True)
+class Recipe:
+    """A workload's parts, as one arm calls them."""
+
+    workload: Workload
+    forward: Call
+    """The workload's `loss`, or its `step` if it trains by that, under the arm's dtype and mode."""
+    optimizer: Any
+    """None where the task is evaluation."""
+    schedule: Any = None
+    scaler: torch.amp.GradScaler | None = None
+
+    @property
+    def batches_per_step(self) -> int:
+        return 1 if self.optimizer is None else self.workload.accumulate
+
+
+def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = None) -> Step:
     """The loops are generators, so that a step frees the last one's batch and graph where any training loop would."""
     part = stopwatch.timed if stopwatch else lambda _, call: call
-    model, count, data = workload.model, workload.accumulate, part("data", next_batch)
+    model, optimizer, scaler = recipe.workload.model, recipe.optimizer, recipe.scaler
+    count, data = recipe.batches_per_step, part("data", next_batch)
 
-    def own_steps(own: Call) -> Iterator[tuple[Any, Any]]:
+    def whole_steps(whole: Call, *arguments: Any) -> Iterator[tuple[Any, Any]]:
         while True:
             batch = data()
-            loss = own(model, optimizer, batch)
+            loss = whole(*arguments, batch)
             yield batch, loss
 
-    if workload.step:
-        return own_steps(part("update", _followed_by(workload.step, schedule))).__next__
+    if optimizer is None:
+        return whole_steps(part("forward", recipe.forward), model).__next__
+    if recipe.workload.step:
+        return whole_steps(part("update", _followed_by(recipe.forward, recipe.schedule)), model, optimizer).__next__
 
-    forward, backward = part("forward", workload.loss), part("backward", lambda loss: loss.backward())
+    forward = part("forward", recipe.forward)
+    backward = part(
+        "backward", (lambda loss: scaler.scale(loss).backward()) if scaler else lambda loss: loss.backward()
+    )
     clear = part("optimizer", optimizer.zero_grad)
-    update = part("optimizer", _followed_by(_clipping(workload, optimizer.step), schedule))
+    update = part("optimizer", _followed_by(_update(recipe), recipe.schedule))
 
     def plain_steps() -> Iterator[tuple[Any, Any]]:
         while True:
@@ -77,16 +98,22 @@ def make_step(
     return (plain_steps() if count == 1 else accumulating_steps()).__next__
 
 
-def _clipping(workload: Workload, update: Call) -> Call:
-    if (norm := workload.clip_norm) is None:
-        return update
-    parameters = list(workload.model.parameters())
+def _update(recipe: Recipe) -> Call:
+    optimizer, scaler, norm = recipe.optimizer, recipe.scaler, recipe.workload.clip_norm
+    parameters = list(recipe.workload.model.parameters()) if norm else []
 
-    def clipped() -> None:
-        torch.nn.utils.clip_grad_norm_(parameters, norm)
-        update()
+    def update() -> None:
+        if norm:
+            if scaler:
+                scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(parameters, norm)
+        if scaler:
+            scaler.step(optimizer)
+            scaler.update()
+        else:
+            optimizer.step()
 
-    return clipped
+    return update if norm or scaler else optimizer.step
 
 
 def _followed_by(update: Call, schedule: Any) -> Call:

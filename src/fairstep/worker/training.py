@@ -1,198 +1,181 @@
-"""Builds a workload, and times its steps."""
+"""Runs a workload's steps as an arm asks: on its device, in its dtype, and eagerly, compiled or graphed."""
 
 import contextlib
-import importlib.util
-import itertools
-import math
-import multiprocessing
 import os
-import random
-import sys
 import tempfile
-import threading
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from importlib.machinery import SourceFileLoader
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from fairstep.worker import compiling, precision, toolchain
 from fairstep.worker.affinity import Affinity
+from fairstep.worker.census import take_census
+from fairstep.worker.devices import Accelerator
+from fairstep.worker.feed import DeviceFeed, count_items, endless
+from fairstep.worker.graphs import Graphed
+from fairstep.worker.pathlog import PathLog
 from fairstep.worker.portable import PortableRandomness
-from fairstep.worker.step import Step, Stopwatch, make_step
+from fairstep.worker.runner import Message, Runner
+from fairstep.worker.setup import Setup, UnsupportedError
+from fairstep.worker.step import Call, Recipe, make_step
+from fairstep.worker.timing import Step, Steps, mean_loss, number
 from fairstep.workload import Workload
 
+WEIGHTS = "weights.pt"
 
-class Training:
+
+class Training(Runner):
     def __init__(
         self,
         workload: Workload,
         affinity: Affinity,
-        portable: bool = False,
-        clock_ns: Callable[[], int] = time.perf_counter_ns,
+        setup: Setup = Setup(),  # noqa: B008
+        device: Accelerator | None = None,
+        checking: bool = False,
     ) -> None:
-        self._workload = workload
-        self._affinity = affinity
-        self._portable = portable
-        self._clock_ns = clock_ns
-        self._optimizer = workload.optimizer(workload.model)
-        schedule = workload.schedule(self._optimizer) if workload.schedule else None
-        next_batch = itertools.chain.from_iterable(self._epochs()).__next__
-        self._stopwatch = Stopwatch(clock_ns)
-        self._step = make_step(workload, self._optimizer, schedule, next_batch)
-        self._split_step = make_step(workload, self._optimizer, schedule, next_batch, self._stopwatch)
+        super().__init__(device)
         for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
+        workload.model.to(self._place).train(setup.task == "train")
+        self._workload, self._setup = workload, setup
+        self._portable = PortableRandomness() if checking else None
+        self._rehearsed = False
+        self._paths = PathLog()
+        self._compiler = compiling.CompileWatch(affinity, setup.cache, self._paths.note_compilation)
+        self._feed = DeviceFeed(workload, device, setup.data_on_device, affinity) if device else None
+        next_batch = self._feed.next_batch if self._feed else endless(workload.batches, affinity).__next__
+        self._recipe = eager = self._eager_recipe()
+        fast = replace(eager, forward=self._forward(compiled=True)) if "compile" in setup.mode else eager
+        self._graphed = None
+        if "graph" in setup.mode:
+            if device is None:
+                raise UnsupportedError("A CPU has no graphs to capture.")
+            self._graphed = Graphed(device, fast, eager, self._paths, setup.mode)
+        build = self._graphed.step if self._graphed else partial(make_step, fast)
+        self._step, self._split_step = build(next_batch), build(next_batch, self._stopwatch)
+        self._eager_step = make_step(eager, next_batch)
 
-    def describe(self) -> dict[str, Any]:
-        settings = getattr(self._optimizer, "defaults", {})
+    def describe(self) -> Message:
+        workload, optimizer = self._workload, self._recipe.optimizer
+        settings = getattr(optimizer, "defaults", {})
         variant = next((name for name in ("fused", "foreach") if settings.get(name)), "default")
-        epoch_items = self._workload.epoch_items
-        return {
-            "parameters": sum(parameter.numel() for parameter in self._workload.model.parameters()),
-            "unit": str(self._workload.unit),
-            "epoch_items": None if epoch_items is None else float(epoch_items),
-            "optimizer": f"{type(self._optimizer).__name__} ({variant})",
+        return super().describe() | {
+            "parameters": sum(parameter.numel() for parameter in workload.model.parameters()),
+            "unit": str(workload.unit),
+            "epoch_items": None if workload.epoch_items is None else float(workload.epoch_items),
+            "optimizer": f"{type(optimizer).__name__} ({variant})" if optimizer else "none",
+            "data_on_device": self._feed.resident if self._feed else None,
         }
 
-    def run(self, steps: int, split: bool = False) -> dict[str, Any]:
-        """Time each step, and with `split` each of its parts too."""
-        with PortableRandomness() if self._portable else contextlib.nullcontext():
-            series = self._split(steps) if split else self._time(self._step, steps)
-        helpers = max(len(multiprocessing.active_children()), threading.active_count() - 1)
-        return series | {"threads": torch.get_num_threads(), "helpers": helpers}
+    def run(self, steps: int, split: bool = False) -> Message:
+        parts: Message = {}
+        with self._grad_mode():
+            if self._portable:
+                timed = self._check(steps, self._portable)
+            elif split:
+                timed, parts = self._split(steps, lambda: self._steps(self._split_step, 1))
+            else:
+                timed = self._steps(self._step, steps)
+        reply = self._reply(timed, sum(thread.is_alive() for thread in self._compiler.threads))
+        return reply | parts | self._paths.take() | {"state": self._state()}
 
-    def time_chore(self, chore: str) -> float | None:
+    def census(self) -> Message:
+        with self._grad_mode(), torch.compiler.set_stance("force_eager"):
+            counted: Message = take_census(self._eager_step)
+        if self._workload.flops and self._setup.task == "train":
+            counted |= {"flops": float(self._workload.flops), "flops_rule": self._workload.flops_rule or "as declared"}
+        return counted
+
+    def chore(self, chore: str) -> Message:
         """The seconds that one evaluation or checkpoint takes. None if the workload has no way to evaluate."""
-        workload, began = self._workload, self._clock_ns()
+        began = self._clock_ns()
         if chore == "checkpoint":
+            states = [part.state_dict() for part in (self._workload.model, self._recipe.optimizer) if part is not None]
             with tempfile.TemporaryFile() as file:
-                torch.save({"model": workload.model.state_dict(), "optimizer": self._optimizer.state_dict()}, file)
+                torch.save(states, file)
                 file.flush()
                 os.fsync(file.fileno())
-        elif workload.evaluate:
-            workload.model.eval()
-            workload.evaluate(workload.model)
-            workload.model.train()
-        else:
-            return None
-        return (self._clock_ns() - began) / 1e9
+        elif self.evaluate()["metrics"] is None:
+            return {"seconds": None}
+        return {"seconds": (self._clock_ns() - began) / 1e9}
 
-    def _time(self, step: Step, steps: int) -> dict[str, Any]:
-        """Counting items and reading the loss happen between steps, off the clock."""
-        clock_ns, single, items = self._clock_ns, self._workload.accumulate == 1, self._workload.items
-        read = _number if single else _mean_loss
-        count: Callable[[Any], float] = self._items if single else lambda batches: sum(map(self._items, batches))
-        varying = callable(items)
-        step_ns, losses, counts = [], [], []
+    def save(self) -> Message:
+        torch.save(self._workload.model.state_dict(), Path.home() / WEIGHTS)
+        return {"file": WEIGHTS}
+
+    def evaluate(self, weights: str | None = None) -> Message:
+        """`weights` is a file that any arm of this workload saved."""
+        model = self._workload.model
+        if weights and weights.endswith(".pt"):
+            model.load_state_dict(torch.load(weights, map_location="cpu"))
+        elif weights:
+            torch.nn.utils.vector_to_parameters(torch.from_numpy(np.fromfile(weights, np.float32)), model.parameters())
+        if self._workload.evaluate is None:
+            return {"metrics": None}
+        model.eval()
+        metrics = {str(name): float(value) for name, value in self._workload.evaluate(model).items()}
+        model.train(self._setup.task == "train")
+        return {"metrics": {name: value if np.isfinite(value) else None for name, value in metrics.items()}}
+
+    def _eager_recipe(self) -> Recipe:
+        workload, forward = self._workload, self._forward(compiled=False)
+        if self._setup.task == "eval":
+            return Recipe(workload, forward, None)
+        optimizer = workload.optimizer(workload.model)
+        scaler = precision.loss_scaler(self._setup.dtype, self._place)
+        if scaler and workload.step:
+            raise UnsupportedError("fp16 needs loss scaling, which cannot reach into a workload's own `step`.")
+        return Recipe(workload, forward, optimizer, workload.schedule(optimizer) if workload.schedule else None, scaler)
+
+    def _forward(self, compiled: bool) -> Call:
+        """The optimizer stays outside compiled code. So does a workload's own `step`, whose model alone is compiled."""
+        setup, own = self._setup, self._workload.step if self._setup.task == "train" else None
+        call: Call = own or self._workload.loss
+        if compiled:
+            toolchain.find_compiler()
+            backend = compiling.noting_backend(self._paths.noting("compile"))
+            if own:
+                model = torch.compile(self._workload.model, backend=backend)
+                call = lambda _, optimizer, batch: own(model, optimizer, batch)  # noqa: E731
+            else:
+                call = torch.compile(call, backend=backend)
+        return precision.autocasting(call, setup.dtype, self._place, "graph" in setup.mode)
+
+    def _grad_mode(self) -> Any:
+        return torch.inference_mode() if self._setup.task == "eval" else contextlib.nullcontext()
+
+    def _steps(self, step: Step, steps: int) -> Steps:
+        # Watching costs a call a step, so plain eager arms go without.
+        if self._setup.mode != "eager" or self._paths.compiled_at_all:
+            step = self._paths.watching(step)
+        single = self._recipe.batches_per_step == 1
+        return self._time(step, steps, number if single else mean_loss, self._count, callable(self._workload.items))
+
+    def _count(self, batch: Any) -> float:
+        if self._feed:
+            return self._feed.take_items()
+        batches = [batch] if self._recipe.batches_per_step == 1 else batch
+        return sum(count_items(self._workload, one) for one in batches)
+
+    def _check(self, steps: int, portable: PortableRandomness) -> Steps:
+        """Compiled and captured code cannot draw portable numbers, so it is checked only if a first step drew none."""
+        whole = Steps([], [], [])
         for _ in range(steps):
-            batch = loss = None  # The step holds them too, and frees them on the clock.
-            began = clock_ns()
-            batch, loss = step()
-            ended = clock_ns()
-            step_ns.append(ended - began)
-            losses.append(read(loss))
-            if varying:
-                counts.append(count(batch))
+            eagerly = self._setup.mode == "eager" or portable.drew or not self._rehearsed
+            with portable if eagerly else contextlib.nullcontext():
+                whole.extend(self._steps(self._eager_step if eagerly else self._step, 1))
+            self._rehearsed = True
+        return whole
+
+    def _state(self) -> Message:
+        scaler = self._recipe.scaler
         return {
-            "step_ns": step_ns,
-            "loss": [value if math.isfinite(value) else None for value in losses],
-            "items": counts or [count(batch)] * steps,
+            "fallback": self._graphed.fallback if self._graphed else None,
+            "graph_breaks": compiling.graph_breaks(),
+            "loss_scale": scaler.get_scale() if scaler else None,
         }
-
-    def _split(self, steps: int) -> dict[str, Any]:
-        series: dict[str, list[Any]] = defaultdict(list)
-        parts_ns: dict[str, list[int]] = defaultdict(list)
-        for _ in range(steps):
-            self._stopwatch.spent_ns.clear()
-            for key, values in self._time(self._split_step, 1).items():
-                series[key] += values
-            for part, spent_ns in self._stopwatch.spent_ns.items():
-                parts_ns[part].append(spent_ns)
-        return {**series, "parts_ns": parts_ns}
-
-    def _items(self, batch: Any) -> float:
-        items = self._workload.items
-        count = float(items(batch) if callable(items) else items)
-        if not 0 < count < math.inf:
-            raise ValueError(f"Workload.items gave {count} for a batch. It must be positive.")
-        return count
-
-    def _epochs(self) -> Iterator[Iterator[Any]]:
-        nothing = object()
-        while True:
-            # A loader starts its workers and threads in iter(), or for its first batch.
-            with self._affinity.unbound():
-                epoch = iter(self._workload.batches)
-                first = next(epoch, nothing)
-            if first is nothing:
-                raise ValueError(
-                    "Workload.batches is empty, or is a generator that has run out. "
-                    "Give a list, a DataLoader, or a generator that never ends."
-                )
-            opening = iter([first])
-            del first
-            yield opening
-            yield epoch
-
-
-def start(
-    affinity: Affinity,
-    file: str,
-    function: str,
-    params: dict[str, Any],
-    paths: list[str],
-    seed: int,
-    portable: bool,
-) -> Training:
-    # The first parallel operation starts the compute threads and binds them, the main thread too.
-    torch.ones(1 << 17).sum()
-    affinity.stop_passing_on()
-    arguments = {name: Path(value) if name in paths else value for name, value in params.items()}
-    with affinity.unbound(), PortableRandomness() if portable else contextlib.nullcontext():
-        _seed(seed)  # A module may make data or a model as it is imported.
-        build = getattr(_import(Path(file)), function)
-        _seed(seed)
-        workload = build(**arguments)
-        if not isinstance(workload, Workload):
-            raise TypeError(f"{function}() must return a fairstep.Workload, not {type(workload).__name__}")
-        workload.model.train()
-        return Training(workload, affinity, portable)
-
-
-def _number(loss: Any) -> float:
-    try:
-        number = loss.tolist()  # It disturbs the next step less than item(), which goes through the dispatcher.
-    except AttributeError:
-        if loss is None:
-            raise TypeError("Workload.step must return the loss") from None
-        return float(loss)
-    return number if type(number) is float else float(loss.item())
-
-
-def _mean_loss(losses: list[Any]) -> float:
-    return sum(map(_number, losses)) / len(losses)
-
-
-def _seed(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    # Where `np.random.default_rng()` gets its entropy when it is given no seed.
-    vars(np.random.bit_generator)["randbits"] = random.Random(seed).getrandbits
-    torch.manual_seed(seed)
-
-
-def _import(file: Path) -> Any:
-    """Import a workload as Python would run it: with its folder first on the path."""
-    sys.path.insert(0, str(file.parent))
-    name = file.stem if file.stem not in sys.modules else "fairstep_workload"
-    loader = SourceFileLoader(name, str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module

@@ -20,10 +20,10 @@ from fairstep.measure.probe import probe_environment
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.variables import bound_cpus
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, Attempt, Probe
+from fairstep.records.model import ATTEMPT, Arm, Attempt, Probe
 from fairstep.records.writing import AttemptWriter, write_manifest, write_record
 from fairstep.workflow.graph import mark_report_stale
-from fairstep.workflow.plan import Plan
+from fairstep.workflow.plan import Plan, PlannedProbe
 from fairstep.workflow.progress import case_progress, say
 
 
@@ -46,10 +46,11 @@ def image(plan: Plan, digest: str) -> None:
 
 def probe(plan: Plan, key: str) -> None:
     planned = plan.probes[key]
-    say(f"Probing the BLAS of {planned.env}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
+    say(f"Probing {planned.env} on {planned.device}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
     _probe_file(plan, key).unlink(missing_ok=True)
     try:
-        found = probe_environment(_placement(plan, _runtime(plan), planned.env, planned.threads, planned.vars))
+        placement = _placement(plan, _runtime(plan), planned, planned.threads)
+        found = probe_environment(placement, plan.manifest.host_facts.cache_bytes)
     except WorkerError as error:
         say(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}")
     else:
@@ -64,7 +65,7 @@ def case(plan: Plan, key: str) -> None:
     runtime = _runtime(plan) if planned.probes else Runtime()
     entrants = {
         arm.name: Entrant(
-            _placement(plan, runtime, arm.env, arm.threads or host.default_threads, arm.vars),
+            _placement(plan, runtime, arm, host.threads_for(arm)),
             _read_probe(plan, planned.probes[arm.name]),
         )
         for arm in planned.task.arms
@@ -72,7 +73,7 @@ def case(plan: Plan, key: str) -> None:
     }
     _describe(plan)  # An interrupted run can then be read, with the cases that it finished.
     writer = AttemptWriter(layout.case_folder(plan.run, key), plan.scrubber())
-    later_s = sum(plan.cases[other].case.budget_s for other in waiting if other != key)
+    later_s = sum(plan.cases[other].expected_s for other in waiting if other != key)
     position = f"{len(plan.cases) - len(waiting) + 1}/{len(plan.cases)}"
     with case_progress(position, planned.case, later_s) as progress:
         measure_case(planned.task, planned.case, entrants, planned.skipped, host, writer, progress)
@@ -112,9 +113,9 @@ def _runtime(plan: Plan) -> Runtime:
     return choose_runtime(plan.runtime) if any(plan.locks.values()) else Runtime()
 
 
-def _placement(plan: Plan, runtime: Runtime, env: str, threads: int, variables: dict[str, str]) -> Placement:
-    cpus = bound_cpus(plan.manifest.host_facts, threads)
-    return Placement(runtime.launcher(env, plan.locks[env]), threads, cpus, variables)
+def _placement(plan: Plan, runtime: Runtime, arm: Arm | PlannedProbe, threads: int) -> Placement:
+    launcher = runtime.launcher(arm.env, plan.locks[arm.env], gpu=arm.device.startswith("cuda"))
+    return Placement(launcher, threads, bound_cpus(plan.manifest.host_facts, threads), arm.vars, arm.device)
 
 
 def _probe_file(plan: Plan, key: str) -> Path:

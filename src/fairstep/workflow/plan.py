@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from fairstep import __version__
 from fairstep.environments.images import recipe_digest
 from fairstep.environments.locks import Lock, obtain_lock
@@ -33,6 +35,7 @@ class PlannedProbe(Record):
     env: str
     threads: int
     vars: dict[str, str]
+    device: str
 
 
 class PlannedCase(Record):
@@ -41,6 +44,10 @@ class PlannedCase(Record):
     skipped: dict[str, str]
     probes: dict[str, str]
     """The key of the probe for each arm that will run."""
+
+    @property
+    def expected_s(self) -> float:
+        return self.case.budget_s if self.probes else 0.0
 
 
 class Plan(Record):
@@ -68,6 +75,7 @@ def make_plan(request: Request) -> Plan:
     """Raises InputError for any fault in the request or the suite. Only an unlocked environment needs the network."""
     path = find_suite(request.suite, request.base)
     suite, file = load_suite(path)
+    suite = _overridden(suite, request)
     tasks = expand(suite, file)
     specs = _specs(suite, file)
     _refuse_remote(suite, file, request.host)
@@ -77,9 +85,10 @@ def make_plan(request: Request) -> Plan:
     _check_own_arms(suite, file, request.host)
 
     host = host_facts()
-    reasons = {arm.name: skip_reason(arm, host) or _host_lacks(arm) for task in tasks for arm in task.arms}
-    skipped = {name: reason for name, reason in reasons.items() if reason}
-    needed = {arm.env for task in tasks for arm in task.arms if arm.name not in skipped}
+    skips = [_skipped_arms(task, host) for task in tasks]
+    needed = {
+        arm.env for task, skipped in zip(tasks, skips, strict=True) for arm in task.arms if arm.name not in skipped
+    }
     locks = {
         name: obtain_lock(spec, [run / "locks"]) if spec else None for name, spec in specs.items() if name in needed
     }
@@ -94,28 +103,40 @@ def make_plan(request: Request) -> Plan:
         [file_digest(PACKAGE / part) for part in ("workload.py", "hosts/telemetry.py")],
     ]
     probes, cases = {}, {}
-    for task in tasks:
+    for task, skipped in zip(tasks, skips, strict=True):
         running = [arm for arm in task.arms if arm.name not in skipped]
         probe_keys = {}
         for arm in running:
-            probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars)
+            probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
             probe_keys[arm.name] = _key(arm.env, [setting, software[arm.env], probe.model_dump()])
             probes[probe_keys[arm.name]] = probe
         arms = [arm.model_dump() for arm in task.arms]
         chores = _chores_to_time(suite, task)
-        identity = [task.name, task.params, task.digest, arms, probe_keys, suite.budget, suite.target_error, chores]
+        budget_s = task.budget_s or suite.budget
+        identity = [
+            task.name,
+            task.params,
+            task.digest,
+            arms,
+            probe_keys,
+            budget_s,
+            suite.target_error,
+            chores,
+            suite.trace,
+        ]
         case = Case(
             key=_key(task.name, identity),
             workload=task.name,
             params=task.params,
             workload_digest=task.digest,
             arms=task.arms,
-            budget_s=suite.budget,
+            budget_s=budget_s,
             target_error=suite.target_error,
             chores=chores,
+            task=task.task,
+            trace=suite.trace,
         )
-        own_skips = {arm.name: skipped[arm.name] for arm in task.arms if arm.name in skipped}
-        cases[case.key] = PlannedCase(case=case, task=task, skipped=own_skips, probes=probe_keys)
+        cases[case.key] = PlannedCase(case=case, task=task, skipped=skipped, probes=probe_keys)
 
     return Plan(
         made=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -131,6 +152,29 @@ def make_plan(request: Request) -> Plan:
         probes=probes,
         cases=cases,
     )
+
+
+def _overridden(suite: Suite, request: Request) -> Suite:
+    changes: dict[str, object] = {}
+    for key in ("runtime", "trace"):
+        if (given := getattr(request, key)) is not None:
+            try:
+                changes[key] = getattr(Suite.model_validate({"workloads": "any", key: given}), key)
+            except ValidationError as error:
+                raise InputError(f"--{key}: {error.errors()[0]['ctx']['error']}") from None
+    if changes.get("runtime") in ("docker", "podman"):
+        raise InputError(f"--runtime: this version of Fairstep cannot use {request.runtime} yet.")
+    if env := request.env:
+        known = [*built_in_environments(), HOST]
+        if env.lower() not in known and not (request.base / env).is_file():
+            raise InputError(f"--env: '{env}' is neither a built-in environment nor a file. {suggest(env, known)}")
+        env = env if env.lower() in known else str((request.base / env).resolve())
+        changes["arms"] = [arm.model_copy(update={"env": env}) for arm in suite.arms]
+    return suite.model_copy(update=changes)
+
+
+def _skipped_arms(task: Task, host: HostFacts) -> dict[str, str]:
+    return {arm.name: reason for arm in task.arms if (reason := skip_reason(arm, task, host) or _host_lacks(arm))}
 
 
 def _key(name: str, identity: object) -> str:

@@ -10,7 +10,7 @@ from rich.progress import Progress as Display
 from fairstep.measure.schedule import Progress
 from fairstep.records import layout
 from fairstep.records.model import Case
-from fairstep.report.formats import case_name, counted, printable
+from fairstep.report.formats import case_name, counted, printable, rough_time
 from fairstep.workflow.plan import Plan
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -55,7 +55,8 @@ def announce(plan: Plan) -> None:
     if not due:
         say(f"{opening}: every case is already measured.")
         return
-    say(f"{opening}: {len(due)} of {counted(len(cases), 'case')} to measure, in about {due[0].budget_s:g} s each")
+    total_s = sum(plan.cases[case.key].expected_s for case in due)
+    say(f"{opening}: {len(due)} of {counted(len(cases), 'case')} to measure, in about {rough_time(total_s)}")
     for case in due:
         skipped = plan.cases[case.key].skipped
         arms = [f"{arm.name} (skipped)" if arm.name in skipped else arm.name for arm in case.arms]

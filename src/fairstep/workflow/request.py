@@ -13,7 +13,7 @@ from fairstep.suite.loading import DEFAULT_SUITE
 
 DEFAULT_OUT = "results"
 DEFAULT_PROFILE = "laptop"
-_CONFIG_KEYS = ("suite", "out", "host")
+CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace")
 _REQUEST_VARIABLE = "FAIRSTEP_REQUEST"
 
 
@@ -25,6 +25,10 @@ class Request(Record):
     base: Path
     """The folder that `suite` and `out` are relative to."""
     again: bool
+    env: str | None = None
+    runtime: str | None = None
+    trace: str | None = None
+    """These three replace what the suite says."""
 
     def out_folder(self) -> Path:
         return (self.base / Path(self.out).expanduser()).resolve()
@@ -36,13 +40,15 @@ class Request(Record):
             words += ["--out", self.out]
         if self.host != Path(self.profile).name:
             words += ["--host", self.host]
+        for flag, value in (("--env", self.env), ("--runtime", self.runtime)):
+            words += [flag, value] if value else []
         return shlex.join([*words, "--again"])
 
 
 def make_request(profile: str, given: Mapping[str, object], again: bool) -> Request:
     for key in given:
-        if key not in _CONFIG_KEYS:
-            raise InputError(f"--config: unknown key '{key}'. {suggest(key, _CONFIG_KEYS)}")
+        if key not in CONFIG_KEYS:
+            raise InputError(f"--config: unknown key '{key}'. {suggest(key, CONFIG_KEYS)}")
     settings = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": Path(profile).name}
     settings |= {key: str(value) for key, value in given.items() if value is not None}
     if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]{0,79}", settings["host"]):

@@ -100,8 +100,9 @@ def build(width: int = 64, layers: int = 2, context: int = 32, batch: int = 1, t
             yield windows[torch.randint(len(windows), (batch,), generator=generator)]
 
     def evaluate(model: nn.Module) -> dict[str, float]:
+        parts = torch.split(held_out.to(next(model.parameters()).device), 64)
         with torch.no_grad():
-            total = sum(next_symbol_loss(model, part).item() * len(part) for part in torch.split(held_out, 64))
+            total = sum(next_symbol_loss(model, part).item() * len(part) for part in parts)
         return {"perplexity": math.exp(total / len(held_out))}
 
     return Workload(

@@ -1,0 +1,85 @@
+"""Counts what one eager step does: its FLOPs, its operations and the bytes that they read and write.
+
+A multiply-add in a product, a convolution or attention is two FLOPs. Attention is counted in full, masked or not,
+and its backward pass as twice its forward. Any other operation is one FLOP for each element of its largest tensor.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from fairstep.worker.feed import tensors_in
+
+# Beside the elements that they write, these read only a few of their input's.
+_GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
+_NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
+_NO_WORK = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function")
+
+
+class Census(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.flops = self.moved_bytes = self.operations = 0
+        self._storages: dict[int, int] = {}
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        # Without autograd, an operation such as `linear` arrives whole.
+        if func.overloadpacket not in flop_registry and func.has_kernel_for_dispatch_key(_COMPOSITE):
+            with self:
+                return func.decompose(*args, **kwargs)
+        out = func(*args, **kwargs)
+        if not func.is_view and not name.startswith(_NO_WORK):
+            self._count(func, name, args, kwargs, out)
+        return out
+
+    def totals(self) -> dict[str, int]:
+        return {
+            "flops": self.flops,
+            "moved_bytes": self.moved_bytes,
+            "operations": self.operations,
+            "touched_bytes": sum(self._storages.values()),
+        }
+
+    def _count(self, func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
+        given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
+        read = [tensor for tensor in tensors_in([v for k, v in given.items() if k != "out"]) if not tensor.is_sparse]
+        written = [tensor for tensor in tensors_in(out) if not tensor.is_sparse]
+        if name.startswith("_fused") or (name.startswith("_foreach") and not written):
+            written = read
+        if name in _GATHERS:
+            read = written
+        self.operations += 1
+        self.moved_bytes += sum(min(tensor.nbytes, tensor.untyped_storage().nbytes()) for tensor in read + written)
+        self._storages |= {t.untyped_storage().data_ptr(): t.untyped_storage().nbytes() for t in read + written}
+        if name.startswith("_scaled_dot_product") and "key" in given:
+            scores = math.prod(given["query"].shape[:-1]) * given["key"].shape[-2]
+            widths = given["query"].shape[-1] + given["value"].shape[-1]
+            self.flops += 2 * scores * widths * (2 if "backward" in name else 1)
+        elif func.overloadpacket in flop_registry:
+            self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=out)
+        elif name.startswith(("_fused", "_foreach")):
+            self.flops += sum(tensor.numel() for tensor in tensors_in(args[0]))
+        elif name not in _NO_ARITHMETIC + _GATHERS:
+            self.flops += max((tensor.numel() for tensor in read + written), default=0)
+
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+def take_census(step: Callable[[], object]) -> dict[str, int]:
+    # Its fast path is one operation for a whole transformer layer, which no formula covers.
+    fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with Census() as census:
+            step()
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast_path)
+    return dict(census.totals())

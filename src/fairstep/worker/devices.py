@@ -1,0 +1,118 @@
+"""All the code that needs a GPU. Work on one is queued, and ends some time after the call that asked for it."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+
+from fairstep.worker.setup import UnsupportedError
+
+
+class Accelerator(Protocol):
+    place: torch.device
+    native_dtypes: list[str]
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def wait(self) -> None:
+        """Return once all queued work has ended."""
+
+    def event(self) -> Any:
+        """Its `record()` queues a reading of the device's clock. `elapsed_time(later)` needs both to have been made."""
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Queue a copy to the device, without waiting for it."""
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Record what `work` queues, running none of it. Returns a replay. Raises RuntimeError if that cannot be."""
+
+    def free_bytes(self) -> int: ...
+
+    def take_peak_bytes(self) -> int:
+        """The most that was allocated since the last call."""
+
+
+class Cuda:
+    def __init__(self, name: str) -> None:
+        self.place = torch.device("cuda", torch.device(name).index or 0)
+        if not torch.cuda.is_available():
+            cause = "finds no GPU, or too old a driver" if torch.version.cuda else "was built without CUDA"
+            raise UnsupportedError(f"torch {torch.__version__} in this environment {cause}.")
+        if self.place.index >= torch.cuda.device_count():
+            raise UnsupportedError(f"There is no {name}: torch sees {torch.cuda.device_count()} GPUs.")
+        torch.cuda.set_device(self.place)
+        # The default stream cannot be captured. With all work on one other, no stream ever waits for another.
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+        self._facts = torch.cuda.get_device_properties(self.place)
+        self.native_dtypes = ["fp32", "fp16"] + ["tf32", "bf16"] * (self._facts.major >= 8)
+
+    def describe(self) -> dict[str, Any]:
+        facts = self._facts
+        return {"name": facts.name, "memory_bytes": facts.total_memory, "cache_bytes": facts.L2_cache_size}
+
+    def wait(self) -> None:
+        torch.cuda.synchronize()
+
+    def event(self) -> Any:
+        return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        # From memory that is not pinned, a copy waits for all that is queued before it.
+        return tensor.pin_memory().to(self.place, non_blocking=True)
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        try:
+            # In the default mode, a loader's thread that pins memory would break the capture.
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                work()
+        except RuntimeError:
+            # A broken capture leaves the random generator unusable until another has ended well.
+            with contextlib.suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream):
+                torch.zeros(1, device=self.place)
+            raise
+        return graph.replay
+
+    def free_bytes(self) -> int:
+        return torch.cuda.mem_get_info()[0]
+
+    def take_peak_bytes(self) -> int:
+        peak = torch.cuda.max_memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        return peak
+
+
+class Mps:
+    """Apple's GPUs. This has never run on real hardware."""
+
+    def __init__(self) -> None:
+        if not torch.backends.mps.is_available():
+            raise UnsupportedError(f"torch {torch.__version__} in this environment finds no Apple GPU.")
+        self.place, self.native_dtypes = torch.device("mps"), ["fp32", "fp16"]
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": "Apple GPU", "memory_bytes": torch.mps.recommended_max_memory(), "cache_bytes": None}
+
+    def wait(self) -> None:
+        torch.mps.synchronize()
+
+    def event(self) -> Any:
+        return torch.mps.event.Event(enable_timing=True)
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(self.place)
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        raise RuntimeError("torch cannot capture work on this device")
+
+    def free_bytes(self) -> int:
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+
+    def take_peak_bytes(self) -> int:
+        return torch.mps.driver_allocated_memory()  # torch keeps no peak here, but its cache seldom shrinks.
+
+
+def open_device(name: str) -> Accelerator | None:
+    """None for the CPU."""
+    return None if name == "cpu" else Mps() if name == "mps" else Cuda(name)

@@ -1,0 +1,32 @@
+"""Makes the runner that a `start` request asks for."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairstep.worker import precision
+from fairstep.worker.affinity import Affinity
+from fairstep.worker.devices import open_device
+from fairstep.worker.kernels import KernelRunner
+from fairstep.worker.loading import load
+from fairstep.worker.native import Handover
+from fairstep.worker.runner import Runner
+from fairstep.worker.setup import Setup
+from fairstep.worker.training import Training
+from fairstep.workload import Kernel
+
+
+def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Handover:
+    # The first parallel operation starts the compute threads and binds them, the main thread too.
+    torch.ones(1 << 17).sum()
+    binding = affinity.stop_passing_on()
+    with affinity.unbound():
+        device = open_device(setup.device)
+        precision.use_dtype(setup.dtype, device)
+        built = load(**request)
+        if isinstance(built, Kernel):
+            return KernelRunner(built, setup, device, request["portable"])
+        if setup.mode == "native":
+            return Handover(built, Path(request["file"]), setup, affinity, binding)
+        return Training(built, affinity, setup, device, request["portable"])
