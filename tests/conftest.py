@@ -1,19 +1,34 @@
+"""`pytest -m gpu` must work with torch, numpy, psutil and pytest alone, so all else is imported where it is used."""
+
+import importlib.util
 import os
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from hypothesis import settings
 
 from fairstep.cli import main
-from fairstep.environments.runtimes import choose_runtime
 
-settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
-settings.load_profile("quick")
+if importlib.util.find_spec("hypothesis"):
+    from hypothesis import settings
+
+    settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+    settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Where this Python has no torch, test_with_torch.py runs that folder in one that has."""
+    needs_torch = "with_torch" in collection_path.parts
+    if needs_torch and not importlib.util.find_spec("torch"):
+        return True
+    others = (
+        collection_path.name.startswith("test_") and collection_path.name != "test_with_torch.py" and not needs_torch
+    )
+    return True if others and config.option.markexpr == "gpu" else None
 
 
 def still_running(processes):
@@ -46,6 +61,8 @@ def fairstep(capsys):
 @pytest.fixture(scope="session")
 def containers():
     """In CI a host that cannot run containers is a failure, so that these tests cannot vanish unnoticed."""
+    from fairstep.environments.runtimes import choose_runtime
+
     runtime = choose_runtime("apptainer" if os.environ.get("CI") else "auto")
     if runtime.apptainer is None:
         pytest.skip(runtime.fallback_reason)

@@ -9,8 +9,8 @@ def locked(name):
     return obtain_lock(read_worker_spec(built_in_environments()[name]))
 
 
-def locked_python():
-    return Runtime().launcher("cpu-openblas", locked("cpu-openblas")).python
+def locked_python(name="cpu-openblas"):
+    return Runtime().launcher(name, locked(name)).python
 
 
 if __name__ == "__main__":

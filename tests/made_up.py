@@ -1,6 +1,7 @@
 """Runs with known answers, written through the real writer. Their numbers were never measured."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass, field
 
 from fairstep.audit.results import audit_runs
@@ -38,7 +39,20 @@ def probe(name="OpenBLAS", gflops=190.0, working=2, threads=2):
         gflops=gflops,
         gflops_one_thread=100.0,
         native_dtypes=["fp32"],
+        ceilings=model.Ceilings(
+            product_gflops={"fp32": gflops},
+            arithmetic_gflops=gflops + 10,
+            memory_gb_s=20,
+            cache_gb_s=100,
+            cache_bytes=2**24,
+            operation_us=2,
+        ),
     )
+
+
+def census(**counted):
+    usual = {"items": 32, "flops": 5e8, "operations": 100, "moved_bytes": 10**8, "products_s": 0.001, "others_s": 0.001}
+    return model.Census(**usual | counted)
 
 
 def falling_loss(step):
@@ -62,6 +76,13 @@ class Side:
     fallback: str | None = None
     status: str = "ok"
     declared: dict = field(default_factory=dict)
+    first_ms: float = 500
+    data_ms: int = 1
+    eager_share: float = 0.0
+    """Of its steps, whatever mode it declares."""
+    census: object = None
+    ready: dict = field(default_factory=dict)
+    closed: dict = field(default_factory=dict)
 
     def arm(self):
         return model.Arm(name=self.name, env="cpu-openblas", **self.declared)
@@ -86,6 +107,7 @@ def write_run(
     host="laptop",
     facts=HOST,
     workload="toy",
+    params=None,
     digest="d",
     rounds=8,
     noise=0.002,
@@ -99,7 +121,7 @@ def write_run(
     case = model.Case(
         key=f"case-{digest_of([workload, digest])[:12]}",
         workload=workload,
-        params={"width": 64},
+        params={"width": 64} if params is None else params,
         workload_digest=digest,
         arms=arms,
         budget_s=60,
@@ -169,6 +191,8 @@ def describe(run, cases, host="laptop", facts=HOST, **manifest):
 
 def _trial(side, number, level):
     def block(phase, step_ms):
+        paths = Counter(eager=round(side.eager_share * len(step_ms)))
+        paths[side.arm().mode] += len(step_ms) - paths["eager"]
         return model.Block(
             phase=phase,
             t_s=0,
@@ -176,27 +200,34 @@ def _trial(side, number, level):
             step_ns=[round(ms * 1e6) for ms in step_ms],
             loss=[side.loss(step) for step in range(len(step_ms))],
             items=[side.items] * len(step_ms),
+            paths=+paths,
         )
 
     yield model.Opened(arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1)
-    yield model.Ready(
-        wall_s=2.5, import_s=2, build_s=0.5, parameters=1000, unit="tokens", epoch_items=None, optimizer="SGD"
-    )
+    ready = {"parameters": 1000, "unit": "tokens", "epoch_items": None, "optimizer": "SGD"} | side.ready
+    yield model.Ready(wall_s=2.5, import_s=2, build_s=0.5, **ready)
     if number == 0:
         yield block("check", [50] * 20)
     else:
         steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(50)]
         if side.stall_every:
             steps = [ms * (11 if (step + number) % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
-        yield block("first", [500])
+        yield block("first", [side.first_ms])
         yield block("warmup", [side.step_ms * level] * 10)
         yield block("settle", [side.step_ms * 2] * 2)
         yield block("timed", steps)
-        parts_ns = {"data": [10**6], "forward": [2 * 10**6], "backward": [4 * 10**6], "optimizer": [2 * 10**6]}
+        parts_ns = {
+            "data": [side.data_ms * 10**6],
+            "forward": [2 * 10**6],
+            "backward": [4 * 10**6],
+            "optimizer": [2 * 10**6],
+        }
         yield block("split", [10]).model_copy(update={"parts_ns": parts_ns})
+        if side.census and number == 1:
+            yield side.census
         if side.evaluation_s:
             yield model.Chore(name="evaluation", seconds=side.evaluation_s)
-    yield model.Closed(peak_memory_bytes=(300 + number) * 2**20)
+    yield model.Closed(peak_memory_bytes=(300 + number) * 2**20, **side.closed)
 
 
 def audited(*folders):

@@ -222,3 +222,58 @@ def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder,
     assert still_running(started) == []
     (run,) = audited(out).runs
     assert [attempt.reason for attempt in run.unused] == ["It was interrupted."]
+
+
+def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_alike(folder, containers):
+    suite = """
+    budget: 1s
+    workloads: [{name: adder, params: {batch: 40}, train_steps: 60}]
+    arms: [{name: eager, env: cpu-openblas}, {name: native, env: cpu-openblas, mode: native}]
+    """
+    fairstep_run(folder, "native", suite, "--trace")
+    summary = summary_of(folder / "native")
+    eager, native = summary["measurements"]
+    assert [f["outcome"] for f in summary["findings"] if f["rule"] in ("loss-parity", "path-taken")] == ["pass"] * 2
+    assert (list(native["paths"]), "-fopenmp" in native["build"]["flags"]) == (["native"], True)
+    assert native["metrics"]["training_loss"]["value"] == pytest.approx(
+        eager["metrics"]["training_loss"]["value"], 1e-4
+    )
+    assert native["metrics"]["exact_match"] == {"value": 0, "low": None, "high": None}
+    assert [row["arm"] for row in summary["rooflines"]] == ["eager", "native"]
+    assert "skips the 66 of 396 attention scores" in (folder / "native/report.html").read_text()
+    attempt = next((folder / "native").glob("laptop/native/cases/*/attempt-001"))
+    assert (attempt / "source/native/adder_passes.hpp").is_file()
+    (trace,) = attempt.glob("traces/*.json")
+    assert "aten::embedding" in {event.get("name") for event in json.loads(trace.read_text())["traceEvents"]}
+
+
+def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfair(folder, containers):
+    suite = """
+    budget: 1s
+    workloads: [{name: mine, file: "toys.py:plain"}]
+    arms:
+      - {name: eager}
+      - {name: compiled, mode: compile}
+      - {name: pretends, mode: compile, vars: {TORCHDYNAMO_DISABLE: "1"}}
+    compare: [{baseline: eager, candidate: compiled}, {baseline: eager, candidate: pretends}]
+    """
+    fairstep_run(folder, "modes", suite)
+    summary = summary_of(folder / "modes")
+    assert [list(m["paths"]) for m in summary["measurements"]] == [["eager"], ["compile"], ["eager"]]
+    assert ("path-taken", "pretends") in failures(summary)
+    assert [f["outcome"] for f in summary["findings"] if f["rule"] == "loss-parity"] == ["pass", "pass"]
+    compiled = audited(folder / "modes").measurements[1]
+    assert compiled.logged[0].opened.t_s < compiled.check.opened.t_s  # Nothing had filled the cache.
+
+
+def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped(folder):
+    suite = """
+    budget: 1s
+    workloads: [{name: bandwidth, params: {mib: [1, 100000000]}}]
+    arms: [{name: cpu, env: cpu-openblas}]
+    """
+    fairstep_run(folder, "microbench", suite, "--runtime", "native")
+    small, huge = summary_of(folder / "microbench")["measurements"]
+    assert (small["status"], small["runtime"], small["unit"]) == ("ok", "native", "bytes")
+    assert (huge["status"], huge["reason"]) == ("skipped", "It does not fit in this host's free memory.")
+    assert len(list((folder / "microbench/microbench").glob("data/*_laptop/bandwidth.csv"))) == 1

@@ -1,7 +1,9 @@
 import pytest
 
+from fairstep.hosts.cgroups import room_bytes
 from fairstep.hosts.facts import host_facts
-from fairstep.measure.variables import bound_cpus
+from fairstep.hosts.gpus import driver_folder
+from fairstep.measure.variables import bound_cpus, device_variables
 
 
 @pytest.fixture
@@ -48,3 +50,34 @@ def test_a_quota_lowers_the_default(hybrid, write, files):
         write(name, text)
     facts = host_facts(hybrid, set(range(8)))
     assert (facts.cpu_quota, facts.default_threads) == (2.5, 2)
+
+
+def test_each_last_level_cache_counts_once(hybrid, write):
+    for cpu in range(8):
+        for index, (level, sharers, size) in enumerate([(2, cpu, "512K"), (3, "0-3" if cpu < 4 else "4-7", "8192K")]):
+            for name, value in {"level": level, "shared_cpu_list": sharers, "size": size}.items():
+                write(f"sys/devices/system/cpu/cpu{cpu}/cache/index{index}/{name}", f"{value}\n")
+    assert [host_facts(hybrid, cpus).cache_bytes for cpus in (set(range(8)), {4, 5})] == [2**24, 2**23]
+
+
+@pytest.mark.parametrize(
+    ("group", "folder", "files"),
+    [
+        ("0::/a/b", "a", {"max": 9000, "current": 8500, "stat": "anon 7000\ninactive_file 300\nactive_file 200"}),
+        ("4:memory:/a", "memory/a", {"limit_in_bytes": 9000, "usage_in_bytes": 8500, "stat": "total_active_file 500"}),
+    ],
+)
+def test_a_memory_limit_lowers_the_room_and_its_page_cache_does_not(write, tmp_path, group, folder, files):
+    write("proc/self/cgroup", group)
+    for name, value in files.items():
+        write(f"sys/fs/cgroup/{folder}/memory.{name}", f"{value}\n")
+    assert room_bytes(tmp_path) == 900
+
+
+def test_a_gpu_arm_gets_the_real_driver_and_the_schedulers_choice(write, monkeypatch):
+    stub, real = (write(f"{folder}/libcuda.so.1", "").parent for folder in ("stubs", "nvidia"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{stub}:/nowhere:{real}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    variables = device_variables("cuda:0", driver_folder())
+    assert (variables["LD_LIBRARY_PATH"], variables["CUDA_VISIBLE_DEVICES"]) == (str(real), "3")
+    assert device_variables("cpu", driver_folder()) == {"CUDA_VISIBLE_DEVICES": ""}

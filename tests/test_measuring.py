@@ -48,17 +48,21 @@ def measure(tmp_path, monkeypatch, now):
             if self.op == "start":
                 getattr(self.cost, "start", lambda: None)()
             ready = {"import_s": 0, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
-            return {"import": {"forks": self.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}[self.op]
+            now.s += self.request.get("seconds", 0)
+            replies = {"import": {"forks": self.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}
+            return replies.get(self.op, {"seconds": self.request["seconds"]} if self.op == "soak" else {})
 
-        def run(self, steps, split):
-            step_ns = []
+        def run(self, steps, split, room_bytes=None):
+            step_ns, compiled_in = [], []
             getattr(self.cost, "thaw", lambda: None)()
             for step in itertools.islice(self.steps, steps):
                 seconds = self.cost(step, self.ran_s)
                 now.s, self.ran_s = now.s + seconds, self.ran_s + seconds
+                compiled_in += [len(step_ns)] * (step in getattr(self.cost, "compiles", ()))
                 step_ns.append(round(seconds * 1e9))
             reply = {"step_ns": step_ns, "loss": [1.0] * steps, "items": [1] * steps, "threads": 2}
             parts = {"parts_ns": {"data": [max(0, ns - 10**6) for ns in step_ns]}} if split else {}
+            reply |= {"compiled_in": compiled_in, "path": "compile" if hasattr(self.cost, "compiles") else "eager"}
             return reply | parts | {"helpers": getattr(self.cost, "helpers", 0)}
 
         def close(self):
@@ -69,13 +73,13 @@ def measure(tmp_path, monkeypatch, now):
     )
     monkeypatch.setattr(trial, "WorkerProcess", Worker)
     monkeypatch.setattr(parents, "WorkerProcess", Worker)
-    monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None))
+    monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path))
     monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
     monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
 
-    def run(budget_s=60, target_error=0.0, forks=True, **costs):
+    def run(budget_s=60, target_error=0.0, forks=True, arms=None, **costs):
         Worker.forks = forks
-        arms = [model.Arm(name=name, env="simulated") for name in costs]
+        arms = [model.Arm(name=name, env="simulated", **(arms or {}).get(name, {})) for name in costs]
         shared = {"params": {}, "arms": arms}
         case = model.Case(
             key="c", workload="w", workload_digest="d", budget_s=budget_s, target_error=target_error, **shared
@@ -279,3 +283,42 @@ def test_an_arm_that_fails_midway_leaves_and_the_others_go_on(measure):
     results = measure(a=steady(0.01), bad=flaky, b=steady(0.02))
     assert [m.record.status for m in results.measurements] == ["ok", "failed", "ok"]
     assert [claim.comparison.speedup.value for claim in results.claims] == [pytest.approx(0.5)]
+
+
+def test_a_late_compilation_is_start_up_and_its_turn_is_taken_again(measure):
+    def recompiling(step, ran_s):
+        return 4.0 if step in recompiling.compiles else 0.01
+
+    recompiling.compiles = (0, 48)
+    results = measure(120, a=steady(0.02), b=recompiling, arms={"b": {"mode": "compile"}})
+    assert (timing(results, 1).step_ms.value, results.claims[0].verdict) == (pytest.approx(10), "faster")
+    assert timing(results, 1).startup_s - timing(results, 0).startup_s == pytest.approx(8 - 0.02)
+    eager, compiled = ([len(trial.blocks_of("timed")) for trial in m.logged] for m in results.measurements)
+    assert eager == compiled
+
+
+def test_an_arm_that_never_stops_compiling_fails(measure):
+    def endless(step, ran_s):
+        return 0.01
+
+    endless.compiles = range(10**9)
+    assert "never stopped compiling" in measure(a=steady(0.01), b=endless).measurements[1].record.reason
+
+
+def test_a_gpu_is_soaked_and_its_blocks_outlast_its_return_from_idle(measure):
+    class Boosting:
+        """Reads a third too fast for 0.3 s after every pause."""
+
+        def thaw(self):
+            self.since_s = 0.0
+
+        def __call__(self, step, ran_s):
+            self.since_s += (seconds := 0.002 if self.since_s < 0.29 else 0.003)
+            return seconds
+
+    results = measure(120, cpu=steady(0.006), gpu=Boosting(), arms={"gpu": {"device": "cuda"}})
+    cpu, gpu = results.measurements
+    assert timing(results, 1).step_ms.value == pytest.approx(3, rel=0.02)
+    assert [trial.soak.seconds for trial in gpu.logged[:2]] == [10, 2]
+    assert cpu.logged[0].soak is None
+    assert min(sum(block.step_ns) for block in cpu.trials[1].blocks_of("timed")) > 0.9e9

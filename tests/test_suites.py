@@ -7,7 +7,7 @@ import sys
 import pytest
 from made_up import HOST
 
-from fairstep.suite.loading import built_in_suites
+from fairstep.records.model import Gpu
 from fairstep.workflow.plan import make_plan
 from fairstep.workflow.request import make_request, request_from_snakemake
 
@@ -38,7 +38,7 @@ def plan_of(suite):
     return make_plan(make_request("laptop", {"suite": suite}, again=False))
 
 
-@pytest.mark.parametrize("name", built_in_suites())
+@pytest.mark.parametrize("name", ["quick", "full"])
 def test_built_in_suites_run_both_cpu_environments_and_skip_cuda(name):
     plan = plan_of(name)
     assert set(plan.locks) == {"cpu-onednn", "cpu-openblas"}
@@ -112,7 +112,7 @@ def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
         ("width: 64", "text: nowhere.txt", ":6: workloads[0].params.text", "does not exist"),
         ("fp32", "float32", ":10: arms[0].dtype", "Did you mean 'fp32'"),
         ("cpu-openblas", "cpu-openbals", ":9: arms[0].env", "Did you mean 'cpu-openblas'"),
-        ("threads: 2", "threads: 0", ":11: arms[0].threads", "'auto' or a whole number"),
+        ("threads: 2", "threads: 0", ":11: arms[0].threads", "'smt' or a whole number"),
         ("threads: 2", "device: gpu", ":11: arms[0].device", "Did you mean 'cuda'"),
         ("threads: 2", "params: {bach: 2}", ":11: arms[0].params.bach", "Did you mean 'batch'"),
         ("threads: 2", "threads: 2\n  - name: a", ":12: arms[1].name", "two arms"),
@@ -239,3 +239,64 @@ def test_importing_fairstep_loads_the_standard_library_alone():
     code = "import sys; a = set(sys.modules); import fairstep; print(*(set(sys.modules) - a))"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names == {"fairstep"}
+
+
+def skips(monkeypatch, suite, **facts):
+    monkeypatch.setattr("fairstep.workflow.plan.host_facts", lambda: HOST.model_copy(update=facts))
+    return {arm: reason for case in plan_of(suite).cases.values() for arm, reason in case.skipped.items()}
+
+
+@pytest.mark.parametrize("suite", ["adder", "microgpt", "cpu-bf16", "microbench", "many-small-layers"])
+def test_a_studys_suite_runs_whole_on_a_host_that_has_everything(monkeypatch, suite):
+    cores = [[core, core + 8] for core in range(8)]
+    rich = {"cores": cores, "default_threads": 8, "instruction_sets": ["avx512_bf16"]}
+    assert skips(monkeypatch, suite, gpus=[Gpu(name="A100", driver="1")], **rich) == {}
+    assert all(
+        arm.startswith("cuda") and "no NVIDIA GPU" in why for arm, why in skips(monkeypatch, suite, **rich).items()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arm", "reason"),
+    [
+        ("dtype: BF16", "no bf16 instructions"),
+        ("dtype: tf32", "no tf32 instructions"),
+        ("mode: Graph + Compile", "`mode: compile+graph` needs `device: cuda`"),
+        ("mode: native", "there is no microgpt.cpp"),
+        ("device: mps", "needs a Mac"),
+        ("device: 'cuda:1'", "last GPU is `cuda:0`"),
+        ("threads: half", "four cores"),
+        ("threads: SMT", "no second thread"),
+    ],
+)
+def test_an_arm_that_cannot_run_here_says_why(monkeypatch, write, arm, reason):
+    suite = write("s.yaml", f"workloads: [microgpt]\narms: [{{name: a, {arm}}}]")
+    assert reason in skips(monkeypatch, suite, cores=[[0], [1]], gpus=[Gpu(name="T4", driver="1")])["a"]
+
+
+def test_training_and_evaluating_are_different_cases_and_each_may_have_its_budget(write):
+    text = "workloads: [{name: adder, train_steps: 1k}, {name: adder, task: eval, budget: 5s}]\n"
+    suite = write("s.yaml", text + "arms: [{name: a}, {name: b, train_steps: '500,000'}]")
+    train, evaluate = (planned.case for planned in plan_of(suite).cases.values())
+    assert train.workload_digest != evaluate.workload_digest
+    assert [arm.train_steps for arm in train.arms + evaluate.arms] == [1000, 500_000, None, None]
+    assert (train.budget_s, evaluate.budget_s) == (120, 5)
+
+
+def test_a_change_to_a_native_trainers_header_is_a_new_case(write):
+    write("model.py", "def build(): pass")
+    write("model.cpp", '#include "parts/layer.hpp"')
+    suite, keys = write("s.yaml", "workloads: [{name: m, file: model.py}]"), set()
+    for text in ("// one", "// two"):
+        write("parts/layer.hpp", text)
+        keys |= set(plan_of(suite).cases)
+    assert len(keys) == 2
+
+
+def test_the_command_line_can_replace_the_environment_and_the_runtime(fairstep):
+    given = {"suite": "microbench", "env": "cpu-openblas", "runtime": "Native", "trace": True}
+    plan = make_plan(make_request("laptop", given, again=False))
+    assert (list(plan.locks), plan.runtime, plan.manifest.cases[0].trace) == (["cpu-openblas"], "native", True)
+    for flag, value, hint in (("--env", "hots", "'host'"), ("--runtime", "nativ", "'native'")):
+        status, _, message = fairstep("run", flag, value, "--dry-run")
+        assert (status, flag in message, f"Did you mean {hint}" in message) == (2, True, True)

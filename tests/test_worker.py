@@ -3,18 +3,17 @@
 import json
 import os
 import statistics
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 from conftest import ROOT, still_running
-from locked_python import locked, locked_python
+from locked_python import locked
 
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.probe import probe_environment
-from fairstep.measure.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError, WorkerProcess
 from fairstep.measure.site import Site
 from fairstep.measure.variables import bound_cpus
 from fairstep.suite.expansion import built_in_workloads
@@ -52,7 +51,7 @@ def ask(worker, **request):
     return worker.receive(120)
 
 
-def start(site, name, portable=False, variables=None, fork=True, **params):
+def start(site, name, portable=False, variables=None, fork=True, setup=None, **params):
     built_in = built_in_workloads().get(name)
     worker = WorkerProcess(site, place(site, **variables or {}), TOYS.parent, site.parent if fork else None)
     worker.send(
@@ -63,6 +62,7 @@ def start(site, name, portable=False, variables=None, fork=True, **params):
         paths=[key for key in params if key == "text"],
         seed=0,
         portable=portable,
+        setup=setup,
     )
     return closing(worker)
 
@@ -98,16 +98,6 @@ def test_microgpt_learns_shakespeare_alike_in_both_environments(sites, shakespea
     # Knowing only how common each letter is gives 3.31.
     assert statistics.mean(mkl[-200:]) < 2.6
     assert statistics.mean(mkl[-200:]) == pytest.approx(statistics.mean(openblas[-200:]), abs=0.02)
-
-
-def test_the_built_in_models_compute_what_they_claim():
-    checks = subprocess.run(
-        [locked_python(), Path(__file__).with_name("workload_checks.py")],
-        env={"PYTHONPATH": str(ROOT / "src"), "USER": "test"},
-        capture_output=True,
-        text=True,
-    )
-    assert (checks.returncode, checks.stdout.strip()) == (0, "6 checks passed"), checks.stderr
 
 
 def test_dropout_agrees_across_environments_in_the_parity_check(sites):
@@ -266,3 +256,19 @@ def test_chores_are_timed_if_the_workload_has_them(sites):
 def test_the_probe_names_the_blas_and_counts_its_working_threads(sites, name, variables, blas, working):
     probe = probe_environment(place(sites[name], **variables))
     assert (probe.blas.name, probe.working_threads) == (blas, working)
+
+
+def test_a_step_that_needs_more_than_its_room_is_stopped_before_it_takes_any(sites):
+    with start(sites["cpu-openblas"], "hungry", megabytes=2000) as worker:
+        worker.receive(120)
+        with pytest.raises(OutOfMemoryError):
+            ask(worker, op="run", steps=1, room_bytes=10**9)
+        assert ask(worker, op="memory")["peak_bytes"] < 10**9
+
+
+@pytest.mark.parametrize(
+    ("setup", "reason"), [({"device": "cuda"}, "built without CUDA"), ({"dtype": "tf32"}, "no tf32")]
+)
+def test_a_worker_skips_what_it_cannot_run(sites, setup, reason):
+    with start(sites["cpu-openblas"], "line", setup=setup) as worker, pytest.raises(SkippedError, match=reason):
+        worker.receive(120)

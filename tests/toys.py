@@ -61,6 +61,10 @@ def line(parts: int = 1, clip_norm: float | None = None, halve: bool = False) ->
     )
 
 
+def plain() -> Workload:
+    return build(batches=[torch.randn(8, 16)], loss=lambda model, x: model(x).square().mean())
+
+
 def own_step() -> Workload:
     def step(model, optimizer, x):
         def closure():

@@ -1,6 +1,6 @@
 # A network of tiny layers, whose step is hundreds of launches, and the batched fit of its candidate neurons.
 title: What helps a network of many small layers?
-budget: 4m
+budget: 3m
 workloads:
   - name: polynet
   - name: polynet

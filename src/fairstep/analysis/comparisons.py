@@ -10,6 +10,7 @@ from typing import Literal
 from fairstep.analysis.measurements import Measurement
 from fairstep.records.run import CaseLog
 from fairstep.stats import intervals, stopping
+from fairstep.stats.break_even import break_even
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.trials import paired_series
 
@@ -23,6 +24,7 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "dtype": lambda m: m.arm.dtype,
     "threads": lambda m: m.timing.threads,
     "mode": lambda m: m.arm.mode,
+    "data_on_device": lambda m: m.timing.ready.data_on_device,
     "vars": lambda m: m.arm.vars,
     "params": lambda m: (m.arm.params, m.arm.data),
 }
@@ -47,7 +49,21 @@ class Comparison:
 
     @cached_property
     def differs(self) -> list[str]:
-        return [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
+        found = [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
+        # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
+        on_cpu = any(side.arm.device == "cpu" for side in self.sides)
+        return [name for name in found if not (on_cpu and name == "data_on_device")]
+
+    @cached_property
+    def break_even(self) -> Estimate | None:
+        """Where modes differ: the step from which the faster side has made up for its longer start-up."""
+        if not self.paired or "mode" not in self.differs or "params" in self.differs:
+            return None
+        faster = self.speedup.value > 1
+        slow, fast = self.sides if faster else self.sides[::-1]
+        step_s = intervals.prediction(slow.series, slow.watched_s).scaled(slow.items_per_step)
+        speedup = self.speedup if faster else self.speedup.inverse()
+        return break_even(fast.timing.startup_s - slow.timing.startup_s, step_s, speedup)
 
     @cached_property
     def speedup(self) -> Estimate:
@@ -145,8 +161,9 @@ def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -
         for m in measurements
         for pairing in m.run.manifest.compare
     )
+    skipped = {m.label for m in measurements if m.record.status == "skipped"}  # The report says why already.
     return [
         f"The suite compares {candidate} with {baseline}, but no workload here was measured on both."
         for baseline, candidate in asked
-        if (baseline, candidate) not in made
+        if (baseline, candidate) not in made and not {baseline, candidate} & skipped
     ]

@@ -1,5 +1,6 @@
 """What each arm of each case measured."""
 
+import math
 import statistics
 from collections import Counter
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Timing:
     step_shares: dict[str, float]
     """Of the steps in the split pass. `other` is what lies between the parts, such as freeing the last graph."""
     peak_memory_bytes: int | None
+    device_peak_bytes: int | None
 
 
 @dataclass(eq=False)
@@ -45,6 +47,8 @@ class Measurement:
     """One for each of `logged`."""
     phase: Phase
     """Whose steps are counted: `timed`, or `anchor` if short turns misread an arm of this case."""
+    trained: Trial | None = None
+    """The trial that ran its `train_steps`."""
 
     @property
     def label(self) -> str:
@@ -53,6 +57,43 @@ class Measurement:
     @property
     def ok(self) -> bool:
         return self.record.status == "ok"
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.ok and self.timing.ready.kind == "kernel"
+
+    @cached_property
+    def paths(self) -> Counter[str]:
+        """How many of its counted steps ran in each mode."""
+        paths: Counter[str] = Counter()
+        for block in (block for trial in self.trials for block in trial.blocks_of(self.phase)):
+            paths.update(block.paths)
+        return paths
+
+    @property
+    def path(self) -> str:
+        """The mode in which most of them did."""
+        return self.paths.most_common(1)[0][0] if self.paths else self.arm.mode
+
+    @property
+    def watched_s(self) -> float:
+        """From its first timed trial to its last."""
+        return self.logged[-1].blocks[-1].t_s - self.logged[0].blocks[0].t_s
+
+    @property
+    def items_per_step(self) -> float:
+        return sum(self.series.amounts) / self.timing.timed_steps
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """What its `train_steps` reached. None is a value that was not finite."""
+        if self.trained is None or self.trained.quality is None:
+            return {}
+        losses = self.trained.losses()
+        last = losses[-max(1, len(losses) // 20) :]
+        finite = [loss for loss in last if loss is not None]
+        loss = statistics.fmean(finite) if finite and len(finite) == len(last) else None
+        return {"training_loss": loss} | self.trained.quality.metrics
 
     @property
     def stopped_early(self) -> bool:
@@ -69,7 +110,7 @@ class Measurement:
         first = self.logged[0]
         assert first.ready
         steps = [ns for trial in self.trials for ns in trial.step_ns(self.phase)]
-        peaks = [peak for trial in self.logged if trial.closed and (peak := trial.closed.peak_memory_bytes)]
+        ends = [trial.closed for trial in self.logged if trial.closed]
         return Timing(
             ready=first.ready,
             threads=max(block.threads for trial in self.logged for block in trial.blocks),
@@ -80,7 +121,8 @@ class Measurement:
             median_step_ms=statistics.median(steps) / 1e6,
             items_per_s=self._mean(self.series).inverse(),
             step_shares=self._step_shares(),
-            peak_memory_bytes=max(peaks, default=None),
+            peak_memory_bytes=max(end.peak_memory_bytes or 0 for end in ends) or None,
+            device_peak_bytes=max(end.device_peak_bytes or 0 for end in ends) or None,
         )
 
     def _mean(self, rounds: Series) -> Estimate:
@@ -113,6 +155,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     logged = [trials if record.status == "ok" else [] for trials, record in zip(timed, records, strict=True)]
     warm, found = after_warmup(logged), courses(logged)
     phase = counted_phase(warm)
+    last_round = log.attempt.method.rounds if log.attempt else math.inf
     return [
         Measurement(
             run=run,
@@ -124,6 +167,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
             trials=warm[index],
             courses=[found[trial] for trial in logged[index]],
             phase=phase,
+            trained=next((t for t in log.trials if t.opened.arm == arm.name and t.round > last_round), None),
         )
         for index, arm in enumerate(arms)
     ]

@@ -38,8 +38,7 @@ def project(
     timing, chores = measurement.timing, chores or {}
     if (items := items or timing.ready.epoch_items) is None:
         raise NoProjectionError("its workload gives no `epoch_items`, so `items` must be given")
-    watched_s = measurement.logged[-1].blocks[-1].t_s - measurement.logged[0].blocks[0].t_s
-    rate = intervals.prediction(measurement.series, watched_s)
+    rate = intervals.prediction(measurement.series, measurement.watched_s)
     wander = rate.scaled(1 / rate.value)
     slow_start_s = _slow_start_s(measurement, rate.value)
     starts = [trial.startup_s() + slow_start_s for trial in measurement.logged]
@@ -65,7 +64,10 @@ def projections_of(measurements: Sequence[Measurement]) -> tuple[list[Projection
     """What any suite asks of a workload is projected for every host that ran it. Also says what cannot be."""
     asked: dict[str, list[ProjectionRequest]] = {}
     for m in measurements:
-        wanted = [request for request in m.run.manifest.projections if request.workload == m.log.case.workload]
+        case, manifest = m.log.case, m.run.manifest
+        # Where a suite both trains and evaluates a workload, its projections are about the training.
+        meant = case.task == "train" or all(c.task != "train" for c in manifest.cases if c.workload == case.workload)
+        wanted = [request for request in manifest.projections if meant and request.workload == case.workload]
         asked.setdefault(m.log.case.workload_digest, []).extend(wanted)
     projections, notes = [], []
     for m in filter(lambda m: m.ok, measurements):

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
+from fairstep.analysis.kernels import KernelRate, kernel_rates
 from fairstep.analysis.measurements import Measurement, measurements_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
+from fairstep.analysis.roofline import Roofline, rooflines_of
+from fairstep.analysis.sweeps import Sweep, sweeps_of
 from fairstep.audit.registry import Judgement, Scope, all_rules
 from fairstep.records.run import CaseLog, Run
+from fairstep.stats.intervals import Estimate
 
 Subject = CaseLog | Measurement | Comparison
 
@@ -40,6 +44,10 @@ class Claim:
     def more_time_s(self) -> float | None:
         return self.comparison.more_time_s if self.verdict == "inconclusive" else None
 
+    @property
+    def break_even(self) -> Estimate | None:
+        return self.comparison.break_even if self.verdict in ("faster", "slower") else None
+
 
 @dataclass(frozen=True)
 class Results:
@@ -48,6 +56,9 @@ class Results:
     claims: list[Claim]
     findings: list[Finding]
     projections: list[Projection]
+    sweeps: list[Sweep]
+    rooflines: dict[Measurement, Roofline]
+    kernels: dict[Measurement, KernelRate]
     unsound: frozenset[Measurement]
     """Measurements against which a finding of their own, or of their case, fails."""
     notes: list[str]
@@ -95,6 +106,9 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         claims=claims,
         findings=[finding for findings in found.values() for finding in findings],
         projections=projections,
+        sweeps=sweeps_of(measurements, [claim.comparison for claim in claims if claim.verdict != "unfair"]),
+        rooflines=rooflines_of(measurements),
+        kernels=kernel_rates(measurements),
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
         notes=[
             *(f"A run was left out. {reason}" for reason in refused),

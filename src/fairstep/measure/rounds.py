@@ -108,7 +108,7 @@ class Round:
         """Short turns, and at a random place among them one long, unbroken block of each arm."""
         if not self.trials:
             return
-        clock = self._context.clock
+        clock = self._clock_without_compiling
         anchor_s = pacing.anchor_s(
             self._step_s(), self._free, anchor_share * seconds / len(self.trials), self._least_s()
         )
@@ -167,6 +167,10 @@ class Round:
         settling = pacing.settle_steps(pacing.recent_step_s(trial.log), free or 0, pacing.BLOCK_S, self._order)
         trial.run(("settle", settling), (phase, pacing.split_steps(trial.log, free)), split=True)
         self._free[trial.arm.name] = max(free or 0, pacing.free_batches(trial.log))
+
+    def _clock_without_compiling(self) -> float:
+        """A late compilation must not use up the time that is meant for turns."""
+        return self._context.clock() - sum(trial.compiling_s for trial in self.trials)
 
     def _least_s(self) -> float:
         return pacing.least_block_s(trial.arm.device for trial in self.trials)

@@ -89,15 +89,19 @@ class Schedule:
             once_s = clock() - began if number == 1 and self._compiles() else 0.0
             current.soak(pacing.FIRST_SOAK_S if number == 1 else pacing.LATER_SOAK_S)
             self._overhead_s = clock() - began - once_s
+            opening_compiled_s = sum(trial.compiling_s for trial in current.trials)
             if number == 1:
+                left_s = max(budget_s - once_s, budget_s / 4)
                 # Its turns count like any others, so the length of the first trial costs little precision.
-                current.turns_for(pacing.first_trial_s(budget_s, len(self._arms)) - turns_s / len(self._arms) / 2)
+                current.turns_for(pacing.first_trial_s(left_s, len(self._arms)) - turns_s / len(self._arms) / 2)
                 current.take_turns(turns_s / 2, pacing.ANCHOR_SHARE)
-                current.turns_until_known(began + once_s + pacing.FIRST_ROUND_SHARE * max(0, budget_s - once_s))
+                current.turns_until_known(began + once_s + pacing.FIRST_ROUND_SHARE * left_s)
             else:
                 current.turns_until_warm({name: needed_warmup(trials) for name, trials in self._trials.items()})
                 turns_s = max(min(turns_s, budget_s - clock() - self._overhead_s), _SHORTEST_ROUND * turns_s)
                 current.take_turns(turns_s, pacing.ANCHOR_SHARE if self._phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
+            if number > 1:
+                self._overhead_s += sum(trial.compiling_s for trial in current.trials) - opening_compiled_s
             detailed = number <= pacing.DETAILED_ROUNDS
             current.finish(number == 1 or (detailed and clock() < budget_s), self._case.chores if detailed else [])
             if number == 1:

@@ -60,6 +60,7 @@ class LiveTrial:
         task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
+        self.compiling_s = 0.0
         self._closing: dict[str, Any] = {}
         self._unwritten: list[Event] = []
         self._written_s = 0.0
@@ -166,6 +167,7 @@ class LiveTrial:
             self.note(block := Block(phase=phase, t_s=round(t_s, 6), paths=paths, **counts, **series))
             first += steps
             t_s += (spent_s := sum(block.step_ns) / 1e9)
+            self.compiling_s += spent_s * (phase == "compile")
             if phase in TRACED:
                 self.traced_steps, self.traced_s = self.traced_steps + steps, self.traced_s + spent_s
 

@@ -285,13 +285,15 @@ class Census(Record):
     """What one eager step does. worker/census.py says how it is counted."""
 
     event: Literal["census"] = "census"
+    items: float = Field(gt=0)
     flops: float
     flops_rule: str | None = None
     """Set if the workload declared its FLOPs."""
     operations: int
     moved_bytes: int
-    touched_bytes: int
-    """The size of all distinct buffers, which decides whether they stay in cache."""
+    products_s: float
+    others_s: float
+    """The time inside products and attention, and inside all other operations, without what launching them takes."""
 
 
 class Quality(Record):

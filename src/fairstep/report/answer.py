@@ -3,10 +3,22 @@
 from dataclasses import dataclass
 
 from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.kernels import KernelRate
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
+from fairstep.analysis.sweeps import Crossover, Sweep
 from fairstep.audit.results import Claim, Finding, Results
-from fairstep.report.formats import counted, duration, figure, listing, percent, plain, rough_time, settings
+from fairstep.report.formats import (
+    counted,
+    duration,
+    figure,
+    listing,
+    percent,
+    plain,
+    rate_figure,
+    rough_time,
+    settings,
+)
 from fairstep.report.names import Names
 
 _USEFUL_ERROR = 4.0
@@ -20,10 +32,19 @@ class Statement:
 
 
 def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
-    """By workload: each comparison, each arm that was compared with nothing, and each arm that failed."""
+    """By workload: each comparison, each arm that was compared with nothing, and each arm that failed.
+
+    Crossovers come first. A microbenchmark has many sizes, and is told by its best.
+    """
     compared = {side for claim in results.claims for side in claim.comparison.sides}
-    found: dict[str, list[Statement]] = {}
+    found = {
+        names.sweep(s): [crossover_statement(s, c, names) for c in s.crossovers] for s in results.sweeps if s.crossovers
+    }
+    found |= _best_kernels(results, names)
+    ran = {m.log.case.workload for m in results.measurements if m.ok}
     for m in results.measurements:
+        if m.is_kernel or (m.record.status == "skipped" and m.log.case.workload in ran):
+            continue
         statements = found.setdefault(names.workload(m.run, m.log), [])
         statements += [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
         if m.record.status == "failed":
@@ -32,6 +53,39 @@ def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
             statements.append(_alone(m, results, names))
     nothing = Statement("skipped", "No arm could run here.", ["The reasons are under Caveats."])
     return {workload: statements or [nothing] for workload, statements in found.items()}
+
+
+def crossover_statement(sweep: Sweep, crossover: Crossover, names: Names) -> Statement:
+    crossing, at = crossover.crossing, figure(crossover.crossing.at)
+    sides = [names.arm(crossover.baseline), names.arm(crossover.candidate)]
+    small, large = sides if crossing.rising else sides[::-1]
+    headline = f"{large} overtakes {small} at {sweep.parameter} {at.value} (95% interval {at.interval})."
+    detail = "{} is clearly faster at {:g}, and {} at {:g}. Between those, the ratio is interpolated."
+    return Statement("crossover", headline, [detail.format(small, crossing.between[0], large, crossing.between[1])])
+
+
+def _best_kernels(results: Results, names: Names) -> dict[str, list[Statement]]:
+    groups: dict[str, dict[str, list[KernelRate]]] = {}
+    for m, rate in results.kernels.items():
+        groups.setdefault(m.log.case.workload, {}).setdefault(m.label, []).append(rate)
+    return {workload: [_best(rates, results, names) for rates in arms.values()] for workload, arms in groups.items()}
+
+
+def _best(rates: list[KernelRate], results: Results, names: Names) -> Statement:
+    def merit(rate: KernelRate) -> tuple[bool, bool, float]:
+        return rate.measurement not in results.unsound, not rate.in_cache, rate.measurement.timing.items_per_s.value
+
+    best = max(rates, key=merit)
+    m, given = best.measurement, settings(best.measurement.log.case.params)
+    headline = f"{names.arm(m)} reaches {rate_figure(m.timing.items_per_s, m.timing.ready.unit)}."
+    if m in results.unsound:
+        return _unsound(m, headline, results, names)
+    outside = [rate for rate in rates if not rate.in_cache]
+    among = f"the best of {len(outside) or len(rates)} sizes{' beyond the cache' * (0 < len(outside) < len(rates))}"
+    details = [f"That is {among}, at {given}."] * (len(rates) > 1) + ["Its buffers fit in cache."] * bool(best.in_cache)
+    if best.of_ceiling:
+        details.append(f"It is {best.of_ceiling.value:.0%} of the arithmetic ceiling.")
+    return Statement("measured", headline, [" ".join(details)] if details else [])
 
 
 def _claim(claim: Claim, results: Results, names: Names) -> Statement:
@@ -54,9 +108,18 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
         headline = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}."
     times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
     details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
+    if claim.break_even:
+        details.append(break_even_sentence(claim, names))
     if claim.verdict == "inconclusive":
         details.append(f"The interval holds 1 and is wider than the margin of {margin}. {time_to_decide(claim)}")
     return Statement(claim.verdict, headline, details + _projected(comparison.sides, results, names))
+
+
+def break_even_sentence(claim: Claim, names: Names) -> str:
+    assert claim.break_even
+    early, late = sorted(claim.comparison.sides, key=lambda side: side.timing.startup_s)
+    later = f"{rough_time(late.timing.startup_s - early.timing.startup_s)} later than {names.arm(early)}"
+    return f"{names.arm(late)} starts {later}, and breaks even at step {figure(claim.break_even)}."
 
 
 def time_to_decide(claim: Claim) -> str:
@@ -70,10 +133,14 @@ def _alone(m: Measurement, results: Results, names: Names) -> Statement:
     timing = m.timing
     headline = f"A step takes {figure(timing.step_ms, ' ms')} on {names.arm(m)}."
     if m in results.unsound:
-        failures = [f for f in results.findings if f.failed and f.log is m.log and f.measurement in (None, m)]
-        return Statement("unsound", f"{headline} Do not rely on it.", [_objection(f, names) for f in failures])
+        return _unsound(m, headline, results, names)
     details = [f"That is {figure(timing.items_per_s).value} {timing.ready.unit} a second."]
     return Statement("measured", headline, details + _projected((m,), results, names))
+
+
+def _unsound(m: Measurement, headline: str, results: Results, names: Names) -> Statement:
+    failures = [f for f in results.findings if f.failed and f.log is m.log and f.measurement in (None, m)]
+    return Statement("unsound", f"{headline} Do not rely on it.", [_objection(f, names) for f in failures])
 
 
 def _objection(finding: Finding, names: Names) -> str:
@@ -92,7 +159,8 @@ def _projected(sides: tuple[Measurement, ...], results: Results, names: Names) -
     if any((p.items, p.chores) != (largest[0].items, largest[0].chores) for p in largest):
         return []
     amount = f"{largest[0].items:,.0f} {sides[0].timing.ready.unit}"
-    subject = f"One epoch of {amount}" if largest[0].is_epoch else f"Training on {amount}"
+    doing = "Training on" if sides[0].log.case.task == "train" else "Evaluating"
+    subject = f"One epoch of {amount}" if largest[0].is_epoch else f"{doing} {amount}"
     if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
         return [f"The times varied too much for a useful projection to {amount}."]
     times = [f"{duration(p.seconds)} on {names.arm(p.measurement)}" for p in largest]
@@ -120,6 +188,10 @@ def _difference(factor: str, comparison: Comparison) -> str:
     if factor == "env":
         libraries = [side.record.probe.blas.name for side in (a, b) if side.record.probe]
         return both("environment", *(libraries if len(set(libraries)) == 2 else (a.arm.env, b.arm.env)))
+    if factor in ("device", "dtype", "mode"):
+        return both(factor, getattr(a.arm, factor), getattr(b.arm, factor))
+    if factor == "data_on_device":
+        return both("data", *("on the device" if side.timing.ready.data_on_device else "streamed" for side in (a, b)))
     if factor == "threads":
         return both("threads", a.timing.threads, b.timing.threads)
     if factor == "vars":

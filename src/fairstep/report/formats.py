@@ -45,6 +45,23 @@ def duration(seconds: Estimate) -> Figure:
     return figure(seconds.scaled(1 / unit_s), f" {name}")
 
 
+def kernel_rate(per_s: Estimate, unit: str) -> tuple[Estimate, str]:
+    """In the unit that is usual for what a microbenchmark counts."""
+    if unit == "operations":
+        return per_s.inverse().scaled(1e6), "µs each"
+    usual = {"FLOPs": "GFLOP/s", "bytes": "GB/s"}.get(unit)
+    return (per_s.scaled(1e-9), usual) if usual else (per_s, f"{unit} a second")
+
+
+def rate_figure(per_s: Estimate, unit: str) -> Figure:
+    rate, name = kernel_rate(per_s, unit)
+    return figure(rate, f" {name}")
+
+
+def metric(value: float | None) -> str:
+    return "not finite" if value is None else f"{value:.5g}"
+
+
 def rough_time(seconds: float) -> str:
     """Two significant digits."""
     unit_s, name = _time_unit(seconds)

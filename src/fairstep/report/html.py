@@ -9,6 +9,7 @@ from fairstep import __version__
 from fairstep.audit.results import Results
 from fairstep.paths import asset
 from fairstep.report import formats
+from fairstep.report.bounds import bound_sentence
 from fairstep.report.page import build_page
 
 
@@ -20,9 +21,9 @@ def render_html(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = ("counted", "duration", "figure", "listing", "percent", "plain", "rough_time", "settings", "size")
-    templates.filters |= {name: getattr(formats, name) for name in filters}
-    templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format}
+    filters = ("counted", "duration", "figure", "listing", "metric", "percent", "plain", "rate_figure", "rough_time")
+    templates.filters |= {name: getattr(formats, name) for name in (*filters, "settings", "size")}
+    templates.filters |= {"prose": _prose, "bound_sentence": bound_sentence, "grouped": "{:,.0f}".format}
     page = build_page(results)
     templates.globals |= {"page": page, "names": page.names, "results": results}
     html = templates.get_template("report.html.j2").render(version=__version__)

@@ -3,12 +3,13 @@
 from collections import Counter
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.results import Results
 from fairstep.records.run import CaseLog, Run
-from fairstep.report.formats import case_name
+from fairstep.report.formats import case_name, settings
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
 
 
 class Names:
@@ -29,7 +30,11 @@ class Names:
     def case(self, run: Run, log: CaseLog) -> str:
         return self.workload(run, log) + (f" on {run.host}" if self.several_hosts else "")
 
+    def sweep(self, sweep: Sweep) -> str:
+        fixed = f" ({settings(sweep.fixed)})" if sweep.fixed else ""
+        return f"{sweep.workload}{fixed}{', evaluation only,' * (sweep.task == 'eval')} by {sweep.parameter}"
+
     def colour(self, measurement: Measurement) -> str:
         if measurement.label not in self._order:
             return "#b8bec6"
-        return _COLOURS[self._order.index(measurement.label) % len(_COLOURS)]
+        return COLOURS[self._order.index(measurement.label) % len(COLOURS)]

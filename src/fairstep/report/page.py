@@ -1,18 +1,22 @@
 """The report's content, ready for the templates to lay out."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.registry import all_rules
 from fairstep.audit.results import Claim, Results
 from fairstep.records.model import Attempt, HostFacts
 from fairstep.records.run import CaseLog, Run
 from fairstep.report.answer import Statement, answers
+from fairstep.report.canvas import Plot
 from fairstep.report.caveats import Caveat, caveats
 from fairstep.report.names import Names
-from fairstep.report.plots import Plot, case_plots
+from fairstep.report.plots import case_plots
+from fairstep.report.scaling_plots import case_scaling_plots, roofline_plot, sweep_plots
+from fairstep.stats.crossover import exponent
 
 _DEFAULT_TITLE = "Training speed, measured and audited"
 _PARTS = ("data", "forward", "backward", "optimizer", "update", "other")
@@ -35,6 +39,27 @@ class CaseSection:
     """Those that ran."""
     plots: list[Plot]
     checks: list[CheckRow]
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.arms[0].is_kernel
+
+    @property
+    def has_paths(self) -> bool:
+        return not self.is_kernel and any((m.arm.mode, m.arm.device) != ("eager", "cpu") for m in self.arms)
+
+    @property
+    def trained(self) -> list[Measurement]:
+        return [m for m in self.arms if m.trained]
+
+
+@dataclass(frozen=True)
+class SweepSection:
+    title: str
+    arms: list[Measurement]
+    """One for each arm."""
+    plots: list[Plot]
+    growth: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,6 +91,10 @@ class Page:
     axis: RatioAxis
     caveats: list[Caveat]
     cases: list[CaseSection]
+    models: list[CaseSection]
+    """The cases that are not microbenchmarks."""
+    sweeps: list[SweepSection]
+    roofline_plots: list[Plot]
     parts: list[str]
     """The parts into which any arm's step was split."""
     hosts: dict[str, HostFacts]
@@ -83,10 +112,15 @@ def build_page(results: Results) -> Page:
         for log in run.cases:
             arms = [m for m in results.measurements if m.log is log and m.ok]
             if log.attempt and arms:
-                plots = case_plots([(m, names.colour(m)) for m in arms])
+                coloured = [(m, names.colour(m)) for m in arms]
+                plots = case_scaling_plots(coloured, results) + ([] if arms[0].is_kernel else case_plots(coloured))
                 cases.append(CaseSection(run, log, log.attempt, arms, plots, _check_rows(results, log, arms)))
     days = sorted({log.attempt.started[:10] for run in results.runs for log in run.cases if log.attempt})
-    setups = {(m.label, m.arm.model_dump_json(), m.record.environment): m for case in cases for m in case.arms}
+    setups = {
+        (m.label, m.arm.model_dump_json(exclude={"train_steps"}), m.record.environment): m
+        for case in cases
+        for m in case.arms
+    }
     as_measured = {case.run.host: case.attempt.host for case in sorted(cases, key=lambda case: case.attempt.started)}
     applied = {finding.rule for finding in results.findings}
     return Page(
@@ -99,11 +133,33 @@ def build_page(results: Results) -> Page:
         axis=RatioAxis.fitting(results.claims),
         caveats=caveats(results, names),
         cases=cases,
+        models=[case for case in cases if not case.is_kernel],
+        sweeps=[_sweep_section(sweep, names) for sweep in results.sweeps if len(sweep.values) > 2 or sweep.crossovers],
+        roofline_plots=_roofline_plots(results, names),
         parts=[part for part in _PARTS if any(part in m.timing.step_shares for case in cases for m in case.arms)],
         hosts={run.host: run.manifest.host_facts for run in results.runs} | as_measured,
         setups=list(setups.values()),
         rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},
     )
+
+
+def _sweep_section(sweep: Sweep, names: Names) -> SweepSection:
+    arms, growth = [next(iter(points.values())) for points in sweep.arms.values()], []
+    for m, points in zip(arms, sweep.arms.values(), strict=True):
+        if len(points) > 3 and not m.is_kernel:
+            power, error = exponent([(value, point.timing.step_ms.value) for value, point in points.items()])
+            growth.append(
+                f"On {names.arm(m)}, a step grows as {sweep.parameter} to the power {power:.2f} ± {error:.2f}."
+            )
+    return SweepSection(names.sweep(sweep), arms, sweep_plots(sweep, names.colour), growth)
+
+
+def _roofline_plots(results: Results, names: Names) -> list[Plot]:
+    """One for each set of roofs."""
+    groups = defaultdict(list)
+    for number, (m, roofline) in enumerate(results.rooflines.items(), 1):
+        groups[f"{m.run.host}, {m.arm.device}, {m.arm.dtype}"].append((number, roofline))
+    return [roofline_plot(title, numbered, names.colour) for title, numbered in groups.items()]
 
 
 def _check_rows(results: Results, log: CaseLog, ran: list[Measurement]) -> list[CheckRow]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Sequence
 
 from fairstep.audit.results import Results
 from fairstep.report.summary import Row, comparison_row, measurement_row
@@ -10,20 +11,24 @@ from fairstep.report.summary import Row, comparison_row, measurement_row
 _MEASUREMENT = (
     *("run", "host", "workload", "params", "arm", "status", "reason", "parameters", "threads", "runtime"),
     *("blas", "trials", "startup_s", "warmup_steps", "step_ms", "median_step_ms", "items_per_s", "unit"),
-    "peak_memory_bytes",
+    *("peak_memory_bytes", "task", "device", "dtype", "mode", "device_peak_bytes"),
 )
 _COMPARISON = ("baseline", "verdict", "speedup")
 _ESTIMATES = ("step_ms", "items_per_s", "speedup")
 
 
 def summary_csv(results: Results) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(_cells({}, (*_MEASUREMENT, *_COMPARISON))))
-    writer.writeheader()
+    rows: list[Row] = []
     for measurement in results.measurements:
         own = _cells(measurement_row(measurement), _MEASUREMENT)
         claims = [comparison_row(claim) for claim in results.claims if claim.comparison.candidate is measurement]
-        writer.writerows(own | _cells(claim, _COMPARISON) for claim in claims or [{}])
+        rows += [own | _cells(claim, _COMPARISON) for claim in claims or [{}]]
+    return table_csv(list(_cells({}, (*_MEASUREMENT, *_COMPARISON))), rows)
+
+
+def table_csv(columns: Sequence[str], rows: Sequence[Row]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *([_inert(row.get(column)) for column in columns] for row in rows)])
     return text.getvalue().encode(errors="replace")
 
 
@@ -37,7 +42,7 @@ def _cells(row: Row, keys: tuple[str, ...]) -> Row:
                 **{f"{key}_{end}": estimate.get(end) for end in ("low", "high")},
             }
         else:
-            cells[key] = _inert(row.get(key))
+            cells[key] = row.get(key)
     return cells
 
 

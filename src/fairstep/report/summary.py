@@ -6,6 +6,8 @@ from typing import Any
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
+from fairstep.analysis.roofline import Roofline
+from fairstep.analysis.sweeps import Crossover, Sweep
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.records.run import CaseLog
 
@@ -22,6 +24,11 @@ _TIMING_KEYS = (
     "step_shares",
     "peak_memory_bytes",
     "courses",
+    "device_name",
+    "device_peak_bytes",
+    "paths",
+    "data_on_device",
+    "build",
 )
 
 Row = dict[str, Any]
@@ -34,6 +41,8 @@ def summary_json(results: Results) -> str:
         "comparisons": [comparison_row(claim) for claim in results.claims],
         "findings": [_finding_row(finding) for finding in results.findings],
         "projections": [projection_row(projection) for projection in results.projections],
+        "crossovers": [_crossover_row(sweep, found) for sweep in results.sweeps for found in sweep.crossovers],
+        "rooflines": [_roofline_row(roofline) for roofline in results.rooflines.values()],
         "unused_attempts": [{"run": run.name, **asdict(old)} for run in results.runs for old in run.unused],
         "notes": results.notes,
     }
@@ -48,6 +57,7 @@ def measurement_row(m: Measurement) -> Row:
         "arm": m.arm.name,
         "status": m.record.status,
         "reason": m.record.reason,
+        **m.arm.model_dump(include={"device", "dtype", "mode"}),
         "runtime": m.record.environment.runtime if m.record.environment else None,
         "blas": m.record.probe.blas.name if m.record.probe else None,
         "trials": len(m.trials),
@@ -70,6 +80,12 @@ def measurement_row(m: Measurement) -> Row:
         "step_shares": timing.step_shares,
         "peak_memory_bytes": timing.peak_memory_bytes,
         "courses": m.courses,
+        "device_name": timing.ready.device.name if timing.ready.device else None,
+        "device_peak_bytes": timing.device_peak_bytes,
+        "paths": dict(m.paths),
+        "data_on_device": timing.ready.data_on_device,
+        "build": timing.ready.build.model_dump() if timing.ready.build else None,
+        "metrics": {name: {"value": value, "low": None, "high": None} for name, value in m.metrics.items()},
     }
 
 
@@ -84,6 +100,39 @@ def comparison_row(claim: Claim) -> Row:
         "speedup": asdict(comparison.speedup),
         "verdict": claim.verdict,
         "more_time_s": claim.more_time_s,
+        "break_even_step": asdict(claim.break_even) if claim.break_even else None,
+    }
+
+
+def _crossover_row(sweep: Sweep, crossover: Crossover) -> Row:
+    crossing = crossover.crossing
+    return {
+        "workload": sweep.workload,
+        "params": sweep.fixed,
+        "task": sweep.task,
+        "parameter": sweep.parameter,
+        "baseline": crossover.baseline.label,
+        "candidate": crossover.candidate.label,
+        "at": asdict(crossing.at),
+        "between": crossing.between,
+        "faster_above": (crossover.candidate if crossing.rising else crossover.baseline).label,
+    }
+
+
+def _roofline_row(roofline: Roofline) -> Row:
+    m = roofline.measurement
+    return {
+        "host": m.run.host,
+        **_workload(m.log),
+        "arm": m.arm.name,
+        "flops": roofline.flops,
+        "flops_rule": roofline.flops_rule or "counted",
+        "flops_per_byte": roofline.intensity,
+        "gflops": asdict(roofline.gflops),
+        "ceiling_gflops": roofline.roofs.gflops,
+        "utilisation": asdict(roofline.utilisation),
+        "shares": roofline.shares,
+        "bound": roofline.bound,
     }
 
 
@@ -115,4 +164,4 @@ def projection_row(projection: Projection) -> Row:
 
 
 def _workload(log: CaseLog) -> Row:
-    return {"workload": log.case.workload, "params": log.case.params}
+    return {"workload": log.case.workload, "params": log.case.params, "task": log.case.task}

@@ -1,7 +1,7 @@
 """The results and the audit in a terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -11,9 +11,9 @@ from rich.text import Text
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Results
-from fairstep.report.answer import chore_counts, time_to_decide
+from fairstep.report.answer import break_even_sentence, chore_counts, crossover_statement, time_to_decide
 from fairstep.report.caveats import caveats
-from fairstep.report.formats import duration, figure, listing, percent, printable, rough_time
+from fairstep.report.formats import duration, figure, listing, metric, percent, printable, rate_figure, rough_time
 from fairstep.report.names import Names
 
 _STYLES = {
@@ -32,6 +32,8 @@ def print_results(results: Results) -> None:
     table = _table(["workload", "arm", "step, ms (95%)", "speedup (95%)", "verdict"])
     shown = None
     for m in results.measurements:
+        if m.record.status == "skipped":  # They are listed below, once for all cases.
+            continue
         workload = names.workload(m.run, m.log)
         own = [_text(workload if workload != shown else ""), _text(names.arm(m))]
         own.append(_text(_step(m, results)))
@@ -45,6 +47,8 @@ def print_results(results: Results) -> None:
         console.print("† A check failed: do not rely on this figure.")
     for margin in sorted({claim.comparison.margin for claim in results.claims if claim.verdict == "same"}):
         console.print(f"'same' means within {percent(margin)}.")
+    for line in _highlights(results, names):
+        console.print(_text(line), soft_wrap=True)
     for claim in results.claims:
         if claim.verdict == "inconclusive":
             baseline, candidate = claim.comparison.sides
@@ -101,7 +105,21 @@ def _table(headings: Sequence[str]) -> Table:
 
 
 def _step(m: Measurement, results: Results) -> str:
-    return f"{figure(m.timing.step_ms)}{' †' if m in results.unsound else ''}" if m.ok else m.record.status
+    if not m.ok:
+        return m.record.status
+    rate = f", {rate_figure(m.timing.items_per_s, m.timing.ready.unit).value}" if m.is_kernel else ""
+    return f"{figure(m.timing.step_ms)}{rate}{' †' if m in results.unsound else ''}"
+
+
+def _highlights(results: Results, names: Names) -> Iterator[str]:
+    for sweep in results.sweeps:
+        yield from (f"{names.sweep(sweep)}: {crossover_statement(sweep, c, names).headline}" for c in sweep.crossovers)
+    for claim in (claim for claim in results.claims if claim.break_even):
+        candidate = claim.comparison.candidate
+        yield f"{names.case(candidate.run, candidate.log)}: {break_even_sentence(claim, names)}"
+    for m in (m for m in results.measurements if m.metrics):
+        reached = listing([f"{name} {metric(value)}" for name, value in m.metrics.items()])
+        yield f"{names.case(m.run, m.log)}: after {m.arm.train_steps:,} steps, {names.arm(m)} has {reached}."
 
 
 def _claim(claim: Claim, names: Names) -> list[Text]:

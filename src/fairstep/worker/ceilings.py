@@ -9,7 +9,7 @@ import torch
 
 from fairstep.worker import toolchain
 from fairstep.worker.affinity import Affinity
-from fairstep.worker.census import take_census
+from fairstep.worker.census import Census, tiny_operations
 from fairstep.worker.devices import Accelerator
 from fairstep.worker.precision import TORCH_DTYPES, native_dtypes, use_dtype
 from fairstep.worker.setup import UnsupportedError
@@ -17,7 +17,6 @@ from fairstep.worker.timing import waiting_clock
 
 MIB = 2**20
 _SECONDS = 0.2
-_LINKS = 50
 
 
 def best_s(call: Callable[[], object], device: Accelerator | None, seconds: float = _SECONDS, calls: int = 1) -> float:
@@ -75,12 +74,6 @@ def _copy_gb_s(size_bytes: int, place: torch.device, device: Accelerator | None)
 
 def _operation_us(place: torch.device, device: Accelerator | None) -> float:
     """What an operation on one number costs, forward and backward, with Python and autograd around it."""
-    weight = torch.ones(1, device=place, requires_grad=True)
-
-    def chain() -> None:
-        x: torch.Tensor = weight
-        for _ in range(_LINKS):
-            x = (x * weight).tanh()
-        x.backward()  # type: ignore[no-untyped-call]
-
-    return best_s(chain, device, _SECONDS / 2) / take_census(chain)["operations"] * 1e6
+    with Census(waiting_clock(None)) as census:
+        tiny_operations(place)
+    return best_s(lambda: tiny_operations(place), device, _SECONDS / 2) / int(census.operations) * 1e6

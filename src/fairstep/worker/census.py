@@ -1,10 +1,11 @@
-"""Counts what one eager step does: its FLOPs, its operations and the bytes that they read and write.
+"""Counts what one eager step does: its FLOPs, its operations, the bytes that they read and write, and their time.
 
 A multiply-add in a product, a convolution or attention is two FLOPs. Attention is counted in full, masked or not,
 and its backward pass as twice its forward. Any other operation is one FLOP for each element of its largest tensor.
 """
 
 import math
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -17,14 +18,19 @@ from fairstep.worker.feed import tensors_in
 # Beside the elements that they write, these read only a few of their input's.
 _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
+_ATTENTION = "_scaled_dot_product"
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_LINKS = 50
+_MOST_PASSES, _PASSES_NS = 5, 2e8
 _NO_WORK = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function")
 
 
 class Census(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+    def __init__(self, clock_ns: Callable[[], int]) -> None:
+        super().__init__()
         self.flops = self.moved_bytes = self.operations = 0
-        self._storages: dict[int, int] = {}
+        self._clock_ns = clock_ns
+        self._times_ns: list[tuple[bool, int]] = []
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -34,18 +40,28 @@ class Census(TorchDispatchMode):
         if func.overloadpacket not in flop_registry and func.has_kernel_for_dispatch_key(_COMPOSITE):
             with self:
                 return func.decompose(*args, **kwargs)
+        began = self._clock_ns()
         out = func(*args, **kwargs)
+        spent_ns = self._clock_ns() - began
         if not func.is_view and not name.startswith(_NO_WORK):
+            self._times_ns.append((func.overloadpacket in flop_registry or name.startswith(_ATTENTION), spent_ns))
             self._count(func, name, args, kwargs, out)
         return out
 
-    def totals(self) -> dict[str, int]:
+    def totals(self, launch_ns: float) -> dict[str, float]:
+        def work_s(products: bool) -> float:
+            return sum(max(0, ns - launch_ns) for product, ns in self._times_ns if product == products) / 1e9
+
         return {
+            "products_s": work_s(True),
+            "others_s": work_s(False),
             "flops": self.flops,
             "moved_bytes": self.moved_bytes,
             "operations": self.operations,
-            "touched_bytes": sum(self._storages.values()),
         }
+
+    def typical_ns(self) -> float:
+        return statistics.median(ns for _, ns in self._times_ns)
 
     def _count(self, func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
         given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
@@ -57,8 +73,7 @@ class Census(TorchDispatchMode):
             read = written
         self.operations += 1
         self.moved_bytes += sum(min(tensor.nbytes, tensor.untyped_storage().nbytes()) for tensor in read + written)
-        self._storages |= {t.untyped_storage().data_ptr(): t.untyped_storage().nbytes() for t in read + written}
-        if name.startswith("_scaled_dot_product") and "key" in given:
+        if name.startswith(_ATTENTION) and "key" in given:
             scores = math.prod(given["query"].shape[:-1]) * given["key"].shape[-2]
             widths = given["query"].shape[-1] + given["value"].shape[-1]
             self.flops += 2 * scores * widths * (2 if "backward" in name else 1)
@@ -70,16 +85,28 @@ class Census(TorchDispatchMode):
             self.flops += max((tensor.numel() for tensor in read + written), default=0)
 
 
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-
-
-def take_census(step: Callable[[], object]) -> dict[str, int]:
+def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callable[[], int]) -> dict[str, float]:
+    """`step` returns its items. What an operation on one number takes is a launch, and is not counted as work."""
+    with torch.inference_mode(False), Census(clock_ns) as idle:
+        tiny_operations(place)
     # Its fast path is one operation for a whole transformer layer, which no formula covers.
     fast_path = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
+    passes: list[dict[str, float]] = []
+    began = clock_ns()
     try:
-        with Census() as census:
-            step()
+        while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
+            with Census(clock_ns) as census:
+                items = step()
+            passes.append(census.totals(idle.typical_ns()) | {"items": items})
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_path)
-    return dict(census.totals())
+    return sorted(passes, key=lambda one: one["products_s"] + one["others_s"])[(len(passes) - 1) // 2]
+
+
+def tiny_operations(place: torch.device) -> None:
+    """Forward and backward through a chain of operations on one number."""
+    x = weight = torch.ones(1, device=place, requires_grad=True)
+    for _ in range(_LINKS):
+        x = (x * weight).tanh()
+    x.backward()  # type: ignore[no-untyped-call]

@@ -1,6 +1,8 @@
 """torch.compile, watched: when it compiles, and whether a step really ran compiled code."""
 
+import importlib
 import os
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -39,11 +41,15 @@ class CompileWatch:
         self.threads |= set(threading.enumerate()) - self._threads_before
 
 
-def noting_backend(on_run: Callable[[], None]) -> Callable[..., Any]:
+def noting_backend(on_run: Callable[[], None], cache: str | None) -> Callable[..., Any]:
     """Inductor. torch.compile falls back to eager code without a word, so each compiled graph reports its runs."""
+    # As this is imported it picks a place for its precompiled headers, in the temporary folder and not in its cache.
+    own, tempfile.tempdir = tempfile.tempdir, cache
+    importlib.import_module("torch._inductor.codecache")
+    tempfile.tempdir = own
 
     def backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Callable[..., Any]:
-        compiled = torch._dynamo.lookup_backend("inductor")(graph, inputs)  # type: ignore[no-untyped-call]
+        compiled = torch._dynamo.lookup_backend("inductor")(graph, inputs)
 
         def noted(*arguments: Any) -> Any:
             on_run()

@@ -40,4 +40,4 @@ class Handover:
         channel.set_inheritable(True)
         variables = os.environ | self._binding | {"FAIRSTEP_CHANNEL": str(channel.fileno())}
         with self._affinity.unbound():  # Its own OpenMP binds its threads, within the mask that it finds.
-            os.execve(self._program, [self._program], variables)
+            os.execve(self._program, [str(self._program)], variables)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.amp.grad_scaler import GradScaler
 
 from fairstep.worker.devices import Accelerator
 from fairstep.worker.setup import UnsupportedError
@@ -51,8 +52,8 @@ def autocasting(call: Callable[..., Any], dtype: str, place: torch.device, graph
     return cast
 
 
-def loss_scaler(dtype: str, place: torch.device) -> torch.amp.GradScaler | None:
-    return torch.amp.GradScaler(place.type, FIRST_LOSS_SCALE) if dtype == "fp16" else None
+def loss_scaler(dtype: str, place: torch.device) -> GradScaler | None:
+    return GradScaler(place.type, FIRST_LOSS_SCALE) if dtype == "fp16" else None
 
 
 def _cpu_has(instructions: str) -> bool:

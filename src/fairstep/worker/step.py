@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.amp.grad_scaler import GradScaler
 
 from fairstep.worker.timing import Step
 from fairstep.workload import Workload
@@ -43,7 +44,7 @@ class Recipe:
     optimizer: Any
     """None where the task is evaluation."""
     schedule: Any = None
-    scaler: torch.amp.GradScaler | None = None
+    scaler: GradScaler | None = None
 
     @property
     def batches_per_step(self) -> int:

@@ -86,7 +86,7 @@ class Training(Runner):
 
     def census(self) -> Message:
         with self._grad_mode(), torch.compiler.set_stance("force_eager"):
-            counted: Message = take_census(self._eager_step)
+            counted: Message = take_census(lambda: self._count(self._eager_step()[0]), self._place, self._clock_ns)
         if self._workload.flops and self._setup.task == "train":
             counted |= {"flops": float(self._workload.flops), "flops_rule": self._workload.flops_rule or "as declared"}
         return counted
@@ -138,7 +138,7 @@ class Training(Runner):
         call: Call = own or self._workload.loss
         if compiled:
             toolchain.find_compiler()
-            backend = compiling.noting_backend(self._paths.noting("compile"))
+            backend = compiling.noting_backend(self._paths.noting("compile"), setup.cache)
             if own:
                 model = torch.compile(self._workload.model, backend=backend)
                 call = lambda _, optimizer, batch: own(model, optimizer, batch)  # noqa: E731

@@ -9,6 +9,7 @@ from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs
 from fairstep.report.html import render_html
+from fairstep.report.microbench import MICROBENCH, microbench_files
 from fairstep.report.pdf import render_pdf
 from fairstep.report.spreadsheet import summary_csv
 from fairstep.report.summary import summary_json
@@ -24,6 +25,8 @@ def publish(folders: Sequence[Path], out: Path) -> None:
         raise InputError(f"{out}: the report cannot be written there: {error.strerror}") from None
     write_atomically(out / "summary.csv", summary_csv(results))
     write_atomically(out / "report.html", render_html(results))
+    for name, content in microbench_files(results).items():
+        write_atomically(out / MICROBENCH / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
     print_results(results)
 

@@ -152,6 +152,7 @@ int main() {
       trainer.emplace(request.integer("seed", 0), request.integer("params.batch", 512));
       return Reply().with("parameters", int(Weights().size())).with("optimizer", "AdamW (C++)").with("shortcuts", SHORTCUTS);
     }
+    if (op == "rate") return Reply().with("rate", learning_rate(request.integer("step", 0)));  // For the tests.
     if (!trainer) throw std::runtime_error("the first request must be 'start'");
     if (op == "run") return trainer->run(request.integer("steps", 1), request.flag("split"));
     if (op == "memory") return Reply().with("peak_bytes", fairstep::peak_bytes());

@@ -44,7 +44,7 @@ class Adder(nn.Module):
         x = F.embedding(tokens, self.tokens) + self.position_a @ self.position_b
         shared = self.attention_norm(x) @ self.shared
         query, key = shared[:, -ANSWER:] @ self.query, shared @ self.key
-        future = torch.full((ANSWER, CONTEXT), -math.inf, device=x.device).triu(CONTEXT - ANSWER + 1)
+        future = x.new_full((ANSWER, CONTEXT), -math.inf).triu(CONTEXT - ANSWER + 1)
         weights = torch.baddbmm(future, query, key.mT, alpha=WIDTH**-0.5).softmax(-1)
         x = x[:, -ANSWER:] + weights @ key @ (self.out_a @ self.out_b)
         x = x + F.gelu(self.feed_norm(x) @ (self.up_a @ self.up_b)) @ (self.down_a @ self.down_b)

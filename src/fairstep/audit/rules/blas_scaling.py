@@ -12,7 +12,7 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     the host's cores. It fails if only one thread did any work, or if the library is the reference BLAS. It
     warns if several threads worked and gained less than 15%, since then the host is the likelier cause.
     """
-    if not measurement.ok:
+    if not measurement.ok or measurement.arm.device != "cpu" or measurement.arm.mode == "native":
         return None
     probe = measurement.record.probe
     if probe is None:

@@ -8,7 +8,7 @@ _HINTS = {
     "FileNotFoundError": "Paths are relative to the suite. A container sees others only if `files` lists them.",
     "Read-only file system": "A trial may write only under $TMPDIR.",
     "no attribute 'backward'": "The workload's `loss` must return a tensor.",
-    "InvalidCxxCompiler": "The images have no compiler, so a workload cannot call `torch.compile`.",
+    "InvalidCxxCompiler": "Add `cxx-compiler` to the arm's environment.yaml.",
     "name resolution": "A trial has no network. Download the data first, and list it under `files`.",
 }
 
@@ -22,6 +22,9 @@ def completed(measurement: Measurement) -> Judgement | None:
     record = measurement.record
     if record.status == "skipped":
         return None
+    if record.status == "ok" and (trained := measurement.trained) and trained.closed and trained.closed.error:
+        evidence = f"Its times stand, but its `train_steps` or their evaluation failed: {trained.closed.error}"
+        return Judgement("warn", evidence, "Mend the cause, and measure again.")
     if record.status == "ok":
         return Judgement("pass", f"It finished {len(measurement.logged)} trials.")
     if measurement.log.folder is None:

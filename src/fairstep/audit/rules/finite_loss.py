@@ -8,11 +8,12 @@ def finite_loss(measurement: Measurement) -> Judgement | None:
 
     Arithmetic on NaN and infinity runs at another speed than real training, and such a run teaches nothing.
     """
-    if not measurement.ok:
+    if not measurement.ok or measurement.is_kernel:
         return None
-    for trial in measurement.logged:
+    trials = measurement.logged + [trial for trial in [measurement.trained] if trial]
+    for trial in trials:
         if None in (losses := trial.losses()):
             evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of round {trial.round}."
             return Judgement("fail", evidence, "Mend the training first: try a lower learning rate, or clipping.")
-    steps = sum(len(trial.losses()) for trial in measurement.logged)
+    steps = sum(len(trial.losses()) for trial in trials)
     return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")

@@ -12,24 +12,34 @@ _REMEDY = (
 def loss_parity(comparison: Comparison) -> Judgement:
     """Both sides do the same work.
 
-    Before any timing, each arm trains from the same seed at the workload's own parameters, with dropout masks
+    In a trial of its own, each arm trains from the same seed at the workload's own parameters, with dropout masks
     that do not depend on the library. The losses may differ by 0.01% at the first step, and by half as much
-    again with each step, up to 10%. A larger gap fails.
+    again with each step, up to 10%. A declared tf32 or fp16 starts at 0.4%, and bf16 at 3%. A larger gap fails.
+    It warns if a compiled or graphed arm could be checked only eagerly, because its step draws such masks.
     """
     baseline, candidate = comparison.sides
     if baseline.check is None or candidate.check is None:
         return Judgement("unknown", "The log of the parity check is missing.", "Measure again, with --again.")
     gaps = loss_gaps(baseline.check, candidate.check)
-    step = next((step for step, gap in enumerate(gaps) if gap > tolerance(step)), None)
+    dtypes = [side.arm.dtype for side in comparison.sides]
+    step = next((step for step, gap in enumerate(gaps) if gap > tolerance(step, dtypes)), None)
     if step is None:
         closeness = f"agree to {max(gaps):.1e}, relative," if max(gaps) else "are identical"
-        return Judgement("pass", f"Its losses and those of {baseline.label} {closeness} over {len(gaps)} steps.")
+        results = "results" if candidate.is_kernel else "losses"
+        evidence = f"Its {results} and those of {baseline.label} {closeness} over {len(gaps)} steps."
+        for side in comparison.sides:
+            if side.check and side.paths and not any(side.path in block.paths for block in side.check.blocks):
+                remedy = "To check that code too, measure once with dropout turned off."
+                return Judgement(
+                    "warn", f"{evidence} But {side.label} was checked eagerly, not as `{side.path}`.", remedy
+                )
+        return Judgement("pass", evidence)
     theirs, ours = (check.losses("check")[step] for check in (baseline.check, candidate.check))
     if theirs is None or ours is None:
         evidence = f"At step {step + 1} a loss is not finite, so its work cannot be matched with {baseline.label}."
         return Judgement("fail", evidence, "Mend the training first.")
     evidence = (
         f"It does other work than {baseline.label}: at step {step + 1} its loss is {ours:.6g} against "
-        f"{theirs:.6g}, a gap of {gaps[step]:.2%} where rounding explains {tolerance(step):.2%}."
+        f"{theirs:.6g}, a gap of {gaps[step]:.2%} where rounding explains {tolerance(step, dtypes):.2%}."
     )
     return Judgement("fail", evidence, _REMEDY)

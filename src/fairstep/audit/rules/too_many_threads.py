@@ -24,7 +24,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     evidence = f"It ran {_count(threads, 'thread')} on {room}"
     if threads <= limit:
         return Judgement("pass", f"{evidence}.")
-    declared = measurement.arm.threads == threads
+    declared = measurement.arm.threads is not None and host.threads_for(measurement.arm) == threads
     remedy = "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."
     evidence += ": too many threads, which slows it and favours any arm compared with it."
     return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None)

@@ -7,7 +7,9 @@
 #include <cstring>
 #include <utility>
 
-#ifdef __AVX512F__
+#if defined(FAIRSTEP_LANES)
+constexpr int LANES = FAIRSTEP_LANES;
+#elif defined(__AVX512F__)
 constexpr int LANES = 16;
 #else
 constexpr int LANES = 8;

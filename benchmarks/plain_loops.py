@@ -1,0 +1,152 @@
+"""Are Fairstep's PyTorch arms straw men? Each takes turns with a plain training loop over the same model.
+
+Usage: plain_loops.py OUT. It runs itself in each locked CPU environment, with a trial's variables.
+The plain loop is clocked as a whole and never reads its loss. Fairstep's figure is the sum of its logged steps.
+"""
+
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK_S, LEAST_TURNS, SECONDS = 0.05, 10, 12
+CASES = {
+    "adder": ("adder", {}, {}),
+    "adder, scalar sampler": ("adder", {"sampler": "scalar"}, {}),
+    "adder, compiled": ("adder", {}, {"mode": "compile"}),
+    "microgpt": ("microgpt", {}, {}),
+    "microgpt, 3.2 million": ("microgpt", {"width": 256, "layers": 4, "context": 128}, {}),
+    "encoder, batch 2": ("encoder", {"batch": 2}, {}),
+    "encoder, batch 2, evaluation": ("encoder", {"batch": 2}, {"task": "eval"}),
+    "gpt2, context 64": ("gpt2", {"batch": 1, "context": 64}, {}),
+    "polynet": ("polynet", {}, {}),
+    "polynet, compiled": ("polynet", {}, {"mode": "compile"}),
+    "polynet, compiled evaluation": ("polynet", {}, {"mode": "compile", "task": "eval"}),
+    "polynet, 28 candidates": ("polynet", {"candidates": 28}, {}),
+    "matmul 256": ("matmul", {"size": 256}, {}),
+    "matmul 1024": ("matmul", {"size": 1024}, {}),
+    "matmul 2048": ("matmul", {"size": 2048}, {}),
+}
+ONLY_WITH_OPENBLAS = ("microgpt", "matmul 256", "matmul 1024", "matmul 2048")
+
+
+def plain_loops(built, setup: dict) -> list:
+    """Functions that run a number of steps. A matrix product has two, with and without `out`."""
+    import itertools
+
+    import torch
+
+    if not hasattr(built, "model"):
+        size = round((built.items / 2) ** (1 / 3))
+        a, b, out = (torch.randn(size, size) for _ in range(3))
+
+        def into(steps: int) -> None:
+            for _ in range(steps):
+                torch.mm(a, b, out=out)
+
+        def anew(steps: int) -> None:
+            for _ in range(steps):
+                torch.mm(a, b)
+
+        return [into, anew]
+
+    model, batches = built.model, itertools.cycle(built.batches) if isinstance(built.batches, list) else built.batches
+    loss_of = torch.compile(built.loss) if setup.get("mode") else built.loss
+    optimizer = built.optimizer(model)
+    schedule = built.schedule and built.schedule(optimizer)
+
+    def train(steps: int) -> None:
+        for batch in itertools.islice(batches, steps):
+            if built.step:
+                built.step(model, optimizer, batch)
+                continue
+            optimizer.zero_grad()
+            loss_of(model, batch).backward()
+            if built.clip_norm:
+                torch.nn.utils.clip_grad_norm_(model.parameters(), built.clip_norm)
+            optimizer.step()
+            if schedule:
+                schedule.step()
+
+    @torch.inference_mode()
+    def evaluate(steps: int) -> None:
+        model.eval()
+        for batch in itertools.islice(batches, steps):
+            loss_of(model, batch)
+
+    return [evaluate if setup.get("task") else train]
+
+
+def inside(case: str) -> None:
+    import contextlib
+
+    from fairstep.worker.affinity import Affinity
+
+    affinity = Affinity()
+    from fairstep.worker.loading import load
+    from fairstep.worker.setup import Setup
+    from fairstep.worker.starting import start
+
+    name, params, setup = CASES[case]
+    file = str(ROOT / f"src/fairstep/workloads/{name}.py")
+    request = {"file": file, "function": "build", "params": params, "paths": [], "seed": 0, "portable": False}
+    runner = start(affinity, Setup(**setup), **request)
+
+    def clocked(loop):
+        def seconds(steps: int) -> float:
+            began = time.perf_counter()
+            loop(steps)
+            return time.perf_counter() - began
+
+        return seconds
+
+    sides = [lambda steps: sum(runner.run(steps)["step_ns"]) / 1e9, *map(clocked, plain_loops(load(**request), setup))]
+    with contextlib.redirect_stdout(sys.stderr):
+        for side in sides:
+            side(60 if setup.get("mode") else 2)  # Past every compilation.
+    steps = max(1, round(BLOCK_S / sides[0](1)))
+    times, deadline = [[] for _ in sides], time.monotonic() + SECONDS
+    while len(times[0]) < LEAST_TURNS or time.monotonic() < deadline:
+        for index in random.sample(range(len(sides)), len(sides)):
+            times[index].append(sides[index](steps) / steps)
+    print(json.dumps([times[0], min(times[1:], key=sum)]))
+
+
+def measure(case: str, environment: str) -> list:
+    sys.path.insert(0, str(ROOT / "tests"))
+    from locked_python import locked_python
+
+    from fairstep.hosts.facts import host_facts
+    from fairstep.measure.variables import bound_cpus, trial_variables
+
+    python, host = locked_python(environment), host_facts()
+    with tempfile.TemporaryDirectory() as home:
+        cpus = bound_cpus(host, host.default_threads)
+        variables = trial_variables(python, ROOT / "src", Path(home), host.default_threads, cpus)
+        return json.loads(subprocess.check_output([python, __file__, "inside", case], env=variables))
+
+
+def main(out: Path) -> None:
+    from driver import remembered
+
+    from fairstep.files import slug
+    from fairstep.stats.intervals import Series, paired_ratio
+
+    for environment, cases in (("cpu-onednn", CASES), ("cpu-openblas", ONLY_WITH_OPENBLAS)):
+        for case in cases:
+            ours, plain = remembered(out / f"{slug(case)}-{environment}.json", measure, case, environment)
+            speed = paired_ratio(Series.of(plain), Series.of(ours))
+            print(
+                f"{case} in {environment}, {1e3 * statistics.fmean(plain):.3g} ms: Fairstep runs at {speed.value:.1%} "
+                f"of the plain loop's speed ({speed.low:.1%} to {speed.high:.1%})",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    inside(sys.argv[2]) if sys.argv[1] == "inside" else main(Path(sys.argv[1]))

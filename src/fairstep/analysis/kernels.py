@@ -1,0 +1,29 @@
+"""A microbenchmark's rate, beside what bears on reading it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.roofline import roofs_of
+from fairstep.stats.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class KernelRate:
+    measurement: Measurement
+    in_cache: bool | None
+    """Whether its buffers fit in the last-level cache, so that its rate is not that of memory."""
+    of_ceiling: Estimate | None
+    """For FLOPs, where the ceiling is a loop of multiply-adds and so owes nothing to a BLAS."""
+
+
+def kernel_rates(measurements: Sequence[Measurement]) -> dict[Measurement, KernelRate]:
+    rates = {}
+    for m in filter(lambda m: m.is_kernel, measurements):
+        ready, roofs = m.timing.ready, roofs_of(m, measurements)
+        owner = ready.device or (m.log.attempt and m.log.attempt.host)
+        cache_bytes = owner.cache_bytes if owner else None
+        in_cache = ready.working_set_bytes <= cache_bytes if ready.working_set_bytes and cache_bytes else None
+        ceiling = roofs.gflops * 1e9 if roofs and roofs.from_multiply_adds and ready.unit == "FLOPs" else None
+        rates[m] = KernelRate(m, in_cache, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)
+    return rates

@@ -1,0 +1,111 @@
+"""How near a step comes to what its host can do, and what holds it back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.records.model import Census
+from fairstep.stats.intervals import Estimate
+
+Bound = Literal["data", "launches", "memory", "arithmetic", "fused code"]
+
+
+@dataclass(frozen=True)
+class Roofs:
+    """The best that any probe of a run saw of one device, in one dtype."""
+
+    gflops: float
+    """For as many cores as the arm has threads."""
+    from_multiply_adds: bool
+    """Otherwise it is the rate of a large matrix product."""
+    memory_gb_s: float
+    cache_gb_s: float | None
+    cache_bytes: int | None
+    operation_us: float
+
+
+@dataclass(frozen=True)
+class Roofline:
+    measurement: Measurement
+    roofs: Roofs
+    flops: float
+    """Of a mean step."""
+    flops_rule: str | None
+    operations: int
+    intensity: float
+    """FLOPs for each byte that the eager step's operations read and write."""
+    gflops: Estimate
+    shares: dict[Bound, float]
+    """Of the step's time. In compiled code, launches and memory cannot be told apart, and are `fused code`."""
+
+    @property
+    def utilisation(self) -> Estimate:
+        return self.gflops.scaled(1 / self.roofs.gflops)
+
+    @property
+    def bound(self) -> Bound:
+        return max(self.shares, key=self.shares.__getitem__)
+
+
+def roofs_of(m: Measurement, everything: Sequence[Measurement]) -> Roofs | None:
+    """A library that is slow on this host must not lower the ceiling by which it is judged."""
+    peers = [other.record.probe for other in everything if other.run is m.run and other.arm.device == m.arm.device]
+    seen = [probe.ceilings for probe in peers if probe and probe.ceilings]
+    product = max((ceilings.product_gflops.get(m.arm.dtype, 0.0) for ceilings in seen), default=0.0)
+    if not product or m.log.attempt is None:
+        return None
+    multiply_adds = max(ceilings.arithmetic_gflops or 0.0 for ceilings in seen) if m.arm.dtype == "fp32" else 0.0
+    cores = m.log.attempt.host.default_threads
+    share = min(m.timing.threads, cores) / cores if m.arm.device == "cpu" else 1.0
+    return Roofs(
+        gflops=max(product, multiply_adds) * share,
+        from_multiply_adds=multiply_adds > product,
+        memory_gb_s=max(ceilings.memory_gb_s for ceilings in seen),
+        cache_gb_s=max(ceilings.cache_gb_s or 0.0 for ceilings in seen) or None,
+        cache_bytes=seen[0].cache_bytes,
+        operation_us=min(ceilings.operation_us for ceilings in seen),
+    )
+
+
+def rooflines_of(measurements: Sequence[Measurement]) -> dict[Measurement, Roofline]:
+    found = {}
+    for m in measurements:
+        if m.ok and (census := _census(m, measurements)) and census.flops and (roofs := roofs_of(m, measurements)):
+            per_item = census.flops / census.items
+            step_s, steps_in_census = m.timing.step_ms.value / 1e3, census.items / m.items_per_step
+            found[m] = Roofline(
+                measurement=m,
+                roofs=roofs,
+                flops=per_item * m.items_per_step,
+                flops_rule=census.flops_rule,
+                operations=census.operations,
+                intensity=census.flops / max(census.moved_bytes, 1),
+                gflops=m.timing.items_per_s.scaled(per_item / 1e9),
+                shares=_shares(m, census, roofs, step_s * steps_in_census),
+            )
+    return found
+
+
+def _census(m: Measurement, everything: Sequence[Measurement]) -> Census | None:
+    """A native trainer counts nothing, and is given the count of an arm with the same parameters."""
+    alike = [other for other in everything if other.log is m.log and other.arm.params == m.arm.params]
+    sources = [m, *alike] if m.arm.mode == "native" else [m]
+    return next((trial.census for source in sources for trial in source.logged if trial.census), None)
+
+
+def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict[Bound, float]:
+    data = m.timing.step_shares.get("data", 0.0)
+    if m.path == "native":
+        cached = (m.timing.peak_memory_bytes or 0) <= (roofs.cache_bytes or 0)
+        return {"data": data, "arithmetic" if cached else "fused code": 1 - data}
+    spent: dict[Bound, float] = {"arithmetic": census.products_s / step_s}
+    if "compile" in m.path:
+        spent["fused code"] = max(0.0, 1 - data - spent["arithmetic"])
+    else:
+        spent["memory"] = census.others_s / step_s
+        least = census.operations * roofs.operation_us / 1e6 / step_s if m.path == "eager" else 0.0
+        spent["launches"] = max(least, 1 - data - sum(spent.values()))
+    # The operations were timed in a pass of their own, and may add up to more than a step.
+    total = sum(spent.values()) or 1.0
+    return {"data": data, **{part: share * (1 - data) / total for part, share in spent.items()}}

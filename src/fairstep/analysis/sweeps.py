@@ -1,0 +1,65 @@
+"""Cases that differ in one number, and where along it the winner changes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.records.model import Params
+from fairstep.stats.crossover import Crossing, crossings
+
+
+@dataclass(frozen=True)
+class Crossover:
+    baseline: Measurement
+    candidate: Measurement
+    """These two stand for their arms, and are from any one point of the sweep."""
+    crossing: Crossing
+
+
+@dataclass(eq=False)
+class Sweep:
+    workload: str
+    task: str
+    parameter: str
+    fixed: Params
+    arms: dict[str, dict[float, Measurement]] = field(default_factory=lambda: defaultdict(dict))
+    """By "host/arm", and then by the parameter's value."""
+    pairs: dict[tuple[str, str], dict[float, Comparison]] = field(default_factory=lambda: defaultdict(dict))
+
+    @property
+    def values(self) -> list[float]:
+        return sorted({value for points in self.arms.values() for value in points})
+
+    @property
+    def crossovers(self) -> list[Crossover]:
+        return [
+            Crossover(*next(iter(points.values())).sides, crossing)
+            for points in self.pairs.values()
+            for crossing in crossings([(value, comparison.speedup) for value, comparison in points.items()])
+        ]
+
+
+def sweeps_of(measurements: Sequence[Measurement], fair: Sequence[Comparison]) -> list[Sweep]:
+    """Entries of a suite that name one workload are joined, so a sweep may be written in several pieces."""
+    sweeps: dict[str, Sweep] = {}
+
+    def through(m: Measurement) -> Iterator[tuple[Sweep, float]]:
+        case = m.log.case
+        for name, value in case.params.items():
+            if isinstance(value, int | float) and not isinstance(value, bool) and value > 0:
+                fixed = {other: given for other, given in case.params.items() if other != name}
+                key = json.dumps([m.run.manifest.suite, case.workload, case.task, name, fixed], sort_keys=True)
+                yield sweeps.setdefault(key, Sweep(case.workload, case.task, name, fixed)), value
+
+    for m in filter(lambda m: m.ok, measurements):
+        for sweep, value in through(m):
+            if sweep.parameter not in m.arm.params:
+                sweep.arms[m.label][value] = m
+    for comparison in fair:
+        for sweep, value in through(comparison.candidate):
+            if not any(sweep.parameter in side.arm.params for side in comparison.sides):
+                sweep.pairs[comparison.baseline.label, comparison.candidate.label][value] = comparison
+    return [sweep for sweep in sweeps.values() if len(sweep.values) > 1]
