@@ -219,7 +219,7 @@ def _trial(side, number, level):
         parts_ns = {
             "data": [side.data_ms * 10**6],
             "forward": [2 * 10**6],
-            "backward": [4 * 10**6],
+            "backward": [(5 - side.data_ms) * 10**6],
             "optimizer": [2 * 10**6],
         }
         yield block("split", [10]).model_copy(update={"parts_ns": parts_ns})

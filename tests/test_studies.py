@@ -112,8 +112,16 @@ def test_a_census_of_a_short_batch_is_scaled_to_the_mean_step(tmp_path):
 
 
 def test_a_slow_loader_bounds_the_step(tmp_path):
-    (roofline,) = audited(write_run(tmp_path, Side("a", census=census(), data_ms=8))).rooflines.values()
+    (roofline,) = audited(write_run(tmp_path, Side("a", census=census(), data_ms=5))).rooflines.values()
     assert roofline.bound == "data"
+
+
+@pytest.mark.parametrize(("step_ms", "share"), [(6, 0), (8, 0.25), (10, 0.4)])
+def test_on_a_gpu_only_the_data_time_that_its_work_cannot_hide_counts(tmp_path, step_ms, share):
+    """Made one after the other, the data takes 4 ms and the rest 6."""
+    side = Side("a", step_ms, census=census(), data_ms=4, declared={"device": "cuda"})
+    (roofline,) = audited(write_run(tmp_path, side, drift=0)).rooflines.values()
+    assert roofline.shares["data"] == pytest.approx(share, abs=0.01)
 
 
 def kernel(step_ms, items, unit, dtype="fp32", **ready):

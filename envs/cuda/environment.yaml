@@ -9,3 +9,4 @@ dependencies:
   - psutil
   - threadpoolctl
   - cxx-compiler  # For `mode: compile` and `mode: native`.
+  - cuda-cudart-dev  # Triton builds its launchers against cuda.h.

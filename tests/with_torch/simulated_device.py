@@ -28,6 +28,7 @@ class Event:
 
 class SimulatedDevice:
     place = torch.device("cpu")
+    events_wait = False
     native_dtypes = ("fp32", "bf16", "fp16")
 
     def __init__(self, free_bytes=2**30):

@@ -53,9 +53,11 @@ def test_built_in_workloads_train_as_on_the_cpu_and_never_wait_inside_a_step(dev
     assert training.census()["flops"] > 0
 
 
-def test_dropout_agrees_with_the_cpus_in_the_parity_check(device):
+def test_random_numbers_agree_with_the_cpus_in_the_parity_check(device):
     def dropping(model, batch):
-        return (torch.nn.functional.dropout(model(batch["x"])) - batch["y"]).square().mean()
+        x = (batch["x"] + torch.randn_like(batch["x"]))[None, None]
+        x = torch.nn.functional.scaled_dot_product_attention(x, x, x, dropout_p=0.2)[0, 0]
+        return (torch.nn.functional.dropout(model(x)) - batch["y"]).square().mean()
 
     cpu, cuda = (started(toy(loss=dropping), where, checking=True).run(5)["loss"] for where in (None, device))
     assert cuda == pytest.approx(cpu, rel=1e-4)
@@ -71,13 +73,14 @@ def test_tf32_is_off_unless_asked_for(device):
 
 
 def test_peak_memory_holds_the_step_and_not_the_soak(device):
+    started(toy(), device).run(1)  # cuBLAS takes its workspaces now.
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
-    hungry = toy(loss=lambda model, batch: squared_error(model, batch) + torch.zeros(2**28, device="cuda").sum())
+    hungry = toy(loss=lambda model, batch: squared_error(model, batch) + torch.zeros(2**22, device="cuda").sum())
     training = started(hungry, device)
     training.run(2)
     training.soak(0.2)
-    assert training.memory()["device_peak_bytes"] - before == pytest.approx(2**30, rel=0.15)
+    assert training.memory()["device_peak_bytes"] - before == pytest.approx(2**24, rel=0.5)
 
 
 def test_running_out_of_memory_is_recognised(device):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from simulated_device import MS, SimulatedDevice
+from simulated_device import MS, Event, SimulatedDevice
 from trained import SIZES, squared_error, started, toy
 
 from fairstep import Kernel
@@ -75,6 +75,20 @@ def test_a_kernel_is_timed_by_events_too(device):
     kernel = Kernel(lambda *_: lambda: device.launch(0, 3), items=7, unit="FLOPs")
     steps = KernelRunner(kernel, Setup(), device, checking=False).run(2)
     assert (steps["step_ns"], steps["items"], steps["loss"]) == ([3 * MS] * 2, [7, 7], None)
+
+
+def test_a_short_kernels_calls_share_their_events(device, monkeypatch):
+    record = Event.record
+    monkeypatch.setattr(Event, "record", lambda event: device.launch(host_ms=0.01) or record(event))
+    kernel = Kernel(lambda *_: lambda: device.launch(0.01, 0.002), items=7, unit="FLOPs")
+    runner = KernelRunner(kernel, Setup(), device, checking=False)
+    means_ms = [sum(runner.run(1001)["step_ns"]) / 1001 / MS for _ in range(3)]
+    assert (means_ms[0], means_ms[2]) == pytest.approx((0.02, 0.01), rel=0.015)
+
+
+def test_a_device_whose_events_wait_is_timed_by_whole_blocks(device):
+    device.events_wait = True
+    assert started(costing(device, 1, 5), device).run(4)["step_ns"] == [21 * MS // 4] * 4
 
 
 def test_the_soak_lasts_as_long_on_the_device_as_it_should(device, monkeypatch):

@@ -71,7 +71,10 @@ def test_a_schedule_that_changes_more_than_the_rate_falls_back(device):
     assert "more than the learning rate" in graphed["state"]["fallback"]
 
 
-def test_the_parity_check_reaches_the_graph_unless_the_step_draws_masks(device):
+def test_the_parity_check_reaches_the_graph_unless_the_step_itself_draws_numbers(device):
     assert started(toy(), device, checking=True, mode="graph").run(6)["path"][-1] == "graph"
-    dropping = toy(loss=lambda model, batch: torch.nn.functional.dropout(model(batch["x"])).square().mean())
-    assert started(dropping, device, checking=True, mode="graph").run(6)["path"] == "eager"
+    for noisy in (torch.nn.functional.dropout, lambda x: x + torch.randn_like(x)):
+        drawing = toy(loss=lambda model, batch, noisy=noisy: noisy(model(batch["x"])).square().mean())
+        assert started(drawing, device, checking=True, mode="graph").run(6)["path"] == "eager"
+    sampled = toy(batches=({"x": torch.randn(8, 16), "y": torch.rand(8, 1)} for _ in range(6)))
+    assert started(sampled, device, checking=True, mode="graph").run(6)["path"][-1] == "graph"

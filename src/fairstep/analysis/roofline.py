@@ -1,5 +1,6 @@
 """How near a step comes to what its host can do, and what holds it back."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -94,8 +95,17 @@ def _census(m: Measurement, everything: Sequence[Measurement]) -> Census | None:
     return next((trial.census for source in sources for trial in source.logged if trial.census), None)
 
 
+def _data_share(m: Measurement) -> float:
+    """A GPU works on while the next batch is made, so there only what that work cannot hide counts."""
+    share, split_ns = m.timing.step_shares.get("data", 0.0), [ns for trial in m.logged for ns in trial.step_ns("split")]
+    if m.arm.device == "cpu" or not split_ns:
+        return share
+    stalled = statistics.fmean(split_ns) / 1e6 / m.timing.step_ms.value
+    return max(0.0, min(share * stalled, 1 - (1 - share) * stalled))
+
+
 def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict[Bound, float]:
-    data = m.timing.step_shares.get("data", 0.0)
+    data = _data_share(m)
     if m.path == "native":
         cached = (m.timing.peak_memory_bytes or 0) <= (roofs.cache_bytes or 0)
         return {"data": data, "arithmetic" if cached else "fused code": 1 - data}

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 
 from fairstep.records.run import Trial
+from fairstep.stats.intervals import FEWEST_ROUNDS
 from fairstep.stats.periodic import stalls_in
 
 # A shared host's speed changes on every time scale, so the shorter the blocks, the more of it cancels.
@@ -104,6 +105,12 @@ def free_batches(trial: Trial) -> int:
 
 def least_block_s(devices: Iterable[str]) -> float:
     return BLOCK_S if all(device == "cpu" for device in devices) else ACCELERATOR_BLOCK_S
+
+
+def least_case_s(devices: Sequence[str]) -> float:
+    """What the soaks and turns of the fewest rounds take, given each arm's device."""
+    soaks_s = len(set(devices) - {"cpu"}) * (FIRST_SOAK_S + (FEWEST_ROUNDS - 1) * LATER_SOAK_S)
+    return soaks_s + FEWEST_ROUNDS * FEWEST_TURNS * len(devices) * least_block_s(devices) * (1 + 1 / _BLOCK_PER_SETTLING)
 
 
 def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random, device: str = "cpu") -> int:

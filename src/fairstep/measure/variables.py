@@ -48,5 +48,6 @@ def device_variables(device: str, driver_folder: str | None) -> dict[str, str]:
         # The one variable that is inherited: it is how a scheduler says which GPUs are ours.
         "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "LD_LIBRARY_PATH": driver_folder,
+        "TRITON_LIBCUDA_PATH": driver_folder,  # Or it asks /sbin/ldconfig, which no image has.
     }
     return {name: value for name, value in variables.items() if value is not None}

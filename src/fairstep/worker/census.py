@@ -7,6 +7,7 @@ and its backward pass as twice its forward. Any other operation is one FLOP for 
 import math
 import statistics
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,7 +20,6 @@ from fairstep.worker.feed import tensors_in
 _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
 _ATTENTION = "_scaled_dot_product"
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _LINKS = 50
 _MOST_PASSES, _PASSES_NS = 5, 2e8
 _NO_WORK = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function")
@@ -36,8 +36,7 @@ class Census(TorchDispatchMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
-        # Without autograd, an operation such as `linear` arrives whole.
-        if func.overloadpacket not in flop_registry and func.has_kernel_for_dispatch_key(_COMPOSITE):
+        if func.overloadpacket not in flop_registry and _is_made_of_others(func):
             with self:
                 return func.decompose(*args, **kwargs)
         began = self._clock_ns()
@@ -83,6 +82,12 @@ class Census(TorchDispatchMode):
             self.flops += sum(tensor.numel() for tensor in tensors_in(args[0]))
         elif name not in _NO_ARITHMETIC + _GATHERS:
             self.flops += max((tensor.numel() for tensor in read + written), default=0)
+
+
+def _is_made_of_others(func: Any) -> bool:
+    """Without autograd, such an operation as `linear` arrives whole."""
+    has = partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
+    return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
 def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callable[[], int]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """All the code that needs a GPU. Work on one is queued, and ends some time after the call that asked for it."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -12,6 +13,8 @@ from fairstep.worker.setup import UnsupportedError
 class Accelerator(Protocol):
     place: torch.device
     native_dtypes: list[str]
+    events_wait: bool
+    """If so, an event is no better than a wait and a look at the host's clock, and only whole blocks are timed."""
 
     def describe(self) -> dict[str, Any]: ...
 
@@ -34,14 +37,19 @@ class Accelerator(Protocol):
 
 
 class Cuda:
+    events_wait = False
+
     def __init__(self, name: str) -> None:
         self.place = torch.device("cuda", torch.device(name).index or 0)
         if not torch.cuda.is_available():
-            cause = "finds no GPU, or too old a driver" if torch.version.cuda else "was built without CUDA"
+            cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
             raise UnsupportedError(f"torch {torch.__version__} in this environment {cause}.")
         if self.place.index >= torch.cuda.device_count():
             raise UnsupportedError(f"There is no {name}: torch sees {torch.cuda.device_count()} GPUs.")
-        torch.cuda.set_device(self.place)
+        try:
+            torch.cuda.set_device(self.place)
+        except RuntimeError as error:  # Such as too old a driver.
+            raise UnsupportedError(f"CUDA cannot start: {str(error).splitlines()[0]}") from None
         # The default stream cannot be captured. With all work on one other, no stream ever waits for another.
         torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
         self._facts = torch.cuda.get_device_properties(self.place)
@@ -83,8 +91,22 @@ class Cuda:
         return peak
 
 
+class _ClockEvent:
+    def __init__(self, wait: Callable[[], None]) -> None:
+        self._wait, self._at_s = wait, 0.0
+
+    def record(self) -> None:
+        self._wait()
+        self._at_s = time.perf_counter()
+
+    def elapsed_time(self, later: "_ClockEvent") -> float:
+        return 1e3 * (later._at_s - self._at_s)
+
+
 class Mps:
     """Apple's GPUs. This has never run on real hardware."""
+
+    events_wait = True  # Its own are stamped by callbacks on the host, which may come out of order.
 
     def __init__(self) -> None:
         if not torch.backends.mps.is_available():
@@ -98,7 +120,7 @@ class Mps:
         torch.mps.synchronize()
 
     def event(self) -> Any:
-        return torch.mps.event.Event(enable_timing=True)
+        return _ClockEvent(self.wait)
 
     def send(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(self.place)

@@ -32,6 +32,7 @@ class Graphed:
         self._form: list[Any] | None = None
         self._rehearsed = 0
         self._replay: Callable[[], None] | None = None
+        self._static: list[Any] = []
         self._inputs: list[torch.Tensor] = []
         self._loss: Any = None
         self._settings: list[dict[str, Any]] = []
@@ -53,27 +54,30 @@ class Graphed:
         elif self._rehearsed < REHEARSALS:
             self._rehearsed += 1
             self._on_preparing()
-            loss = _once(self._captured, batches)
+            # On the very buffers that will be captured, or compiled code might find them different and compile again.
+            self._static = self._static or with_tensors(torch.clone, batches)
+            self._inputs = tensors_in(self._static)
+            self._fill_inputs(batches)
+            loss = _once(self._captured, self._static)
         else:
-            loss = self._replayed(batches) if self._replayable(batches) else _once(self._captured, batches)
+            loss = self._replayed(batches) if self._replayable() else _once(self._captured, batches)
         if self._schedule:
             self._schedule.step()
         return loss
 
-    def _replayable(self, batches: list[Any]) -> bool:
+    def _replayable(self) -> bool:
         if self.fallback is None and self._replay is None:
-            self._capture(batches)
+            self._capture()
         if self.fallback is None and self._schedule and self._settings != self._baked_settings():
             self.fallback = "Its schedule changes more than the learning rate, which a graph cannot follow."
         return self.fallback is None
 
-    def _capture(self, batches: list[Any]) -> None:
+    def _capture(self) -> None:
         self._on_preparing()
-        static = with_tensors(torch.clone, batches)
-        self._inputs, self._settings = tensors_in(static), self._baked_settings()
+        self._settings = self._baked_settings()
 
         def work() -> None:
-            self._loss = _once(self._captured, static)
+            self._loss = _once(self._captured, self._static)
 
         if self._eager.optimizer:
             self._eager.optimizer.zero_grad()  # So that the gradients are allocated within the graph.
@@ -83,14 +87,15 @@ class Graphed:
         except RuntimeError as error:
             # Ending a broken capture raises too, and would hide what broke it.
             cause = str(error.__context__ or error).strip().partition("\n")[0]
-            self.fallback = f"Its step could not be captured: {cause}"
+            self.fallback = f"Its step could not be captured: {cause.rstrip('.')}."
+            if (self._schedule or self._eager.scaler) and not all(group.get("fused") for group in self._groups):
+                self.fallback += " With a schedule or in fp16, the optimizer may need `fused=True`."
             if scaler := self._eager.scaler:
                 scaler._per_optimizer_states.clear()  # It may have stopped between unscaling and updating.
 
     def _replayed(self, batches: list[Any]) -> Any:
         assert self._replay
-        for static, fresh in zip(self._inputs, tensors_in(batches), strict=True):
-            static.copy_(fresh)
+        self._fill_inputs(batches)
         for index, rate in enumerate(self._rates):
             if (wanted := float(self._groups[index]["lr"])) != self._rates_sent[index]:
                 rate.fill_(wanted)
@@ -98,6 +103,10 @@ class Graphed:
         self._replay()
         self._on_replay()
         return with_tensors(torch.clone, self._loss)  # The next replay overwrites it.
+
+    def _fill_inputs(self, batches: list[Any]) -> None:
+        for static, fresh in zip(self._inputs, tensors_in(batches), strict=True):
+            static.copy_(fresh)
 
     def _baked_settings(self) -> list[dict[str, Any]]:
         return [{key: value for key, value in group.items() if key not in ("lr", "params")} for group in self._groups]

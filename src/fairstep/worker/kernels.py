@@ -11,11 +11,12 @@ from fairstep.worker.setup import Setup, UnsupportedError
 from fairstep.workload import Kernel
 
 _SAMPLED = 4096
+_LEAST_SPAN_NS = 1_000_000
 
 
 class KernelRunner(Runner):
     def __init__(self, kernel: Kernel, setup: Setup, device: Accelerator | None, checking: bool) -> None:
-        super().__init__(device)
+        super().__init__(device, _LEAST_SPAN_NS)
         if setup.mode != "eager":
             raise UnsupportedError(f"A microbenchmark is timed as it is written, and has no `mode: {setup.mode}`.")
         self._kernel, self._checking = kernel, checking

@@ -22,10 +22,10 @@ _SOAK_SIZE = 4096
 
 
 class Runner:
-    def __init__(self, device: Accelerator | None) -> None:
+    def __init__(self, device: Accelerator | None, least_span_ns: int = 0) -> None:
         self._device = device
         self._place = device.place if device else torch.device("cpu")
-        self._timer = DeviceTimer(device) if device else None
+        self._timer = DeviceTimer(device, least_span_ns) if device else None
         self._clock_ns = waiting_clock(device)
         self._stopwatch = Stopwatch(self._clock_ns)
         self._device_peak_bytes = 0

@@ -49,24 +49,32 @@ class DeviceTimer:
     for the host too, so the steps add up to the block's wall time.
     """
 
-    def __init__(self, device: Accelerator) -> None:
+    def __init__(self, device: Accelerator, least_span_ns: int = 0) -> None:
+        """Steps shorter than `least_span_ns` share an event and its time, since an event costs as much as a launch."""
         self._device = device
+        self._least_span_ns = least_span_ns
         self._events: list[Any] = []
+        self._together = 1
 
     def time(self, step: Step, steps: int, read: Callable[[Any], float], take_items: Callable[[], float]) -> Steps:
-        while len(self._events) <= steps:
+        together = steps if self._device.events_wait else self._together
+        groups = [min(together, steps - first) for first in range(0, steps, together)]
+        while len(self._events) <= len(groups):
             self._events.append(self._device.event())
             self._events[-1].record()  # It is only made now, which would otherwise fall into a step.
-        events, losses, counts = self._events[: steps + 1], [], []
+        events, losses, counts = self._events[: len(groups) + 1], [], []
         self._device.wait()
         events[0].record()
-        for event in events[1:]:
-            loss = step()[1]
+        for size, event in zip(groups, events[1:], strict=True):
+            for _ in range(size):
+                loss = step()[1]
+                losses.append(loss.detach() if isinstance(loss, torch.Tensor) else loss)
+                counts.append(take_items())
             event.record()
-            losses.append(loss.detach() if isinstance(loss, torch.Tensor) else loss)
-            counts.append(take_items())
         self._device.wait()
-        step_ns = [max(1, round(before.elapsed_time(after) * 1e6)) for before, after in pairwise(events)]
+        spans_ns = [before.elapsed_time(after) * 1e6 for before, after in pairwise(events)]
+        step_ns = [max(1, round(ns / size)) for ns, size in zip(spans_ns, groups, strict=True) for _ in range(size)]
+        self._together = max(1, self._least_span_ns // min(step_ns))
         return Steps(step_ns, list(map(read, losses)), counts)
 
 

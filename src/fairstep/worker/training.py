@@ -49,6 +49,8 @@ class Training(Runner):
         self._compiler = compiling.CompileWatch(affinity, setup.cache, self._paths.note_compilation)
         self._feed = DeviceFeed(workload, device, setup.data_on_device, affinity) if device else None
         next_batch = self._feed.next_batch if self._feed else endless(workload.batches, affinity).__next__
+        if self._portable:
+            next_batch = self._portable.aside(next_batch)
         self._recipe = eager = self._eager_recipe()
         fast = replace(eager, forward=self._forward(compiled=True)) if "compile" in setup.mode else eager
         self._graphed = None
@@ -167,7 +169,7 @@ class Training(Runner):
         whole = Steps([], [], [])
         for _ in range(steps):
             eagerly = self._setup.mode == "eager" or portable.drew or not self._rehearsed
-            with portable if eagerly else contextlib.nullcontext():
+            with portable.stepping() if eagerly else contextlib.nullcontext():
                 whole.extend(self._steps(self._eager_step if eagerly else self._step, 1))
             self._rehearsed = True
         return whole

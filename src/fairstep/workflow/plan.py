@@ -17,6 +17,7 @@ from fairstep.environments.specs import HOST, Spec, built_in_environments, read_
 from fairstep.errors import InputError, suggest
 from fairstep.files import SHORT_DIGEST, digest_of, file_digest, slug, tree_digests
 from fairstep.hosts.facts import host_facts
+from fairstep.measure import pacing
 from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.records.model import FORMAT, Arm, Case, ChoreName, HostFacts, Manifest, Pairing, Record
@@ -47,7 +48,8 @@ class PlannedCase(Record):
 
     @property
     def expected_s(self) -> float:
-        return self.case.budget_s if self.probes else 0.0
+        devices = [arm.device for arm in self.case.arms if arm.name in self.probes]
+        return max(self.case.budget_s, pacing.least_case_s(devices)) if devices else 0.0
 
 
 class Plan(Record):

@@ -15,7 +15,7 @@ def loss_parity(comparison: Comparison) -> Judgement:
     In a trial of its own, each arm trains from the same seed at the workload's own parameters, with dropout masks
     that do not depend on the library. The losses may differ by 0.01% at the first step, and by half as much
     again with each step, up to 10%. A declared tf32 or fp16 starts at 0.4%, and bf16 at 3%. A larger gap fails.
-    It warns if a compiled or graphed arm could be checked only eagerly, because its step draws such masks.
+    It warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers.
     """
     baseline, candidate = comparison.sides
     if baseline.check is None or candidate.check is None:
@@ -29,7 +29,7 @@ def loss_parity(comparison: Comparison) -> Judgement:
         evidence = f"Its {results} and those of {baseline.label} {closeness} over {len(gaps)} steps."
         for side in comparison.sides:
             if side.check and side.paths and not any(side.path in block.paths for block in side.check.blocks):
-                remedy = "To check that code too, measure once with dropout turned off."
+                remedy = "To check that code too, measure once without dropout or other randomness in the step."
                 return Judgement(
                     "warn", f"{evidence} But {side.label} was checked eagerly, not as `{side.path}`.", remedy
                 )
