@@ -1,5 +1,6 @@
 """The real measuring loop, on a simulated clock and workers whose step times are known."""
 
+import contextlib
 import itertools
 import random
 from types import SimpleNamespace
@@ -9,10 +10,11 @@ from made_up import HOST, SCRUBBER, audited, describe, probe
 
 from fairstep.analysis.projections import project
 from fairstep.measure import case as measuring
-from fairstep.measure import parents, rounds, trial
+from fairstep.measure import meters, parents, rounds, trial
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.records import model
 from fairstep.records.writing import AttemptWriter
+from fairstep.report.html import render_html
 from fairstep.suite.expansion import Task
 
 
@@ -40,14 +42,24 @@ def measure(tmp_path, monkeypatch, now):
 
         def send(self, op, **arguments):
             self.op, self.request = op, arguments
+            if op == "run":
+                began_s, now.running = now.s, self.cost
+                self.reply = self.run(**arguments)
+                self.done_s, now.s = now.s, began_s
+
+        def is_busy_after(self, seconds):
+            now.s = min(now.s + seconds, self.done_s)
+            return now.s < self.done_s
 
         def receive(self, patience_s):
             if self.op == "run":
-                return self.run(**self.request)
+                now.s, now.running = self.done_s, None
+                return self.reply
             now.s += {"import": 1, "start": 0.05 if self.forked else 1}.get(self.op, 0)
             if self.op == "start":
                 getattr(self.cost, "start", lambda: None)()
             ready = {"import_s": 0, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
+            ready["device"] = getattr(self.cost, "device", None)
             now.s += self.request.get("seconds", 0)
             replies = {"import": {"forks": self.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}
             return replies.get(self.op, {"seconds": self.request["seconds"]} if self.op == "soak" else {})
@@ -75,6 +87,7 @@ def measure(tmp_path, monkeypatch, now):
     monkeypatch.setattr(parents, "WorkerProcess", Worker)
     monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path))
     monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
+    monkeypatch.setattr(meters, "PackageEnergy", lambda: SimpleNamespace(total_j=lambda: None))
     monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
 
     def run(budget_s=60, target_error=0.0, forks=True, arms=None, **costs):
@@ -322,3 +335,31 @@ def test_a_gpu_is_soaked_and_its_blocks_outlast_its_return_from_idle(measure):
     assert [trial.soak.seconds for trial in gpu.logged[:2]] == [10, 2]
     assert cpu.logged[0].soak is None
     assert min(sum(block.step_ns) for block in cpu.trials[1].blocks_of("timed")) > 0.9e9
+
+
+def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(measure, monkeypatch, now):
+    """It draws 300 W at 1,200 MHz while it works, and 50 W at 1,900 MHz while it waits for the CPU arm."""
+
+    class Gpu:
+        def __init__(self, uuid):
+            self.total_j = lambda: 50 * now.s + 250 * now.gpu_s
+
+        def read(self, t_s, own_processes):
+            return model.GpuReading(t_s=t_s, clock_mhz=1200 if now.running is working else 1900, power_w=300)
+
+    def working(step, ran_s):
+        now.gpu_s += 0.01
+        return 0.01
+
+    now.gpu_s, working.device = 0.0, {"name": "Made-up", "memory_bytes": 1, "cache_bytes": 1, "uuid": "u"}
+    monkeypatch.setattr(meters, "GpuMeter", Gpu)
+    monkeypatch.setattr(meters, "nvml", lambda: contextlib.nullcontext(True))
+    results = measure(90, cpu=steady(0.05), gpu=working, arms={"gpu": {"device": "cuda"}})
+    ((measurement, power),) = results.powers.items()
+    assert (measurement.arm.name, power.clock_mhz, power.joules_per_item["gpu"].value) == (
+        "gpu",
+        1200,
+        pytest.approx(3),
+    )
+    assert {len(block.gpu) for block in measurement.trials[1].blocks_of("timed")} <= {1, 2}
+    assert all(words in render_html(results) for words in ("GPU clock", "3.000 J", "Unknown, since"))

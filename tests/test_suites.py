@@ -250,7 +250,7 @@ def skips(monkeypatch, suite, **facts):
 def test_a_studys_suite_runs_whole_on_a_host_that_has_everything(monkeypatch, suite):
     cores = [[core, core + 8] for core in range(8)]
     rich = {"cores": cores, "default_threads": 8, "instruction_sets": ["avx512_bf16"]}
-    assert skips(monkeypatch, suite, gpus=[Gpu(name="A100", driver="1")], **rich) == {}
+    assert skips(monkeypatch, suite, gpus=[Gpu(name="A100", driver="580.65")], **rich) == {}
     assert all(
         arm.startswith("cuda") and "no NVIDIA GPU" in why for arm, why in skips(monkeypatch, suite, **rich).items()
     )
@@ -265,13 +265,14 @@ def test_a_studys_suite_runs_whole_on_a_host_that_has_everything(monkeypatch, su
         ("mode: native", "there is no microgpt.cpp"),
         ("device: mps", "needs a Mac"),
         ("device: 'cuda:1'", "last GPU is `cuda:0`"),
+        ("device: cuda", "driver 525 or later, and this host has 515.105.01"),
         ("threads: half", "four cores"),
         ("threads: SMT", "no second thread"),
     ],
 )
 def test_an_arm_that_cannot_run_here_says_why(monkeypatch, write, arm, reason):
     suite = write("s.yaml", f"workloads: [microgpt]\narms: [{{name: a, {arm}}}]")
-    assert reason in skips(monkeypatch, suite, cores=[[0], [1]], gpus=[Gpu(name="T4", driver="1")])["a"]
+    assert reason in skips(monkeypatch, suite, cores=[[0], [1]], gpus=[Gpu(name="T4", driver="515.105.01")])["a"]
 
 
 def test_training_and_evaluating_are_different_cases_and_each_may_have_its_budget(write):

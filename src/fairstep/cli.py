@@ -55,6 +55,12 @@ def _project(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _doctor(arguments: argparse.Namespace) -> int:
+    from fairstep.doctor.command import examine
+
+    return examine(arguments.sysroot, arguments.json)
+
+
 def _lock(arguments: argparse.Namespace) -> int:
     from fairstep.environments.locks import lock_beside, solve, this_platform
     from fairstep.environments.specs import read_any_spec
@@ -114,6 +120,10 @@ def _parser() -> argparse.ArgumentParser:
         project.add_argument(f"--{name}s", type=count, metavar="N", help=f"add this many {name}s")
         project.add_argument(f"--{name}-time", type=seconds, metavar="T", help="for each (default: as measured)")
     project.add_argument("--json", action="store_true", help="print the projections as JSON, and nothing else")
+
+    doctor = command("doctor", _doctor, "check whether this host is fit to measure on, and exit 1 if it is not")
+    doctor.add_argument("--json", action="store_true", help="print the facts and findings as JSON, and nothing else")
+    doctor.add_argument("--sysroot", type=Path, metavar="DIR", help="read a copy of another machine's /proc and /sys")
 
     lock = command("lock", _lock, "pin an environment's packages in a lock file beside it")
     lock.add_argument("environment", type=Path, metavar="ENV.yaml")

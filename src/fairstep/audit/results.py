@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
 from fairstep.analysis.kernels import KernelRate, kernel_rates
 from fairstep.analysis.measurements import Measurement, measurements_of
+from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.analysis.sweeps import Sweep, sweeps_of
@@ -59,6 +60,8 @@ class Results:
     sweeps: list[Sweep]
     rooflines: dict[Measurement, Roofline]
     kernels: dict[Measurement, KernelRate]
+    powers: dict[Measurement, Power]
+    """Only where any of it is known."""
     unsound: frozenset[Measurement]
     """Measurements against which a finding of their own, or of their case, fails."""
     notes: list[str]
@@ -109,6 +112,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         sweeps=sweeps_of(measurements, [claim.comparison for claim in claims if claim.verdict != "unfair"]),
         rooflines=rooflines_of(measurements),
         kernels=kernel_rates(measurements),
+        powers={m: power for m in measurements if m.ok and (power := power_of(m)).known},
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
         notes=[
             *(f"A run was left out. {reason}" for reason in refused),

@@ -5,11 +5,12 @@ The kernel's counters are cumulative, so reading them between blocks covers ever
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import psutil
 
+from fairstep.hosts.sensors import Sensors
 from fairstep.records.model import Sample
 
 PERIOD_S = 0.5
@@ -23,12 +24,15 @@ class _Reading:
     steal_s: list[float] | None
     own_s: float
     others_s: dict[psutil.Process, float]
+    counters: dict[str, float]
 
 
 class Telemetry:
     """Samples of one round, each covering the time since the one before."""
 
-    def __init__(self, round_number: int, clock: Callable[[], float]) -> None:
+    def __init__(self, round_number: int, clock: Callable[[], float], cpus: Iterable[int] = ()) -> None:
+        """`cpus` are those whose clock and governor matter."""
+        self._sensors = Sensors(cpus)
         self._round = round_number
         self._clock = clock
         self._last = self._read()
@@ -58,6 +62,15 @@ class Telemetry:
             own_s=round(now.own_s - before.own_s, 4),
             others_s={name: round(used_s, 4) for name, used_s in busiest},
             memory_available_bytes=psutil.virtual_memory().available,
+            clock_mhz=self._sensors.clock_mhz(),
+            temperature_c=self._sensors.temperature_c(),
+            governor=self._sensors.governor(),
+            on_battery=self._sensors.on_battery(),
+            counters={
+                name: round(now.counters[name] - then, 6)
+                for name, then in before.counters.items()
+                if name in now.counters
+            },
         )
 
     def _read(self) -> _Reading:
@@ -77,6 +90,7 @@ class Telemetry:
             steal_s=[cpu.steal for cpu in cpus] if hasattr(cpus[0], "steal") else None,
             own_s=own_s,
             others_s=others_s,
+            counters=self._sensors.counters(),
         )
 
 

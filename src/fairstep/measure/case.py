@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from fairstep import __version__
 from fairstep.measure.context import Context
+from fairstep.measure.meters import Meters
 from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, SkippedError
 from fairstep.measure.schedule import Progress, Schedule
@@ -47,7 +48,8 @@ def measure_case(
         readable = [task.folder, task.file.parent, *task.data]
         launchers = {placement.launcher for _, placement in arms}
         sites = {launcher: stack.enter_context(closing(Site(launcher, readable))) for launcher in launchers}
-        context = Context(task, sites, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s))
+        meters = stack.enter_context(closing(Meters()))
+        context = Context(task, sites, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s), meters)
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))
         schedule = Schedule(context, case, arms, parents, progress)
         method = schedule.run()

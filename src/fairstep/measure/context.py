@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from fairstep.environments.launchers import Launcher
+from fairstep.measure.meters import Meters
 from fairstep.measure.site import Site
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.expansion import Task
@@ -16,3 +17,4 @@ class Context:
     writer: AttemptWriter
     clock: Callable[[], float]
     patience_s: float
+    meters: Meters

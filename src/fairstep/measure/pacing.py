@@ -110,7 +110,9 @@ def least_block_s(devices: Iterable[str]) -> float:
 def least_case_s(devices: Sequence[str]) -> float:
     """What the soaks and turns of the fewest rounds take, given each arm's device."""
     soaks_s = len(set(devices) - {"cpu"}) * (FIRST_SOAK_S + (FEWEST_ROUNDS - 1) * LATER_SOAK_S)
-    return soaks_s + FEWEST_ROUNDS * FEWEST_TURNS * len(devices) * least_block_s(devices) * (1 + 1 / _BLOCK_PER_SETTLING)
+    return soaks_s + FEWEST_ROUNDS * FEWEST_TURNS * len(devices) * least_block_s(devices) * (
+        1 + 1 / _BLOCK_PER_SETTLING
+    )
 
 
 def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random, device: str = "cpu") -> int:

@@ -89,6 +89,16 @@ class WorkerProcess:
             raise kind(self._unplaced(reply["error"]), traceback)
         return reply
 
+    def is_busy_after(self, seconds: float) -> bool:
+        """Returns as soon as it is not."""
+        try:
+            self._site.wait(self._number, seconds)
+        except TimeoutError:
+            return True
+        except EOFError:
+            pass  # `receive` reports it.
+        return False
+
     def read_text(self, name: str) -> str:
         """A file that the worker wrote in its home."""
         return self._unplaced((self.home / name).read_text(errors="replace"))

@@ -55,6 +55,11 @@ class Site:
 
     def receive(self, number: int, patience_s: float) -> bytes:
         """Raises TimeoutError, or EOFError if the keeper has gone."""
+        self.wait(number, patience_s)
+        return self._replies[str(number).encode()].popleft()
+
+    def wait(self, number: int, patience_s: float) -> None:
+        """The same, but the reply is left to be received."""
         assert self._process.stdout
         stdout, deadline = self._process.stdout.fileno(), time.monotonic() + patience_s
         replies = self._replies[str(number).encode()]
@@ -66,7 +71,6 @@ class Site:
             *lines, self._unread = (self._unread + chunk).split(b"\n")
             for sender, _, reply in (line.partition(b" ") for line in lines):
                 self._replies[sender].append(reply)
-        return replies.popleft()
 
     def close(self) -> None:
         """End the environment and all that runs in it."""

@@ -1,5 +1,6 @@
 """Which arms this host cannot run. A worker knows more of its own device, and may skip an arm too."""
 
+from fairstep.environments.needs import old_driver
 from fairstep.records.model import Arm, HostFacts
 from fairstep.suite.expansion import Task
 
@@ -7,9 +8,14 @@ _CPU_INSTRUCTIONS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"amx_
 
 
 def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
-    if arm.env.lower() == "cpu-onednn" and host.machine != "x86_64":
-        return f"`cpu-onednn` needs MKL, which does not exist for {host.machine}. Use `cpu-openblas`."
-    return _of_device(arm, host) or _of_mode(arm, task) or _of_threads(arm, host)
+    return _of_device(arm, host) or _of_environment(arm, host) or _of_mode(arm, task) or _of_threads(arm, host)
+
+
+def _of_environment(arm: Arm, host: HostFacts) -> str | None:
+    if arm.env.lower() in ("cpu-onednn", "cuda") and (host.system, host.machine) != ("Linux", "x86_64"):
+        instead = "cpu-openblas" if arm.device == "cpu" else "host"
+        return f"`{arm.env}` needs MKL, which does not exist for {host.system} on {host.machine}. Use `env: {instead}`."
+    return None
 
 
 def _of_device(arm: Arm, host: HostFacts) -> str | None:
@@ -17,6 +23,8 @@ def _of_device(arm: Arm, host: HostFacts) -> str | None:
         return "This host has no NVIDIA GPU, or no driver for it."
     if arm.device.startswith("cuda:") and int(arm.device[5:]) >= len(host.gpus):
         return f"There is no `{arm.device}`: this host's last GPU is `cuda:{len(host.gpus) - 1}`."
+    if arm.device.startswith("cuda") and arm.env.lower() == "cuda" and (reason := old_driver(host.gpus[0])):
+        return reason
     if arm.device == "mps" and (host.system, host.machine) != ("Darwin", "arm64"):
         return "`mps` needs a Mac with Apple silicon."
     if arm.device == "cpu" and arm.dtype != "fp32" and not _CPU_INSTRUCTIONS[arm.dtype] & set(host.instruction_sets):

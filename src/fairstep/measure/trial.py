@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from fairstep.files import slug
 from fairstep.hosts.cgroups import room_bytes
+from fairstep.hosts.telemetry import PERIOD_S
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parent
 from fairstep.measure.process import Placement, WorkerError, WorkerProcess
@@ -61,6 +63,8 @@ class LiveTrial:
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
         self.compiling_s = 0.0
+        self._gpu: str | None = None
+        self._holding = ExitStack()
         self._closing: dict[str, Any] = {}
         self._unwritten: list[Event] = []
         self._written_s = 0.0
@@ -91,7 +95,10 @@ class LiveTrial:
         reply = self._worker.receive(self._context.patience_s)
         if reply.get("hands_over"):  # Another program has taken the worker's place, and is started in its turn.
             reply |= self._ask(**self._start)
-        self.note(Ready(wall_s=self._now() - self.log.opened.t_s, **reply))
+        self.note(ready := Ready(wall_s=self._now() - self.log.opened.t_s, **reply))
+        if ready.device and ready.device.uuid:
+            self._gpu = ready.device.uuid
+            self._holding.enter_context(self._context.meters.using(self._gpu))
 
     def run(self, *parts: tuple[Phase, int], split: bool = False) -> None:
         """Run the given numbers of steps without a break, and log each part under its phase.
@@ -103,7 +110,7 @@ class LiveTrial:
             t_s = self._now()
             expected_s = len(phases) * max(self.log.blocks[-1].step_ns) / 1e9 if self.log.blocks else 0.0
             room = self._room() if phases[0] in _GROWING else {}
-            reply = self._ask(expected_s, op="run", steps=len(phases), split=split, **room)
+            reply = self._metered(expected_s, op="run", steps=len(phases), split=split, **room)
             self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
             self._closing |= reply.get("state", {})
             compiled_in = set(reply.get("compiled_in", []))
@@ -140,6 +147,7 @@ class LiveTrial:
     def close(self, error: str | None = None) -> None:
         if self.log.closed:
             return
+        self._holding.close()
         undeclared = sorted(map(str, self._undeclared))[:_NAMED_FILES]
         if printed := self._worker.close():
             self._context.writer.keep_text(f"{self._name}.output.txt", printed)
@@ -155,7 +163,7 @@ class LiveTrial:
 
     def _log_blocks(self, reply: dict[str, Any], parts: Iterable[tuple[Phase, int]], t_s: float) -> None:
         counts = {"threads": reply["threads"], "helpers": reply.get("helpers", 0)}
-        first, path = 0, reply.get("path", "eager")
+        first, path, readings = 0, reply.get("path", "eager"), reply["readings"]
         for phase, steps in parts:
             if not steps:
                 continue
@@ -164,12 +172,28 @@ class LiveTrial:
             if "parts_ns" in reply:
                 series["parts_ns"] = {part: ns[span] for part, ns in reply["parts_ns"].items()}
             paths = {path: steps} if isinstance(path, str) else Counter(path[span])
-            self.note(block := Block(phase=phase, t_s=round(t_s, 6), paths=paths, **counts, **series))
-            first += steps
-            t_s += (spent_s := sum(block.step_ns) / 1e9)
+            spent_s = sum(series["step_ns"]) / 1e9
+            meters: dict[str, Any] = {
+                "energy_j": {part: round(watts * spent_s, 6) for part, watts in reply["watts"].items()},
+                "gpu": [reading for reading in readings if t_s <= reading.t_s < t_s + spent_s],
+            }
+            self.note(Block(phase=phase, t_s=round(t_s, 6), paths=paths, **counts, **series, **meters))
+            first, t_s = first + steps, t_s + spent_s
             self.compiling_s += spent_s * (phase == "compile")
             if phase in TRACED:
                 self.traced_steps, self.traced_s = self.traced_steps + steps, self.traced_s + spent_s
+
+    def _metered(self, expected_s: float, **request: Any) -> dict[str, Any]:
+        """The reply, with the mean `watts` and the GPU's `readings`. Those are taken meanwhile: an idle GPU boosts."""
+        meters, readings, patience_s = self._context.meters, [], self._context.patience_s + 2 * expected_s
+        began_s, before_j = self._context.clock(), meters.totals_j(self._gpu)
+        self._worker.send(**request)
+        while self._gpu and self._now() < began_s + patience_s and self._worker.is_busy_after(PERIOD_S):
+            readings.append(meters.read(self._gpu, self._now()))
+        reply = self._worker.receive(max(1.0, began_s + patience_s - self._now()))
+        after_j, span_s = meters.totals_j(self._gpu), self._context.clock() - began_s
+        watts = {part: (after_j[part] - joules) / span_s for part, joules in before_j.items() if part in after_j}
+        return reply | {"watts": watts, "readings": readings}
 
     def _room(self) -> dict[str, int]:
         """A GPU's driver maps far more than it uses, and its own memory runs out harmlessly."""

@@ -23,6 +23,11 @@ class Record(BaseModel):
 class Gpu(Record):
     name: str
     driver: str
+    uuid: str | None = None
+    memory_bytes: int | None = None
+    top_clock_mhz: int | None = None
+    power_limit_w: float | None = None
+    mig: bool = False
 
 
 class HostFacts(Record):
@@ -31,8 +36,12 @@ class HostFacts(Record):
     machine: str
     cpu_model: str
     instruction_sets: list[str]
+    packages: int | None = None
+    numa_nodes: int | None = None
     logical_cpus: int
     physical_cores: int
+    efficiency_cores: int = 0
+    """Of those in `cores`."""
     cores: list[list[int]]
     """The logical CPUs that we may use, grouped by physical core, performance cores first."""
     cpu_quota: float | None
@@ -221,6 +230,7 @@ class Device(Record):
     name: str
     memory_bytes: int
     cache_bytes: int | None
+    uuid: str | None = None
 
 
 class Build(Record):
@@ -247,6 +257,22 @@ class Ready(Record):
     """A native trainer's own account of the work that it leaves out."""
 
 
+class GpuReading(Record):
+    t_s: float
+    clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    power_w: float | None = None
+    temperature_c: float | None = None
+    utilisation: float | None = None
+    memory_used_bytes: int | None = None
+    reasons: list[str] | None = None
+    """Why the clock is below its top."""
+    other_processes: int | None = None
+    mig: bool = False
+    error: str | None = None
+    """Why nothing could be read."""
+
+
 class Block(Record):
     event: Literal["block"] = "block"
     phase: Phase
@@ -262,6 +288,10 @@ class Block(Record):
     items: list[float]
     paths: dict[str, int] = {}
     """How many of the steps ran in each mode. That may be another than the arm asked for."""
+    energy_j: dict[str, float] = {}
+    """Of the `cpu` packages and the `gpu`, where they count it."""
+    gpu: list[GpuReading] = []
+    """Taken while these steps ran."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":
@@ -333,3 +363,9 @@ class Sample(Record):
     others_s: dict[str, float]
     """CPU time of the busiest other programs, by name."""
     memory_available_bytes: int
+    clock_mhz: float | None = None
+    temperature_c: float | None = None
+    governor: str | None = None
+    on_battery: bool | None = None
+    counters: dict[str, float] = {}
+    """What was added to those of `Sensors.counters` that the host has."""

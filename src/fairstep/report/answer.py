@@ -1,6 +1,6 @@
 """The answer, in plain sentences. An unfair comparison's ratio appears nowhere in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.kernels import KernelRate
@@ -41,18 +41,26 @@ def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
         names.sweep(s): [crossover_statement(s, c, names) for c in s.crossovers] for s in results.sweeps if s.crossovers
     }
     found |= _best_kernels(results, names)
+    swept = {m for s in results.sweeps if len(s.values) > 2 for points in s.arms.values() for m in points.values()}
     ran = {m.log.case.workload for m in results.measurements if m.ok}
     for m in results.measurements:
         if m.is_kernel or (m.record.status == "skipped" and m.log.case.workload in ran):
             continue
         statements = found.setdefault(names.workload(m.run, m.log), [])
-        statements += [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
+        own = [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
+        statements += [_brief(statement) if m in swept else statement for statement in own]
         if m.record.status == "failed":
             statements.append(Statement("failed", f"{names.arm(m)} failed.", [str(m.record.reason)]))
         elif m.ok and m not in compared:
-            statements.append(_alone(m, results, names))
+            alone = _alone(m, results, names)
+            statements.append(_brief(alone) if m in swept else alone)
     nothing = Statement("skipped", "No arm could run here.", ["The reasons are under Caveats."])
     return {workload: statements or [nothing] for workload, statements in found.items()}
+
+
+def _brief(statement: Statement) -> Statement:
+    """For the many points of a sweep. Only the reasons for distrust are kept."""
+    return statement if statement.verdict in ("unfair", "unsound") else replace(statement, details=[])
 
 
 def crossover_statement(sweep: Sweep, crossover: Crossover, names: Names) -> Statement:

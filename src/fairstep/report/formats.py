@@ -58,6 +58,12 @@ def rate_figure(per_s: Estimate, unit: str) -> Figure:
     return figure(rate, f" {name}")
 
 
+def energy(joules: Estimate) -> Figure:
+    prefixes = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"))
+    scale, prefix = next((pair for pair in prefixes if joules.value >= pair[0]), (1e-12, "p"))
+    return figure(joules.scaled(1 / scale), f" {prefix}J")
+
+
 def metric(value: float | None) -> str:
     return "not finite" if value is None else f"{value:.5g}"
 

@@ -19,6 +19,7 @@ from fairstep.report.summary import Row
 MICROBENCH = "microbench"
 MODEL_SHAPES = ((8192, 768, 2304), (8192, 768, 768), (8192, 768, 3072), (8192, 3072, 768))
 _FULL_STEP = {"batch": 8, "context": 1024}
+_GPU_STATE = ("clock_mhz", "power_w", "temperature_c")
 _TIMES = ("median_ms", "p10_ms", "p90_ms")
 # The first columns are the data set's own. The rest say how far each figure can be trusted.
 _COLUMNS = {
@@ -26,7 +27,7 @@ _COLUMNS = {
     "bandwidth": ("op", "size_mb", *_TIMES, "gbs", "mean_gbs", "low", "high", "in_cache", "arm", "sound"),
     "train_step": (
         *("dtype", "batch", "context", *_TIMES, "tokens_per_s", "mean_tokens_per_s", "low", "high", "noise_pct"),
-        *("tflops", "flops_rule", "peak_memory_mb", "arm", "sound"),
+        *("tflops", "flops_rule", "peak_memory_mb", *_GPU_STATE, "arm", "sound"),
     ),
 }
 _SUMMARY = (
@@ -104,6 +105,7 @@ def _step_facts(m: Measurement, results: Results) -> Row:
         "noise_pct": _round(100 * means.std(ddof=1) / means.mean()) if len(means) > 1 else None,
         "tflops": roofline and _round(roofline.flops / m.timing.median_step_ms / 1e9),
         "flops_rule": roofline and roofline.flops_rule,
+        **{name: _round(getattr(results.powers.get(m), name, None)) for name in _GPU_STATE},
         "peak_memory_mb": peak_bytes and round(peak_bytes / 2**20),
     }
 
@@ -129,8 +131,7 @@ def _summary_row(device: _Device) -> Row:
         *(device.name, device.platform, burst("fp16"), model_shape("fp16"), burst("fp32")),
         max(copies, key=lambda row: row["size_mb"], default={}).get("gbs"),
         next((row["us"] for row in tables["launch"]), None),
-        *(step.get(key) for key in ("median_ms", "tokens_per_s", "noise_pct")),
-        *(None, None),  # Nothing records a GPU's clock and power yet.
+        *(step.get(key) for key in ("median_ms", "tokens_per_s", "noise_pct", "clock_mhz", "power_w")),
         model_shape("fp32"),
         "batch {batch}, context {context}, {dtype}".format(**step) if step else None,
     ]

@@ -16,6 +16,7 @@ from fairstep.report.caveats import Caveat, caveats
 from fairstep.report.names import Names
 from fairstep.report.plots import case_plots
 from fairstep.report.scaling_plots import case_scaling_plots, roofline_plot, sweep_plots
+from fairstep.report.telemetry_plots import telemetry_plots
 from fairstep.stats.crossover import exponent
 
 _DEFAULT_TITLE = "Training speed, measured and audited"
@@ -63,6 +64,15 @@ class SweepSection:
 
 
 @dataclass(frozen=True)
+class TelemetrySection:
+    run: Run
+    plots: list[Plot]
+    unknown: list[str]
+    governors: list[str]
+    on_battery: bool
+
+
+@dataclass(frozen=True)
 class RatioAxis:
     """A logarithmic axis with 1 in the middle, shared by every comparison that is claimed."""
 
@@ -95,6 +105,7 @@ class Page:
     """The cases that are not microbenchmarks."""
     sweeps: list[SweepSection]
     roofline_plots: list[Plot]
+    telemetry: list[TelemetrySection]
     parts: list[str]
     """The parts into which any arm's step was split."""
     hosts: dict[str, HostFacts]
@@ -135,6 +146,7 @@ def build_page(results: Results) -> Page:
         cases=cases,
         models=[case for case in cases if not case.is_kernel],
         sweeps=[_sweep_section(sweep, names) for sweep in results.sweeps if len(sweep.values) > 2 or sweep.crossovers],
+        telemetry=[_telemetry(run, results, names) for run in results.runs if any(log.telemetry for log in run.cases)],
         roofline_plots=_roofline_plots(results, names),
         parts=[part for part in _PARTS if any(part in m.timing.step_shares for case in cases for m in case.arms)],
         hosts={run.host: run.manifest.host_facts for run in results.runs} | as_measured,
@@ -160,6 +172,14 @@ def _roofline_plots(results: Results, names: Names) -> list[Plot]:
     for number, (m, roofline) in enumerate(results.rooflines.items(), 1):
         groups[f"{m.run.host}, {m.arm.device}, {m.arm.dtype}"].append((number, roofline))
     return [roofline_plot(title, numbered, names.colour) for title, numbered in groups.items()]
+
+
+def _telemetry(run: Run, results: Results, names: Names) -> TelemetrySection:
+    plots, unknown = telemetry_plots(run, [(m, names.colour(m)) for m in results.measurements if m.ok and m.run is run])
+    samples = [sample for log in run.cases for sample in log.telemetry]
+    governors = sorted({sample.governor for sample in samples if sample.governor})
+    unknown += ["Governor"] * (not governors) + ["Energy"] * all(m.run is not run for m in results.powers)
+    return TelemetrySection(run, plots, unknown, governors, any(sample.on_battery for sample in samples))
 
 
 def _check_rows(results: Results, log: CaseLog, ran: list[Measurement]) -> list[CheckRow]:

@@ -43,6 +43,7 @@ def summary_json(results: Results) -> str:
         "projections": [projection_row(projection) for projection in results.projections],
         "crossovers": [_crossover_row(sweep, found) for sweep in results.sweeps for found in sweep.crossovers],
         "rooflines": [_roofline_row(roofline) for roofline in results.rooflines.values()],
+        "power": [{**_subject(m), **asdict(power)} for m, power in results.powers.items()],
         "unused_attempts": [{"run": run.name, **asdict(old)} for run in results.runs for old in run.unused],
         "notes": results.notes,
     }
@@ -120,11 +121,8 @@ def _crossover_row(sweep: Sweep, crossover: Crossover) -> Row:
 
 
 def _roofline_row(roofline: Roofline) -> Row:
-    m = roofline.measurement
     return {
-        "host": m.run.host,
-        **_workload(m.log),
-        "arm": m.arm.name,
+        **_subject(roofline.measurement),
         "flops": roofline.flops,
         "flops_rule": roofline.flops_rule or "counted",
         "flops_per_byte": roofline.intensity,
@@ -150,17 +148,18 @@ def _finding_row(finding: Finding) -> Row:
 
 
 def projection_row(projection: Projection) -> Row:
-    m = projection.measurement
     return {
-        "host": m.run.host,
-        **_workload(m.log),
-        "arm": m.arm.name,
+        **_subject(projection.measurement),
         "items": int(projection.items) if projection.items % 1 == 0 else projection.items,
         "seconds": asdict(projection.seconds),
         "parts_s": projection.parts_s,
         "price_per_hour": projection.price_per_hour,
         "cost": asdict(projection.cost) if projection.cost else None,
     }
+
+
+def _subject(m: Measurement) -> Row:
+    return {"host": m.run.host, **_workload(m.log), "arm": m.arm.name}
 
 
 def _workload(log: CaseLog) -> Row:

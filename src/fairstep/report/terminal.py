@@ -10,6 +10,7 @@ from rich.text import Text
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
+from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.answer import break_even_sentence, chore_counts, crossover_statement, time_to_decide
 from fairstep.report.caveats import caveats
@@ -73,6 +74,15 @@ def print_audit(results: Results) -> None:
     outcomes = Counter(finding.judgement.outcome for finding in results.findings)
     tally = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("pass", "warn", "unknown", "fail"))
     _console().print(f"\nFindings: {tally}. --json lists them all.")
+
+
+def print_checks(heading: str, checks: Sequence[tuple[str, Judgement]]) -> None:
+    console, table = _console(), _table(["check", "outcome", "finding"])
+    for name, judgement in checks:
+        table.add_row(
+            name, _text(judgement.outcome), _text("\n".join(filter(None, [judgement.evidence, judgement.remedy])))
+        )
+    console.print(_text(heading), "", table, sep="\n")
 
 
 def print_projections(projections: Sequence[Projection], results: Results) -> None:

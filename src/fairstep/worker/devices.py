@@ -57,7 +57,8 @@ class Cuda:
 
     def describe(self) -> dict[str, Any]:
         facts = self._facts
-        return {"name": facts.name, "memory_bytes": facts.total_memory, "cache_bytes": facts.L2_cache_size}
+        sizes = {"memory_bytes": facts.total_memory, "cache_bytes": facts.L2_cache_size}
+        return {"name": facts.name, "uuid": str(facts.uuid), **sizes}
 
     def wait(self) -> None:
         torch.cuda.synchronize()

@@ -69,9 +69,7 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
         return whole_steps(part("update", _followed_by(recipe.forward, recipe.schedule)), model, optimizer).__next__
 
     forward = part("forward", recipe.forward)
-    backward = part(
-        "backward", (lambda loss: scaler.scale(loss).backward()) if scaler else lambda loss: loss.backward()
-    )
+    backward = part("backward", _scaled_backward(scaler) if scaler else lambda loss: loss.backward())
     clear = part("optimizer", optimizer.zero_grad)
     update = part("optimizer", _followed_by(_update(recipe), recipe.schedule))
 
@@ -97,6 +95,10 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
             yield batches, losses
 
     return (plain_steps() if count == 1 else accumulating_steps()).__next__
+
+
+def _scaled_backward(scaler: Any) -> Call:
+    return lambda loss: scaler.scale(loss).backward()
 
 
 def _update(recipe: Recipe) -> Call:

@@ -11,6 +11,7 @@ from pathlib import Path
 from fairstep.environments.images import image_path
 from fairstep.environments.install import ensure_installed, prefix_of
 from fairstep.environments.locks import Lock, kept_name
+from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, require_disk
 from fairstep.environments.runtimes import Runtime, choose_runtime
 from fairstep.errors import FairstepError, tolerate_any_locale
 from fairstep.files import write_atomically
@@ -30,6 +31,7 @@ from fairstep.workflow.progress import case_progress, say
 def environment(plan: Plan, digest: str) -> None:
     name, lock = _lock(plan, digest)
     if not prefix_of(lock).exists():
+        require_disk(name, CUDA_CACHE_BYTES if "cuda-version" in lock.versions else CPU_CACHE_BYTES // 2)
         say(f"Installing {name}: {len(lock.packages)} packages, each checked against its sha256")
     ensure_installed(lock)
 

@@ -102,7 +102,10 @@ def make_plan(request: Request) -> Plan:
         recipe_digest(),
         host.identity(),
         [tree_digests(PACKAGE / part) for part in ("measure", "stats", "worker")],
-        [file_digest(PACKAGE / part) for part in ("workload.py", "hosts/telemetry.py")],
+        [
+            file_digest(PACKAGE / part)
+            for part in ("workload.py", "hosts/telemetry.py", "hosts/sensors.py", "hosts/gpus.py")
+        ],
     ]
     probes, cases = {}, {}
     for task, skipped in zip(tasks, skips, strict=True):

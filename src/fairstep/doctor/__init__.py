@@ -1,0 +1,1 @@
+"""Is this host fit to measure on?"""

@@ -1,0 +1,149 @@
+"""The checks of what this machine is doing now, and of what is installed on it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from fairstep.audit.registry import Judgement
+from fairstep.audit.rules import blas_scaling, busy_host
+from fairstep.doctor.hardware import Check
+from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, free_cache_bytes, old_driver
+from fairstep.hosts.gpus import SLOWDOWNS, GpuMeter, nvml
+from fairstep.hosts.sysfs import read_text
+from fairstep.hosts.telemetry import Telemetry
+from fairstep.records.model import Gpu, HostFacts, Sample
+
+_WATCH_S = 1.5
+_BLAS_PATIENCE_S = 120
+_LOW_MEMORY_BYTES = 2 * 2**30
+_TUNING = re.compile(r"(OMP|MKL|OPENBLAS|GOMP|KMP|ONEDNN|DNNL|VECLIB)_")
+
+
+def live_checks(host: HostFacts) -> Iterator[Check]:
+    telemetry = Telemetry(0, time.monotonic)
+    time.sleep(_WATCH_S)
+    sample = telemetry.sample()
+    yield "busy-host", (busy := load(sample))
+    yield "steal", steal(sample)
+    yield "memory", memory(sample)
+    hidden = Judgement(
+        "unknown", "Whether numpy's BLAS scales cannot be seen on a busy host.", "Try again when it is idle."
+    )
+    yield "python-blas", hidden if busy.outcome == "fail" else python_blas(host.default_threads)
+    yield "variables", _variables()
+    yield "disk", _disk(host)
+    yield "containers", _containers(host)
+    for index, one in enumerate(host.gpus):
+        yield f"gpu-{index}", gpu(one)
+
+
+def load(sample: Sample) -> Judgement:
+    cores = max(0.0, sum(sample.busy_s) - sample.own_s) / sample.span_s
+    evidence = f"Other programs are using {cores:.2f} of a core"
+    if cores < busy_host.WARN_ANYWHERE:
+        return Judgement("pass", f"{evidence}.")
+    chiefly = "".join(f", chiefly '{name}'" for name, _ in Counter(sample.others_s).most_common(1))
+    return Judgement(
+        "fail" if cores >= busy_host.FAIL_ANYWHERE else "warn", f"{evidence}{chiefly}.", "Stop them before you measure."
+    )
+
+
+def steal(sample: Sample) -> Judgement:
+    if not sample.steal_s:
+        return Judgement(
+            "unknown",
+            "The system does not count time that a hypervisor withholds.",
+            "If this is a virtual machine, expect absolute times to wander.",
+        )
+    share = sum(sample.steal_s) / len(sample.steal_s) / sample.span_s
+    if share < busy_host.WARN_STEAL:
+        return Judgement("pass", f"A hypervisor is withholding {share:.0%} of the time.")
+    return Judgement("warn", f"A hypervisor is withholding {share:.0%} of the time.", "Use a host that is not shared.")
+
+
+def memory(sample: Sample) -> Judgement:
+    evidence = f"{sample.memory_available_bytes / 2**30:.1f} GiB of memory is free"
+    if swapping := sample.counters.get("swapped_pages"):
+        evidence += f", and {swapping:,.0f} pages were swapped while this watched"
+    if swapping or sample.memory_available_bytes < _LOW_MEMORY_BYTES:
+        return Judgement(
+            "warn", f"{evidence}.", "Close other programs. All arms of a case must fit in memory together."
+        )
+    return Judgement("pass", f"{evidence}.")
+
+
+def python_blas(threads: int, python: str = sys.executable) -> Judgement:
+    """With the shell's own variables, since this is the Python in which a user's other timings are made."""
+    command = [python, "-P", str(Path(__file__).with_name("numpy_rates.py"))]
+    try:
+        found = json.loads(subprocess.run(command, capture_output=True, timeout=_BLAS_PATIENCE_S, check=True).stdout)
+    except (subprocess.SubprocessError, OSError, ValueError):
+        return Judgement("unknown", "numpy could not multiply two matrices in this Python.", "Reinstall numpy.")
+    name = found["library"] or "a BLAS that does not name itself"
+    evidence = (
+        f"numpy in this Python uses {name}: {found['one']:.0f} GFLOP/s on one thread, and {found['all']:.0f} as set."
+    )
+    # Apple's works on a coprocessor, and offers no control of its threads.
+    if threads > 1 and found["all"] < blas_scaling.SCALES_FROM * found["one"] and not found["accelerate"]:
+        remedy = "Fairstep's environments bring their own. For this Python, unset OMP_NUM_THREADS or use PyPI's numpy."
+        return Judgement("warn", f"{evidence} It gains nothing from {threads} cores.", remedy)
+    return Judgement("pass", evidence)
+
+
+def gpu(facts: Gpu) -> Judgement:
+    if reason := old_driver(facts):
+        return Judgement("fail", f"{facts.name}: {reason}", "Install a newer NVIDIA driver.")
+    with nvml():
+        now = GpuMeter(facts.uuid or "").read(0, own_processes=0)
+    if now.error:
+        return Judgement("fail", f"{facts.name} does not answer: {now.error}.", "See what `nvidia-smi` says.")
+    if slowed := [reason for reason in now.reasons or [] if reason in SLOWDOWNS]:
+        return Judgement("fail", f"{facts.name} is throttled: {', '.join(slowed)}.", "Check its cooling and its power.")
+    if now.other_processes:
+        evidence = f"{facts.name} is in use, by {now.other_processes} other processes."
+        return Judgement("fail", evidence, "Stop them. `nvidia-smi` names them.")
+    if facts.mig:
+        evidence = f"{facts.name} is split by MIG, so an arm gets only a slice of it."
+        return Judgement("warn", evidence, "Name the slice in any claim, or have MIG turned off.")
+    return Judgement("pass", f"{facts.name} is free, with driver {facts.driver}.")
+
+
+def _variables() -> Judgement:
+    if names := sorted(filter(_TUNING.match, os.environ)):
+        evidence = (
+            f"The shell sets {', '.join(names)}. No trial inherits them, so your own training may run at another speed."
+        )
+        return Judgement("warn", evidence, "Unset them, or put them under an arm's `vars` to measure what they do.")
+    return Judgement("pass", "The shell sets no variable that tunes threads or a BLAS.")
+
+
+def _disk(host: HostFacts) -> Judgement:
+    free, needed = free_cache_bytes(), CPU_CACHE_BYTES + CUDA_CACHE_BYTES * bool(host.gpus)
+    evidence = f"The cache's disk has {free / 1e9:.0f} GB free. Filling an empty cache takes up to {needed / 1e9:.0f}."
+    if free >= needed:
+        return Judgement("pass", evidence)
+    return Judgement("warn", evidence, "Make room, or set FAIRSTEP_CACHE to a folder on another disk.")
+
+
+def _containers(host: HostFacts) -> Judgement:
+    fallback = "Locked environments will run directly, on the host's own C library."
+    if not psutil.LINUX:
+        return Judgement("warn", f"Apptainer does not run on {host.system}. {fallback}", "To pin that too, use Linux.")
+    limits = {
+        "user/max_user_namespaces": "0",
+        "kernel/unprivileged_userns_clone": "0",
+        "kernel/apparmor_restrict_unprivileged_userns": "1",
+    }
+    barred = [name.replace("/", ".") for name, bad in limits.items() if read_text(Path("/proc/sys", name)) == bad]
+    if barred and os.geteuid():
+        evidence = f"{barred[0]} bars user namespaces, which a fetched Apptainer needs. {fallback}"
+        return Judgement("warn", evidence, "Install Apptainer from your distribution's packages.")
+    return Judgement("pass", "No kernel setting bars Apptainer. The first run finds out whether it starts.")

@@ -1,0 +1,31 @@
+"""What an environment asks of a host, checked before anything is downloaded."""
+
+import shutil
+
+from fairstep.errors import FairstepError
+from fairstep.paths import cache
+from fairstep.records.model import Gpu
+
+# At their peak, which is while an image is built.
+CPU_CACHE_BYTES, CUDA_CACHE_BYTES = 8 * 10**9, 30 * 10**9
+OLDEST_DRIVER = 525
+"""For CUDA 12."""
+
+
+def free_cache_bytes() -> int:
+    return shutil.disk_usage(next(path for path in (cache(), *cache().parents) if path.exists())).free
+
+
+def require_disk(name: str, needed_bytes: int) -> None:
+    if (free := free_cache_bytes()) < needed_bytes:
+        raise FairstepError(
+            f"Setting up {name} takes up to {needed_bytes / 1e9:.0f} GB, and its disk has {free / 1e9:.1f} free. "
+            "Make room, or set FAIRSTEP_CACHE to a folder on another disk. `--env host` needs no download."
+        )
+
+
+def old_driver(gpu: Gpu) -> str | None:
+    major = gpu.driver.partition(".")[0]
+    if major.isdecimal() and int(major) < OLDEST_DRIVER:
+        return f"The `cuda` environment needs NVIDIA driver {OLDEST_DRIVER} or later, and this host has {gpu.driver}."
+    return None
