@@ -91,7 +91,7 @@ def test_only_a_declared_dtype_excuses_its_rounding(tmp_path, dtype, outcome):
     [
         ({"products_s": 0.007}, "arithmetic"),
         ({"others_s": 0.007}, "memory"),
-        ({}, "launches"),
+        ({"launches_s": 0.007}, "launches"),
         ({"others_s": 0.02, "operations": 20_000}, "launches"),
     ],
 )

@@ -41,7 +41,9 @@ def project(
     rate = intervals.prediction(measurement.series, measurement.watched_s)
     wander = rate.scaled(1 / rate.value)
     slow_start_s = _slow_start_s(measurement, rate.value)
-    starts = [trial.startup_s() + slow_start_s for trial in measurement.logged]
+    # Later trials find their code compiled, and a future run would not.
+    cold = measurement.logged if measurement.arm.mode in ("eager", "graph") else measurement.logged[:1]
+    starts = [trial.startup_s() + slow_start_s for trial in cold]
     parts = {"startup": _spanning(starts[0], starts, wander), "steps": rate.scaled(items)}
     for name, asked in chores.items():
         parts[name] = _chore(measurement, name, asked.seconds, wander).scaled(asked.count)

@@ -114,8 +114,9 @@ def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict
         spent["fused code"] = max(0.0, 1 - data - spent["arithmetic"])
     else:
         spent["memory"] = census.others_s / step_s
-        least = census.operations * roofs.operation_us / 1e6 / step_s if m.path == "eager" else 0.0
-        spent["launches"] = max(least, 1 - data - sum(spent.values()))
+        # A GPU's launches overlap with its work, so only the time that the work leaves over is theirs.
+        on_cpu = (census.launches_s + census.operations * roofs.operation_us / 1e6) / step_s
+        spent["launches"] = on_cpu if m.arm.device == "cpu" else max(0.0, 1 - data - sum(spent.values()))
     # The operations were timed in a pass of their own, and may add up to more than a step.
     total = sum(spent.values()) or 1.0
     return {"data": data, **{part: share * (1 - data) / total for part, share in spent.items()}}

@@ -324,6 +324,7 @@ class Census(Record):
     products_s: float
     others_s: float
     """The time inside products and attention, and inside all other operations, without what launching them takes."""
+    launches_s: float = 0.0
 
 
 class Quality(Record):

@@ -54,12 +54,15 @@ def roofline_plot(title: str, numbered: Sequence[tuple[int, Roofline]], colour: 
         for gb_s, style in ((roofs.memory_gb_s, "-"), (roofs.cache_gb_s, ":")):
             if gb_s:
                 axes.plot(x, np.minimum(x * gb_s, roofs.gflops), color=GREY, linestyle=style)
-        for turn, (number, roofline) in enumerate(numbered):
+        labels: dict[tuple[float, float], list[str]] = {}
+        for number, roofline in numbered:
             point = roofline.intensity, roofline.gflops.value
             axes.plot(*point, "o", color=colour(roofline.measurement), markersize=4)
-            side = 1 if turn % 2 else -1
-            align = "left" if side > 0 else "right"
-            axes.annotate(str(number), point, (4 * side, 0), textcoords="offset points", size=6, ha=align, va="center")
+            # Points that nearly coincide share a label.
+            near = next((other for other in labels if np.abs(np.log(np.divide(other, point))).max() < 0.3), point)
+            labels.setdefault(near, []).append(str(number))
+        for point, numbers in labels.items():
+            axes.annotate(",".join(numbers), point, (5, -2), textcoords="offset points", size=6, va="top")
         axes.set(xscale="log", yscale="log", xlabel="FLOPs per byte", ylabel="GFLOP/s")
         for axis in (axes.xaxis, axes.yaxis):
             low, high = axis.get_view_interval()

@@ -21,6 +21,9 @@ _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
 _ATTENTION = "_scaled_dot_product"
 _LINKS = 50
+# Among a model's varied operations, a launch costs a CPU about this many times what it does in a loop of two.
+# That is what shrinking the built-in models' batches to one sample shows.
+_COLD_LAUNCH = 2.5
 _MOST_PASSES, _PASSES_NS = 5, 2e8
 _NO_WORK = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function")
 
@@ -54,6 +57,7 @@ class Census(TorchDispatchMode):
         return {
             "products_s": work_s(True),
             "others_s": work_s(False),
+            "launches_s": sum(min(ns, launch_ns) for _, ns in self._times_ns) / 1e9,
             "flops": self.flops,
             "moved_bytes": self.moved_bytes,
             "operations": self.operations,
@@ -94,6 +98,7 @@ def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callab
     """`step` returns its items. What an operation on one number takes is a launch, and is not counted as work."""
     with torch.inference_mode(False), Census(clock_ns) as idle:
         tiny_operations(place)
+    launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
     # Its fast path is one operation for a whole transformer layer, which no formula covers.
     fast_path = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
@@ -103,7 +108,7 @@ def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callab
         while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
             with Census(clock_ns) as census:
                 items = step()
-            passes.append(census.totals(idle.typical_ns()) | {"items": items})
+            passes.append(census.totals(launch_ns) | {"items": items})
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_path)
     return sorted(passes, key=lambda one: one["products_s"] + one["others_s"])[(len(passes) - 1) // 2]
