@@ -81,6 +81,7 @@ class Side:
     eager_share: float = 0.0
     """Of its steps, whatever mode it declares."""
     census: object = None
+    gpu: list = field(default_factory=list)
     ready: dict = field(default_factory=dict)
     closed: dict = field(default_factory=dict)
 
@@ -201,6 +202,7 @@ def _trial(side, number, level):
             loss=[side.loss(step) for step in range(len(step_ms))],
             items=[side.items] * len(step_ms),
             paths=+paths,
+            gpu=side.gpu,
         )
 
     yield model.Opened(arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1)

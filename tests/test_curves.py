@@ -52,6 +52,7 @@ def test_equal_arms_seldom_show_a_crossover():
 def test_a_crossover_needs_a_clear_winner_on_each_side():
     assert crossings([(1, sure(0.995)), (2, sure(1.5)), (4, sure(2))]) == []
     assert crossings([(1, Estimate(0.5)), (2, sure(1.5))]) == []
+    assert crossings([(1, sure(1.02)), (2, sure(0.98))], margin=0.05) == []
     (found,) = crossings([(16, sure(0.5)), (1, sure(2)), (4, sure(1.0, 0.2))])
     assert (found.at.value, found.between, found.rising) == (pytest.approx(4, rel=1e-2), (1, 16), False)
 

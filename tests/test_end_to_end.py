@@ -270,10 +270,12 @@ def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped
     suite = """
     budget: 1s
     workloads: [{name: bandwidth, params: {mib: [1, 100000000]}}]
-    arms: [{name: cpu, env: cpu-openblas}]
+    arms: [{name: cpu, env: cpu-openblas, train_steps: 5}]
     """
     fairstep_run(folder, "microbench", suite, "--runtime", "native")
     small, huge = summary_of(folder / "microbench")["measurements"]
     assert (small["status"], small["runtime"], small["unit"]) == ("ok", "native", "bytes")
     assert (huge["status"], huge["reason"]) == ("skipped", "It does not fit in this host's free memory.")
+    warnings = [f["evidence"] for f in summary_of(folder / "microbench")["findings"] if f["outcome"] == "warn"]
+    assert any("It was skipped" in evidence and "allocate" in evidence for evidence in warnings)
     assert len(list((folder / "microbench/microbench").glob("data/*_laptop/bandwidth.csv"))) == 1

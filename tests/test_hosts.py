@@ -4,6 +4,7 @@ from fairstep.hosts.cgroups import room_bytes
 from fairstep.hosts.facts import host_facts
 from fairstep.hosts.gpus import driver_folder
 from fairstep.measure.variables import bound_cpus, device_variables
+from fairstep.records.model import Arm
 
 
 @pytest.fixture
@@ -23,6 +24,14 @@ def test_one_thread_per_performance_core(hybrid):
     bindable = facts.model_copy(update={"can_bind": True})
     assert bound_cpus(bindable, 3) == [2, 4, 5]
     assert bound_cpus(bindable, 6) == [2, 4, 5, 0, 1, 3]
+    assert bound_cpus(bindable, facts.threads_for(Arm(name="a", env="e", threads="smt")), smt=True) == [
+        2,
+        4,
+        5,
+        3,
+        6,
+        7,
+    ]
 
 
 def test_the_affinity_mask_is_respected(hybrid):

@@ -7,7 +7,7 @@ import re
 import pytest
 from made_up import HOST, Side, audited, census, describe, probe, write_run
 
-from fairstep.records.model import Device
+from fairstep.records.model import Device, GpuReading
 from fairstep.records.reading import read_run
 from fairstep.report.html import render_html
 from fairstep.report.microbench import MODEL_SHAPES, microbench_files
@@ -92,6 +92,7 @@ def test_only_a_declared_dtype_excuses_its_rounding(tmp_path, dtype, outcome):
         ({"products_s": 0.007}, "arithmetic"),
         ({"others_s": 0.007}, "memory"),
         ({"launches_s": 0.007}, "launches"),
+        ({"products_s": 0.0014, "others_s": 0.0001}, "launches"),
         ({"others_s": 0.02, "operations": 20_000}, "launches"),
     ],
 )
@@ -122,6 +123,22 @@ def test_on_a_gpu_only_the_data_time_that_its_work_cannot_hide_counts(tmp_path, 
     side = Side("a", step_ms, census=census(), data_ms=4, declared={"device": "cuda"})
     (roofline,) = audited(write_run(tmp_path, side, drift=0)).rooflines.values()
     assert roofline.shares["data"] == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("reading", "outcome"),
+    [
+        ({"reasons": ["power cap"]}, "pass"),
+        ({"reasons": ["thermal slowdown"]}, "fail"),
+        ({"other_processes": 1}, "warn"),
+        ({"mig": True}, "warn"),
+        ({"reasons": None, "error": "GPU is lost"}, "unknown"),
+    ],
+)
+def test_a_throttled_shared_or_lost_gpu_is_named(tmp_path, reading, outcome):
+    gpu = [GpuReading(**{"t_s": 0, "reasons": [], "other_processes": 0} | reading)]
+    results = audited(write_run(tmp_path, Side("a", declared={"device": "cuda"}, gpu=gpu)))
+    assert finding(results, "gpu-state").outcome == outcome
 
 
 def kernel(step_ms, items, unit, dtype="fp32", **ready):

@@ -92,6 +92,29 @@ def test_the_census_counts_operations_and_their_bytes():
     assert counted["moved_bytes"] == 4 * ((1000 + 5000 + 500) + (500 + 1))
 
 
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_recurrent_layer_is_counted_by_its_products(kind):
+    model, rows = kind(128, 128, 2), torch.ones(20, 8, 128, requires_grad=True)
+    counted = started(toy(model=model, batches=[rows], loss=lambda model, x: model(x)[0].sum(), items=1)).census()
+    assert counted["flops"] == pytest.approx(6 * 160 * sum(p.numel() for p in model.parameters()), rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_a_sparse_product_counts_its_nonzeros_and_making_the_batch_counts_nothing(layout):
+    links = torch.eye(1000).to_sparse(layout=layout)
+    batches = (torch.ones(1000, 8).exp() for _ in range(9))
+    workload = toy(batches=batches, loss=lambda _, x: (links @ x).sum(), items=1)
+    assert 2 * 8000 <= started(workload, task="eval").census()["flops"] <= 4 * 8000
+
+
+def test_an_evaluation_can_be_timed_whatever_it_returns():
+    training = started(toy(evaluate=lambda model: None))
+    assert training.chore("evaluation")["seconds"] > 0
+    with pytest.raises(TypeError, match="numbers by name"):
+        training.evaluate()
+
+
 def test_a_trace_is_in_the_format_that_perfetto_opens(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     events = json.loads((tmp_path / started(toy()).trace(3)["file"]).read_text())["traceEvents"]

@@ -33,5 +33,6 @@ compare:  # One factor at a time.
   - {baseline: bf16, candidate: bf16-half}
   - {baseline: bf16, candidate: bf16-smt}
   - {baseline: bf16, candidate: cuda-bf16}
+  - {baseline: fp32, candidate: cuda-bf16}  # For a CPU without bf16.
 projections:
   - {workload: encoder, items: 3029577143}

@@ -42,7 +42,7 @@ def project(
     wander = rate.scaled(1 / rate.value)
     slow_start_s = _slow_start_s(measurement, rate.value)
     # Later trials find their code compiled, and a future run would not.
-    cold = measurement.logged if measurement.arm.mode in ("eager", "graph") else measurement.logged[:1]
+    cold = measurement.logged[:1] if measurement.arm.compiles else measurement.logged
     starts = [trial.startup_s() + slow_start_s for trial in cold]
     parts = {"startup": _spanning(starts[0], starts, wander), "steps": rate.scaled(items)}
     for name, asked in chores.items():
@@ -113,7 +113,7 @@ def _chore(measurement: Measurement, name: ChoreName, given_s: float | None, wan
     if seen:
         return _spanning(statistics.fmean(seen), seen, wander)
     if name in measurement.log.case.chores:
-        raise NoProjectionError(f"the workload has no `evaluate` to time, so `{name}_time` must be given")
+        raise NoProjectionError(f"the workload has no `evaluate` that could be timed, so `{name}_time` must be given")
     raise NoProjectionError(f"no {name} was timed in its run, so `{name}_time` must be given")
 
 

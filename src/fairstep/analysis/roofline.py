@@ -10,6 +10,7 @@ from fairstep.records.model import Census
 from fairstep.stats.intervals import Estimate
 
 Bound = Literal["data", "launches", "memory", "arithmetic", "fused code"]
+_MOST_DRIFT = 1.3
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict
         # A GPU's launches overlap with its work, so only the time that the work leaves over is theirs.
         on_cpu = (census.launches_s + census.operations * roofs.operation_us / 1e6) / step_s
         spent["launches"] = on_cpu if m.arm.device == "cpu" else max(0.0, 1 - data - sum(spent.values()))
-    # The operations were timed in a pass of their own, and may add up to more than a step.
+    # The operations were timed at another moment than the steps. What drift cannot explain is Python's time.
+    if "launches" in spent:
+        spent["launches"] += max(0.0, (1 - data) / _MOST_DRIFT - sum(spent.values()))
     total = sum(spent.values()) or 1.0
     return {"data": data, **{part: share * (1 - data) / total for part, share in spent.items()}}

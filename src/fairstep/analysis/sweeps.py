@@ -35,11 +35,11 @@ class Sweep:
 
     @property
     def crossovers(self) -> list[Crossover]:
-        return [
-            Crossover(*next(iter(points.values())).sides, crossing)
-            for points in self.pairs.values()
-            for crossing in crossings([(value, comparison.speedup) for value, comparison in points.items()])
-        ]
+        found = []
+        for points in self.pairs.values():
+            one, speedups = next(iter(points.values())), [(value, c.speedup) for value, c in points.items()]
+            found += [Crossover(*one.sides, crossing) for crossing in crossings(speedups, one.margin)]
+        return found
 
 
 def sweeps_of(measurements: Sequence[Measurement], fair: Sequence[Comparison]) -> list[Sweep]:

@@ -16,10 +16,10 @@ from fairstep.audit.registry import Judgement
 from fairstep.audit.rules import blas_scaling, busy_host
 from fairstep.doctor.hardware import Check
 from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, free_cache_bytes, old_driver
-from fairstep.hosts.gpus import SLOWDOWNS, GpuMeter, nvml
+from fairstep.hosts.gpus import GpuMeter, nvml
 from fairstep.hosts.sysfs import read_text
 from fairstep.hosts.telemetry import Telemetry
-from fairstep.records.model import Gpu, HostFacts, Sample
+from fairstep.records.model import SLOWDOWNS, Gpu, HostFacts, Sample
 
 _WATCH_S = 1.5
 _BLAS_PATIENCE_S = 120

@@ -9,21 +9,15 @@ from typing import Any
 
 import pynvml
 
-from fairstep.records.model import Gpu, GpuReading
+from fairstep.records.model import SLOWDOWNS, Gpu, GpuReading
 
 _REASONS = {
     0x1: "idle",
     0x2: "application clocks",
     0x4: "power cap",
-    0x8: "hardware slowdown",
     0x10: "sync boost",
-    0x20: "thermal slowdown",
-    0x40: "hardware thermal slowdown",
-    0x80: "power brake",
     0x100: "display clock",
-}
-SLOWDOWNS = tuple(_REASONS[bit] for bit in (0x8, 0x20, 0x40, 0x80))
-"""The power cap is not among them: reaching it is normal under load."""
+} | dict(zip((0x8, 0x20, 0x40, 0x80), SLOWDOWNS, strict=True))
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def measure_case(
             return ArmRecord(name=name, status="skipped", reason=skipped[name])
         failure = schedule.failures.get(name)
         if isinstance(failure, SkippedError):
-            return ArmRecord(name=name, status="skipped", reason=str(failure))
+            return ArmRecord(name=name, status="skipped", reason=str(failure), traceback=failure.traceback)
         return ArmRecord(
             name=name,
             status="failed" if failure else "ok",

@@ -133,7 +133,8 @@ class Round:
                 if split:
                     self._split(trial, "split")
                 for chore in chores:
-                    trial.time_chore(chore)
+                    with suppress(WorkerError):  # The projection then says what it lacks.
+                        trial.time_chore(chore)
 
     def inspect(self, trace: bool) -> None:
         """Count what a step does, and if asked profile a few. Neither failing is a reason to lose an arm's times."""
@@ -198,11 +199,13 @@ class Round:
         except WorkerError as error:
             # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.
             too_large = isinstance(error, OutOfMemoryError) and self._number <= 1
-            self.failures[trial.arm.name] = self._too_large(trial) if too_large else error
+            self.failures[trial.arm.name] = self._too_large(trial, error) if too_large else error
             self.trials.remove(trial)
             trial.close(str(error))
 
-    def _too_large(self, trial: LiveTrial) -> SkippedError:
+    def _too_large(self, trial: LiveTrial, error: WorkerError) -> SkippedError:
         rivals = [other for other in self.trials if other is not trial and other.arm.device == trial.arm.device]
         memory = "this host's free memory" if trial.arm.device == "cpu" else "the GPU's memory"
-        return SkippedError(f"It does not fit in {memory}{', beside the other arms' if rivals else ''}.")
+        return SkippedError(
+            f"It does not fit in {memory}{', beside the other arms' if rivals else ''}.", error.traceback
+        )

@@ -59,8 +59,8 @@ class Schedule:
             if self._parents_are_old():
                 self._renew_parents()
             self._measure_round()
-        if self._arms:
-            train_and_evaluate(self._context, self._arms, self._parents, self._done + 1, self._report)
+        if models := [pair for pair in self._arms if self._has_a_model(pair[0])]:
+            train_and_evaluate(self._context, models, self._parents, self._done + 1, self._report)
         return Method(
             seed=SEED,
             order_seed=self._order_seed,
@@ -149,8 +149,11 @@ class Schedule:
             return None
         return "budget" if self._context.clock() + self._next_round_s(_SHORTEST_ROUND) > self._case.budget_s else None
 
+    def _has_a_model(self, arm: Arm) -> bool:
+        return any(trial.ready and trial.ready.kind == "model" for trial in self._trials[arm.name])
+
     def _compiles(self) -> bool:
-        return any(arm.mode not in ("eager", "graph") for arm, _ in self._arms)
+        return any(arm.compiles for arm, _ in self._arms)
 
     def _least_block_s(self) -> float:
         return pacing.least_block_s(arm.device for arm, _ in self._arms)

@@ -14,7 +14,8 @@ def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
 def _of_environment(arm: Arm, host: HostFacts) -> str | None:
     if arm.env.lower() in ("cpu-onednn", "cuda") and (host.system, host.machine) != ("Linux", "x86_64"):
         instead = "cpu-openblas" if arm.device == "cpu" else "host"
-        return f"`{arm.env}` needs MKL, which does not exist for {host.system} on {host.machine}. Use `env: {instead}`."
+        remedy = f"Use `env: {instead}`, or --env {instead} for all arms."
+        return f"`{arm.env}` needs MKL, which does not exist for {host.system} on {host.machine}. {remedy}"
     return None
 
 

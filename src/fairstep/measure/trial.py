@@ -87,7 +87,7 @@ class LiveTrial:
         # Parity is checked at the workload's own parameters, since an arm's may change the work on purpose.
         checking = round_number == CHECK_ROUND
         setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device"})
-        setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}")}
+        setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}") if arm.compiles else None}
         self._start: dict[str, Any] = start_request(task, {} if checking else arm.params, checking) | {"setup": setup}
         self._worker.send(**self._start, **self._room())
 
@@ -142,7 +142,9 @@ class LiveTrial:
 
     def save_weights(self) -> Path:
         """The file lasts until the trial is closed."""
-        return self._worker.home / str(self._ask(op="save")["file"])
+        if not (file := self._ask(op="save").get("file")):
+            raise WorkerError("It has no weights to save.")
+        return self._worker.home / str(file)
 
     def close(self, error: str | None = None) -> None:
         if self.log.closed:

@@ -6,12 +6,12 @@ from pathlib import Path
 from fairstep.records.model import HostFacts
 
 
-def bound_cpus(host: HostFacts, threads: int) -> list[int] | None:
+def bound_cpus(host: HostFacts, threads: int, smt: bool = False) -> list[int] | None:
     """One logical CPU per physical core first, then their siblings. Every arm draws from the same list."""
     if not host.can_bind:
         return None
-    deepest = max(map(len, host.cores))
-    return [core[level] for level in range(deepest) for core in host.cores if level < len(core)][:threads]
+    cores = host.cores[: host.default_threads] if smt else host.cores  # Or efficiency cores would come first.
+    return [core[level] for level in range(max(map(len, cores))) for core in cores if level < len(core)][:threads]
 
 
 def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus: list[int] | None) -> dict[str, str]:

@@ -13,6 +13,8 @@ Params = dict[str, JsonValue]
 Phase = Literal["check", "first", "warmup", "settle", "timed", "anchor", "split", "compile", "train"]
 ChoreName = Literal["evaluation", "checkpoint"]
 CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
+SLOWDOWNS = ("hardware slowdown", "thermal slowdown", "hardware thermal slowdown", "power brake")
+"""Of a GPU's reasons for a low clock, those that are faults. Reaching its power cap is not one."""
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -59,7 +61,11 @@ class HostFacts(Record):
         return processor | {"gpus": [gpu.name for gpu in self.gpus]}
 
     def threads_for(self, arm: "Arm") -> int:
-        named = {None: self.default_threads, "half": self.default_threads // 2, "smt": sum(map(len, self.cores))}
+        named = {
+            None: self.default_threads,
+            "half": self.default_threads // 2,
+            "smt": sum(map(len, self.cores[: self.default_threads])),
+        }
         return arm.threads if isinstance(arm.threads, int) else named[arm.threads]
 
 
@@ -78,6 +84,11 @@ class Arm(Record):
     params: Params = {}
     data: dict[str, str] = {}
     """The digests of files that `params` names."""
+
+    @property
+    def compiles(self) -> bool:
+        """Whether its first trial builds code that its later ones reuse."""
+        return self.mode not in ("eager", "graph")
 
 
 class Case(Record):

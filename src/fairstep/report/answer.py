@@ -44,10 +44,12 @@ def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
     swept = {m for s in results.sweeps if len(s.values) > 2 for points in s.arms.values() for m in points.values()}
     ran = {m.log.case.workload for m in results.measurements if m.ok}
     for m in results.measurements:
+        own = [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
+        if m.is_kernel and (unfair := [statement for statement in own if statement.verdict == "unfair"]):
+            found.setdefault(names.workload(m.run, m.log), []).extend(unfair)
         if m.is_kernel or (m.record.status == "skipped" and m.log.case.workload in ran):
             continue
         statements = found.setdefault(names.workload(m.run, m.log), [])
-        own = [_claim(claim, results, names) for claim in results.claims if claim.comparison.candidate is m]
         statements += [_brief(statement) if m in swept else statement for statement in own]
         if m.record.status == "failed":
             statements.append(Statement("failed", f"{names.arm(m)} failed.", [str(m.record.reason)]))
@@ -75,7 +77,9 @@ def crossover_statement(sweep: Sweep, crossover: Crossover, names: Names) -> Sta
 def _best_kernels(results: Results, names: Names) -> dict[str, list[Statement]]:
     groups: dict[str, dict[str, list[KernelRate]]] = {}
     for m, rate in results.kernels.items():
-        groups.setdefault(m.log.case.workload, {}).setdefault(m.label, []).append(rate)
+        kinds = {name: value for name, value in m.log.case.params.items() if isinstance(value, str | bool)}
+        title = f"{m.log.case.workload} ({settings(kinds)})" if kinds else m.log.case.workload
+        groups.setdefault(title, {}).setdefault(m.label, []).append(rate)
     return {workload: [_best(rates, results, names) for rates in arms.values()] for workload, arms in groups.items()}
 
 

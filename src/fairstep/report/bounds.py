@@ -11,7 +11,7 @@ def bound_sentence(roofline: Roofline) -> str:
             return f"Data bounds it: making batches takes {share} of the step."
         case "launches":
             operations = counted(roofline.operations, "operation")
-            return f"Launches bound it: {share} of the step goes on starting its {operations}, not on their work."
+            return f"Launches bound it: {share} of the step goes on Python and on starting its {operations}."
         case "memory":
             return f"Memory bounds it: {share} of the step goes on passes over tensors, outside matrix products."
         case "arithmetic" if native:

@@ -25,11 +25,11 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
     for finding in results.findings:
         judgement, m = finding.judgement, finding.measurement
         if judgement.outcome != "pass":
-            traceback = m.record.traceback if m and finding.failed else None
+            traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
             said = judgement.outcome, finding.rule, judgement.evidence, judgement.remedy, traceback
             cases.setdefault((*said, names.arm(m) if m else None), []).append(names.case(finding.run, finding.log))
     for m in results.measurements:
-        if m.record.status == "skipped":
+        if m.record.status == "skipped" and not m.record.traceback:
             key = "skipped", None, str(m.record.reason), None, None, names.arm(m)
             cases.setdefault(key, []).append(names.case(m.run, m.log))
 

@@ -160,9 +160,8 @@ def _sweep_section(sweep: Sweep, names: Names) -> SweepSection:
     for m, points in zip(arms, sweep.arms.values(), strict=True):
         if len(points) > 3 and not m.is_kernel:
             power, error = exponent([(value, point.timing.step_ms.value) for value, point in points.items()])
-            growth.append(
-                f"On {names.arm(m)}, a step grows as {sweep.parameter} to the power {power:.2f} ± {error:.2f}."
-            )
+            grows = f"a step grows as {sweep.parameter} to the power {power:.2f} ± {error:.2f}"
+            growth += [f"On {names.arm(m)}, {grows}."] * (power > error)
     return SweepSection(names.sweep(sweep), arms, sweep_plots(sweep, names.colour), growth)
 
 

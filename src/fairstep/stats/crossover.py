@@ -24,8 +24,9 @@ class Crossing:
     """Whether the ratio is above 1 beyond it."""
 
 
-def crossings(points: Sequence[tuple[float, Estimate]]) -> list[Crossing]:
+def crossings(points: Sequence[tuple[float, Estimate]], margin: float = 0.0) -> list[Crossing]:
     """One between each two values at which different sides clearly win. Values must be positive and distinct.
+    An interval that lies within `margin` of 1 is no win.
 
     The value is where the line through the points, on logarithmic axes, meets 1. The interval is where the band of
     their intervals holds 1, once it is widened for the bends that neighbouring points show. Two points alone show
@@ -35,7 +36,8 @@ def crossings(points: Sequence[tuple[float, Estimate]]) -> list[Crossing]:
     if len(known) < 2:
         return []
     x, low, value, high = np.log(known).T
-    clear = [index for index in range(len(x)) if low[index] > 0 or high[index] < 0]
+    same = (low >= math.log1p(-margin)) & (high <= math.log1p(margin))
+    clear = np.flatnonzero(((low > 0) | (high < 0)) & ~same)
     found = []
     for left, right in pairwise(clear):
         if (low[left] > 0) == (low[right] > 0):

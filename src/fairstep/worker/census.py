@@ -1,7 +1,8 @@
 """Counts what one eager step does: its FLOPs, its operations, the bytes that they read and write, and their time.
 
-A multiply-add in a product, a convolution or attention is two FLOPs. Attention is counted in full, masked or not,
-and its backward pass as twice its forward. Any other operation is one FLOP for each element of its largest tensor.
+A multiply-add in a product, a convolution, an RNN or attention is two FLOPs. Attention is counted in full,
+masked or not, and its backward pass as twice its forward. Any other operation is one FLOP for each element of its
+largest tensor.
 """
 
 import math
@@ -20,6 +21,7 @@ from fairstep.worker.feed import tensors_in
 _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
 _ATTENTION = "_scaled_dot_product"
+_RECURRENT = ("mkldnn_rnn_layer", "_cudnn_rnn")
 _LINKS = 50
 # Among a model's varied operations, a launch costs a CPU about this many times what it does in a loop of two.
 # That is what shrinking the built-in models' batches to one sample shows.
@@ -46,7 +48,9 @@ class Census(TorchDispatchMode):
         out = func(*args, **kwargs)
         spent_ns = self._clock_ns() - began
         if not func.is_view and not name.startswith(_NO_WORK):
-            self._times_ns.append((func.overloadpacket in flop_registry or name.startswith(_ATTENTION), spent_ns))
+            self._times_ns.append(
+                (func.overloadpacket in flop_registry or name.startswith((_ATTENTION, *_RECURRENT)), spent_ns)
+            )
             self._count(func, name, args, kwargs, out)
         return out
 
@@ -68,8 +72,12 @@ class Census(TorchDispatchMode):
 
     def _count(self, func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
         given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
-        read = [tensor for tensor in tensors_in([v for k, v in given.items() if k != "out"]) if not tensor.is_sparse]
-        written = [tensor for tensor in tensors_in(out) if not tensor.is_sparse]
+        read = [
+            tensor
+            for tensor in tensors_in([v for k, v in given.items() if k != "out"])
+            if tensor.layout == torch.strided
+        ]
+        written = [tensor for tensor in tensors_in(out) if tensor.layout == torch.strided]
         if name.startswith("_fused") or (name.startswith("_foreach") and not written):
             written = read
         if name in _GATHERS:
@@ -80,8 +88,14 @@ class Census(TorchDispatchMode):
             scores = math.prod(given["query"].shape[:-1]) * given["key"].shape[-2]
             widths = given["query"].shape[-1] + given["value"].shape[-1]
             self.flops += 2 * scores * widths * (2 if "backward" in name else 1)
+        elif name.removesuffix("_backward") in _RECURRENT:
+            weights = args[1] if isinstance(args[1], list | tuple) else args[1:3]
+            per_row = sum(weight.numel() for weight in weights if weight.dim() == 2)
+            self.flops += 2 * math.prod(args[0].shape[:-1]) * per_row * (2 if "backward" in name else 1)
         elif func.overloadpacket in flop_registry:
-            self.flops += flop_registry[func.overloadpacket](*args, **kwargs, out_val=out)
+            sparse = [tensor for tensor in tensors_in(args) if tensor.layout != torch.strided]
+            density = math.prod(tensor._nnz() / max(tensor.numel(), 1) for tensor in sparse)
+            self.flops += round(density * flop_registry[func.overloadpacket](*args, **kwargs, out_val=out))
         elif name.startswith(("_fused", "_foreach")):
             self.flops += sum(tensor.numel() for tensor in tensors_in(args[0]))
         elif name not in _NO_ARITHMETIC + _GATHERS:
@@ -94,8 +108,10 @@ def _is_made_of_others(func: Any) -> bool:
     return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
-def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callable[[], int]) -> dict[str, float]:
-    """`step` returns its items. What an operation on one number takes is a launch, and is not counted as work."""
+def take_census(
+    prepare: Callable[[], tuple[Callable[[], object], float]], place: torch.device, clock_ns: Callable[[], int]
+) -> dict[str, float]:
+    """`prepare` makes a step's data, and returns the rest of the step and its items."""
     with torch.inference_mode(False), Census(clock_ns) as idle:
         tiny_operations(place)
     launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
@@ -106,8 +122,9 @@ def take_census(step: Callable[[], float], place: torch.device, clock_ns: Callab
     began = clock_ns()
     try:
         while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
+            step, items = prepare()
             with Census(clock_ns) as census:
-                items = step()
+                step()
             passes.append(census.totals(launch_ns) | {"items": items})
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_path)

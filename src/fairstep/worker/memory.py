@@ -1,6 +1,7 @@
 """How much memory a trial has used, and may use."""
 
 import contextlib
+import os
 import re
 import resource
 import sys
@@ -20,7 +21,7 @@ def peak_bytes() -> int:
 
 def limit_growth(room_bytes: int) -> None:
     """Make an allocation beyond `room_bytes` more fail at once, where the host would swap or kill something."""
-    if sys.platform == "linux":
+    if sys.platform == "linux" and os.environ.get("FAIRSTEP_MEMORY_LIMIT") != "off":
         _, hard = resource.getrlimit(resource.RLIMIT_DATA)
         wanted = psutil.Process().memory_info().data + room_bytes
         resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
@@ -28,7 +29,8 @@ def limit_growth(room_bytes: int) -> None:
 
 def ran_out(error: BaseException) -> bool:
     signs = ("can't allocate memory", "out of memory", "bad_alloc", "CUBLAS_STATUS_ALLOC_FAILED")
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
+    said = str(error) if isinstance(error, RuntimeError | OSError) else ""
+    return isinstance(error, MemoryError) or any(sign in said for sign in (*signs, "Cannot allocate memory"))
 
 
 def _own_peak_bytes() -> int:

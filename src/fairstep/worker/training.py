@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -60,7 +61,7 @@ class Training(Runner):
             self._graphed = Graphed(device, fast, eager, self._paths, setup.mode)
         build = self._graphed.step if self._graphed else partial(make_step, fast)
         self._step, self._split_step = build(next_batch), build(next_batch, self._stopwatch)
-        self._eager_step = make_step(eager, next_batch)
+        self._next_batch, self._eager_step = next_batch, make_step(eager, next_batch)
 
     def describe(self) -> Message:
         workload, optimizer = self._workload, self._recipe.optimizer
@@ -88,7 +89,7 @@ class Training(Runner):
 
     def census(self) -> Message:
         with self._grad_mode(), torch.compiler.set_stance("force_eager"):
-            counted: Message = take_census(lambda: self._count(self._eager_step()[0]), self._place, self._clock_ns)
+            counted: Message = take_census(self._step_with_its_data_made, self._place, self._clock_ns)
         if self._workload.flops and self._setup.task == "train":
             counted |= {"flops": float(self._workload.flops), "flops_rule": self._workload.flops_rule or "as declared"}
         return counted
@@ -102,7 +103,9 @@ class Training(Runner):
                 torch.save(states, file)
                 file.flush()
                 os.fsync(file.fileno())
-        elif self.evaluate()["metrics"] is None:
+        elif self._workload.evaluate:
+            self._evaluated()
+        else:
             return {"seconds": None}
         return {"seconds": (self._clock_ns() - began) / 1e9}
 
@@ -119,10 +122,24 @@ class Training(Runner):
             torch.nn.utils.vector_to_parameters(torch.from_numpy(np.fromfile(weights, np.float32)), model.parameters())
         if self._workload.evaluate is None:
             return {"metrics": None}
-        model.eval()
-        metrics = {str(name): float(value) for name, value in self._workload.evaluate(model).items()}
-        model.train(self._setup.task == "train")
+        if not isinstance(found := self._evaluated(), Mapping):
+            raise TypeError(
+                f"Workload.evaluate must return numbers by name, such as {{'loss': 0.1}}, not {found!r:.40}"
+            )
+        metrics = {str(name): float(value) for name, value in found.items()}
         return {"metrics": {name: value if np.isfinite(value) else None for name, value in metrics.items()}}
+
+    def _step_with_its_data_made(self) -> tuple[Step, float]:
+        batches = [self._next_batch() for _ in range(self._recipe.batches_per_step)]
+        return make_step(self._recipe, iter(batches).__next__), self._count(batches if len(batches) > 1 else batches[0])
+
+    def _evaluated(self) -> Any:
+        assert self._workload.evaluate
+        self._workload.model.eval()
+        try:
+            return self._workload.evaluate(self._workload.model)
+        finally:
+            self._workload.model.train(self._setup.task == "train")
 
     def _eager_recipe(self) -> Recipe:
         workload, forward = self._workload, self._forward(compiled=False)

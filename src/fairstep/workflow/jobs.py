@@ -117,7 +117,8 @@ def _runtime(plan: Plan) -> Runtime:
 
 def _placement(plan: Plan, runtime: Runtime, arm: Arm | PlannedProbe, threads: int) -> Placement:
     launcher = runtime.launcher(arm.env, plan.locks[arm.env], gpu=arm.device.startswith("cuda"))
-    return Placement(launcher, threads, bound_cpus(plan.manifest.host_facts, threads), arm.vars, arm.device)
+    cpus = bound_cpus(plan.manifest.host_facts, threads, smt=arm.threads == "smt")
+    return Placement(launcher, threads, cpus, arm.vars, arm.device)
 
 
 def _probe_file(plan: Plan, key: str) -> Path:

@@ -18,8 +18,15 @@ def completed(measurement: Measurement) -> Judgement | None:
     """Every arm that the host can run did run to the end.
 
     An arm that raised, crashed or was never reached fails, so that a script cannot take silence for success.
+    One that ran out of memory at its start is skipped, with a warning.
     """
     record = measurement.record
+    if record.status == "skipped" and record.traceback:
+        refused = record.traceback.strip().splitlines()[-1][:300]
+        remedy = "If it should fit, close other programs or run fewer arms, and measure with --again."
+        if measurement.arm.device == "cpu":
+            remedy += " If it maps large files, lift Fairstep's limit with `vars: {FAIRSTEP_MEMORY_LIMIT: 'off'}`."
+        return Judgement("warn", f"It was skipped. {record.reason} {refused}", remedy)
     if record.status == "skipped":
         return None
     if record.status == "ok" and (trained := measurement.trained) and trained.closed and trained.closed.error:

@@ -13,7 +13,8 @@ def finite_loss(measurement: Measurement) -> Judgement | None:
     trials = measurement.logged + [trial for trial in [measurement.trained] if trial]
     for trial in trials:
         if None in (losses := trial.losses()):
-            evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of round {trial.round}."
+            where = "its `train_steps`" if trial is measurement.trained else f"round {trial.round}"
+            evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of {where}."
             return Judgement("fail", evidence, "Mend the training first: try a lower learning rate, or clipping.")
     steps = sum(len(trial.losses()) for trial in trials)
     return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")
