@@ -14,7 +14,9 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK_S, LEAST_TURNS, SECONDS = 0.05, 10, 12
+BLOCK_S, LEAST_TURNS, LEAST_S, MOST_S = 0.05, 10, 12, 60
+TIGHT = 0.025
+"""A case goes on until its ratio is known to about this, or for MOST_S."""
 CASES = {
     "adder": ("adder", {}, {}),
     "adder, scalar sampler": ("adder", {"sampler": "scalar"}, {}),
@@ -110,8 +112,13 @@ def inside(case: str) -> None:
         for side in sides:
             side(60 if setup.get("mode") else 2)  # Past every compilation.
     steps = max(1, round(BLOCK_S / sides[0](1)))
-    times, deadline = [[] for _ in sides], time.monotonic() + SECONDS
-    while len(times[0]) < LEAST_TURNS or time.monotonic() < deadline:
+    times, began = [[] for _ in sides], time.monotonic()
+
+    def rough() -> bool:
+        gaps = [ours - plain for ours, plain in zip(times[0], times[1], strict=True)]
+        return 2 * statistics.stdev(gaps) / len(gaps) ** 0.5 > TIGHT * statistics.fmean(times[0])
+
+    while len(times[0]) < LEAST_TURNS or time.monotonic() < began + (MOST_S if rough() else LEAST_S):
         for index in random.sample(range(len(sides)), len(sides)):
             times[index].append(sides[index](steps) / steps)
     print(json.dumps([times[0], min(times[1:], key=sum)]))

@@ -1,4 +1,4 @@
-# Every built-in workload, from 311 parameters to five million.
+# Transformers from 311 parameters to five million.
 title: Which library trains transformers faster here, from tiny to large?
 budget: 3m
 workloads:
