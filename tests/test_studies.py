@@ -153,7 +153,7 @@ def microbench(tmp_path):
     ]
     for rate, shape in zip((1, 2, 4, 9), MODEL_SHAPES, strict=True):
         cases.append(("matmul", dict(zip("mkn", shape, strict=True)), [kernel(1, rate * 1e9, "FLOPs", "fp16")]))
-    for mib, gb_s in ((1, 900), (256, 200)):
+    for mib, gb_s in ((1, 900), (4, 500), (256, 200)):
         cases.append(("bandwidth", {"mib": mib}, [kernel(1, gb_s * 1e6, "bytes", working_set_bytes=2 * mib * 2**20)]))
     cases.append(("launch", {}, [kernel(8, 1000, "operations")]))
     step = Side("cuda-fp16", 500, 8192, declared={"device": "cuda", "dtype": "fp16"}, ready={"device": GPU})
@@ -178,13 +178,13 @@ def test_the_microbenchmarks_are_exported_in_the_studys_layout(microbench):
     assert (row["GPU"], row["Power W (step)"], 1 < float(row["Noise %"]) < 5) == ("Made-up GPU", "", True)
     lines = files[f"{folder}/bandwidth.csv"].decode().splitlines()
     assert lines[0].startswith("op,size_mb,median_ms,p10_ms,p90_ms,gbs,")
-    assert [row["in_cache"] for row in csv.DictReader(lines)] == ["True", "False"]
+    assert [row["in_cache"] for row in csv.DictReader(lines)] == ["True", "True", "False"]
 
 
 def test_a_buffer_in_cache_is_marked_and_never_the_headline(microbench):
     text = text_of(microbench)
     assert re.search(r"bandwidth cuda-fp32 reaches (19|20)\d GB/s", text)
-    assert text.count("fits in cache") == 1
+    assert (text.count("fits in cache"), text.count("partly in cache")) == (1, 1)
 
 
 def test_other_suites_export_nothing(tmp_path):

@@ -7,14 +7,21 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.roofline import roofs_of
 from fairstep.stats.intervals import Estimate
 
+BEYOND_CACHE = 4
+
 
 @dataclass(frozen=True)
 class KernelRate:
     measurement: Measurement
-    in_cache: bool | None
-    """Whether its buffers fit in the last-level cache, so that its rate is not that of memory."""
+    caches: float | None
+    """Its buffers' size, in last-level caches."""
     of_ceiling: Estimate | None
     """For FLOPs, where the ceiling is a loop of multiply-adds and so owes nothing to a BLAS."""
+
+    @property
+    def in_cache(self) -> bool | None:
+        """Whether so much of it stays there that its rate is not that of memory."""
+        return None if self.caches is None else self.caches < BEYOND_CACHE
 
 
 def kernel_rates(measurements: Sequence[Measurement]) -> dict[Measurement, KernelRate]:
@@ -23,7 +30,7 @@ def kernel_rates(measurements: Sequence[Measurement]) -> dict[Measurement, Kerne
         ready, roofs = m.timing.ready, roofs_of(m, measurements)
         owner = ready.device or (m.log.attempt and m.log.attempt.host)
         cache_bytes = owner.cache_bytes if owner else None
-        in_cache = ready.working_set_bytes <= cache_bytes if ready.working_set_bytes and cache_bytes else None
+        caches = ready.working_set_bytes / cache_bytes if ready.working_set_bytes and cache_bytes else None
         ceiling = roofs.gflops * 1e9 if roofs and roofs.from_multiply_adds and ready.unit == "FLOPs" else None
-        rates[m] = KernelRate(m, in_cache, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)
+        rates[m] = KernelRate(m, caches, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)
     return rates

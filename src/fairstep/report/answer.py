@@ -94,7 +94,9 @@ def _best(rates: list[KernelRate], results: Results, names: Names) -> Statement:
         return _unsound(m, headline, results, names)
     outside = [rate for rate in rates if not rate.in_cache]
     among = f"the best of {len(outside) or len(rates)} sizes{' beyond the cache' * (0 < len(outside) < len(rates))}"
-    details = [f"That is {among}, at {given}."] * (len(rates) > 1) + ["Its buffers fit in cache."] * bool(best.in_cache)
+    details = [f"That is {among}, at {given}."] * (len(rates) > 1) + [
+        "Its buffers are in cache, wholly or partly."
+    ] * bool(best.in_cache)
     if best.of_ceiling:
         details.append(f"It is {best.of_ceiling.value:.0%} of the arithmetic ceiling.")
     return Statement("measured", headline, [" ".join(details)] if details else [])

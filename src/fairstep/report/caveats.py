@@ -6,6 +6,7 @@ from fairstep.audit.results import Results
 from fairstep.report.names import Names
 
 _ORDER = ("fail", "warn", "unknown", "skipped")
+_MOST_NAMED = 6
 
 
 @dataclass
@@ -38,4 +39,7 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
         fresh = Caveat(outcome, rule, evidence, remedy, traceback, cases=list(dict.fromkeys(where)))
         caveat = merged.setdefault((outcome, rule, evidence, traceback, tuple(where)), fresh)
         caveat.arms += [arm] if arm else []
+    for caveat in merged.values():
+        if caveat.outcome == "skipped" and len(caveat.cases) > _MOST_NAMED:
+            caveat.cases = [f"{len(caveat.cases)} cases"]
     return sorted(merged.values(), key=lambda caveat: _ORDER.index(caveat.outcome))

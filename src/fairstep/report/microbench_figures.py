@@ -47,7 +47,7 @@ def figures_across(devices: Mapping[str, Tables]) -> dict[str, bytes]:
 def _curves(products: Lines, buffers: Lines) -> dict[str, bytes]:
     wanted = {
         "matmul.png": (products, "m", "side of the square matrices", "mean_tflops", "TFLOP/s"),
-        "bandwidth.png": (buffers, "size_mb", "MiB per buffer (ringed: fits in cache)", "mean_gbs", "GB/s"),
+        "bandwidth.png": (buffers, "size_mb", "MiB per buffer (ringed: wholly or partly in cache)", "mean_gbs", "GB/s"),
     }
     return {
         file: canvas.drawn(partial(_lines, *given), _SIZE_IN, "png")

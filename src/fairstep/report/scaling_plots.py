@@ -69,6 +69,8 @@ def roofline_plot(title: str, numbered: Sequence[tuple[int, Roofline]], colour: 
             canvas.log_ticks(axis, high / low)
 
     caption = "The roof slopes with memory's bandwidth, or the cache's (dotted). Numbers are the table's."
+    if any(roofline.measurement.arm.compiles for _, roofline in numbered):
+        caption += " Bytes are the eager step's. Fused code moves fewer, so it may stand above the slope."
     return plot(title, caption, draw, height_in=2.6)
 
 
