@@ -6,8 +6,8 @@ from fairstep.errors import FairstepError
 from fairstep.paths import cache
 from fairstep.records.model import Gpu
 
-# At their peak, which is while an image is built.
-CPU_CACHE_BYTES, CUDA_CACHE_BYTES = 8 * 10**9, 30 * 10**9
+# With room for the copies that building an image makes.
+CPU_CACHE_BYTES, CUDA_CACHE_BYTES = 8 * 10**9, 40 * 10**9
 OLDEST_DRIVER = 525
 """For CUDA 12."""
 
