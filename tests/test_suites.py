@@ -7,7 +7,9 @@ import sys
 import pytest
 from made_up import HOST
 
+from fairstep.errors import FairstepError
 from fairstep.records.model import Gpu
+from fairstep.workflow import jobs
 from fairstep.workflow.plan import make_plan
 from fairstep.workflow.request import make_request, request_from_snakemake
 
@@ -301,3 +303,11 @@ def test_the_command_line_can_replace_the_environment_and_the_runtime(fairstep):
     for flag, value, hint in (("--env", "hots", "'host'"), ("--runtime", "nativ", "'native'")):
         status, _, message = fairstep("run", flag, value, "--dry-run")
         assert (status, flag in message, f"Did you mean {hint}" in message) == (2, True, True)
+
+
+def test_a_full_disk_is_refused_before_anything_is_downloaded(monkeypatch, cache):
+    plan = plan_of("adder")
+    monkeypatch.setattr("fairstep.environments.needs.free_cache_bytes", lambda: 10**9)
+    with pytest.raises(FairstepError, match=r"takes up to 4 GB, and its disk has 1\.0 free.*FAIRSTEP_CACHE"):
+        jobs.environment(plan, plan.locks["cpu-onednn"].digest)
+    assert not (cache / "envs").exists()
