@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairstep.analysis.courses import courses
-from fairstep.records.model import Arm, ArmRecord, Phase, Ready
+from fairstep.records.model import Arm, ArmRecord, Block, Phase, Ready
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
 from fairstep.stats.intervals import Estimate, Series
@@ -62,11 +62,15 @@ class Measurement:
     def is_kernel(self) -> bool:
         return self.ok and self.timing.ready.kind == "kernel"
 
+    @property
+    def counted_blocks(self) -> list[Block]:
+        return [block for trial in self.trials for block in trial.blocks_of(self.phase)]
+
     @cached_property
     def paths(self) -> Counter[str]:
         """How many of its counted steps ran in each mode."""
         paths: Counter[str] = Counter()
-        for block in (block for trial in self.trials for block in trial.blocks_of(self.phase)):
+        for block in self.counted_blocks:
             paths.update(block.paths)
         return paths
 
@@ -84,7 +88,7 @@ class Measurement:
     def items_per_step(self) -> float:
         return sum(self.series.amounts) / self.timing.timed_steps
 
-    @property
+    @cached_property
     def metrics(self) -> dict[str, float | None]:
         """What its `train_steps` reached. None is a value that was not finite."""
         if self.trained is None or self.trained.quality is None:
@@ -109,7 +113,7 @@ class Measurement:
         """Only for a measurement that is `ok`."""
         first = self.logged[0]
         assert first.ready
-        steps = [ns for trial in self.trials for ns in trial.step_ns(self.phase)]
+        steps = [ns for block in self.counted_blocks for ns in block.step_ns]
         ends = [trial.closed for trial in self.logged if trial.closed]
         return Timing(
             ready=first.ready,

@@ -26,7 +26,7 @@ class Power:
 
 
 def power_of(m: Measurement) -> Power:
-    blocks = [block for trial in m.trials for block in trial.blocks_of(m.phase)]
+    blocks = m.counted_blocks
     readings: list[GpuReading] = [reading for block in blocks for reading in block.gpu]
     energy = {}
     for part in ("cpu", "gpu"):

@@ -118,8 +118,7 @@ def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict
         # A GPU's launches overlap with its work, so only the time that the work leaves over is theirs.
         on_cpu = (census.launches_s + census.operations * roofs.operation_us / 1e6) / step_s
         spent["launches"] = on_cpu if m.arm.device == "cpu" else max(0.0, 1 - data - sum(spent.values()))
-    # The operations were timed at another moment than the steps. What drift cannot explain is Python's time.
-    if "launches" in spent:
+        # The operations were timed at another moment than the steps. What drift cannot explain is Python's time.
         spent["launches"] += max(0.0, (1 - data) / _MOST_DRIFT - sum(spent.values()))
     total = sum(spent.values()) or 1.0
     return {"data": data, **{part: share * (1 - data) / total for part, share in spent.items()}}

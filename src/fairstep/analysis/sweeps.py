@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
@@ -33,7 +34,7 @@ class Sweep:
     def values(self) -> list[float]:
         return sorted({value for points in self.arms.values() for value in points})
 
-    @property
+    @cached_property
     def crossovers(self) -> list[Crossover]:
         found = []
         for points in self.pairs.values():

@@ -46,7 +46,7 @@ def live_checks(host: HostFacts) -> Iterator[Check]:
 
 
 def load(sample: Sample) -> Judgement:
-    cores = max(0.0, sum(sample.busy_s) - sample.own_s) / sample.span_s
+    cores = max(0.0, sample.foreign_s) / sample.span_s
     evidence = f"Other programs are using {cores:.2f} of a core"
     if cores < busy_host.WARN_ANYWHERE:
         return Judgement("pass", f"{evidence}.")

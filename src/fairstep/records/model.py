@@ -381,3 +381,8 @@ class Sample(Record):
     on_battery: bool | None = None
     counters: dict[str, float] = {}
     """What was added to those of `Sensors.counters` that the host has."""
+
+    @property
+    def foreign_s(self) -> float:
+        """CPU time of all other programs. The kernel's coarse counts can take it just below zero."""
+        return sum(self.busy_s) - self.own_s

@@ -13,7 +13,7 @@ from fairstep.report.canvas import GREY, Plot, plot
 
 _POINTS = 300
 _OF_HOST: dict[str, tuple[str, Callable[[Sample], float | None]]] = {
-    "Other programs": ("cores", lambda s: max(0.0, sum(s.busy_s) - s.own_s) / s.span_s),
+    "Other programs": ("cores", lambda s: max(0.0, s.foreign_s) / s.span_s),
     "Withheld by the hypervisor": ("cores", lambda s: sum(s.steal_s) / s.span_s if s.steal_s else None),
     "Processor clock": ("MHz", lambda s: s.clock_mhz),
     "Processor temperature": ("°C", lambda s: s.temperature_c),

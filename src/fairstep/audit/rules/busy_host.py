@@ -46,7 +46,7 @@ def busy_host(log: CaseLog) -> Judgement | None:
     def taken_s(sample: Sample) -> float:
         return on(ours, sample.busy_s) - sample.own_s
 
-    anywhere = load(lambda sample: sum(sample.busy_s) - sample.own_s)
+    anywhere = load(lambda sample: sample.foreign_s)
     on_our_cores = load(lambda sample: on(with_siblings, sample.busy_s) - sample.own_s)
     widespread = anywhere >= max(FAIL_ANYWHERE, FAIL_SHARE_OF_HOST * host.physical_cores)
     bursts = load(lambda s: s.span_s * (s.span_s >= SHORTEST_BURST_S and taken_s(s) >= BURST * s.span_s))

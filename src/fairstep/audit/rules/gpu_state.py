@@ -14,7 +14,7 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok or measurement.arm.device == "cpu":
         return None
-    readings = [r for trial in measurement.trials for block in trial.blocks_of(measurement.phase) for r in block.gpu]
+    readings = [reading for block in measurement.counted_blocks for reading in block.gpu]
     slowed = [found for reading in readings if (found := set(reading.reasons or []) & set(SLOWDOWNS))]
     if slowed:
         evidence = (
