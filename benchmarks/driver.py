@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fairstep.audit.results import Results, audit_runs
-from fairstep.environments.launchers import ApptainerLauncher
-from fairstep.environments.runtimes import choose_runtime
+from fairstep.environments.apptainer import ApptainerLauncher
+from fairstep.environments.runtimes import launcher_for
 from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.measure.case import Entrant, measure_case
@@ -19,7 +19,8 @@ from fairstep.measure.variables import bound_cpus
 from fairstep.records import layout
 from fairstep.records.reading import read_runs
 from fairstep.records.writing import AttemptWriter, write_manifest
-from fairstep.workflow.plan import Plan, make_plan
+from fairstep.workflow.plan import Plan
+from fairstep.workflow.planning import make_plan
 from fairstep.workflow.request import make_request
 
 HERE = Path(__file__).resolve().parent
@@ -27,13 +28,14 @@ PLANTED = HERE / "planted.py"
 ENVIRONMENTS = ("cpu-onednn", "cpu-openblas")
 
 
-def measured(folder: Path, suite: str, copied_arm: str | None = None) -> Results:
+def measured(folder: Path, suite: str, copied_arm: str | None = None, named_for_runtimes: bool = False) -> Results:
     """The suite's one case, measured unless `folder` holds it. `copied_arm` runs from its own copy of the image."""
     if not any(folder.glob("*/*/manifest.json")):
         plan = plan_in(folder, suite)
         (planned,) = plan.cases.values()
         entrants = {
-            arm.name: Entrant(placement(plan, arm.name, arm.name == copied_arm), None) for arm in planned.task.arms
+            name: Entrant(placement(plan, name, name == copied_arm, name if named_for_runtimes else None), None)
+            for name in (arm.name for arm in planned.task.arms)
         }
         writer = AttemptWriter(layout.case_folder(plan.run, planned.case.key), plan.scrubber())
         with exclusive_host():
@@ -50,10 +52,10 @@ def plan_in(folder: Path, suite: str) -> Plan:
     return make_plan(make_request("laptop", {"suite": folder / "suite.yaml", "out": folder}, again=False))
 
 
-def placement(plan: Plan, arm_name: str, copied: bool = False) -> Placement:
+def placement(plan: Plan, arm_name: str, copied: bool = False, runtime: str | None = None) -> Placement:
     arm = next(arm for arm in plan.manifest.cases[0].arms if arm.name == arm_name)
     host = plan.manifest.host_facts
-    launcher = choose_runtime(plan.runtime).launcher(arm.env, plan.locks[arm.env])
+    launcher = launcher_for(plan.software[arm.env], runtime or plan.runtime)
     if copied:
         assert isinstance(launcher, ApptainerLauncher), "separate copies need Apptainer"
         copy = plan.out.parent / f"copy-of-{launcher.image.name}"

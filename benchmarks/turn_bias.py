@@ -13,6 +13,7 @@ from pathlib import Path
 
 from driver import placement, plan_in, remembered, started
 
+from fairstep.environments.launchers import Access
 from fairstep.measure import pacing
 from fairstep.measure.site import Site
 from fairstep.records.model import Block, Opened
@@ -54,7 +55,7 @@ def cycles(folder: Path, workload: str, seconds: float) -> list[list[float]]:
     suite = "workloads: [{%s}]\narms: [{name: a, env: cpu-openblas}]\n"
     plans = [plan_in(folder / name, suite % entry) for name, entry in (("subject", workload), ("large", LARGE))]
     place, draw, means = placement(plans[0], "a"), random.Random(0), []
-    with closing(Site(place.launcher, [folder])) as site:
+    with closing(Site(place.launcher, Access([folder]))) as site:
         arms = {name: Runner(started(site, plan, place)) for name, plan in zip("ab", plans, strict=True)}
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:

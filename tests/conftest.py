@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from fairstep.cli import main
+from fairstep.errors import FairstepError
 
 if importlib.util.find_spec("hypothesis"):
     from hypothesis import settings
@@ -18,6 +19,9 @@ if importlib.util.find_spec("hypothesis"):
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
+
+# No test may reach an engine or a cluster of the host's own. Those that start theirs point these at it.
+os.environ |= {"DOCKER_HOST": "unix:///nonexistent/docker.sock", "SLURM_CONF": os.devnull}
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -29,6 +33,11 @@ def pytest_ignore_collect(collection_path, config):
         collection_path.name.startswith("test_") and collection_path.name != "test_with_torch.py" and not needs_torch
     )
     return True if others and config.option.markexpr == "gpu" else None
+
+
+def unavailable(reason):
+    """In CI a missing service is a failure, so that its tests cannot vanish unnoticed."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def still_running(processes):
@@ -60,13 +69,12 @@ def fairstep(capsys):
 
 @pytest.fixture(scope="session")
 def containers():
-    """In CI a host that cannot run containers is a failure, so that these tests cannot vanish unnoticed."""
-    from fairstep.environments.runtimes import choose_runtime
+    from fairstep.environments.apptainer import Apptainer
 
-    runtime = choose_runtime("apptainer" if os.environ.get("CI") else "auto")
-    if runtime.apptainer is None:
-        pytest.skip(runtime.fallback_reason)
-    return runtime
+    try:
+        return Apptainer.find()
+    except FairstepError as error:
+        unavailable(str(error))
 
 
 @pytest.fixture

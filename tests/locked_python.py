@@ -1,16 +1,17 @@
 """Prints the path of the Python in `cpu-openblas`, which has torch. Installs it if need be."""
 
 from fairstep.environments.locks import obtain_lock
-from fairstep.environments.runtimes import Runtime
+from fairstep.environments.runtimes import Native
+from fairstep.environments.software import Software
 from fairstep.environments.specs import built_in_environments, read_worker_spec
 
 
 def locked(name):
-    return obtain_lock(read_worker_spec(built_in_environments()[name]))
+    return Software.of(name, obtain_lock(read_worker_spec(built_in_environments()[name])))
 
 
 def locked_python(name="cpu-openblas"):
-    return Runtime().launcher(name, locked(name)).python
+    return Native().launcher(locked(name)).python
 
 
 if __name__ == "__main__":

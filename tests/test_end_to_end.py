@@ -12,9 +12,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import BIN, ROOT, still_running
+from conftest import ROOT, still_running
 from made_up import audited
 from pypdf import PdfReader
+from workflows import failures, fairstep_run, snakemake, snakemake_command, summary_of
 
 from fairstep.files import tree_digests
 
@@ -34,27 +35,6 @@ def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("é a,b:c")
     shutil.copy(Path(__file__).with_name("toys.py"), path)
     return path
-
-
-def snakemake(suite, out):
-    command = [BIN / "snakemake", "--profile", "laptop", "--config", f"suite={suite}", f"out={out}"]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-
-
-def fairstep_run(folder, name, suite, *flags):
-    (folder / f"{name}.yaml").write_text(suite)
-    command = [BIN / "fairstep", "run", "--suite", f"{name}.yaml", "--out", name, *flags]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
-
-
-def summary_of(out):
-    return json.loads((out / "summary.json").read_text())
-
-
-def failures(summary):
-    return {(f["rule"], f["arm"]): f["evidence"] for f in summary["findings"] if f["outcome"] == "fail"}
 
 
 @pytest.fixture(scope="module")
@@ -200,14 +180,7 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
 def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder, number):
     (folder / "long.yaml").write_text(TWINS.replace("1s", "5m"))
     out = folder / f"long-{number}"
-    command = [
-        BIN / "snakemake",
-        "--profile",
-        "laptop",
-        "--config",
-        f"suite={folder / 'long.yaml'}",
-        f"out={out}",
-    ]
+    command = snakemake_command(folder / "long.yaml", out)
     workflow = psutil.Popen(command, cwd=ROOT, start_new_session=True, stderr=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 300

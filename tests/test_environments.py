@@ -1,7 +1,9 @@
+import re
 import shutil
 
 import pytest
 from conftest import ROOT
+from locked_python import locked
 
 from fairstep.environments import runtimes
 from fairstep.environments.install import ensure_installed, prefix_of
@@ -74,9 +76,10 @@ class TestAgainstCondaForge:
 
 @pytest.mark.real
 def test_where_no_container_starts_auto_falls_back_and_says_why(monkeypatch):
-    monkeypatch.setattr(runtimes, "_FLAG_SETS", [("--no-such-flag",)])
-    runtime = runtimes.choose_runtime("auto")
-    assert runtime.apptainer is None
-    assert "Apptainer" in runtime.fallback_reason
+    monkeypatch.setattr("fairstep.environments.apptainer._FLAG_SETS", [("--no-such-flag",)])
+    monkeypatch.setattr(runtimes, "_found", runtimes._found.__wrapped__)
+    monkeypatch.setenv("PATH", "")
+    reason = runtimes.runtime_for(locked("cpu-openblas"), "auto").fallback_reason
+    assert re.fullmatch(r"Apptainer could not start .* Podman is not installed. Docker is not installed.", reason)
     with pytest.raises(FairstepError, match="runtime: auto"):
-        runtimes.choose_runtime("apptainer")
+        runtimes.runtime_for(locked("cpu-openblas"), "apptainer")

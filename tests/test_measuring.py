@@ -15,7 +15,7 @@ from fairstep.measure.process import Placement, WorkerError
 from fairstep.records import model
 from fairstep.records.writing import AttemptWriter
 from fairstep.report.html import render_html
-from fairstep.suite.expansion import Task
+from fairstep.suite.task import Task
 
 
 class Launcher:
@@ -85,7 +85,7 @@ def measure(tmp_path, monkeypatch, now):
     )
     monkeypatch.setattr(trial, "WorkerProcess", Worker)
     monkeypatch.setattr(parents, "WorkerProcess", Worker)
-    monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path))
+    monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path, pids=[]))
     monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
     monkeypatch.setattr(meters, "PackageEnergy", lambda: SimpleNamespace(total_j=lambda: None))
     monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
@@ -97,7 +97,7 @@ def measure(tmp_path, monkeypatch, now):
         case = model.Case(
             key="c", workload="w", workload_digest="d", budget_s=budget_s, target_error=target_error, **shared
         )
-        paths = {"file": tmp_path, "folder": tmp_path, "sources": [], "data": [], "path_params": []}
+        paths = {"file": tmp_path, "folder": tmp_path, "sources": []}
         task = Task(name="w", digest="d", function="build", **shared, **paths)
         entrants = {
             name: measuring.Entrant(Placement(Launcher, 2, None, cost), probe()) for name, cost in costs.items()

@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT, still_running
 from locked_python import locked
 
+from fairstep.environments.launchers import Access
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.probe import probe_environment
 from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError, WorkerProcess
@@ -28,7 +29,7 @@ THREADS = min(2, HOST.default_threads)
 @pytest.fixture(scope="module")
 def sites(containers):
     readable = [path for path in (TOYS.parent, ROOT.parent / "shared/data/text") if path.is_dir()]
-    opened = {name: Site(containers.launcher(name, locked(name)), readable) for name in ENVIRONMENTS}
+    opened = {name: Site(containers.launcher(locked(name)), Access(readable)) for name in ENVIRONMENTS}
     for site in opened.values():
         site.parent = parent_in(site)
     yield opened
@@ -153,7 +154,7 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
         monkeypatch.setenv(name, "1")
     before = set(psutil.Process().children())
     declared = "$(touch x); 'a', \"b\""
-    with closing(Site(sites["cpu-openblas"].launcher, [TOYS.parent])) as site:
+    with closing(Site(sites["cpu-openblas"].launcher, Access([TOYS.parent]))) as site:
         worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}, fork=False).thing
         worker.receive(120)
         worker.send(op="run", steps=1)

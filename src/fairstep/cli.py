@@ -21,7 +21,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _report(arguments: argparse.Namespace) -> int:
-    from fairstep.workflow.graph import mark_report_stale
+    from fairstep.workflow.describing import mark_report_stale
     from fairstep.workflow.publish import publish, publish_pdf
 
     publish(arguments.folders, arguments.out)
@@ -92,13 +92,17 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(action=action)
         return added
 
-    run = command("run", _run, "measure a suite on this host, and write the report")
-    run.add_argument("--profile", default="laptop", metavar="P", help="a Snakemake profile (default: laptop)")
+    run = command("run", _run, "measure a suite on one host, and write the report")
+    run.add_argument("--profile", default="laptop", metavar="P", help="laptop (default), gcp-a100, slurm or a folder")
     run.add_argument("--suite", metavar="NAME_OR_FILE", help="a built-in suite (default: quick), or a YAML file")
     run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
-    run.add_argument("--host", metavar="NAME", help="this host's name in the report (default: the profile's)")
+    run.add_argument(
+        "--host", metavar="NAME", help="the host's name in the report and the suite (default: the profile's)"
+    )
     run.add_argument("--env", metavar="ENV", help="run every arm in this environment; `host` is this very Python")
-    run.add_argument("--runtime", metavar="R", help="auto, apptainer or native (default: the suite's)")
+    run.add_argument("--runtime", metavar="R", help="auto, apptainer, docker, podman or native (default: the suite's)")
+    run.add_argument("--ssh", metavar="ADDRESS", help="measure on that machine, such as me@lab")
+    run.add_argument("--project", metavar="ID", help="the Google Cloud project in which a machine may be rented")
     run.add_argument("--trace", action="store_const", const="true", help="also keep a profiler trace of each arm")
     run.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
     run.add_argument("--dry-run", action="store_true", help="check the suite and list what would be measured")

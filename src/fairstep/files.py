@@ -5,11 +5,13 @@ import hashlib
 import json
 import os
 import re
+from itertools import islice
 from pathlib import Path
 
 from fairstep.errors import InputError
 
 SHORT_DIGEST = 12
+_MOST_LINKS = 200
 
 
 def digest_of(value: object) -> str:
@@ -37,6 +39,17 @@ def files_under(folder: Path) -> list[Path]:
 def tree_digests(folder: Path) -> dict[str, str]:
     """The sha256 of each file under `folder`, by relative path."""
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files_under(folder)}
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """Make `source`'s files appear in `target`, in folders that can be written to, unless they are crowded."""
+    for entry in os.scandir(source):
+        path = target / entry.name
+        if entry.is_dir(follow_symlinks=False) and len(list(islice(Path(entry).iterdir(), _MOST_LINKS))) < _MOST_LINKS:
+            path.mkdir()
+            link_tree(Path(entry), path)
+        elif not (entry.name.endswith(".lock") and entry.is_file()):  # A library opens its locks for writing.
+            path.symlink_to(entry)
 
 
 def slug(name: str) -> str:

@@ -3,11 +3,11 @@ rule environment:
     output:
         touch(graph.environment),
     log:
-        graph.log("environment-{lock}"),
+        graph.log("environment-{software}"),
     threads: workflow.cores
     priority: 2
     run:
-        graph.run("environment", wildcards.lock, log)
+        graph.run("environment", wildcards.software, log)
 
 
 rule image:
@@ -17,8 +17,21 @@ rule image:
     output:
         touch(graph.image),
     log:
-        graph.log("image-{lock}"),
+        graph.log("image-{software}"),
     threads: workflow.cores
     priority: 2
     run:
-        graph.run("image", wildcards.lock, log)
+        graph.run("image", wildcards.software, log)
+
+
+checkpoint prepare:
+    """Run a workload's `prepare`. The files that it makes are digested, so the cases are planned anew after it."""
+    input:
+        lambda wildcards: graph.before_preparation(wildcards.preparation),
+    output:
+        touch(graph.prepared),
+    log:
+        graph.log("prepare-{preparation}"),
+    threads: workflow.cores
+    run:
+        graph.run("prepare", wildcards.preparation, log)

@@ -4,7 +4,7 @@
 rule probe:
     """Find out which BLAS an environment runs, and whether it scales with threads."""
     input:
-        lambda wildcards: graph.image_of(wildcards.probe),
+        lambda wildcards: graph.before_probe(wildcards.probe),
     output:
         touch(graph.probe),
     log:
@@ -18,11 +18,13 @@ rule probe:
 rule case:
     """Measure one workload on all of its arms. The raw logs are not declared, so Snakemake never deletes one."""
     input:
-        lambda wildcards: graph.probes_of(wildcards.case),
+        lambda wildcards: graph.before_case(wildcards.case),
     output:
         touch(graph.case),
     log:
         graph.log("case-{case}"),
     threads: workflow.cores
+    resources:
+        **graph.case_resources(),
     run:
         graph.run("case", wildcards.case, log)

@@ -1,7 +1,7 @@
 rule manifest:
     """Record which cases the suite has now, with the checksums of their files."""
     input:
-        graph.cases(),
+        lambda _: graph.measured(checkpoints.prepare),
     output:
         touch(graph.manifest),
     log:

@@ -18,7 +18,7 @@ Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 
 _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "host": lambda m: m.run.host,
-    "env": lambda m: m.record.environment and m.record.environment.lock_digest,
+    "env": lambda m: m.record.environment and m.record.environment.identity,
     "runtime": lambda m: m.record.environment and m.record.environment.runtime,
     "device": lambda m: m.arm.device,
     "dtype": lambda m: m.arm.dtype,
@@ -69,7 +69,8 @@ class Comparison:
     def speedup(self) -> Estimate:
         """The candidate's items per second over the baseline's."""
         if self._turns is None:
-            return intervals.unpaired_ratio(self.baseline.series, self.candidate.series)
+            watched_s = [side.watched_s for side in self.sides]
+            return intervals.unpaired_ratio(self.baseline.series, self.candidate.series, watched_s)
         estimate = intervals.paired_ratio(*self._turns)
         return stopping.allowing_for_stop(estimate, self.units) if self.baseline.stopped_early else estimate
 
@@ -83,6 +84,8 @@ class Comparison:
     @property
     def more_time_s(self) -> float | None:
         """About how much longer each side's case would have to run for a verdict, if the ratio stayed as it is."""
+        if not self.paired:  # Its allowance for drift does not shrink as rounds are added.
+            return None
         growth = stopping.growth_to_decide(self.speedup, self.units, self.margin)
         walls_s = [side.log.attempt.wall_s for side in self.sides if side.log.attempt]
         return None if growth is None else (growth - 1) * max(walls_s)

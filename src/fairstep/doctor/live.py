@@ -136,7 +136,11 @@ def _disk(host: HostFacts) -> Judgement:
 def _containers(host: HostFacts) -> Judgement:
     fallback = "Locked environments will run directly, on the host's own C library."
     if not psutil.LINUX:
-        return Judgement("warn", f"Apptainer does not run on {host.system}. {fallback}", "To pin that too, use Linux.")
+        return Judgement(
+            "warn",
+            f"On {host.system} a container would measure a virtual machine. {fallback}",
+            "To pin that too, use Linux.",
+        )
     limits = {
         "user/max_user_namespaces": "0",
         "kernel/unprivileged_userns_clone": "0",
@@ -144,6 +148,8 @@ def _containers(host: HostFacts) -> Judgement:
     }
     barred = [name.replace("/", ".") for name, bad in limits.items() if read_text(Path("/proc/sys", name)) == bad]
     if barred and os.geteuid():
-        evidence = f"{barred[0]} bars user namespaces, which a fetched Apptainer needs. {fallback}"
+        evidence = (
+            f"{barred[0]} bars user namespaces, which a fetched Apptainer needs. Podman and Docker are tried next."
+        )
         return Judgement("warn", evidence, "Install Apptainer from your distribution's packages.")
     return Judgement("pass", "No kernel setting bars Apptainer. The first run finds out whether it starts.")

@@ -32,9 +32,9 @@ def solve(source: Path, dependencies: list[str], target: str) -> list[dict[str, 
     return list(reply["result"])
 
 
-def install(packages: list[dict[str, Any]], folder: Path, prefix: Path) -> None:
+def install(packages: list[dict[str, Any]], target: str, folder: Path, prefix: Path) -> None:
     """Put `packages` in `folder`, ready to be used from `prefix`. Each download must match its sha256."""
-    reply = _in_child("install", packages=packages, folder=str(folder), prefix=str(prefix))
+    reply = _in_child("install", packages=packages, target=target, folder=str(folder), prefix=str(prefix))
     if "error" in reply:
         raise FairstepError(f"Packages from {CHANNEL} could not be installed:\n{reply['error']}")
 
@@ -81,14 +81,17 @@ async def _solve(dependencies: list[str], target: str) -> list[dict[str, Any]]:
     ]
 
 
-async def _install(packages: list[dict[str, Any]], folder: str, prefix: str) -> None:
+async def _install(packages: list[dict[str, Any]], target: str, folder: str, prefix: str) -> None:
+    # A remote host has conda-forge's py-rattler, which is older than these two names.
+    as_build: Any = getattr(rattler, "BuildString", str)
+    as_platform = getattr(rattler, "Subdir", None) or vars(rattler)["Platform"]
     channel = rattler.Channel(CHANNEL).base_url
     records = [
         rattler.RepoDataRecord(
             rattler.PackageRecord(
                 name=package["name"],
                 version=package["version"],
-                build=rattler.BuildString(package["build"]),
+                build=as_build(package["build"]),
                 build_number=0,
                 subdir=package["subdir"],
                 noarch=package["noarch"],
@@ -105,6 +108,7 @@ async def _install(packages: list[dict[str, Any]], folder: str, prefix: str) -> 
         records,
         folder,
         cache_dir=cache("packages"),
+        platform=as_platform(target),
         alternative_target_prefix=prefix,
         show_progress=sys.stderr.isatty(),
     )

@@ -15,16 +15,10 @@ from fairstep.paths import cache
 
 
 @contextmanager
-def building(target: Path) -> Iterator[Path | None]:
-    """Yield an empty work folder in which to make `target`, or None if it exists.
-
-    The caller renames its result to `target` as its last act, so a half-built one is never used.
-    """
+def working_on(target: Path) -> Iterator[Path]:
+    """Yield an empty work folder beside `target`, to one process at a time."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_name(f"{target.name}.lock")):
-        if target.exists():
-            yield None
-            return
         work = target.with_name(f"{target.name}.partial")
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir()
@@ -34,8 +28,21 @@ def building(target: Path) -> Iterator[Path | None]:
             shutil.rmtree(work, ignore_errors=True)
 
 
+@contextmanager
+def building(target: Path) -> Iterator[Path | None]:
+    """Yield an empty work folder in which to make `target`, or None if it exists.
+
+    The caller renames its result to `target` as its last act, so a half-built one is never used.
+    """
+    if target.exists():  # Without a lock, which a cluster's shared disk may not offer its nodes.
+        yield None
+        return
+    with working_on(target) as work:
+        yield None if target.exists() else work
+
+
 def install_at(lock: Lock, folder: Path, prefix: Path) -> None:
-    conda.install([package.model_dump() for package in lock.packages], folder, prefix)
+    conda.install([package.model_dump() for package in lock.packages], lock.platform, folder, prefix)
 
 
 def prefix_of(lock: Lock) -> Path:

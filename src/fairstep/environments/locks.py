@@ -84,8 +84,8 @@ def obtain_lock(spec: Spec, kept_in: Sequence[Path] = (), target: str | None = N
     return lock
 
 
-def tool_lock(name: str) -> Lock:
-    return obtain_lock(read_spec(asset("envs", "tools", f"{name}.yaml")))
+def tool_lock(name: str, target: str | None = None) -> Lock:
+    return obtain_lock(read_spec(asset("envs", "tools", f"{name}.yaml")), target=target)
 
 
 def _read(path: Path) -> Lock:

@@ -1,108 +1,103 @@
-"""Finds out by trying how environments can be run on this host, and makes their launchers."""
+"""Chooses how an environment is run on this host, and makes its launcher."""
 
+import functools
 import platform
-import re
-import shutil
-import subprocess
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from fairstep.environments import images
+from fairstep.environments.apptainer import Apptainer
+from fairstep.environments.engines import Engine
 from fairstep.environments.install import ensure_installed, precompile
-from fairstep.environments.launchers import Apptainer, ApptainerLauncher, Launcher, NativeLauncher
-from fairstep.environments.locks import Lock, tool_lock
+from fairstep.environments.launchers import Launcher
+from fairstep.environments.own_images import adapted
+from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError
+from fairstep.hosts.gpus import driver_folder
 from fairstep.records.model import Environment
 
-_NO_NETWORK = ("--net", "--network=none")
-# Root without the full set of capabilities, as in many VMs and CI jobs, needs one of the later ones.
-_FLAG_SETS = (_NO_NETWORK, ("--userns", *_NO_NETWORK), ("--no-privs", *_NO_NETWORK))
-_TRIAL_TIMEOUT_S = 120
+
+class Runtime(Protocol):
+    def has_image(self, software: Software) -> bool: ...
+
+    def launcher(self, software: Software, gpu: bool = False) -> Launcher:
+        """Installs, builds or pulls whatever is missing."""
 
 
 @dataclass(frozen=True)
-class Runtime:
-    apptainer: Apptainer | None = None
+class Native:
     fallback_reason: str | None = None
 
-    def launcher(self, name: str, lock: Lock | None, gpu: bool = False) -> Launcher:
-        """Install or build whatever the cache lacks. Without a lock, the environment is this Python."""
-        if lock is None:
-            unpinned = Environment(name=name, lock_digest=None, runtime="native")
-            return NativeLauncher(unpinned, Path(sys.executable))
-        if self.apptainer is None:
+    def has_image(self, software: Software) -> bool:
+        return False
+
+    def launcher(self, software: Software, gpu: bool = False) -> Launcher:
+        python, lock = Path(sys.executable), software.lock
+        if lock:
             prefix = ensure_installed(lock)
-            precompile(prefix / "bin/python", prefix, prefix)
-            environment = Environment(
-                name=name, lock_digest=lock.digest, runtime="native", fallback_reason=self.fallback_reason
-            )
-            return NativeLauncher(environment, prefix / "bin/python")
-        image = images.ensure_image(self.apptainer, lock)
+            precompile(python := prefix / "bin/python", prefix, prefix)
         environment = Environment(
-            name=name,
-            lock_digest=lock.digest,
-            runtime="apptainer",
-            runtime_version=self.apptainer.version,
-            image_sha256=images.image_sha256(image),
+            name=software.name,
+            lock_digest=lock.digest if lock else None,
+            runtime="native",
+            fallback_reason=self.fallback_reason,
         )
-        if self.apptainer.unpacked:
-            image = images.ensure_unpacked(self.apptainer, image)
-        flags = (*self.apptainer.flags, "--nv") if gpu else self.apptainer.flags
-        return ApptainerLauncher(environment, replace(self.apptainer, flags=flags), image)
+        return Launcher(environment=environment, python=python, driver_folder=driver_folder())
 
 
-def choose_runtime(requested: str) -> Runtime:
-    """`auto` falls back to native and keeps the reason. `apptainer` insists."""
-    if requested == "native":
-        return Runtime()
-    reason = f"Apptainer does not run on {platform.system()}"
-    for find in (_installed, _fetched) if platform.system() == "Linux" else ():
-        try:
-            return Runtime(_working(find()))
-        except (FairstepError, OSError, subprocess.TimeoutExpired) as error:
-            reason = str(error)
-    if requested == "apptainer":
-        raise FairstepError(f"The suite asks for Apptainer. {reason}\nUse `runtime: auto` to go without.")
-    return Runtime(fallback_reason=reason)
+_CONTAINERS: dict[str, Callable[[], Runtime]] = {
+    "apptainer": Apptainer.find,
+    "podman": lambda: Engine.find("podman"),
+    "docker": lambda: Engine.find("docker"),
+}
 
 
-def _installed() -> Path:
-    if found := shutil.which("apptainer"):
-        return Path(found)
-    raise FairstepError("Apptainer is not installed.")
+def launcher_for(software: Software, requested: str, gpu: bool = False) -> Launcher:
+    launcher = runtime_for(software, requested).launcher(software, gpu)
+    return adapted(launcher) if software.image else launcher
 
 
-def _fetched() -> Path:
-    return ensure_installed(tool_lock("apptainer")) / "bin/apptainer"
+def runtime_for(software: Software, requested: str) -> Runtime:
+    """`auto` takes the first that works, or else runs a lock natively and keeps the reason. Any other insists."""
+    if requested == "native" or not software.is_pinned:
+        return Native()
+    reasons = []
+    for name in runtimes_that_take(software.image) if requested == "auto" else [requested]:
+        found = _found(name)
+        if isinstance(found, str):
+            reasons.append(found)
+        elif (
+            software.image
+            and software.image.reference
+            and not (software.image.in_registry or found.has_image(software))
+        ):
+            reasons.append(f"{name.capitalize()} has no such image on this host.")
+        else:
+            return found
+    reason = " ".join(dict.fromkeys(f"{reason.rstrip('.')}." for reason in reasons))
+    if software.image:
+        raise FairstepError(f"{software.name} cannot be run. {reason}")
+    if requested != "auto":
+        raise FairstepError(
+            f"The suite asks for {requested.capitalize()}. {reason}\nUse `runtime: auto` to go without."
+        )
+    return Native(reason)
 
 
-def _working(program: Path) -> Apptainer:
-    plain = Apptainer(program)
-    version = _call(plain, [str(program), "--version"]).stdout.strip().rpartition(" ")[2]
-    image = images.ensure_image(plain, None)
-    complaint = ""
-    for unpacked in (False, True):
-        target = images.ensure_unpacked(plain, image) if unpacked else image
-        for flags in _FLAG_SETS:
-            candidate = replace(plain, flags=flags, version=version, unpacked=unpacked)
-            command = [word for word in candidate.exec_command(target) if word != "--silent"]
-            result = _call(candidate, [*command, "/bin/true"])
-            # Apptainer would unpack the whole image again for every trial.
-            if result.returncode == 0 and "temporary sandbox" not in result.stderr:
-                return candidate
-            lines = re.sub(r"\x1b\[\d*m", "", result.stderr).strip().splitlines()
-            complaint = " ".join(lines[-1].split()) if lines else f"status {result.returncode}"
-    raise FairstepError(f"Apptainer could not start a container: {complaint}")
+def runtimes_that_take(image: OwnImage | None) -> list[str]:
+    if image is None:
+        return list(_CONTAINERS)
+    return ["apptainer"] if image.file else ["docker", "podman", *["apptainer"] * image.in_registry]
 
 
-def _call(apptainer: Apptainer, command: list[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command,
-        env=apptainer.variables(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=_TRIAL_TIMEOUT_S,
-    )
+@functools.cache
+def _found(name: str) -> Runtime | str:
+    """The runtime, or why there is none."""
+    if (system := platform.system()) != "Linux":
+        return f"On {system} a container would run in a virtual machine, and measure that."
+    try:
+        return _CONTAINERS[name]()
+    except (FairstepError, OSError) as error:
+        return str(error)

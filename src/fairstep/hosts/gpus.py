@@ -9,8 +9,10 @@ from typing import Any
 
 import pynvml
 
+from fairstep.hosts.sysfs import read_text
 from fairstep.records.model import SLOWDOWNS, Gpu, GpuReading
 
+_NVIDIA = "0x10de"
 _REASONS = {
     0x1: "idle",
     0x2: "application clocks",
@@ -40,6 +42,12 @@ def nvidia_gpus() -> list[Gpu]:
         count = (_asked(pynvml.nvmlDeviceGetCount) or 0) if present else 0
         handles = [_asked(pynvml.nvmlDeviceGetHandleByIndex, index) for index in range(count)]
         return [_facts(handle) for handle in handles if handle is not None]
+
+
+def awaits_driver() -> bool:
+    """Whether the host has an NVIDIA card that no driver answers for, as just after it boots."""
+    vendors = (read_text(path) for path in Path("/sys/bus/pci/devices").glob("*/vendor"))
+    return _NVIDIA in vendors and not nvidia_gpus()
 
 
 class GpuMeter:

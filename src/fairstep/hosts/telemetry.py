@@ -30,8 +30,11 @@ class _Reading:
 class Telemetry:
     """Samples of one round, each covering the time since the one before."""
 
-    def __init__(self, round_number: int, clock: Callable[[], float], cpus: Iterable[int] = ()) -> None:
-        """`cpus` are those whose clock and governor matter."""
+    def __init__(
+        self, round_number: int, clock: Callable[[], float], cpus: Iterable[int] = (), pids: Iterable[int] = ()
+    ) -> None:
+        """`cpus` are those whose clock and governor matter. `pids` count as ours, with their descendants."""
+        self._roots = {os.getpid(), *pids}
         self._sensors = Sensors(cpus)
         self._round = round_number
         self._clock = clock
@@ -75,7 +78,7 @@ class Telemetry:
 
     def _read(self) -> _Reading:
         processes = [p for p in psutil.process_iter(["ppid", "cpu_times"]) if p.info["cpu_times"] is not None]
-        ours = _family(os.getpid(), processes)
+        ours = _family(self._roots, processes)
         own_s, others_s = 0.0, {}
         for process in processes:
             times = process.info["cpu_times"]
@@ -94,8 +97,8 @@ class Telemetry:
         )
 
 
-def _family(pid: int, processes: list[psutil.Process]) -> set[int]:
-    family = {pid}
+def _family(roots: set[int], processes: list[psutil.Process]) -> set[int]:
+    family = set(roots)
     while joining := {process.pid for process in processes if process.info["ppid"] in family} - family:
         family |= joining
     return family

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from fairstep import __version__
+from fairstep.environments.launchers import Access
 from fairstep.measure.context import Context
 from fairstep.measure.meters import Meters
 from fairstep.measure.parents import Parents
+from fairstep.measure.preparation import prepared_home
 from fairstep.measure.process import Placement, SkippedError
 from fairstep.measure.schedule import Progress, Schedule
 from fairstep.measure.site import Site
 from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
 from fairstep.records.writing import AttemptWriter
-from fairstep.suite.expansion import Task
+from fairstep.suite.task import Task
 
 _LEAST_PATIENCE_S = 600
 
@@ -45,9 +47,9 @@ def measure_case(
         writer.keep_text(f"source/{name}", source.read_text(encoding="utf-8", errors="replace"))
     arms = [(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
     with ExitStack() as stack:
-        readable = [task.folder, task.file.parent, *task.data]
+        access, prepared = Access(task.readable), prepared_home(task)
         launchers = {placement.launcher for _, placement in arms}
-        sites = {launcher: stack.enter_context(closing(Site(launcher, readable))) for launcher in launchers}
+        sites = {launcher: stack.enter_context(closing(Site(launcher, access, prepared))) for launcher in launchers}
         meters = stack.enter_context(closing(Meters()))
         context = Context(task, sites, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s), meters)
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))

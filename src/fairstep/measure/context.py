@@ -7,7 +7,7 @@ from fairstep.environments.launchers import Launcher
 from fairstep.measure.meters import Meters
 from fairstep.measure.site import Site
 from fairstep.records.writing import AttemptWriter
-from fairstep.suite.expansion import Task
+from fairstep.suite.task import Task
 
 
 @dataclass(frozen=True)

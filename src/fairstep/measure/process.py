@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairstep.environments.launchers import Launcher
+from fairstep.files import link_tree
 from fairstep.measure.site import Site
 from fairstep.measure.variables import device_variables, trial_variables
 
@@ -53,6 +54,8 @@ class WorkerProcess:
         # A home of its own, so that no trial finds a cache that an earlier one has filled.
         self.home: Path = site.scratch / str(self._number)
         self.home.mkdir()
+        if site.prepared:
+            link_tree(site.prepared, self.home)
         self._output = site.scratch / f"{self._number}.txt"
         self._output.touch()
         if parent:
@@ -61,6 +64,8 @@ class WorkerProcess:
         python = site.launcher.python
         variables = trial_variables(python, site.library, self.home, placement.threads, placement.cpus)
         variables |= device_variables(placement.device, site.launcher.driver_folder)
+        for name, of_image in site.launcher.search_paths:
+            variables[name] = ":".join(filter(None, [variables.get(name), of_image]))
         search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))
         self.send(
             command=[str(python), "-P", "-m", "fairstep.worker"],

@@ -148,7 +148,8 @@ class Round:
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
             cpus = {cpu for trial in self.trials for cpu in trial.log.opened.cpus or []}
-            self._telemetry = Telemetry(self._number, self._context.clock, cpus)
+            pids = {pid for site in self._context.sites.values() for pid in site.pids}
+            self._telemetry = Telemetry(self._number, self._context.clock, cpus, pids)
         elif self._telemetry.due():
             self._context.writer.append(TELEMETRY, self._telemetry.sample())
         step_s = self._step_s()

@@ -1,6 +1,7 @@
 """A started environment, such as a running container: our end of its keeper."""
 
 import contextlib
+import functools
 import os
 import select
 import shutil
@@ -9,28 +10,37 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fairstep.environments.launchers import Launcher
+import psutil
+
+from fairstep.environments.launchers import Access, Launcher
 from fairstep.paths import PACKAGE
 
 _EXIT_PATIENCE_S = 10
 
 
 class Site:
-    def __init__(self, launcher: Launcher, readable: Sequence[Path] = ()) -> None:
-        self.launcher = launcher
+    def __init__(self, launcher: Launcher, access: Access | None = None, prepared: Path | None = None) -> None:
+        """`prepared` is the home in which the workload's `prepare` ran."""
+        self.launcher, self.prepared = launcher, prepared
         self.scratch = Path(tempfile.mkdtemp(prefix="fairstep-")).resolve()
         # Through a link, so that a worker sees this package and none of those installed beside it.
         self.library = self.scratch / "lib"
         self.library.mkdir()
         (self.library / "fairstep").symlink_to(PACKAGE)
+        for module in launcher.lent_modules:
+            shutil.copy(module, self.library)
         self.output = self.scratch / "launcher.txt"
-        keeper = [str(launcher.python), "-I", "-S", str(PACKAGE / "worker/keeper.py")]
+        cpus = ",".join(map(str, os.sched_getaffinity(0))) if psutil.LINUX else ""
+        keeper = [str(launcher.python), "-I", "-S", str(PACKAGE / "worker/keeper.py"), self.scratch.name, cpus]
+        access = access or Access()
+        readable = [PACKAGE, *access.readable, *filter(None, [prepared])]
+        access = replace(access, readable=readable, writable=[*access.writable, self.scratch])
         with self.output.open("wb") as printed:
             self._process = subprocess.Popen(
-                launcher.wrap(keeper, [PACKAGE, *readable], self.scratch),
+                launcher.wrap(keeper, access, self.scratch.name),
                 env=launcher.variables(),
                 cwd="/",
                 stdin=subprocess.PIPE,
@@ -42,6 +52,11 @@ class Site:
         self._workers = 0
         self._unread = b""
         self._replies: dict[bytes, deque[bytes]] = defaultdict(deque)
+
+    @functools.cached_property
+    def pids(self) -> set[int]:
+        """Of the keeper and its wrappers, once it has answered. Under Docker they are no descendants of ours."""
+        return {p.pid for p in psutil.process_iter(["cmdline"]) if self.scratch.name in (p.info["cmdline"] or ())}
 
     def new_number(self) -> int:
         self._workers += 1
@@ -79,4 +94,6 @@ class Site:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+        if self._process.returncode:
+            self.launcher.stop(self.scratch.name)
         shutil.rmtree(self.scratch, ignore_errors=True)

@@ -2,20 +2,27 @@
 
 from fairstep.environments.needs import old_driver
 from fairstep.records.model import Arm, HostFacts
-from fairstep.suite.expansion import Task
+from fairstep.suite.task import Task
 
 _CPU_INSTRUCTIONS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"amx_fp16"}, "tf32": set()}
 
 
 def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
-    return _of_device(arm, host) or _of_environment(arm, host) or _of_mode(arm, task) or _of_threads(arm, host)
+    return _of_device(arm, host) or skip_reason_unseen(arm, task, host.system, host.machine) or _of_threads(arm, host)
 
 
-def _of_environment(arm: Arm, host: HostFacts) -> str | None:
-    if arm.env.lower() in ("cpu-onednn", "cuda") and (host.system, host.machine) != ("Linux", "x86_64"):
+def skip_reason_unseen(arm: Arm, task: Task, system: str, machine: str) -> str | None:
+    """On a host of which no more is known yet."""
+    return _of_platform(arm, system, machine) or _of_mode(arm, task)
+
+
+def _of_platform(arm: Arm, system: str, machine: str) -> str | None:
+    if arm.device == "mps" and (system, machine) != ("Darwin", "arm64"):
+        return "`mps` needs a Mac with Apple silicon."
+    if arm.env.lower() in ("cpu-onednn", "cuda") and (system, machine) != ("Linux", "x86_64"):
         instead = "cpu-openblas" if arm.device == "cpu" else "host"
         remedy = f"Use `env: {instead}`, or --env {instead} for all arms."
-        return f"`{arm.env}` needs MKL, which does not exist for {host.system} on {host.machine}. {remedy}"
+        return f"`{arm.env}` needs MKL, which does not exist for {system} on {machine}. {remedy}"
     return None
 
 
@@ -26,8 +33,6 @@ def _of_device(arm: Arm, host: HostFacts) -> str | None:
         return f"There is no `{arm.device}`: this host's last GPU is `cuda:{len(host.gpus) - 1}`."
     if arm.device.startswith("cuda") and arm.env.lower() == "cuda" and (reason := old_driver(host.gpus[0])):
         return reason
-    if arm.device == "mps" and (host.system, host.machine) != ("Darwin", "arm64"):
-        return "`mps` needs a Mac with Apple silicon."
     if arm.device == "cpu" and arm.dtype != "fp32" and not _CPU_INSTRUCTIONS[arm.dtype] & set(host.instruction_sets):
         return f"This processor has no {arm.dtype} instructions, and emulation would say nothing of {arm.dtype}."
     return None

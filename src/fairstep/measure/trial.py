@@ -29,7 +29,7 @@ from fairstep.records.model import (
 )
 from fairstep.records.run import Trial
 from fairstep.stats.trials import TRACED
-from fairstep.suite.expansion import Task, locate
+from fairstep.suite.task import Task
 
 SEED = 0
 CHECK_ROUND = 0
@@ -42,14 +42,11 @@ _MOST_REPEATS = 50
 
 
 def start_request(task: Task, own_params: Params, portable: bool = False) -> dict[str, Any]:
-    params = task.params | own_params
-    paths = {name: str(locate(task.folder, str(params[name]))) for name in task.path_params if params.get(name)}
     return {
         "op": "start",
         "file": str(task.file),
         "function": task.function,
-        "params": params | paths,
-        "paths": list(paths),
+        **task.arguments(task.params | own_params),
         "seed": SEED,
         "portable": portable,
     }

@@ -26,6 +26,8 @@ def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus:
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONFAULTHANDLER": "1",
+        # Or Hugging Face's libraries would keep trying the network before they took what `prepare` has fetched.
+        "HF_HUB_OFFLINE": "1",
         # MKL and OpenBLAS follow this one unless their own is set, so an arm's `vars` can override all at once.
         "OMP_NUM_THREADS": str(threads),
         "VECLIB_MAXIMUM_THREADS": str(threads),

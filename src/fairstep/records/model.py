@@ -109,11 +109,16 @@ class Case(Record):
 class Environment(Record):
     name: str
     lock_digest: str | None
-    """None for an environment that is not pinned."""
+    """None for the host's own Python, and for an image of the user's."""
     runtime: str
     runtime_version: str | None = None
     fallback_reason: str | None = None
     image_sha256: str | None = None
+
+    @property
+    def identity(self) -> str | None:
+        """None if nothing pins it."""
+        return self.lock_digest or self.image_sha256
 
 
 class Blas(Record):
@@ -205,11 +210,12 @@ class ProjectionRequest(Record):
     chores: dict[ChoreName, Chores] = {}
 
 
-class Manifest(Record):
+class Description(Record):
+    """The part of a manifest that is known before its host has been seen."""
+
     format: int
     fairstep_version: str
     host: str
-    host_facts: HostFacts
     suite: str
     title: str | None
     margin: float
@@ -218,6 +224,10 @@ class Manifest(Record):
     prices_per_hour: dict[str, float]
     command: str
     cases: list[Case]
+
+
+class Manifest(Description):
+    host_facts: HostFacts
     lock_digests: dict[str, str]
     versions: dict[str, dict[str, str]]
     checksums: dict[str, str] = {}

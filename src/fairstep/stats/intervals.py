@@ -132,15 +132,20 @@ def independent_units(one: Series, other: Series) -> np.typing.NDArray[np.int64]
     return np.array(units, dtype=np.int64)[round_of_turn]
 
 
-def unpaired_ratio(numerator: Series, denominator: Series) -> Estimate:
-    """The ratio of two arms that were measured apart, with Welch's degrees of freedom."""
+def unpaired_ratio(numerator: Series, denominator: Series, watched_s: Sequence[float] | None = None) -> Estimate:
+    """The ratio of two arms that were measured apart, with Welch's degrees of freedom.
+
+    Given for how long each was watched, it allows for a drift of either host that was too slow to see.
+    """
     value = numerator.value / denominator.value
     if min(numerator.round_count, denominator.round_count) < FEWEST_ROUNDS:
         return Estimate(value)
     sides = [wander.of_mean(side.residuals()) for side in (numerator, denominator)]
+    if watched_s:
+        sides = list(map(wander.with_unseen_drift, sides, watched_s))
     variance = sum(side.variance for side in sides)
     doubt = sum(side.variance**2 / side.freedom for side in sides)
-    return _around(value, Spread(variance, variance**2 / doubt if doubt else 1))
+    return _around(value, Spread(variance, variance**2 / doubt if doubt else math.inf))
 
 
 def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:

@@ -50,10 +50,13 @@ def of_future_run(residuals: Floats, watched_s: float) -> Spread:
     """
     within = float(residuals.var() - _shortened(residuals).var())
     spread = _spread(residuals, future=1.0)
-    seen = spread.variance + max(within, 0.0)
-    variance = seen + UNSEEN_DRIFT**2 / (1 + watched_s / UNSEEN_HALVES_S)
+    return with_unseen_drift(replace(spread, variance=spread.variance + max(within, 0.0)), watched_s)
+
+
+def with_unseen_drift(seen: Spread, watched_s: float) -> Spread:
+    variance = seen.variance + UNSEEN_DRIFT**2 / (1 + watched_s / UNSEEN_HALVES_S)
     # Satterthwaite's degrees of freedom, of which the allowance costs none.
-    return Spread(variance, spread.freedom * (variance / seen) ** 2 if seen else math.inf)
+    return Spread(variance, seen.freedom * (variance / seen.variance) ** 2 if seen.variance else math.inf)
 
 
 def _spread(residuals: Floats, future: float) -> Spread:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,36 +10,11 @@ from typing import Any
 from fairstep.errors import suggest
 from fairstep.files import digest_of, file_digest, files_under, tree_digests
 from fairstep.paths import PACKAGE
-from fairstep.records.model import Arm, Params, Record
+from fairstep.records.model import Arm, Params
 from fairstep.suite.schema import Suite, WorkloadEntry
 from fairstep.suite.source import Signature, local_modules, native_sources, read_signature
+from fairstep.suite.task import Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
-
-
-class Task(Record):
-    """A workload at given parameters with its arms, and where its files are on this machine."""
-
-    name: str
-    params: Params
-    arms: list[Arm]
-    digest: str
-    """Of the source, the data, the parameters and the task, but not the name."""
-    file: Path
-    function: str
-    sources: list[Path]
-    data: list[Path]
-    path_params: list[str]
-    folder: Path
-    """The suite's folder, which is the trials' working directory."""
-    task: str = "train"
-    budget_s: float | None = None
-    """None is the suite's."""
-
-    def is_undeclared(self, path: Path) -> bool:
-        """Whether `path` is a file of the user's that `digest` does not cover."""
-        is_users = path.is_relative_to(self.folder) or path.is_relative_to(self.file.parent)
-        covered = path in self.sources or any(map(path.is_relative_to, self.data)) or "__pycache__" in path.parts
-        return is_users and not covered
 
 
 def built_in_workloads() -> dict[str, Path]:
@@ -71,39 +47,38 @@ class _Expansion:
         entry, place = suite.workloads[index], ("workloads", index)
         built_in = built_in_workloads()
         if entry.file is not None:
-            name, colon, function = entry.file.rpartition(":")
-            if not colon:
-                name, function = function, "build"
-            source = _existing(yaml, [*place, "file"], name.strip())
+            source, function = _function(yaml, [*place, "file"], entry.file, "build")
         elif entry.name.lower() in built_in:
             source, function = built_in[entry.name.lower()], "build"
         else:
             problem = f"unknown workload '{entry.name}'. {suggest(entry.name, built_in)}"
             raise yaml.error([*place, "name"], f"{problem} For your own, add `file: my_model.py:build`.")
-        try:
-            signature = read_signature(source, function.strip())
-        except (ValueError, OSError) as error:
-            raise yaml.error([*place, "file"], str(error)) from None
-        return cls(suite, yaml, entry, place, source, function.strip(), signature)
+        return cls(suite, yaml, entry, place, source, function, _signature(yaml, [*place, "file"], source, function))
 
     def tasks(self) -> list[Task]:
         sources = local_modules(self.source) + native_sources(self.source)
         # By content alone, so that a renamed or moved workload still matches across runs.
         code = [file_digest(path) for path in sources]
-        files = [_existing(self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
+        files = [self._data([*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
         file_digests = [_content_digest(path) for path in files]
         arms = self._arms()
         axes = self._axes()
         tasks = []
         for point in itertools.product(*axes.values()):
             params = dict(zip(axes, point, strict=True))
-            named = [path for given in (params, *(arm.params for arm in arms)) for path in self._paths(given).values()]
+            paths: dict[str, dict[str, Path]] = {}
+            for given in (params, *(arm.params for arm in arms)):
+                for name, path in self._paths(given).items():
+                    paths.setdefault(name, {})[str(given[name])] = path
+            data = [*files, *(path for places in paths.values() for path in places.values())]
+            preparation = self._preparation(params)
             identity = [
                 code,
                 self.function,
                 file_digests,
-                self._significant(params) | self._data_digests(params),
+                {**self._significant(params), **self._data_digests(params)},
                 self.entry.task,
+                preparation and preparation.digest,
             ]
             tasks.append(
                 Task(
@@ -114,14 +89,37 @@ class _Expansion:
                     file=self.source,
                     function=self.function,
                     sources=sources,
-                    data=[*files, *named, *_link_targets([*files, *named])],
-                    path_params=[name for name, p in self.signature.parameters.items() if p.kind == "Path"],
+                    data=data,
+                    linked=_link_targets(data),
+                    paths=paths,
+                    preparation=preparation,
                     folder=self.yaml.path.parent,
                     task=self.entry.task,
                     budget_s=self.entry.budget,
                 )
             )
         return tasks
+
+    def _preparation(self, params: Params) -> Preparation | None:
+        if self.entry.prepare is None:
+            return None
+        place: Place = [*self.place, "prepare"]
+        file, function = _function(self.yaml, place, self.entry.prepare, "prepare")
+        signature, sources = _signature(self.yaml, place, file, function), local_modules(file)
+        taken = {name: value for name, value in params.items() if signature.open_ended or name in signature.parameters}
+        for name, parameter in signature.parameters.items():
+            if parameter.required and name not in taken:
+                raise self.yaml.error(
+                    place, f"{function}() has no default for '{name}', and `params` does not give it."
+                )
+        digest = digest_of([[file_digest(path) for path in sources], function])
+        return Preparation(file=file, function=function, params=taken, sources=sources, digest=digest)
+
+    def _data(self, place: Place, name: str) -> Path:
+        """It may be missing if `prepare` is yet to make it."""
+        if self.entry.prepare is None:
+            _existing(self.yaml, place, name)
+        return _as_named(self.yaml.path.parent, name)
 
     def _axes(self) -> dict[str, list[Any]]:
         axes = {}
@@ -166,7 +164,7 @@ class _Expansion:
         except ValueError as error:
             raise self.yaml.error(place, str(error)) from None
         if parameter.kind == "Path" and value is not None:
-            _existing(self.yaml, place, value)
+            self._data(place, value)
         return value
 
     def _significant(self, params: Params) -> Params:
@@ -177,7 +175,7 @@ class _Expansion:
     def _paths(self, params: Params) -> dict[str, Path]:
         known = self.signature.parameters
         return {
-            name: locate(self.yaml.path.parent, str(value))
+            name: _as_named(self.yaml.path.parent, str(value))
             for name, value in params.items()
             if name in known and known[name].kind == "Path" and value is not None
         }
@@ -189,6 +187,22 @@ class _Expansion:
 def locate(folder: Path, name: str) -> Path:
     """A path as a suite in `folder` means it."""
     return (folder / Path(name).expanduser()).resolve()
+
+
+def _as_named(folder: Path, name: str) -> Path:
+    return Path(os.path.normpath(folder / Path(name).expanduser()))
+
+
+def _function(yaml: YamlFile, place: Place, text: str, default: str) -> tuple[Path, str]:
+    name, colon, function = text.rpartition(":")
+    return _existing(yaml, place, (name if colon else text).strip()), function.strip() if colon else default
+
+
+def _signature(yaml: YamlFile, place: Place, file: Path, function: str) -> Signature:
+    try:
+        return read_signature(file, function)
+    except (ValueError, OSError) as error:
+        raise yaml.error(place, str(error)) from None
 
 
 def _existing(yaml: YamlFile, place: Place, name: str) -> Path:
@@ -203,9 +217,10 @@ def _existing(yaml: YamlFile, place: Place, name: str) -> Path:
 def _link_targets(data: list[Path]) -> list[Path]:
     """The folders outside `data` that its links lead to. A container has to be given those too."""
     real = {file.resolve().parent for folder in data for file in files_under(folder)}
+    real |= {path.resolve() for path in data if path.exists()}
     outside = [folder for folder in real if not any(folder.is_relative_to(path) for path in data)]
     return sorted(folder for folder in outside if not set(folder.parents) & set(outside))
 
 
 def _content_digest(path: Path) -> str:
-    return digest_of(tree_digests(path)) if path.is_dir() else file_digest(path)
+    return digest_of(tree_digests(path)) if path.is_dir() else file_digest(path) if path.exists() else "missing"

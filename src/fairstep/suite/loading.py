@@ -1,16 +1,18 @@
 """Finds a suite, reads it, and words every fault in it with its place."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
-from fairstep.suite.schema import SECTIONS, Suite
+from fairstep.suite.schema import SECTIONS, HostEntry, Section, Suite
 from fairstep.yamlfile import YamlFile
 
 DEFAULT_SUITE = "quick"
+_Section = TypeVar("_Section", bound=Section)
 
 
 def built_in_suites() -> dict[str, Path]:
@@ -31,33 +33,46 @@ def find_suite(name_or_file: str, base: Path) -> Path:
 
 
 def load_suite(path: Path) -> tuple[Suite, YamlFile]:
-    file = YamlFile.read(path, is_text=lambda place: "params" not in place and "price_per_hour" not in place)
+    file = _read(path)
     if not isinstance(file.data, dict):
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
-    try:
-        suite = Suite.model_validate(file.data)
-    except ValidationError as error:
-        raise InputError("\n".join(_messages(file, error.errors()))) from None
+    suite = _validated(file, Suite)
     _check_names(suite, file)
     _refuse_unbuilt(suite, file)
     return suite, file
 
 
-def _messages(file: YamlFile, errors: list[ErrorDetails]) -> list[str]:
+def load_host(path: Path) -> HostEntry:
+    """A profile's host.yaml, which has the keys of one entry under a suite's `hosts`."""
+    return _validated(_read(path), HostEntry)
+
+
+def _read(path: Path) -> YamlFile:
+    return YamlFile.read(path, is_text=lambda place: "params" not in place and "price_per_hour" not in place)
+
+
+def _validated(file: YamlFile, whole: type[_Section]) -> _Section:
+    try:
+        return whole.model_validate(file.data or {})
+    except ValidationError as error:
+        raise InputError("\n".join(_messages(file, error.errors(), whole))) from None
+
+
+def _messages(file: YamlFile, errors: list[ErrorDetails], whole: type[Section]) -> list[str]:
     # A misspelt key is also a missing one. Say only the first.
     misspelt_in = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
     return [
-        file.describe([key for key in error["loc"] if key != "[key]"], _problem(error))
+        file.describe([key for key in error["loc"] if key != "[key]"], _problem(error, whole))
         for error in errors
         if not (error["type"] == "missing" and error["loc"][:-1] in misspelt_in)
     ]
 
 
-def _problem(error: ErrorDetails) -> str:
+def _problem(error: ErrorDetails, whole: type[Section]) -> str:
     place = error["loc"]
     match error["type"]:
         case "extra_forbidden":
-            section = SECTIONS[str(place[0])] if len(place) > 1 else Suite
+            section = SECTIONS[str(place[0])] if len(place) > 1 else whole
             return f"unknown key '{place[-1]}'. {suggest(place[-1], section.model_fields)}"
         case "missing":
             return "this key is required."
@@ -93,11 +108,6 @@ def _check_names(suite: Suite, file: YamlFile) -> None:
 def _refuse_unbuilt(suite: Suite, file: YamlFile) -> None:
     """Measuring as if these keys were absent would answer another question than the one asked."""
     problem = "this version of Fairstep cannot do that yet."
-    if suite.runtime in ("docker", "podman"):
-        raise file.error(["runtime"], f"'{suite.runtime}': {problem} Use auto, apptainer or native.")
-    for index, workload in enumerate(suite.workloads):
-        if workload.prepare:
-            raise file.error(["workloads", index, "prepare"], f"{problem} Remove the key.")
     for index, arm in enumerate(suite.arms):
         for key in ("source", "command"):
             if getattr(arm, key):

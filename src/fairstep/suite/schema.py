@@ -42,6 +42,20 @@ def _device(value: object) -> str:
     return word
 
 
+def _word(value: object) -> str:
+    """A name that becomes an argument of gcloud or sbatch."""
+    if not re.fullmatch(r"\w[\w.:-]*", word := _text(value), re.ASCII):
+        raise ValueError(f"{value!r} is not one name. Use letters, digits and hyphens, and [a, b] for a list.")
+    return word
+
+
+def _destination(value: object) -> str:
+    word = _text(value).removeprefix("ssh ").strip().removeprefix("ssh://")
+    if not re.fullmatch(r"(\w[\w.@-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?", word, re.ASCII):
+        raise ValueError(f"{value!r} is not a host. Write me@lab or me@lab:2222, and any option in your SSH config.")
+    return word
+
+
 def _threads(value: object) -> int | str | None:
     word = str(value).strip().lower()
     if word in ("auto", "half", "smt"):
@@ -89,6 +103,8 @@ def _listed(from_text: Callable[[str], object] = str) -> BeforeValidator:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], _listed()]
+Word = Annotated[str, BeforeValidator(_word)]
+Switch = Annotated[bool, BeforeValidator(values.truth)]
 Count = Annotated[float, BeforeValidator(values.count)]
 Steps = Annotated[int, BeforeValidator(values.count)]
 Seconds = Annotated[float, BeforeValidator(values.seconds)]
@@ -164,8 +180,26 @@ class CompareEntry(Section):
 
 class HostEntry(Section):
     price_per_hour: Annotated[float, BeforeValidator(values.price)] | None = None
-    project: Text | None = None
-    ssh: Text | None = None
+    ssh: Annotated[str, BeforeValidator(_destination)] | None = None
+    ssh_config: Text | None = None
+    platform: Annotated[str, _one_of("linux-64", "linux-aarch64", x86_64="linux-64", arm64="linux-aarch64")] = (
+        "linux-64"
+    )
+    cache: Text | None = None
+    project: Word | None = None
+    machine: Word | None = None
+    gpu: Text | None = None
+    zones: Annotated[list[Word], Field(min_length=1), _listed()] = ["us-central1-a"]
+    image_family: Word = "ubuntu-2404-lts-amd64"
+    image_project: Word = "ubuntu-os-cloud"
+    disk_gb: Steps = 200
+    spot: Switch = False
+    local_check: Switch = True
+    max_time: Seconds | None = None
+    partition: Word | None = None
+    account: Word | None = None
+    constraint: Text | None = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
 
 
 class ProjectionEntry(Section):
@@ -212,7 +246,7 @@ class Suite(Section):
     runtime: Annotated[str, _one_of("auto", "apptainer", "docker", "podman", "native", singularity="apptainer")] = (
         "auto"
     )
-    trace: Annotated[bool, BeforeValidator(values.truth)] = False
+    trace: Switch = False
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), _listed(lambda name: {"name": name})]
     arms: Annotated[list[ArmEntry], Field(min_length=1), _listed(_default_arm)] = DEFAULT_ARMS
     compare: Annotated[list[CompareEntry], _listed()] = []

@@ -34,7 +34,12 @@ class Session:
     def answer(self, op: str, room_bytes: int | None = None, **arguments: Any) -> Message:
         if room_bytes is not None:
             memory.limit_growth(room_bytes)
-        own: dict[str, Callable[..., Message]] = {"probe": self._probe, "import": self._import, "start": self._start}
+        own: dict[str, Callable[..., Message]] = {
+            "probe": self._probe,
+            "prepare": self._prepare,
+            "import": self._import,
+            "start": self._start,
+        }
         if op in own:
             return own[op](**arguments)
         if self.runner is None or op not in _RUNNER_OPS:
@@ -47,6 +52,12 @@ class Session:
         from fairstep.worker.probe import probe
 
         return probe(self._affinity, **arguments)
+
+    def _prepare(self, **arguments: Any) -> Message:
+        from fairstep.worker.loading import prepare
+
+        prepare(**arguments)
+        return {}
 
     def _import(self) -> Message:
         with self._affinity.importing():

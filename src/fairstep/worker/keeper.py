@@ -6,7 +6,8 @@ worker's number, a space and a message. A number's first message says what to st
 `end` ends it, and any other is passed on. When standard input closes, for whatever reason, every worker's process
 group is killed, so nothing is left running or frozen.
 
-This file is run as a script, with the standard library alone.
+This file is run as a script, with the standard library alone. Its arguments are a name, by which it can be found
+among the host's processes, and the CPUs that it may use, which an engine's container does not inherit.
 """
 
 import contextlib
@@ -160,10 +161,11 @@ def _serve(workers: dict[bytes, Worker]) -> None:
                 _obey(workers, line)
 
 
-def main() -> None:
+def main(_name: str, cpus: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        os.sched_setaffinity(0, map(int, cpus.split(",")))
     workers: dict[bytes, Worker] = {}
     try:
         _serve(workers)
@@ -173,4 +175,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -18,15 +18,26 @@ from fairstep.workload import Kernel, Workload
 def load(
     file: str, function: str, params: dict[str, Any], paths: list[str], seed: int, portable: bool
 ) -> Workload | Kernel:
-    arguments = {name: Path(value) if name in paths else value for name, value in params.items()}
     with PortableRandomness() if portable else contextlib.nullcontext():
         _seed(seed)  # A module may make data or a model as it is imported.
         build = getattr(_import(Path(file)), function)
         _seed(seed)
-        built = build(**arguments)
+        built = build(**_arguments(params, paths))
     if not isinstance(built, Workload | Kernel):
         raise TypeError(f"{function}() must return a fairstep.Workload, not {type(built).__name__}")
     return built
+
+
+def prepare(file: str, function: str, params: dict[str, Any], paths: list[str], seed: int) -> None:
+    """Seeded too, so that data which it generates is the same on every host."""
+    _seed(seed)
+    call = getattr(_import(Path(file)), function)
+    _seed(seed)
+    call(**_arguments(params, paths))
+
+
+def _arguments(params: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    return {name: Path(value) if name in paths else value for name, value in params.items()}
 
 
 def _seed(seed: int) -> None:

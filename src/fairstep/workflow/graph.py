@@ -2,34 +2,55 @@
 
 import logging
 import os
-import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from fairstep.environments.images import recipe_digest
+from fairstep.environments.rootfs import recipe_digest
+from fairstep.environments.software import Software
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests
-from fairstep.paths import PACKAGE, asset, cache
-from fairstep.records import layout
-from fairstep.records.model import MANIFEST
-from fairstep.workflow.plan import Plan, make_plan
-from fairstep.workflow.progress import announce
-from fairstep.workflow.request import request_from_snakemake
+from fairstep.files import SHORT_DIGEST
+from fairstep.hosts import slurm
+from fairstep.measure.preparation import preparation_marker
+from fairstep.paths import cache
+from fairstep.remote import renting
+from fairstep.workflow.announcement import announce
+from fairstep.workflow.child import start_job
+from fairstep.workflow.describing import manifest_marker
+from fairstep.workflow.plan import PlannedCase
+from fairstep.workflow.planning import make_plan
+from fairstep.workflow.request import Request, request_from_snakemake
 
 # No `--quiet` setting hides just these, and they would break into the progress bar.
-_CHATTER = ("Assuming unrestricted", "Using shell", "Select jobs to", "Execute ", "Touching output file")
+_CHATTER = (
+    "Assuming unrestricted",
+    "Using shell",
+    "Select jobs to",
+    "Execute ",
+    "Touching output file",
+    "Updating checkpoint",
+    "DAG of jobs will be updated",
+    "No job memory information",
+)
 
 
 class Graph:
     """Every output but the report is an empty marker, so nothing that Snakemake deletes is ever data."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.environment = str(cache("markers", "{lock}.installed"))
-        self.image = str(cache("markers", f"{{lock}}.{plan.runtime}-{recipe_digest()[:6]}.ready"))
-        self.probe = str(plan.run / ".state" / "{probe}.probed")
-        self.case = str(plan.run / ".state" / "{case}.measured")
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.plan = plan = make_plan(request)
+        self._preparations = plan.preparations()
+        self._replanned = not self._preparations
+        state = plan.run / ".state"
+        self.environment = str(cache("markers", "{software}.installed"))
+        self.image = str(cache("markers", f"{{software}}.{plan.runtime}-{recipe_digest()[:6]}.ready"))
+        self.prepared = str(preparation_marker("{preparation}"))
+        self.probe = str(state / "{probe}.probed")
+        self.case = str(state / "{case}.measured")
+        self.rehearsed = str(state / "rehearsed")
+        self.collected = str(state / "collected")
         self.manifest = str(manifest_marker(plan))
         self.report = [str(plan.out / name) for name in ("report.html", "summary.json", "summary.csv")]
         self.pdf = str(plan.out / "report.pdf")
@@ -37,61 +58,95 @@ class Graph:
     def log(self, name: str) -> str:
         return str(self.plan.out / ".logs" / f"{name}.log")
 
-    def image_of(self, probe: str) -> list[str]:
-        lock = self.plan.locks[self.plan.probes[probe].env]
-        return [self.image.replace("{lock}", lock.digest[:SHORT_DIGEST])] if lock else []
+    def measured(self, prepare: Any) -> list[str]:
+        """What the manifest waits for. `prepare` is that checkpoint: the files that it makes rename the cases."""
+        for key in self._preparations:
+            prepare.get(preparation=key)
+        if not self._replanned:
+            self.plan, self._replanned = make_plan(self._request), True
+            self.forget_what_is_due()
+        if self.plan.destination.is_remote:
+            return [self.collected] if self._due else []
+        return [self.case.replace("{case}", key) for key in self._due]
 
-    def probes_of(self, case: str) -> list[str]:
-        """None for a measured case: a cleared cache or a new probe is no reason to visit it again."""
-        if Path(self.case.replace("{case}", case)).exists() and not self.plan.again:
-            return []
-        return [self.probe.replace("{probe}", key) for key in sorted(set(self.plan.cases[case].probes.values()))]
+    def forget_what_is_due(self) -> None:
+        """The logs, and not a marker, say what has been done: someone may have deleted them."""
+        self._due = self.plan.due()
+        cases = [self.case.replace("{case}", key) for key in self._due]
+        preparations = [self.prepared.replace("{preparation}", key) for key in self.plan.preparations()]
+        if self._request.purpose != "job":
+            for marker in (*cases, *preparations, self.rehearsed, self.collected):
+                Path(marker).unlink(missing_ok=True)
 
-    def cases(self) -> list[str]:
-        return [self.case.replace("{case}", key) for key in self.plan.cases]
+    def before_preparation(self, key: str) -> list[str]:
+        return self._for_errands([self._preparations[key]])
+
+    def before_probe(self, key: str) -> list[str]:
+        return self._images([self.plan.software[self.plan.probes[key].env]])
+
+    def before_case(self, key: str) -> list[str]:
+        planned = self._planned(key)
+        if self.plan.host is None:  # Its job probes the node that it gets.
+            return self._images(self.plan.software[arm.env] for arm in planned.running)
+        return [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
+
+    def before_rehearsal(self) -> list[str]:
+        return self._for_errands(self._due.values())
+
+    def before_remote(self) -> list[str]:
+        destination = self.plan.destination
+        return [self.rehearsed] if destination.kind == "gcp" and destination.settings.local_check else []
+
+    def case_resources(self) -> dict[str, object]:
+        if self.plan.destination.kind != "slurm":
+            return {}
+        settings = self.plan.destination.settings
+
+        def runtime(wildcards: Any) -> int:
+            return round(slurm.time_limit_s(settings, self._planned(wildcards.case).longest_s) / 60)
+
+        return slurm.resources(settings) | {"runtime": runtime}
 
     def run(self, job: str, subject: str, log: object) -> None:
-        """Run a job in a process of its own, which stops when our end of its standard input closes."""
-        command = [sys.executable, "-P", "-m", "fairstep.workflow.jobs", job, subject, str(log)]
-        # The thread variables that a job inherits never reach a trial. These keep numpy's pool in the job idle.
-        variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-        with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables) as child:
-            assert child.stdin
-            child.stdin.write(self.plan.model_dump_json().encode() + b"\n")
-            child.stdin.flush()
+        with start_job(self.plan, job, subject, Path(str(log))) as child:
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
                 raise WorkflowError(f"The {job} job did not finish. Run the same command again to resume.")
 
+    def _planned(self, key: str) -> PlannedCase:
+        if key not in self.plan.cases:
+            raise FairstepError("The suite or its files changed while this job waited. Run the same command again.")
+        return self.plan.cases[key]
+
+    def _for_errands(self, cases: Iterable[PlannedCase]) -> list[str]:
+        return self._images(planned.errands.software for planned in cases if planned.errands)
+
+    def _images(self, used: Iterable[Software]) -> list[str]:
+        return sorted({self.image.replace("{software}", one.digest[:SHORT_DIGEST]) for one in used if one.is_pinned})
+
 
 def graph_or_exit(config: Mapping[str, object]) -> Graph:
     try:
-        graph = Graph(make_plan(request_from_snakemake(config, sys.argv)))
+        request = request_from_snakemake(config, sys.argv)
+        graph = Graph(request)
+        if request.purpose != "job":
+            announce(graph.plan, dry_run=request.purpose == "look")
+        if request.purpose == "run" and graph.plan.due():
+            _check_destination(graph)
     except FairstepError as error:
         print(f"fairstep: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
-    for key, marker in zip(graph.plan.cases, graph.cases(), strict=True):
-        if layout.newest_complete(layout.case_folder(graph.plan.run, key)) is None:
-            Path(marker).unlink(missing_ok=True)  # Someone has deleted the logs that it stood for.
-    announce(graph.plan)
+    graph.forget_what_is_due()
     logging.getLogger("snakemake.logging").addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
     return graph
 
 
-def manifest_marker(plan: Plan) -> Path:
-    """Named by all that the report depends on besides this run's cases, so that a change in any renews it."""
-    runs = layout.find_runs(plan.out)
-    others = {str(run.relative_to(plan.out)): file_digest(run / MANIFEST) for run in runs if run != plan.run}
-    code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "report", "stats")]
-    manifest = plan.manifest.model_dump(mode="json", exclude={"command"})
-    digest = digest_of([manifest, plan.suite_text, others, code, tree_digests(asset("report"))])
-    return plan.run / ".state" / f"{digest[:SHORT_DIGEST]}.described"
-
-
-def mark_report_stale(folder: Path) -> None:
-    """Make the next invocation for any run in `folder` write its manifest and the report anew."""
-    for run in layout.find_runs(folder):
-        for marker in run.glob(".state/*.described"):
-            marker.unlink()
+def _check_destination(graph: Graph) -> None:
+    """Before minutes go into building images."""
+    if graph.plan.destination.kind == "gcp":
+        renting.check_access(graph.plan)
+    elif graph.plan.destination.kind == "slurm":
+        slurm.check_partition(graph.plan.destination.settings.partition)
+        os.environ.update(slurm.VARIABLES)

@@ -1,5 +1,6 @@
 """The body of each Snakemake rule. Every job can be repeated safely, and makes whatever it finds missing."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -8,82 +9,97 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from fairstep.environments.images import image_path
 from fairstep.environments.install import ensure_installed, prefix_of
-from fairstep.environments.locks import Lock, kept_name
 from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, require_disk
-from fairstep.environments.runtimes import Runtime, choose_runtime
+from fairstep.environments.runtimes import Native, launcher_for, runtime_for
+from fairstep.environments.software import Software
 from fairstep.errors import FairstepError, tolerate_any_locale
 from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
+from fairstep.hosts.facts import host_facts
+from fairstep.interrupts import stop_once
+from fairstep.measure import preparation
 from fairstep.measure.case import Entrant, measure_case
 from fairstep.measure.probe import probe_environment
 from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure.rehearsal import rehearse
 from fairstep.measure.variables import bound_cpus
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, Arm, Attempt, Probe
-from fairstep.records.writing import AttemptWriter, write_manifest, write_record
-from fairstep.workflow.graph import mark_report_stale
-from fairstep.workflow.plan import Plan, PlannedProbe
+from fairstep.records.model import Arm, Probe
+from fairstep.records.writing import AttemptWriter, write_record
+from fairstep.remote.renting import measure_on_rented
+from fairstep.remote.visit import measure_over_ssh
+from fairstep.workflow.describing import describe
+from fairstep.workflow.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.workflow.progress import case_progress, say
 
 
 def environment(plan: Plan, digest: str) -> None:
-    name, lock = _lock(plan, digest)
-    if not prefix_of(lock).exists():
-        require_disk(name, CUDA_CACHE_BYTES if "cuda-version" in lock.versions else CPU_CACHE_BYTES // 2)
-        say(f"Installing {name}: {len(lock.packages)} packages, each checked against its sha256")
-    ensure_installed(lock)
+    software = _software(plan, digest)
+    if (lock := software.lock) and not prefix_of(lock).exists():
+        require_disk(software.name, CUDA_CACHE_BYTES if "cuda-version" in lock.versions else CPU_CACHE_BYTES // 2)
+        say(f"Installing {software.name}: {len(lock.packages)} packages, each checked against its sha256")
+        ensure_installed(lock)
 
 
 def image(plan: Plan, digest: str) -> None:
-    name, lock = _lock(plan, digest)
-    runtime = choose_runtime(plan.runtime)
-    if runtime.fallback_reason:
-        say(f"No container can run here, so {name} will run directly. {runtime.fallback_reason}")
-    elif runtime.apptainer and not image_path(lock).exists():
-        say(f"Building the image of {name}, which is kept for later runs")
-    runtime.launcher(name, lock)
+    software = _software(plan, digest)
+    runtime = runtime_for(software, plan.runtime)
+    if isinstance(runtime, Native):
+        if runtime.fallback_reason:
+            say(f"No container can run here, so {software.name} will run directly. {runtime.fallback_reason}")
+    elif not runtime.has_image(software):
+        say(f"{'Pulling' if software.image else 'Building the image of'} {software.name}, which is kept for later runs")
+    launcher_for(software, plan.runtime)
+
+
+def prepare(plan: Plan, key: str) -> None:
+    if planned := plan.preparations().get(key):
+        say(f"Preparing {planned.task.name}")
+        preparation.prepare(planned.task, _errand_placement(plan, planned))
+
+
+def rehearsal(plan: Plan, _: str) -> None:
+    """One step for each workload, at the first point of its sweep."""
+    firsts = {(planned.task.file, planned.task.function): planned for planned in reversed(plan.due().values())}
+    for planned in (planned for planned in reversed(firsts.values()) if planned.errands):
+        say(f"Trying one step of {planned.task.name} here, before anything is rented")
+        rehearse(planned.task, _errand_placement(plan, planned))
 
 
 def probe(plan: Plan, key: str) -> None:
-    planned = plan.probes[key]
-    say(f"Probing {planned.env} on {planned.device}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
     _probe_file(plan, key).unlink(missing_ok=True)
-    try:
-        placement = _placement(plan, _runtime(plan), planned, planned.threads)
-        found = probe_environment(placement, plan.manifest.host_facts.cache_bytes)
-    except WorkerError as error:
-        say(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}")
-    else:
-        write_record(_probe_file(plan, key), found, plan.scrubber())
+    _kept_probe(plan, key)
 
 
 def case(plan: Plan, key: str) -> None:
-    waiting = [other for other in plan.cases if not _measured(plan, other)]
-    if key not in waiting:
+    if key not in (due := plan.due()):
         return
-    planned, host = plan.cases[key], plan.manifest.host_facts
-    runtime = _runtime(plan) if planned.probes else Runtime()
+    # A node of a cluster is seen first by its job, and the next job may get another.
+    probed = _kept_probe if plan.host else _fresh_probe
+    host = plan.host or host_facts()
+    plan = plan if plan.host else plan.on(host)
+    planned = plan.cases[key]
+    probes = {name: probed(plan, name) for name in dict.fromkeys(planned.probes.values())}
     entrants = {
-        arm.name: Entrant(
-            _placement(plan, runtime, arm, host.threads_for(arm)),
-            _read_probe(plan, planned.probes[arm.name]),
-        )
-        for arm in planned.task.arms
-        if arm.name in planned.probes
+        arm.name: Entrant(_placement(plan, arm, host.threads_for(arm)), probes[planned.probes[arm.name]])
+        for arm in planned.running
     }
-    _describe(plan)  # An interrupted run can then be read, with the cases that it finished.
+    describe(plan)  # An interrupted run can then be read, with the cases that it finished.
     writer = AttemptWriter(layout.case_folder(plan.run, key), plan.scrubber())
-    later_s = sum(plan.cases[other].expected_s for other in waiting if other != key)
-    position = f"{len(plan.cases) - len(waiting) + 1}/{len(plan.cases)}"
+    later_s = sum(plan.cases[other].expected_s for other in due if other != key)
+    position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
     with case_progress(position, planned.case, later_s) as progress:
         measure_case(planned.task, planned.case, entrants, planned.skipped, host, writer, progress)
-    _describe(plan)
+    describe(plan)
+
+
+def remote(plan: Plan, _: str) -> None:
+    (measure_on_rented if plan.destination.kind == "gcp" else measure_over_ssh)(plan)
 
 
 def manifest(plan: Plan, _: str) -> None:
-    _describe(plan)
+    describe(plan)
 
 
 def report(plan: Plan, _: str) -> None:
@@ -98,52 +114,49 @@ def pdf(plan: Plan, _: str) -> None:
     publish_pdf(plan.out, plan.base)
 
 
-def _describe(plan: Plan) -> None:
-    scrubber = plan.scrubber()
-    mark_report_stale(plan.run)
-    write_atomically(plan.run / "suite.yaml", scrubber.text(plan.suite_text))
-    for lock in filter(None, plan.locks.values()):
-        lock.write(plan.run / "locks" / kept_name(lock.spec_digest, lock.platform))
-    write_manifest(plan.run, plan.manifest, scrubber)
+def _software(plan: Plan, digest: str) -> Software:
+    for_errands = (planned.errands.software for planned in plan.cases.values() if planned.errands)
+    return next(software for software in (*plan.software.values(), *for_errands) if software.digest.startswith(digest))
 
 
-def _lock(plan: Plan, digest: str) -> tuple[str, Lock]:
-    return next((name, lock) for name, lock in plan.locks.items() if lock and lock.digest.startswith(digest))
+def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:
+    assert plan.host
+    launcher = launcher_for(plan.software[arm.env], plan.runtime, gpu=arm.device.startswith("cuda"))
+    return Placement(launcher, threads, bound_cpus(plan.host, threads, smt=arm.threads == "smt"), arm.vars, arm.device)
 
 
-def _runtime(plan: Plan) -> Runtime:
-    return choose_runtime(plan.runtime) if any(plan.locks.values()) else Runtime()
-
-
-def _placement(plan: Plan, runtime: Runtime, arm: Arm | PlannedProbe, threads: int) -> Placement:
-    launcher = runtime.launcher(arm.env, plan.locks[arm.env], gpu=arm.device.startswith("cuda"))
-    cpus = bound_cpus(plan.manifest.host_facts, threads, smt=arm.threads == "smt")
-    return Placement(launcher, threads, cpus, arm.vars, arm.device)
+def _errand_placement(plan: Plan, planned: PlannedCase) -> Placement:
+    assert planned.errands
+    launcher = launcher_for(planned.errands.software, plan.runtime)
+    return Placement(launcher, host_facts().default_threads, None, planned.errands.vars)
 
 
 def _probe_file(plan: Plan, key: str) -> Path:
     return plan.run / ".state" / f"{key}.json"
 
 
-def _read_probe(plan: Plan, key: str) -> Probe | None:
-    file = _probe_file(plan, key)
-    if not file.is_file():
-        probe(plan, key)  # It failed before, perhaps for a passing reason.
-    return Probe.model_validate_json(file.read_bytes()) if file.is_file() else None
+def _kept_probe(plan: Plan, key: str) -> Probe | None:
+    """One that failed is not kept, since its reason may pass."""
+    if (file := _probe_file(plan, key)).is_file():
+        return Probe.model_validate_json(file.read_bytes())
+    if found := _fresh_probe(plan, key):
+        write_record(file, found, plan.scrubber())
+    return found
 
 
-def _measured(plan: Plan, key: str) -> bool:
-    newest = layout.newest_complete(layout.case_folder(plan.run, key))
-    if newest is None or not plan.again:
-        return newest is not None
+def _fresh_probe(plan: Plan, key: str) -> Probe | None:
+    assert plan.host
+    planned = plan.probes[key]
+    say(f"Probing {planned.env} on {planned.device}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
     try:
-        return Attempt.model_validate_json((newest / ATTEMPT).read_bytes()).started > plan.made
-    except ValueError:
-        return False
+        return probe_environment(_placement(plan, planned, planned.threads), plan.host.cache_bytes)
+    except WorkerError as error:
+        say(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}")
+        return None
 
 
 _JOBS: dict[str, Callable[[Plan, str], None]] = {
-    job.__name__: job for job in (environment, image, probe, case, manifest, report, pdf)
+    job.__name__: job for job in (environment, image, prepare, rehearsal, probe, case, remote, manifest, report, pdf)
 }
 
 
@@ -152,21 +165,14 @@ def _stop_with_parent() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _interrupt(*_: object) -> None:
-    """Once only: a second signal must not break off the clean-up that the first began."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 def main(job: str, subject: str, log: str) -> int:
     tolerate_any_locale()
     plan = Plan.model_validate_json(sys.stdin.buffer.readline())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+    stop_once()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
-        with exclusive_host():
+        # Waiting for another machine leaves this one free to be measured.
+        with contextlib.nullcontext() if job == "remote" else exclusive_host():
             _JOBS[job](plan, subject)
     except KeyboardInterrupt:
         return 130

@@ -7,22 +7,25 @@ import tempfile
 from pathlib import Path
 
 from fairstep.paths import asset
-from fairstep.workflow.graph import Graph
-from fairstep.workflow.plan import Plan, make_plan
-from fairstep.workflow.progress import announce
+from fairstep.workflow.announcement import announce
+from fairstep.workflow.plan import Plan
+from fairstep.workflow.planning import make_plan
 from fairstep.workflow.request import Request, find_profile
 
 
 def run_workflow(request: Request, dry_run: bool) -> int:
-    profile = find_profile(request.profile)
-    graph = Graph(make_plan(request))
+    profile = find_profile(request.profile, request.base)
+    plan = make_plan(request)
     if dry_run:
-        announce(graph.plan)
+        announce(plan, dry_run=True)
         return 0
-    report = Path(graph.report[0])
+    report = plan.out / "report.html"
     written_before = report.stat().st_mtime_ns if report.exists() else None
     # Snakemake's own bookkeeping goes into a folder that is thrown away: all state is in the run's markers.
-    with tempfile.TemporaryDirectory(prefix="fairstep-") as work:
+    shared = plan.out if plan.destination.kind == "slurm" else None  # A node cannot see our /tmp.
+    if shared:
+        shared.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".fairstep-", dir=shared) as work:
         # In a file, since --config would read a host named 007 as a number.
         config = Path(work, "request.json")
         config.write_text(json.dumps({"request": request.model_dump(mode="json")}))
@@ -38,7 +41,7 @@ def run_workflow(request: Request, dry_run: bool) -> int:
                 snakemake.wait()
                 raise
     if status == 0 and report.stat().st_mtime_ns == written_before:
-        _show_again(graph.plan)
+        _show_again(plan)
     return status
 
 

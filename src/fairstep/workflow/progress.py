@@ -8,10 +8,8 @@ from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Display
 
 from fairstep.measure.schedule import Progress
-from fairstep.records import layout
 from fairstep.records.model import Case
-from fairstep.report.formats import case_name, counted, printable, rough_time
-from fairstep.workflow.plan import Plan
+from fairstep.report.formats import case_name, printable
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -45,19 +43,3 @@ def case_progress(position: str, case: Case, later_s: float) -> Iterator[Progres
 
         yield draw
         display.update(bar, completed=1, total=1, status="done", refresh=True)
-
-
-def announce(plan: Plan) -> None:
-    """Say what is about to be measured. This is also all that a dry run shows."""
-    cases = [planned.case for planned in plan.cases.values()]
-    due = [case for case in cases if plan.again or not layout.newest_complete(layout.case_folder(plan.run, case.key))]
-    opening = f"Suite {plan.manifest.suite} on {plan.manifest.host}"
-    if not due:
-        say(f"{opening}: every case is already measured.")
-        return
-    total_s = sum(plan.cases[case.key].expected_s for case in due)
-    say(f"{opening}: {len(due)} of {counted(len(cases), 'case')} to measure, in about {rough_time(total_s)}")
-    for case in due:
-        skipped = plan.cases[case.key].skipped
-        arms = [f"{arm.name} (skipped)" if arm.name in skipped else arm.name for arm in case.arms]
-        say(f"  {case_name(case)}: {', '.join(arms)}")

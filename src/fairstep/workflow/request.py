@@ -5,6 +5,9 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
 
 from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
@@ -13,8 +16,9 @@ from fairstep.suite.loading import DEFAULT_SUITE
 
 DEFAULT_OUT = "results"
 DEFAULT_PROFILE = "laptop"
-CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace")
+CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace", "ssh", "project")
 _REQUEST_VARIABLE = "FAIRSTEP_REQUEST"
+_ONLY_LOOKING = ("dryrun", "lint", "dag", "rulegraph", "filegraph", "summary", "detailed_summary", "list_rules")
 
 
 class Request(Record):
@@ -28,7 +32,11 @@ class Request(Record):
     env: str | None = None
     runtime: str | None = None
     trace: str | None = None
-    """These three replace what the suite says."""
+    ssh: str | None = None
+    project: str | None = None
+    """These five replace what the suite says."""
+    purpose: Literal["run", "look", "job"] = "run"
+    """A dry run or a lint only looks. `job` is a Snakemake that another has started for one job."""
 
     def out_folder(self) -> Path:
         return (self.base / Path(self.out).expanduser()).resolve()
@@ -40,7 +48,9 @@ class Request(Record):
             words += ["--out", self.out]
         if self.host != Path(self.profile).name:
             words += ["--host", self.host]
-        for flag, value in (("--env", self.env), ("--runtime", self.runtime)):
+        # Where a run is sent, an address or a project would be of no use, and may be private.
+        shown = {"--env": self.env, "--runtime": self.runtime, "--ssh": self.ssh and "ADDRESS"}
+        for flag, value in (shown | {"--project": self.project and "PROJECT"}).items():
             words += [flag, value] if value else []
         return shlex.join([*words, "--again"])
 
@@ -49,7 +59,10 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
     for key in given:
         if key not in CONFIG_KEYS:
             raise InputError(f"--config: unknown key '{key}'. {suggest(key, CONFIG_KEYS)}")
-    settings = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": Path(profile).name}
+    # Another machine's run must not pass for the laptop's.
+    address = str(given.get("ssh") or "").rpartition("@")[2].rpartition("/")[2].partition(":")[0]
+    host = address if address and Path(profile).name == DEFAULT_PROFILE else Path(profile).name
+    settings: dict[str, Any] = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": host}
     settings |= {key: str(value) for key, value in given.items() if value is not None}
     if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]{0,79}", settings["host"]):
         raise InputError(
@@ -65,26 +78,31 @@ def request_from_snakemake(config: Mapping[str, object], argv: Sequence[str]) ->
     A profile cannot carry its own name, since `--config` replaces a profile's whole config. Nor does Snakemake
     tell a Snakefile which rules are forced.
     """
-    if "request" in config:
-        return Request.model_validate(config["request"])
     # Imported here alone, so that planning and measuring work without Snakemake.
     from snakemake.cli import get_argument_parser
 
     options, _ = get_argument_parser().parse_known_args(argv[1:])
     # A child in which Snakemake runs a job is told neither the profile nor what is forced.
     if options.target_jobs and _REQUEST_VARIABLE in os.environ:
-        return Request.model_validate_json(os.environ[_REQUEST_VARIABLE])
-    profile = Path(options.profile[-1] if options.profile else DEFAULT_PROFILE)
-    again = options.forceall or bool({"case", "probe"} & set(options.forcerun or ()))
-    request = make_request(str(profile.parent if profile.is_file() else profile), config, again)
+        return Request.model_validate_json(os.environ[_REQUEST_VARIABLE]).model_copy(update={"purpose": "job"})
+    if "request" in config:
+        request = Request.model_validate(config["request"])
+    else:
+        profile = Path(options.profile[-1] if options.profile else DEFAULT_PROFILE)
+        again = options.forceall or bool({"case", "probe"} & set(options.forcerun or ()))
+        request = make_request(str(profile.parent if profile.is_file() else profile), config, again)
+    if any(getattr(options, name, None) for name in _ONLY_LOOKING):
+        request = request.model_copy(update={"purpose": "look"})
     os.environ[_REQUEST_VARIABLE] = request.model_dump_json()
     return request
 
 
-def find_profile(name: str) -> Path:
+def find_profile(name: str, base: Path) -> Path:
     built_in = {path.name: path for path in sorted(asset("workflow", "profiles").iterdir())}
+    # As for Snakemake, a folder at hand comes first, and then those of the user's configuration.
+    for folder in (base / Path(name).expanduser(), platformdirs.user_config_path("snakemake") / name):
+        if any(folder.glob("config*.yaml")):
+            return folder.resolve()
     if name in built_in:
         return built_in[name]
-    if any(Path(name).glob("*.yaml")):
-        return Path(name).resolve()
     raise InputError(f"--profile: unknown profile '{name}'. {suggest(name, built_in)}")

@@ -12,6 +12,8 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
     environment = measurement.record.environment
     if not measurement.ok or environment is None:
         return None
+    if environment.lock_digest is None and environment.image_sha256:
+        return Judgement("pass", f"It ran in the suite's own image, whose digest is {environment.image_sha256[:12]}.")
     if environment.lock_digest is None:
         evidence = "It ran unpinned, in the host's own Python, so nobody else can install the same packages."
         return Judgement("warn", evidence, "Use a built-in `env`, or an environment.yaml.")
@@ -19,6 +21,6 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
         return Judgement("pass", f"It ran in an image built from lock {environment.lock_digest[:12]}.")
     evidence = "Its locked environment ran directly on the host, without a container"
     if environment.fallback_reason:
-        remedy = "The packages are still pinned. To pin the C library too, use a Linux host that can run Apptainer."
+        remedy = "The packages are still pinned. To pin the C library too, use a Linux host that can run containers."
         return Judgement("warn", f"{evidence}. {environment.fallback_reason.rstrip('.')}.", remedy)
     return Judgement("warn", f"{evidence}, as the suite asks.", "Use `runtime: auto` to pin the C library too.")

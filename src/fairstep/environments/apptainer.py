@@ -1,0 +1,151 @@
+"""Builds and runs images with Apptainer. How it works on this host is found out by trying."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairstep.environments.install import building, ensure_installed
+from fairstep.environments.launchers import Access, Launcher, try_command
+from fairstep.environments.locks import Lock, tool_lock
+from fairstep.environments.rootfs import fill_root, image_name
+from fairstep.environments.software import OwnImage, Software
+from fairstep.errors import FairstepError
+from fairstep.files import SHORT_DIGEST, file_digest, write_atomically
+from fairstep.paths import asset, cache
+from fairstep.records.model import Environment
+
+# Root without the full set of capabilities, as in many VMs and CI jobs, needs one of the later ones.
+_FLAG_SETS: Sequence[tuple[str, ...]] = ((), ("--userns",), ("--no-privs",))
+# Every trial reads torch out of the image. With gzip, the default, that takes seconds longer.
+_COMPRESSION = "--mksquashfs-args=-comp lz4"
+
+
+@dataclass(frozen=True)
+class Apptainer:
+    """An Apptainer program, and the flags with which it works on this host."""
+
+    program: Path
+    flags: tuple[str, ...] = ()
+    version: str | None = None
+    unpacked: bool = False
+    """True where a SIF file cannot be mounted, so that an unpacked copy has to be run."""
+    name = "apptainer"
+
+    @classmethod
+    def find(cls) -> "Apptainer":
+        """The one on the PATH if that works, or else one from conda-forge. Raises FairstepError."""
+        if found := shutil.which("apptainer"):
+            try:
+                return cls(Path(found))._working()
+            except FairstepError:
+                pass
+        return cls(ensure_installed(tool_lock("apptainer")) / "bin/apptainer")._working()
+
+    def has_image(self, software: Software) -> bool:
+        return (_own_path(software.image) if software.image else _path(software.lock)).exists()
+
+    def launcher(self, software: Software, gpu: bool = False) -> Launcher:
+        image = self._own(software.image) if software.image else self._built(software.lock)
+        environment = Environment(
+            name=software.name,
+            lock_digest=software.lock.digest if software.lock else None,
+            runtime=self.name,
+            runtime_version=self.version,
+            image_sha256=software.image.sha256 if software.image else _sha256(image),
+        )
+        if self.unpacked:
+            image = self._unpack(image, software.image.sha256[:SHORT_DIGEST] if software.image else image.stem)
+        apptainer = replace(self, flags=(*self.flags, "--nv")) if gpu else self
+        return ApptainerLauncher(apptainer, image, environment=environment, driver_folder="/.singularity.d/libs")
+
+    def variables(self) -> dict[str, str]:
+        # APPTAINER_BIND, APPTAINERENV_* and the like would change the container behind the report's back.
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(("APPTAINER", "SINGULARITY", "LD_"))}
+        return kept | {"PATH": f"{self.program.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
+
+    def exec_arguments(self, image: Path, access: Access) -> list[str]:
+        network = [] if access.network else ["--net", "--network=none"]
+        return ["exec", "--containall", *self.flags, *network, *access.mounts(), str(image)]
+
+    def _working(self) -> "Apptainer":
+        version = try_command([str(self.program), "--version"], self.variables()).stdout.strip().rpartition(" ")[2]
+        image = self._built(None)
+        complaint = ""
+        for unpacked in (False, True):
+            target = self._unpack(image, image.stem) if unpacked else image
+            for flags in _FLAG_SETS:
+                candidate = replace(self, flags=flags, version=version, unpacked=unpacked)
+                command = [str(self.program), *candidate.exec_arguments(target, Access()), "/bin/true"]
+                result = try_command(command, self.variables())
+                # Apptainer would unpack the whole image again for every trial.
+                if result.returncode == 0 and "temporary sandbox" not in result.stderr:
+                    return candidate
+                lines = re.sub(r"\x1b\[\d*m", "", result.stderr).strip().splitlines()
+                complaint = " ".join(lines[-1].split()) if lines else f"status {result.returncode}"
+        raise FairstepError(f"Apptainer could not start a container: {complaint}")
+
+    def _built(self, lock: Lock | None) -> Path:
+        with building(image := _path(lock)) as work:
+            if work:
+                arguments = fill_root(work / "rootfs", lock)
+                self._build(work, _COMPRESSION, *arguments, "image.sif", str(asset("containers", "apptainer.def")))
+                write_atomically(image.with_suffix(".sha256"), file_digest(work / "image.sif"))
+                (work / "image.sif").rename(image)
+        return image
+
+    def _own(self, own: OwnImage) -> Path:
+        if own.file:
+            return own.file
+        with building(image := _own_path(own)) as work:
+            if work:
+                # Apptainer refuses a tag beside a digest, which Docker ignores.
+                self._build(work, _COMPRESSION, "image.sif", re.sub(r":[^/@]+@", "@", f"docker://{own.reference}"))
+                (work / "image.sif").rename(image)
+        return image
+
+    def _unpack(self, image: Path, name: str) -> Path:
+        with building(folder := cache("images", f"{name}.unpacked")) as work:
+            if work:
+                self._build(work, "--sandbox", "unpacked", str(image))
+                (work / "unpacked").rename(folder)
+        return folder
+
+    def _build(self, work: Path, *arguments: str) -> None:
+        # /tmp is often too small for the copy of the root file system that a build makes.
+        variables = self.variables() | {"APPTAINER_TMPDIR": str(work), "APPTAINER_DISABLE_CACHE": "1"}
+        variables |= {name: value for name, value in os.environ.items() if name.startswith("APPTAINER_DOCKER_")}
+        command = [str(self.program), "--quiet", "build", *arguments]
+        result = subprocess.run(command, cwd=work, env=variables, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            raise FairstepError(f"Apptainer could not build an image: {result.stderr.strip()[-1000:]}")
+
+
+@dataclass(frozen=True)
+class ApptainerLauncher(Launcher):
+    apptainer: Apptainer
+    image: Path
+
+    def wrap(self, command: Sequence[str], access: Access, name: str) -> list[str]:
+        # A DataLoader hands batches over through /dev/shm, and the container's own is only 64 MiB.
+        access = replace(access, writable=[*access.writable, Path("/dev/shm")])
+        return [str(self.apptainer.program), "--silent", *self.apptainer.exec_arguments(self.image, access), *command]
+
+    def variables(self) -> dict[str, str]:
+        return self.apptainer.variables()
+
+
+def _path(lock: Lock | None) -> Path:
+    return cache("images", f"{image_name(lock)}.sif")
+
+
+def _own_path(own: OwnImage) -> Path:
+    return own.file or cache("images", f"{own.sha256[:SHORT_DIGEST]}.sif")
+
+
+def _sha256(image: Path) -> str:
+    noted = image.with_suffix(".sha256")
+    return noted.read_text() if noted.is_file() else file_digest(image)

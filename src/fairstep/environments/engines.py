@@ -1,0 +1,181 @@
+"""Builds and runs images with Docker or Podman. Which flags they need on this host is found out by trying."""
+
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairstep.environments.install import working_on
+from fairstep.environments.launchers import Access, Launcher, try_command
+from fairstep.environments.locks import Lock
+from fairstep.environments.rootfs import fill_root, image_name
+from fairstep.environments.software import OwnImage, Software
+from fairstep.errors import FairstepError
+from fairstep.paths import asset, cache
+from fairstep.records.model import Environment
+
+_ALWAYS = (
+    "--rm",
+    "--init",
+    "--interactive",
+    "--pull=never",
+    "--label=fairstep",
+    "--log-driver=none",  # Or every reply of a worker would also be written to disk.
+    "--pids-limit=-1",  # Podman's 2,048 counts threads.
+    "--security-opt=label=disable",  # Under SELinux, the other way is to relabel the user's files.
+)
+_GPU_FLAGS = {
+    "docker": ("--gpus=all", "--env=NVIDIA_DRIVER_CAPABILITIES=compute,utility"),
+    "podman": ("--device=nvidia.com/gpu=all",),
+}
+# Where NVIDIA's toolkit puts the driver depends on the host's distribution, and on the toolkit's mode.
+_FIND_DRIVER = (
+    "for f in /usr/lib64/libcuda.so.1 /usr/lib/libcuda.so.1 /usr/lib/*/libcuda.so.1 /usr/lib/wsl/*/libcuda.so.1 "
+    '/usr/lib/*/nvidia/current/libcuda.so.1; do test -e "$f" && echo "${f%/*}" && exit; done; exit 1'
+)
+_BOOT = Path("/proc/sys/kernel/random/boot_id")
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    program: str
+    version: str
+    flags: tuple[str, ...] = ()
+
+    @classmethod
+    def find(cls, name: str) -> "Engine":
+        """Raises FairstepError if it cannot run a container on this very machine."""
+        if not (program := shutil.which(name)):
+            raise FairstepError(f"{name.capitalize()} is not installed.")
+        template = "{{.Server.Version}}" if name == "docker" else "{{.Client.Version}}"
+        result = try_command([program, "version", f"--format={template}"], os.environ)
+        if result.returncode:
+            raise FairstepError(f"{name.capitalize()} does not answer: {_complaint(result)}")
+        return cls(name, program, result.stdout.strip())._working()
+
+    def has_image(self, software: Software) -> bool:
+        return self._id(str(software.image.reference) if software.image else _tag(software.lock)) is not None
+
+    def launcher(self, software: Software, gpu: bool = False) -> Launcher:
+        image = self._own(software.image) if software.image else self._built(software.lock)
+        environment = Environment(
+            name=software.name,
+            lock_digest=software.lock.digest if software.lock else None,
+            runtime=self.name,
+            runtime_version=self.version,
+            image_sha256=software.image.sha256 if software.image else image,
+        )
+        if not gpu:
+            return EngineLauncher(self, image, environment=environment)
+        engine = replace(self, flags=(*self.flags, *_GPU_FLAGS[self.name]))
+        found = engine.call(*engine.run_arguments(image, ["/bin/sh", "-c", _FIND_DRIVER], Access()))
+        if found.returncode:
+            raise FairstepError(
+                f"{self.name.capitalize()} could not give a container the GPU's driver: {_complaint(found)}\n"
+                "Set up the NVIDIA Container Toolkit, or use `runtime: apptainer`, which needs none."
+            )
+        return EngineLauncher(engine, image, environment=environment, driver_folder=found.stdout.strip())
+
+    def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return try_command([self.program, *arguments], os.environ)
+
+    def run_arguments(self, image: str, command: Sequence[str], access: Access, *more: str) -> list[str]:
+        # A DataLoader hands batches over through /dev/shm, and the container's own would be only 64 MiB.
+        limits = [f"--shm-size={shutil.disk_usage('/dev/shm').total}", *_own_limits()]
+        options = [*_ALWAYS, *limits, *self.flags, f"--network={'host' if access.network else 'none'}", *more]
+        return ["run", *options, *access.mounts(), f"--entrypoint={command[0]}", image, *command[1:]]
+
+    def _working(self) -> "Engine":
+        image, complaint = self._built(None), ""
+        for flags in self._flag_sets():
+            candidate = replace(self, flags=flags)
+            with tempfile.TemporaryDirectory(prefix="fairstep-") as folder:
+                proof = Path(folder).resolve() / "boot"
+                copy = ["/bin/cp", str(_BOOT), str(proof)]
+                result = self.call(*candidate.run_arguments(image, copy, Access(writable=[proof.parent])))
+                if result.returncode:
+                    complaint = complaint or _complaint(result)
+                elif not proof.exists() or proof.read_text() != _BOOT.read_text():
+                    complaint = "it runs them on another machine, or in a virtual one as Docker Desktop does."
+                elif proof.stat().st_uid != os.getuid():
+                    complaint = "the files that it writes would not be yours."
+                else:
+                    return candidate
+        raise FairstepError(f"{self.name.capitalize()} cannot run this host's trials: {complaint}")
+
+    def _flag_sets(self) -> Iterator[tuple[str, ...]]:
+        ourselves = (f"--user={os.getuid()}:{os.getgid()}", *(f"--group-add={group}" for group in os.getgroups()))
+        for user in dict.fromkeys([ourselves, ("--user=0:0",)]):  # Without root, the container's root is the user.
+            yield user
+            if self.name == "podman":  # Its default, crun, refuses a host with both versions of cgroups.
+                yield (*user, "--runtime=runc")
+
+    def _id(self, reference: str) -> str | None:
+        result = self.call("image", "inspect", "--format={{.Id}}", reference)
+        return None if result.returncode else result.stdout.strip().removeprefix("sha256:")
+
+    def _built(self, lock: Lock | None) -> str:
+        tag = _tag(lock)
+        if image := self._id(tag):
+            return image
+        with working_on(cache("images", f"{image_name(lock)}.{self.name}")) as work:
+            if not self._id(tag):
+                arguments = fill_root(work / "rootfs", lock)
+                shutil.copy(asset("containers", "Dockerfile"), work)
+                # Podman would keep a copy of the whole image for each line of the recipe.
+                arguments += ["--layers=false"] * (self.name == "podman")
+                self._long("build an image", "build", "--quiet", f"--tag={tag}", *arguments, str(work))
+        return str(self._id(tag))
+
+    def _own(self, own: OwnImage) -> str:
+        reference = str(own.reference)
+        if not self._id(reference):
+            if not own.in_registry:
+                raise FairstepError(f"{self.name.capitalize()} has no image {reference} on this host.")
+            self._long(f"pull {reference}", "pull", "--quiet", reference)
+        return str(self._id(reference))
+
+    def _long(self, purpose: str, *arguments: str) -> None:
+        command = [self.program, *arguments]
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            raise FairstepError(f"{self.name.capitalize()} could not {purpose}: {result.stderr.strip()[-1000:]}")
+
+
+@dataclass(frozen=True)
+class EngineLauncher(Launcher):
+    engine: Engine
+    image: str
+
+    def wrap(self, command: Sequence[str], access: Access, name: str) -> list[str]:
+        return [self.engine.program, *self.engine.run_arguments(self.image, command, access, f"--name={name}")]
+
+    def variables(self) -> dict[str, str]:
+        return dict(os.environ)
+
+    def stop(self, name: str) -> None:
+        """Killing an engine's client does nothing to its container."""
+        self.engine.call("kill", name)
+        self.engine.call("rm", "--force", name)
+
+
+def _tag(lock: Lock | None) -> str:
+    return f"localhost/fairstep:{image_name(lock)}"
+
+
+def _own_limits() -> list[str]:
+    """Those that a native trial would have. An engine's own can be more than it is allowed to set."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = int(Path("/proc/sys/kernel/pid_max").read_text())  # Podman lowers its own limit to this.
+    processes = [min(limit, most) if limit > 0 else most for limit in resource.getrlimit(resource.RLIMIT_NPROC)]
+    return [f"--ulimit={name}={soft}:{hard}" for name, (soft, hard) in (("nofile", files), ("nproc", processes))]
+
+
+def _complaint(result: subprocess.CompletedProcess[str]) -> str:
+    lines = [line for line in result.stderr.splitlines() if line.strip() and "--help" not in line]
+    return lines[-1].strip() if lines else f"status {result.returncode}"

@@ -1,0 +1,50 @@
+"""What an arm's `env` comes to: a lock, an image of the user's, or the Python that runs Fairstep."""
+
+import importlib.metadata
+import platform
+import re
+from pathlib import Path
+
+from fairstep.environments.locks import Lock
+from fairstep.files import digest_of
+from fairstep.records.model import Record
+
+_BY_DIGEST = re.compile(r"(?:docker://)?((?:[a-z0-9][\w.:/-]*@)?sha256:([0-9a-f]{64}))")
+
+
+class OwnImage(Record):
+    """Either a SIF file, or the reference by which an engine finds it."""
+
+    sha256: str
+    file: Path | None = None
+    reference: str | None = None
+
+    @classmethod
+    def by_digest(cls, text: str) -> "OwnImage | None":
+        match = _BY_DIGEST.fullmatch(text)
+        return cls(sha256=match[2], reference=match[1]) if match else None
+
+    @property
+    def in_registry(self) -> bool:
+        """A bare `sha256:` is the ID of an image that only a local engine has."""
+        return "@" in (self.reference or "")
+
+
+class Software(Record):
+    name: str
+    digest: str
+    lock: Lock | None = None
+    image: OwnImage | None = None
+
+    @classmethod
+    def of(cls, name: str, source: Lock | OwnImage | None) -> "Software":
+        if isinstance(source, Lock):
+            return cls(name=name, digest=source.digest, lock=source)
+        if source:
+            return cls(name=name, digest=source.sha256, image=source)
+        installed = {f"{package.name}={package.version}" for package in importlib.metadata.distributions()}
+        return cls(name=name, digest=digest_of([platform.python_version(), sorted(installed)]))
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.lock or self.image)

@@ -1,0 +1,85 @@
+"""Runs a workload's `prepare`: once on a host, untimed, with the network and with leave to write."""
+
+import os
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from fairstep.environments.launchers import Access
+from fairstep.errors import FairstepError
+from fairstep.files import SHORT_DIGEST, digest_of, slug
+from fairstep.measure.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.site import Site
+from fairstep.measure.trial import SEED
+from fairstep.paths import cache
+from fairstep.suite.task import Task
+
+_PATIENCE_S = 24 * 3600
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_RESOLVING = (Path("/etc/hosts"), Path("/etc/resolv.conf"))
+
+
+def prepared_home(task: Task) -> Path | None:
+    """It outlasts an edit of the workload, so that nothing is downloaded twice."""
+    if task.preparation is None:
+        return None
+    return cache("prepared", digest_of([str(task.folder), str(task.preparation.file)])[:SHORT_DIGEST])
+
+
+def preparation_key(task: Task) -> str | None:
+    """Cases that would make the same call share one."""
+    if task.preparation is None:
+        return None
+    identity = [str(prepared_home(task)), task.preparation.digest, task.preparation.params]
+    return f"{slug(task.preparation.function)}-{digest_of(identity)[:SHORT_DIGEST]}"
+
+
+def preparation_marker(key: str) -> Path:
+    return cache("prepared", f"{key}.done")
+
+
+def is_prepared(task: Task) -> bool:
+    key = preparation_key(task)
+    return key is None or (preparation_marker(key).exists() and all(path.exists() for path in task.data))
+
+
+def prepare(task: Task, placement: Placement) -> None:
+    preparation, home = task.preparation, prepared_home(task)
+    assert preparation
+    assert home
+    home.mkdir(parents=True, exist_ok=True)
+    network = _network_variables()
+    certificates = [Path(network[name]) for name in _CERTIFICATES if name in network]
+    access = Access(
+        readable=[*task.readable, *filter(Path.exists, [*certificates, *_RESOLVING])],
+        writable=[home, task.folder, *task.linked, *(_nearest_folder(path).resolve() for path in task.data)],
+        network=True,
+    )
+    placement = replace(placement, vars=network | {"HOME": str(home), "HF_HUB_OFFLINE": "0"} | placement.vars)
+    call = {"file": str(preparation.file), "function": preparation.function, **task.arguments(preparation.params)}
+    with (
+        closing(Site(placement.launcher, access)) as site,
+        closing(WorkerProcess(site, placement, task.folder)) as worker,
+    ):
+        worker.send(op="prepare", seed=SEED, **call)
+        try:
+            worker.receive(_PATIENCE_S)
+        except WorkerError as error:
+            raise FairstepError(f"The `prepare` of {task.name} failed.\n{error.traceback or error}") from None
+    if missing := [os.path.relpath(path, task.folder) for path in task.data if not path.exists()]:
+        raise FairstepError(f"{task.name} needs {', '.join(missing)}, which its `prepare` has not made.")
+    preparation_marker(str(preparation_key(task))).touch()
+
+
+def _network_variables() -> dict[str, str]:
+    """How this host reaches the network and Hugging Face, but not where it keeps what it fetches."""
+
+    def is_passed(name: str) -> bool:
+        of_hub = name.startswith("HF_") and not name.endswith(("_HOME", "_CACHE", "_PATH"))
+        return of_hub or name in _CERTIFICATES or name.upper().endswith("_PROXY")
+
+    return {name: value for name, value in os.environ.items() if is_passed(name)}
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if folder.is_dir())

@@ -1,0 +1,1 @@
+"""Measuring on another machine: over SSH, or on one that is rented for the purpose."""

@@ -1,0 +1,106 @@
+"""Runs on a remote host, and answers the requests of visit.py. It stops, with its job, when the connection closes.
+
+An attempt stays here until the sender says that it has stored it.
+"""
+
+import os
+import select
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from fairstep.errors import FairstepError
+from fairstep.files import files_under
+from fairstep.hosts.exclusive import exclusive_host
+from fairstep.hosts.facts import host_facts
+from fairstep.hosts.gpus import awaits_driver
+from fairstep.measure.preparation import preparation_key
+from fairstep.paths import cache
+from fairstep.records import layout
+from fairstep.remote import mirror
+from fairstep.remote.wire import GREETING, Wire
+from fairstep.workflow.child import start_job
+from fairstep.workflow.plan import Plan
+
+_DRIVER_PATIENCE_S = 180
+_LOOK_EVERY_S = 0.25
+
+
+class Agent:
+    def __init__(self, wire: Wire, visit: str) -> None:
+        self._wire = wire
+        self.root, self._run = cache("visits", visit, "files"), cache("visits", visit, "run")
+        self._plan: Plan
+
+    def outdated(self, digests: dict[str, str], folders: list[str]) -> None:
+        with exclusive_host():  # Reading them all would disturb whoever is measuring here.
+            self._wire.send({"names": mirror.outdated(self.root, digests, folders)})
+
+    def settle(self, plan: str, package: str, needs_gpu: bool) -> None:
+        deadline = time.monotonic() + _DRIVER_PATIENCE_S
+        while needs_gpu and awaits_driver():
+            if time.monotonic() > deadline:
+                raise FairstepError("The machine has a GPU, but no driver that answers. Check its `image_family`.")
+            time.sleep(2)
+        host = host_facts()
+        self._plan = mirror.relocated(Plan.model_validate_json(plan).on(host), self.root, Path(package), self._run)
+        if self._plan.again:
+            shutil.rmtree(self._run / ".state", ignore_errors=True)
+        self._plan.suite_folder.mkdir(parents=True, exist_ok=True)
+        self._wire.send({"host": host.model_dump(mode="json"), "preparations": self._preparations()})
+
+    def run(self, job: str, subject: str, collected: list[str]) -> None:
+        plan = self._plan.model_copy(update={"collected": collected})
+        with start_job(plan, job, subject, self._run / ".logs" / f"{job}.log") as child:
+            while child.poll() is None:
+                if select.select([self._wire.incoming], [], [], _LOOK_EVERY_S)[0]:  # Nothing is sent meanwhile.
+                    raise ConnectionError
+        if child.returncode:
+            raise FairstepError(f"The {job} job did not finish.")
+        self._wire.send({})
+
+    def attempt(self, stored: str | None) -> None:
+        """Drop the one that the sender has `stored`, and send the next, if there is one."""
+        with exclusive_host():  # The job of a connection that was lost unnoticed may still be measuring.
+            found = [path for case in sorted(self._run.glob("cases/*")) for path in layout.attempts(case)]
+            names = {path.relative_to(self._run).as_posix(): path for path in found}
+            if stored in names:
+                # Renamed first, or a rest of it would be taken for another attempt.
+                shutil.rmtree(names.pop(stored).rename(self._run / f".stored-{time.time_ns()}"))
+            name = next(iter(names), None)
+            files = (
+                {file.relative_to(names[name]).as_posix(): file for file in files_under(names[name])} if name else {}
+            )
+        self._wire.send({"name": name}, files)
+
+    def _preparations(self) -> dict[str, str]:
+        """By case. Their keys hold paths, so the sender cannot know them."""
+        waiting = self._plan.preparations()
+        keys = {case: preparation_key(planned.task) for case, planned in self._plan.cases.items()}
+        return {case: key for case, key in keys.items() if key in waiting}
+
+
+def main(visit: str) -> None:
+    wire = Wire(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # Whatever a job prints must stay off the wire.
+    agent = Agent(wire, visit)
+    requests = {request.__name__: request for request in (agent.outdated, agent.settle, agent.run, agent.attempt)}
+    try:
+        wire.outgoing.write(GREETING)
+        wire.outgoing.flush()
+        while True:
+            try:
+                message = wire.receive(agent.root)
+                requests[message.pop("op")](**message)
+            except ConnectionError:
+                raise
+            except (FairstepError, OSError) as error:
+                wire.send({"error": str(error)})
+                return
+    except ConnectionError:
+        return
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,62 @@
+"""A remote host's copy of the user's files. It repeats their whole paths, so that relative ones still hold."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fairstep.files import file_digest, files_under
+from fairstep.paths import PACKAGE
+from fairstep.workflow.plan import Errands, Plan, PlannedCase
+
+
+def name_of(path: Path) -> str:
+    return path.as_posix().lstrip("/")
+
+
+def files_to_send(plan: Plan) -> dict[str, Path]:
+    """Of the cases that are due. A link is sent as what it leads to."""
+    due = plan.due().values()
+    images = [plan.software[arm.env].image for planned in due for arm in planned.running]
+    paths = {image.file for image in images if image and image.file}
+    paths |= {path for planned in due for path in (*planned.task.code, *planned.task.data)}
+    files = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
+    return {name_of(file): file for file in files if not file.is_relative_to(PACKAGE)}
+
+
+def folders_to_send(plan: Plan) -> list[str]:
+    return [name_of(path) for planned in plan.due().values() for path in planned.task.data if path.is_dir()]
+
+
+def outdated(root: Path, digests: Mapping[str, str], folders: list[str]) -> list[str]:
+    """The files that `root` lacks, or has otherwise. Its `folders` are rid of those that the sender has deleted."""
+    for folder in folders:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        for path in [path for path in (root / folder).rglob("*") if not path.is_dir()]:
+            if name_of(path.relative_to(root)) not in digests:
+                path.unlink()
+    return [
+        name for name, digest in digests.items() if not (root / name).is_file() or file_digest(root / name) != digest
+    ]
+
+
+def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
+    """The sender's plan, for the copy in `root`."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, Path):
+            is_ours = value.is_relative_to(their_package)
+            return PACKAGE / value.relative_to(their_package) if is_ours else root / name_of(value)
+        if isinstance(value, dict):
+            return {key: moved(inner) for key, inner in value.items()}
+        return [moved(inner) for inner in value] if isinstance(value, list) else value
+
+    def with_own_errands(planned: PlannedCase) -> PlannedCase:
+        arm = next(iter(planned.running), None)
+        errands = Errands(software=plan.software[arm.env], vars=arm.vars) if arm else None
+        task = planned.task.model_copy(update={"linked": []})
+        return planned.model_copy(update={"errands": errands, "task": task, "superseded": None})
+
+    private = {str(root): ""} | {str(moved(Path(folder))): shown for folder, shown in plan.private.items()}
+    plan = Plan.model_validate(moved(plan.model_dump()))
+    cases = {key: with_own_errands(planned) for key, planned in plan.cases.items()}
+    return plan.model_copy(update={"cases": cases, "run": run, "out": run, "private": plan.private | private})

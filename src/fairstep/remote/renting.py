@@ -1,0 +1,97 @@
+"""Measures a plan on a machine that is rented for it: the terms, the checks, and the run."""
+
+import math
+import secrets
+
+from fairstep.errors import FairstepError, InputError
+from fairstep.remote import scripts
+from fairstep.remote.gcloud import LABEL, Gcloud
+from fairstep.remote.machine import Machine
+from fairstep.remote.visit import Visit, only_visitor, visit_id
+from fairstep.workflow.plan import Plan
+from fairstep.workflow.progress import say
+
+_SETUP_S = 30 * 60
+_DISK_PER_GB_HOUR = 0.10 / 730
+"""The list price of a balanced disk in us-central1, in dollars."""
+
+
+def time_cap_s(plan: Plan) -> int:
+    """In whole minutes."""
+    guess_s = _SETUP_S + sum(planned.longest_s for planned in plan.due().values())
+    return 60 * math.ceil((plan.destination.settings.max_time or 300 * math.ceil(guess_s / 300)) / 60)
+
+
+def terms(plan: Plan) -> str:
+    settings, cap_s = plan.destination.settings, time_cap_s(plan)
+    price = settings.price_per_hour or 0.0
+    highest = math.ceil(100 * (price + settings.disk_gb * _DISK_PER_GB_HOUR) * cap_s / 3600) / 100
+    kind = ", ".join(filter(None, [settings.gpu, "spot" if settings.spot else "on demand"]))
+    return (
+        f"This rents one {settings.machine} ({kind}) in project {settings.project or 'PROJECT'}.\n"
+        f"  Time cap: {cap_s // 60} min, after which Google deletes it even if your computer has died.\n"
+        f"  Highest possible cost: ${highest:.2f}, at the `price_per_hour` of ${price:.2f} and with its disk."
+    )
+
+
+def commands(plan: Plan) -> list[tuple[str, list[str]]]:
+    """Every one that may be run, each with its purpose. Capitals stand for what is not known yet."""
+    settings, visit = plan.destination.settings, visit_id(plan)
+    cloud, name, (zone, *others) = Gcloud(settings.project or "PROJECT"), f"fairstep-{visit}-ID", settings.zones
+    fallback = f", or else in {', '.join(others)}" if others else ""
+    return [
+        ("Check the login, and look for machines that were left behind", cloud.listing()),
+        (f"Create it{fallback}", cloud.creation(name, zone, settings, time_cap_s(plan), visit)),
+        ("Wait for it, and see what it has", cloud.shell(name, zone, scripts.survey(settings.cache, ["BUNDLE"]))),
+        ("Send a Python, and then Fairstep", cloud.shell(name, zone, scripts.unpack(settings.cache, "BUNDLE"))),
+        ("Measure, and copy back", cloud.shell(name, zone, scripts.serve(settings.cache, "PYTHON", "CODE", visit))),
+        ("If it does not answer: is it running?", cloud.status(name, zone)),
+        ("If not: was it preempted?", cloud.preemptions(name, zone)),
+        ("Delete it, on success, failure or Ctrl-C", cloud.deletion(name, zone)),
+    ]
+
+
+def no_project(plan: Plan) -> InputError:
+    settings = plan.destination.settings
+    lack = f"This machine has no {settings.gpu}, and nothing" if settings.gpu else "Nothing"
+    return InputError(
+        f"{lack} is rented until you name a Google Cloud project for Fairstep. Add `--config project=ID` to snakemake, "
+        f"`--project ID` to fairstep run, or `hosts: {{{plan.description.host}: {{project: ID}}}}` to the suite."
+    )
+
+
+def check_access(plan: Plan) -> None:
+    if (project := plan.destination.settings.project) is None:
+        raise no_project(plan)
+    cloud = Gcloud(project)
+    cloud.run(cloud.listing())
+
+
+def measure_on_rented(plan: Plan) -> None:
+    settings = plan.destination.settings
+    if settings.project is None:
+        raise no_project(plan)
+    cloud, label = Gcloud(settings.project), visit_id(plan)
+    with only_visitor(plan):
+        if not plan.due():
+            return
+        visit = Visit(plan)
+        _clear_strays(cloud, plan)
+        machine = Machine(cloud, f"fairstep-{label}-{secrets.token_hex(2)}", settings, time_cap_s(plan))
+        say(terms(plan))
+        with machine.rented(label) as link:
+            try:
+                visit.measure(link, on_loss=machine.check_alive)
+            except FairstepError:
+                machine.check_alive()  # A machine that is shut down first ends our job.
+                raise
+
+
+def _clear_strays(cloud: Gcloud, plan: Plan) -> None:
+    for found in cloud.run(cloud.listing()):
+        stray = Machine(cloud, found["name"], plan.destination.settings, 0, found["zone"].rpartition("/")[2])
+        if found["labels"][LABEL] == visit_id(plan):
+            say(f"Deleting {stray.name}, which an earlier invocation for this run left behind")
+            stray.delete()
+        else:
+            say(f"{stray.name} in {stray.zone} belongs to another Fairstep run, and is left alone.")

@@ -1,0 +1,33 @@
+"""Says what is about to be measured, and what it may cost. This is also all that a dry run shows."""
+
+import shlex
+
+from fairstep.hosts import slurm
+from fairstep.remote import renting
+from fairstep.report.formats import case_name, counted, rough_time
+from fairstep.workflow.plan import Plan
+from fairstep.workflow.progress import say
+
+
+def announce(plan: Plan, dry_run: bool) -> None:
+    due, settings = plan.due(), plan.destination.settings
+    opening = f"Suite {plan.description.suite} on {plan.description.host}"
+    if not due:
+        say(f"{opening}: every case is already measured.")
+        return
+    total_s = sum(planned.expected_s for planned in due.values())
+    say(f"{opening}: {len(due)} of {counted(len(plan.cases), 'case')} to measure, in about {rough_time(total_s)}")
+    for planned in due.values():
+        arms = [f"{arm.name} (skipped)" if arm.name in planned.skipped else arm.name for arm in planned.case.arms]
+        say(f"  {case_name(planned.case)}: {', '.join(arms)}")
+    match plan.destination.kind:
+        case "ssh":
+            say(f"They will be measured on {settings.ssh}, which is sent the workloads and their `files`.")
+        case "slurm":
+            say(f"Each is one Slurm job, on a node of its own{slurm.asked_for(settings)}.")
+        case "gcp":
+            say(renting.terms(plan))
+            for purpose, command in renting.commands(plan) if dry_run else []:
+                say(f"\n# {purpose}\n{shlex.join(command)}")
+            if dry_run and not settings.project:
+                say(f"\n{renting.no_project(plan)}")

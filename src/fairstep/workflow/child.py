@@ -1,0 +1,19 @@
+"""Starts a job in a process of its own, which stops when our end of its standard input closes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from fairstep.workflow.plan import Plan
+
+
+def start_job(plan: Plan, job: str, subject: str, log: Path) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-P", "-m", "fairstep.workflow.jobs", job, subject, str(log)]
+    # The thread variables that a job inherits never reach a trial. These keep numpy's pool in the job idle.
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables)
+    assert child.stdin
+    child.stdin.write(plan.model_dump_json().encode() + b"\n")
+    child.stdin.flush()
+    return child

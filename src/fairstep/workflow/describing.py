@@ -1,0 +1,51 @@
+"""Keeps a run's manifest, and so the report, in step with its cases."""
+
+from pathlib import Path
+
+from fairstep.environments.locks import kept_name
+from fairstep.errors import FairstepError
+from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests, write_atomically
+from fairstep.paths import PACKAGE, asset
+from fairstep.records import layout
+from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, HostFacts
+from fairstep.records.writing import write_manifest
+from fairstep.workflow.plan import Plan
+
+
+def describe(plan: Plan) -> None:
+    """Write all that a run holds besides its cases."""
+    if plan.host is None:
+        plan = plan.on(_as_measured(plan))
+    scrubber = plan.scrubber()
+    mark_report_stale(plan.run)
+    write_atomically(plan.run / "suite.yaml", scrubber.text(plan.suite_text))
+    for lock in plan.locks.values():
+        lock.write(plan.run / "locks" / kept_name(lock.spec_digest, lock.platform))
+    write_manifest(plan.run, plan.manifest, scrubber)
+
+
+def manifest_marker(plan: Plan) -> Path:
+    """Named by all that the report depends on besides this run's cases, so that a change in any renews it."""
+    runs = layout.find_runs(plan.out)
+    others = {str(run.relative_to(plan.out)): file_digest(run / MANIFEST) for run in runs if run != plan.run}
+    code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "report", "stats")]
+    description = plan.description.model_dump(mode="json", exclude={"command"})
+    digest = digest_of([description, plan.suite_text, others, code, tree_digests(asset("report"))])
+    return plan.run / ".state" / f"{digest[:SHORT_DIGEST]}.described"
+
+
+def mark_report_stale(folder: Path) -> None:
+    """Make the next invocation for any run in `folder` write its manifest and the report anew."""
+    for run in layout.find_runs(folder):
+        for marker in run.glob(".state/*.described"):
+            marker.unlink(missing_ok=True)
+
+
+def _as_measured(plan: Plan) -> HostFacts:
+    for key in plan.cases:
+        if attempt := layout.newest_complete(layout.case_folder(plan.run, key)):
+            try:
+                return Attempt.model_validate_json((attempt / ATTEMPT).read_bytes()).host
+            except ValueError:
+                continue  # The audit reports it.
+    raise FairstepError(f"No case in {plan.run} can be read. Measure again, with --again.")

@@ -1,0 +1,87 @@
+"""Where a suite is measured: here, over SSH, on a rented machine, or through Slurm."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from fairstep.environments.locks import this_platform
+from fairstep.errors import InputError
+from fairstep.hosts import slurm
+from fairstep.hosts.gpus import nvidia_gpus
+from fairstep.records.model import Record
+from fairstep.suite.expansion import locate
+from fairstep.suite.loading import load_host
+from fairstep.suite.schema import HostEntry, Suite
+from fairstep.workflow.request import Request, find_profile
+from fairstep.yamlfile import YamlFile
+
+_NAMING_KEYS = {
+    "ssh": {"ssh", "platform"},
+    "gcp": {"machine", "platform", "image_family"},
+    "slurm": {"partition", "constraint", "gpus"},
+}
+
+
+class Destination(Record):
+    kind: Literal["here", "ssh", "gcp", "slurm"]
+    settings: HostEntry
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it has a disk of its own."""
+        return self.kind in ("ssh", "gcp")
+
+    @property
+    def platform(self) -> str:
+        return self.settings.platform if self.is_remote else this_platform()
+
+    def identity(self) -> dict[str, object]:
+        """It stands for hardware that cannot be seen from here."""
+        return self.settings.model_dump(include=_NAMING_KEYS[self.kind])
+
+
+def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destination:
+    """The command line comes before the suite, and the suite before the profile's host.yaml."""
+    profile = find_profile(request.profile, request.base)
+    keys = _keys(load_host(profile / "host.yaml"), profile) if (profile / "host.yaml").is_file() else {}
+    # Under another name, a rented machine is still rented as the profile's entry says.
+    names = [Path(request.profile).name] * ("machine" in keys) + [request.host]
+    for entry in (suite.hosts[name] for name in names if name in suite.hosts):
+        if entry.machine and entry.machine != keys.get("machine"):
+            keys = {key: value for key, value in keys.items() if key not in ("price_per_hour", "gpu")}
+        keys |= _keys(entry, file.path.parent)
+    try:
+        settings = HostEntry.model_validate(keys | request.model_dump(include={"ssh", "project"}, exclude_none=True))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{first['loc'][0]}: {first['ctx']['error']}") from None
+
+    if _executor(profile) == "slurm":
+        if settings.ssh:
+            raise InputError(f"{request.host} has `ssh`, but Slurm jobs are submitted from where Fairstep runs.")
+        gpus = slurm.gpus_to_ask_for(settings.partition) if settings.gpus is None else settings.gpus
+        return Destination(kind="slurm", settings=settings.model_copy(update={"gpus": gpus}))
+    if settings.ssh:
+        return Destination(kind="ssh", settings=settings)
+    if settings.project and not settings.machine:
+        problem = f"{request.host} has a `project`, and no `machine` to rent there"
+        raise InputError(f"{problem}. Use --profile gcp-a100, or name one in the suite.")
+    wanted = (settings.gpu or "").casefold()
+    if not settings.machine or (wanted and any(wanted in gpu.name.casefold() for gpu in nvidia_gpus())):
+        return Destination(kind="here", settings=settings)
+    if settings.price_per_hour is None:
+        raise file.error(
+            ["hosts", request.host], f"needs the `price_per_hour` of {settings.machine}, to bound the cost."
+        )
+    return Destination(kind="gcp", settings=settings)
+
+
+def _keys(entry: HostEntry, folder: Path) -> dict[str, object]:
+    keys = entry.model_dump(exclude_unset=True)
+    return keys | ({"ssh_config": str(locate(folder, entry.ssh_config))} if entry.ssh_config else {})
+
+
+def _executor(profile: Path) -> object:
+    configs = [YamlFile.read(path).data for path in sorted(profile.glob("config*.yaml"))]
+    return next((config["executor"] for config in configs if isinstance(config, dict) and "executor" in config), None)

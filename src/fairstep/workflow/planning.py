@@ -1,0 +1,215 @@
+"""Makes the plan of an invocation, before anything is installed."""
+
+import functools
+import os
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from fairstep import __version__
+from fairstep.environments.locks import this_platform
+from fairstep.environments.rootfs import recipe_digest
+from fairstep.environments.software import OwnImage, Software
+from fairstep.environments.specs import HOST
+from fairstep.errors import InputError, suggest
+from fairstep.files import digest_of, file_digest, tree_digests
+from fairstep.hosts.facts import host_facts
+from fairstep.measure.support import skip_reason, skip_reason_unseen
+from fairstep.paths import PACKAGE, cache
+from fairstep.records import layout
+from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing
+from fairstep.suite.expansion import expand
+from fairstep.suite.loading import find_suite, load_suite
+from fairstep.suite.schema import Suite
+from fairstep.suite.task import Task
+from fairstep.workflow.destination import Destination, find_destination
+from fairstep.workflow.plan import Errands, Plan, PlannedCase, key_of
+from fairstep.workflow.request import Request
+from fairstep.workflow.sources import Source, find_source, host_python_lacks, pinned
+from fairstep.yamlfile import YamlFile
+
+_RUNS_ANYWHERE = "cpu-openblas"
+
+
+def make_plan(request: Request) -> Plan:
+    """Raises InputError for any fault in the request or the suite."""
+    path = find_suite(request.suite, request.base)
+    suite, file = load_suite(path)
+    suite = _overridden(suite, request)
+    tasks = expand(suite, file)
+    sources = _sources(suite, file)
+    destination = find_destination(request, suite, file)
+    out = request.out_folder()
+    run = out / request.host / (path.stem.strip(".") or "suite")
+    _check_folders(run, tasks)
+    _check_own_arms(suite, file, request.host)
+    host = host_facts() if destination.kind == "here" else None
+
+    @functools.cache
+    def software_of(name: str, target: str = destination.platform) -> Software:
+        source = sources[name] if name in sources else find_source(name, path.parent, suite.runtime)
+        return pinned(name, source, run, target)
+
+    # Snakemake sees neither images, nor imported code, nor the hardware. Their digests go into its file names.
+    code_digest = _code_digest(suite.runtime)
+    software: dict[str, Software] = {}
+    cases = {}
+    for task in tasks:
+        skipped = {arm.name: reason for arm in task.arms if (reason := _skip_reason(arm, task, destination, host))}
+        running = [arm for arm in task.arms if arm.name not in skipped]
+        software |= {arm.env: software_of(arm.env) for arm in running}
+        setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
+        case = _case(suite, task, setting)
+        errands = None
+        if running and _has_errands(task, destination):
+            arm = _errand_arm(task, running) if destination.is_remote else running[0]
+            errands = Errands(software=software_of(arm.env, this_platform()), vars=arm.vars)
+        newest = layout.newest_complete(layout.case_folder(run, case.key))
+        superseded = newest.name if newest and request.again else None
+        cases[case.key] = PlannedCase(case=case, task=task, skipped=skipped, errands=errands, superseded=superseded)
+
+    plan = Plan(
+        again=request.again,
+        base=request.base,
+        out=out,
+        run=run,
+        suite_folder=path.parent,
+        suite_text=file.text,
+        runtime=suite.runtime,
+        destination=destination,
+        description=_description(request, suite, run.name, destination, [planned.case for planned in cases.values()]),
+        code_digest=code_digest,
+        software=software,
+        cases=cases,
+    )
+    return plan.on(host) if host else plan
+
+
+def _overridden(suite: Suite, request: Request) -> Suite:
+    for key in ("runtime", "trace"):
+        if (given := getattr(request, key)) is not None:
+            try:
+                suite = suite.model_copy(
+                    update={key: getattr(Suite.model_validate({"workloads": "any", key: given}), key)}
+                )
+            except ValidationError as error:
+                raise InputError(f"--{key}: {error.errors()[0]['ctx']['error']}") from None
+    if (env := request.env) is None:
+        return suite
+    try:
+        source = find_source(env, request.base, suite.runtime)
+    except ValueError as error:
+        raise InputError(f"--env: {error}") from None
+    file = source.file if isinstance(source, OwnImage) else source and source.path
+    if file == (request.base / Path(env).expanduser()).resolve():
+        env = str(file)  # The suite's folder may be another.
+    return suite.model_copy(update={"arms": [arm.model_copy(update={"env": env}) for arm in suite.arms]})
+
+
+def _sources(suite: Suite, file: YamlFile) -> dict[str, Source]:
+    sources: dict[str, Source] = {}
+    for index, arm in enumerate(suite.arms):
+        try:
+            if arm.environment not in sources:
+                sources[arm.environment] = find_source(arm.environment, file.path.parent, suite.runtime)
+        except ValueError as error:
+            raise file.error(["arms", index, "env"], str(error)) from None
+    return sources
+
+
+def _skip_reason(arm: Arm, task: Task, destination: Destination, host: HostFacts | None) -> str | None:
+    if host:
+        reason = skip_reason(arm, task, host)
+    elif destination.kind == "slurm" and arm.device.startswith("cuda") and not destination.settings.gpus:
+        reason = "The Slurm job has no GPU. To get one, give the host a `partition` that has them, or `gpus: 1`."
+    else:
+        machine = {"linux-64": "x86_64"}.get(destination.platform, "aarch64")
+        reason = skip_reason_unseen(arm, task, "Linux", machine)
+    if reason or arm.env.lower() != HOST:
+        return reason
+    return (
+        "`env: host` is a Python on this machine, and cannot be sent." if destination.is_remote else host_python_lacks()
+    )
+
+
+def _has_errands(task: Task, destination: Destination) -> bool:
+    if destination.kind == "gcp" and destination.settings.local_check:
+        return True
+    # Data that `prepare` makes has to be digested here, wherever it is used.
+    return task.preparation is not None and (bool(task.data) or not destination.is_remote)
+
+
+def _errand_arm(task: Task, running: Sequence[Arm]) -> Arm:
+    """Of the arms for a remote host, the one that this machine can most easily run."""
+    arm = min(running, key=lambda arm: arm.device != "cpu")
+    plain = Arm(name=arm.name, env=arm.env, vars=arm.vars)
+    if arm.env.lower() == "cuda" or skip_reason_unseen(plain, task, platform.system(), platform.machine()):
+        return plain.model_copy(update={"env": _RUNS_ANYWHERE})
+    return plain
+
+
+def _code_digest(runtime: str) -> str:
+    folders = [tree_digests(PACKAGE / part) for part in ("measure", "stats", "worker")]
+    names = ("workload.py", "hosts/telemetry.py", "hosts/sensors.py", "hosts/gpus.py")
+    return digest_of([runtime, recipe_digest(), folders, [file_digest(PACKAGE / name) for name in names]])
+
+
+def _case(suite: Suite, task: Task, setting: object) -> Case:
+    case = Case(
+        key="",
+        workload=task.name,
+        params=task.params,
+        workload_digest=task.digest,
+        arms=task.arms,
+        budget_s=task.budget_s or suite.budget,
+        target_error=suite.target_error,
+        chores=_chores_to_time(suite, task),
+        task=task.task,
+        trace=suite.trace,
+    )
+    return case.model_copy(update={"key": key_of(task.name, [case.model_dump(), setting])})
+
+
+def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:
+    requests = [entry.request() for entry in suite.projections if entry.workload == task.name]
+    return sorted({name for request in requests for name, asked in request.chores.items() if asked.seconds is None})
+
+
+def _check_own_arms(suite: Suite, file: YamlFile, host: str) -> None:
+    """Another host's arms may come from another suite, and cannot be checked."""
+    arms = [arm.name for arm in suite.arms]
+    for index, pairing in enumerate(suite.compare):
+        for side, label in pairing.model_dump().items():
+            if "/" not in (name := label.removeprefix(f"{host}/")) and name not in arms:
+                raise file.error(["compare", index, side], f"no arm '{name}'. {suggest(name, arms)}")
+
+
+def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
+    for data in (path.resolve() for task in tasks for path in task.data):
+        if run.is_relative_to(data):
+            raise InputError(f"{data} is a workload's data, and would hold the results too. Name less of it.")
+    for folder in (run, cache()):
+        if {"{", "}"} & set(str(folder)):
+            raise InputError(f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name.")
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(f"{folder} cannot be made: {existing} is not a folder that you may write to.")
+
+
+def _description(request: Request, suite: Suite, name: str, destination: Destination, cases: list[Case]) -> Description:
+    entries = suite.hosts | {request.host: destination.settings}
+    return Description(
+        format=FORMAT,
+        fairstep_version=__version__,
+        host=request.host,
+        suite=name,
+        title=suite.title,
+        margin=suite.margin,
+        compare=[Pairing(**pairing.model_dump()) for pairing in suite.compare],
+        projections=[projection.request() for projection in suite.projections],
+        prices_per_hour={host: e.price_per_hour for host, e in entries.items() if e.price_per_hour is not None},
+        command=request.command(),
+        cases=cases,
+    )
