@@ -64,12 +64,14 @@ def test_a_suite_runs_and_the_containers_own_load_is_not_taken_for_anothers(engi
     outcomes = [f["outcome"] for f in summary["findings"] if f["rule"] in ("loss-parity", "pinned-environment")]
     assert outcomes == ["pass"] * 3
     samples = [json.loads(line) for file in tmp_path.glob("out/**/telemetry.jsonl") for line in file.open()]
-    assert sum(s["own_s"] for s in samples) > 5 * sum(s["others_s"].get("python", 0) for s in samples)
+    mistaken_s = sum(s["others_s"].get(name, 0) for s in samples for name in ("python", "podman"))
+    assert sum(s["own_s"] for s in samples) > 5 * mistaken_s
     assert running(engine) == []
 
 
-def test_a_container_has_no_network_and_writes_only_where_it_may(launcher, tmp_path):
-    data, scratch = tmp_path / "é a,b:c", tmp_path / "scratch"
+def test_a_container_has_no_network_and_writes_only_where_it_may(engine, launcher, tmp_path):
+    # Podman's socket splits a mount at its commas, however they are quoted.
+    data, scratch = tmp_path / ("é a,b:c" if engine.name == "podman" else "é a:c"), tmp_path / "scratch"
     data.mkdir()
     scratch.mkdir()
     code = f"""
@@ -80,6 +82,7 @@ print(shutil.disk_usage("/dev/shm").total > 2**26)
 """
     command = launcher.wrap([str(launcher.python), "-c", code], Access([data], [scratch]), "fairstep-test")
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    launcher.stop("fairstep-test")
     assert done.stdout.split() == ["['lo']", "True", "False", "True"], done.stderr
     assert (scratch / "made").stat().st_uid == os.getuid()
 
@@ -97,7 +100,8 @@ def test_workers_get_our_cpus_and_a_killed_client_leaves_no_container(engine, la
         assert len(running(engine)) == 1
         assert os.sched_getaffinity(max(site.pids)) == {max(allowed)}
         site._process.kill()
-    wait_until(lambda: not running(engine), "the container to go", 30)
+        wait_until(lambda: not engine.call("ps", "--quiet", "--filter=label=fairstep").stdout, "it to stop", 30)
+    assert running(engine) == []
 
 
 def test_a_gpu_without_nvidias_toolkit_names_the_cause(engine):

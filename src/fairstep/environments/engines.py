@@ -19,7 +19,6 @@ from fairstep.paths import asset, cache
 from fairstep.records.model import Environment
 
 _ALWAYS = (
-    "--rm",
     "--init",
     "--interactive",
     "--pull=never",
@@ -45,6 +44,8 @@ class Engine:
     name: str
     program: str
     version: str
+    removes: bool = True
+    """Whether it is left to remove its containers. Podman's socket would spin on a core while it waited for that."""
     flags: tuple[str, ...] = ()
 
     @classmethod
@@ -52,11 +53,14 @@ class Engine:
         """Raises FairstepError if it cannot run a container on this very machine."""
         if not (program := shutil.which(name)):
             raise FairstepError(f"{name.capitalize()} is not installed.")
-        template = "{{.Server.Version}}" if name == "docker" else "{{.Client.Version}}"
+        template = "{{.Server.Version}} {{.Server.Components}}" if name == "docker" else "{{.Client.Version}}"
         result = try_command([program, "version", f"--format={template}"], os.environ)
         if result.returncode:
             raise FairstepError(f"{name.capitalize()} does not answer: {_complaint(result)}")
-        return cls(name, program, result.stdout.strip())._working()
+        version, _, server = result.stdout.strip().partition(" ")
+        if "podman" in server.lower():
+            return cls(name, program, f"client of Podman {version}", removes=False)._working()
+        return cls(name, program, version)._working()
 
     def has_image(self, software: Software) -> bool:
         return self._id(str(software.image.reference) if software.image else _tag(software.lock)) is not None
@@ -73,8 +77,8 @@ class Engine:
         if not gpu:
             return EngineLauncher(self, image, environment=environment)
         engine = replace(self, flags=(*self.flags, *_GPU_FLAGS[self.name]))
-        found = engine.call(*engine.run_arguments(image, ["/bin/sh", "-c", _FIND_DRIVER], Access()))
-        if found.returncode:
+        found = engine.call(*engine.run_arguments(image, ["/bin/sh", "-c", _FIND_DRIVER], Access(), "--rm"))
+        if not found.stdout.strip():  # Podman's socket can give Docker's client a status of 0 regardless.
             raise FairstepError(
                 f"{self.name.capitalize()} could not give a container the GPU's driver: {_complaint(found)}\n"
                 "Set up the NVIDIA Container Toolkit, or use `runtime: apptainer`, which needs none."
@@ -97,8 +101,8 @@ class Engine:
             with tempfile.TemporaryDirectory(prefix="fairstep-") as folder:
                 proof = Path(folder).resolve() / "boot"
                 copy = ["/bin/cp", str(_BOOT), str(proof)]
-                result = self.call(*candidate.run_arguments(image, copy, Access(writable=[proof.parent])))
-                if result.returncode:
+                result = self.call(*candidate.run_arguments(image, copy, Access(writable=[proof.parent]), "--rm"))
+                if result.returncode or (result.stderr and not proof.exists()):
                     complaint = complaint or _complaint(result)
                 elif not proof.exists() or proof.read_text() != _BOOT.read_text():
                     complaint = "it runs them on another machine, or in a virtual one as Docker Desktop does."
@@ -153,7 +157,8 @@ class EngineLauncher(Launcher):
     image: str
 
     def wrap(self, command: Sequence[str], access: Access, name: str) -> list[str]:
-        return [self.engine.program, *self.engine.run_arguments(self.image, command, access, f"--name={name}")]
+        options = [f"--name={name}", *["--rm"] * self.engine.removes]
+        return [self.engine.program, *self.engine.run_arguments(self.image, command, access, *options)]
 
     def variables(self) -> dict[str, str]:
         return dict(os.environ)

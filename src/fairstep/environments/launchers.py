@@ -55,7 +55,7 @@ class Launcher:
         return {}
 
     def stop(self, name: str) -> None:
-        """End whatever is left after the host's command has been killed."""
+        """Remove whatever is left once the host's command has ended."""
 
 
 def try_command(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:

@@ -25,8 +25,10 @@ print(json.dumps(dict(python=sys.executable, version=sys.version_info[:2], lacks
 def adapted(launcher: Launcher) -> Launcher:
     name = launcher.environment.name
     for program in ("python3", "python"):
-        command = launcher.wrap([program, "-c", _DESCRIBE], Access(), f"fairstep-{secrets.token_hex(4)}")
-        if (result := try_command(command, launcher.variables())).returncode == 0:
+        container = f"fairstep-{secrets.token_hex(4)}"
+        result = try_command(launcher.wrap([program, "-c", _DESCRIBE], Access(), container), launcher.variables())
+        launcher.stop(container)
+        if result.returncode == 0:
             break
     else:
         raise InputError(f"{name}: no Python on this image's PATH could be started. {result.stderr.strip()[-500:]}")

@@ -94,6 +94,5 @@ class Site:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        if self._process.returncode:
-            self.launcher.stop(self.scratch.name)
+        self.launcher.stop(self.scratch.name)
         shutil.rmtree(self.scratch, ignore_errors=True)
