@@ -57,7 +57,10 @@ def cluster():
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
         (folder / "slurm.conf").write_text(_configuration(folder))
-        variables = {"SLURM_CONF": str(folder / "slurm.conf")}
+        # Snakemake's plugin drops SLURM_CONF before it calls srun, which would then read /etc/slurm.
+        (folder / "srun").write_text(f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {program("srun")} "$@"\n')
+        (folder / "srun").chmod(0o755)
+        variables = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{folder}:{os.environ['PATH']}"}
 
         def serve(name, *arguments):
             log = stack.enter_context((folder / f"{name}.log").open("wb"))

@@ -32,6 +32,9 @@ _CHATTER = (
     "Updating checkpoint",
     "DAG of jobs will be updated",
     "No job memory information",
+    "No SLURM account given",
+    "No account was given",
+    "Unable to guess SLURM account",
 )
 
 
@@ -139,8 +142,12 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
         print(f"fairstep: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
     graph.forget_what_is_due()
-    logging.getLogger("snakemake.logging").addFilter(lambda record: not str(record.msg).startswith(_CHATTER))
+    logging.getLogger("snakemake.logging").addFilter(_is_news)
     return graph
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith(_CHATTER) and getattr(record, "event", None) != "job_info"
 
 
 def _check_destination(graph: Graph) -> None:

@@ -33,7 +33,7 @@ def run_workflow(request: Request, dry_run: bool) -> int:
         command += [f"--directory={work}", f"--profile={profile}", f"--configfile={config}"]
         if request.again:
             command += ["--forcerun", "probe", "case"]
-        command += ["--quiet", "all"]
+        command += [f"--slurm-logdir={shared / '.logs/slurm'}"] if shared else ["--quiet", "all"]
         with subprocess.Popen(command) as snakemake:
             try:
                 status = snakemake.wait()

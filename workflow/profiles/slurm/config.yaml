@@ -8,6 +8,9 @@ slurm-init-seconds-before-status-checks: 10
 # On standard input, a path reaches the job without passing through a second shell.
 slurm-pass-command-as-script: true
 latency-wait: 60
+# Nothing else shows why a job failed on its node, so `rules` is not among the quiet here.
+show-failed-logs: true
+quiet: [progress, host, reason]
 # ../laptop explains the rest.
 cores: all
 nolock: true
@@ -15,4 +18,3 @@ rerun-incomplete: true
 rerun-triggers: [mtime]
 force-use-threads: true
 scheduler: greedy
-quiet: [rules, progress, host, reason]
