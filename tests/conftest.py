@@ -20,8 +20,12 @@ if importlib.util.find_spec("hypothesis"):
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 
-# No test may reach an engine or a cluster of the host's own. Those that start theirs point these at it.
-os.environ |= {"DOCKER_HOST": "unix:///nonexistent/docker.sock", "SLURM_CONF": os.devnull}
+# No test may reach an engine, a bus or a cluster of the host's own. Those that start theirs point these at it.
+os.environ |= {
+    "DOCKER_HOST": "unix:///nonexistent/docker.sock",
+    "DBUS_SYSTEM_BUS_ADDRESS": "unix:path=/nonexistent/bus",
+    "SLURM_CONF": os.devnull,
+}
 
 
 def pytest_ignore_collect(collection_path, config):

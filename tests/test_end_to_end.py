@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 from conftest import ROOT, still_running
+from locked_python import locked
 from made_up import audited
 from pypdf import PdfReader
 from workflows import failures, fairstep_run, snakemake, snakemake_command, summary_of
@@ -201,8 +202,9 @@ def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_ali
     suite = """
     budget: 1s
     workloads: [{name: adder, params: {batch: 40}, train_steps: 60}]
-    arms: [{name: eager, env: cpu-openblas}, {name: native, env: cpu-openblas, mode: native}]
+    arms: [{name: eager, env: mine.sif}, {name: native, env: mine.sif, mode: native}]
     """
+    (folder / "mine.sif").symlink_to(containers._built(locked("cpu-openblas").lock))  # As an image of the user's.
     fairstep_run(folder, "native", suite, "--trace")
     summary = summary_of(folder / "native")
     eager, native = summary["measurements"]

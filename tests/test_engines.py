@@ -18,6 +18,7 @@ from fairstep.environments import engines
 from fairstep.environments.engines import Engine
 from fairstep.environments.launchers import Access
 from fairstep.environments.own_images import adapted
+from fairstep.environments.runtimes import runtime_for
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError, InputError
 from fairstep.measure.site import Site
@@ -108,7 +109,7 @@ def test_a_gpu_without_nvidias_toolkit_names_the_cause(engine):
     if shutil.which("nvidia-ctk"):
         pytest.skip("this host has the toolkit")
     with pytest.raises(FairstepError, match="NVIDIA Container Toolkit"):
-        engine.launcher(locked("cpu-openblas"), gpu=True)
+        runtime_for(locked("cpu-openblas"), engine.name, gpu=True)
 
 
 def test_an_image_that_is_absent_or_has_no_python_is_refused(engine):

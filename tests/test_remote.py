@@ -159,7 +159,7 @@ def test_an_attempt_that_arrives_twice_is_stored_once(write, tmp_path):
 
 
 def test_the_mirror_asks_for_what_differs_and_forgets_what_was_deleted(write, tmp_path):
-    same = mirror.file_digest(write("data/same", "1"))
+    same = mirror.data_digest(write("data/same", "1"))
     write("data/changed", "2")
     deleted, prepared = write("data/deep/deleted", ""), write("prepared", "")
     digests = dict.fromkeys(["data/same", "data/changed", "data/new"], same)

@@ -119,8 +119,20 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
             *unanswered,
             *unprojected,
             *unused_prices(runs),
+            *filter(None, map(_mixed_hardware, runs)),
         ],
     )
+
+
+def _mixed_hardware(run: Run) -> str | None:
+    hosts = [log.attempt.host for log in run.cases if log.attempt]
+    kinds = dict.fromkeys(
+        " and ".join([f"{len(host.cores)} cores of {host.cpu_model}", *(gpu.name for gpu in host.gpus)])
+        for host in hosts
+    )
+    if len(kinds) < 2:
+        return None
+    return f"The cases of {run.name} ran on unlike machines, so do not compare one with another: {'; '.join(kinds)}."
 
 
 def _excuses(comparison: Comparison, finding: Finding) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,6 +60,8 @@ class Apptainer:
         )
         if self.unpacked:
             image = self._unpack(image, software.image.sha256[:SHORT_DIGEST] if software.image else image.stem)
+        if gpu and not Path("/dev/nvidia-uvm").exists():  # CUDA's first use makes it, but not from a container.
+            try_command([sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"], os.environ)
         apptainer = replace(self, flags=(*self.flags, "--nv")) if gpu else self
         return ApptainerLauncher(apptainer, image, environment=environment, driver_folder="/.singularity.d/libs")
 

@@ -49,7 +49,7 @@ class Engine:
     flags: tuple[str, ...] = ()
 
     @classmethod
-    def find(cls, name: str) -> "Engine":
+    def find(cls, name: str, gpu: bool = False) -> "Engine":
         """Raises FairstepError if it cannot run a container on this very machine."""
         if not (program := shutil.which(name)):
             raise FairstepError(f"{name.capitalize()} is not installed.")
@@ -58,9 +58,11 @@ class Engine:
         if result.returncode:
             raise FairstepError(f"{name.capitalize()} does not answer: {_complaint(result)}")
         version, _, server = result.stdout.strip().partition(" ")
-        if "podman" in server.lower():
-            return cls(name, program, f"client of Podman {version}", removes=False)._working()
-        return cls(name, program, version)._working()
+        borrowed = "podman" in server.lower()
+        engine = cls(name, program, f"client of Podman {version}" if borrowed else version, not borrowed)._working()
+        if gpu:
+            engine._driver_in(engine._built(None))
+        return engine
 
     def has_image(self, software: Software) -> bool:
         return self._id(str(software.image.reference) if software.image else _tag(software.lock)) is not None
@@ -76,14 +78,7 @@ class Engine:
         )
         if not gpu:
             return EngineLauncher(self, image, environment=environment)
-        engine = replace(self, flags=(*self.flags, *_GPU_FLAGS[self.name]))
-        found = engine.call(*engine.run_arguments(image, ["/bin/sh", "-c", _FIND_DRIVER], Access(), "--rm"))
-        if not found.stdout.strip():  # Podman's socket can give Docker's client a status of 0 regardless.
-            raise FairstepError(
-                f"{self.name.capitalize()} could not give a container the GPU's driver: {_complaint(found)}\n"
-                "Set up the NVIDIA Container Toolkit, or use `runtime: apptainer`, which needs none."
-            )
-        return EngineLauncher(engine, image, environment=environment, driver_folder=found.stdout.strip())
+        return EngineLauncher(self._with_gpu(), image, environment=environment, driver_folder=self._driver_in(image))
 
     def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return try_command([self.program, *arguments], os.environ)
@@ -93,6 +88,16 @@ class Engine:
         limits = [f"--shm-size={shutil.disk_usage('/dev/shm').total}", *_own_limits()]
         options = [*_ALWAYS, *limits, *self.flags, f"--network={'host' if access.network else 'none'}", *more]
         return ["run", *options, *access.mounts(), f"--entrypoint={command[0]}", image, *command[1:]]
+
+    def _with_gpu(self) -> "Engine":
+        return replace(self, flags=(*self.flags, *_GPU_FLAGS[self.name]))
+
+    def _driver_in(self, image: str) -> str:
+        found = self.call(*self._with_gpu().run_arguments(image, ["/bin/sh", "-c", _FIND_DRIVER], Access(), "--rm"))
+        if not found.stdout.strip():  # Podman's socket can give Docker's client a status of 0 regardless.
+            problem = f"{self.name.capitalize()} cannot reach the GPU. Is the NVIDIA Container Toolkit set up?"
+            raise FairstepError(f"{problem} It said: {_complaint(found)}")
+        return found.stdout.strip()
 
     def _working(self) -> "Engine":
         image, complaint = self._built(None), ""

@@ -3,7 +3,6 @@
 import functools
 import platform
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -47,32 +46,23 @@ class Native:
         return Launcher(environment=environment, python=python, driver_folder=driver_folder())
 
 
-_CONTAINERS: dict[str, Callable[[], Runtime]] = {
-    "apptainer": Apptainer.find,
-    "podman": lambda: Engine.find("podman"),
-    "docker": lambda: Engine.find("docker"),
-}
-
-
-def launcher_for(software: Software, requested: str, gpu: bool = False) -> Launcher:
-    launcher = runtime_for(software, requested).launcher(software, gpu)
+def launcher_for(software: Software, requested: str, gpu: bool = False, any_gpu: bool = False) -> Launcher:
+    """`any_gpu` is whether any arm beside this one uses a GPU. They all get a runtime that can."""
+    launcher = runtime_for(software, requested, gpu or any_gpu).launcher(software, gpu)
     return adapted(launcher) if software.image else launcher
 
 
-def runtime_for(software: Software, requested: str) -> Runtime:
+def runtime_for(software: Software, requested: str, gpu: bool = False) -> Runtime:
     """`auto` takes the first that works, or else runs a lock natively and keeps the reason. Any other insists."""
     if requested == "native" or not software.is_pinned:
         return Native()
+    only_local = software.image and software.image.reference and not software.image.in_registry
     reasons = []
     for name in runtimes_that_take(software.image) if requested == "auto" else [requested]:
-        found = _found(name)
+        found = _found(name, gpu)
         if isinstance(found, str):
             reasons.append(found)
-        elif (
-            software.image
-            and software.image.reference
-            and not (software.image.in_registry or found.has_image(software))
-        ):
+        elif only_local and not found.has_image(software):
             reasons.append(f"{name.capitalize()} has no such image on this host.")
         else:
             return found
@@ -88,16 +78,16 @@ def runtime_for(software: Software, requested: str) -> Runtime:
 
 def runtimes_that_take(image: OwnImage | None) -> list[str]:
     if image is None:
-        return list(_CONTAINERS)
+        return ["apptainer", "podman", "docker"]
     return ["apptainer"] if image.file else ["docker", "podman", *["apptainer"] * image.in_registry]
 
 
 @functools.cache
-def _found(name: str) -> Runtime | str:
+def _found(name: str, gpu: bool) -> Runtime | str:
     """The runtime, or why there is none."""
     if (system := platform.system()) != "Linux":
         return f"On {system} a container would run in a virtual machine, and measure that."
     try:
-        return _CONTAINERS[name]()
+        return Apptainer.find() if name == "apptainer" else Engine.find(name, gpu)
     except (FairstepError, OSError) as error:
         return str(error)

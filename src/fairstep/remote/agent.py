@@ -8,8 +8,10 @@ import select
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
+from fairstep.environments.needs import old_driver
 from fairstep.errors import FairstepError
 from fairstep.files import files_under
 from fairstep.hosts.exclusive import exclusive_host
@@ -44,11 +46,13 @@ class Agent:
                 raise FairstepError("The machine has a GPU, but no driver that answers. Check its `image_family`.")
             time.sleep(2)
         host = host_facts()
+        if needs_gpu and host.gpus and (problem := old_driver(host.gpus[0])):
+            raise FairstepError(f"{problem} Check its `image_family`.")
         self._plan = mirror.relocated(Plan.model_validate_json(plan).on(host), self.root, Path(package), self._run)
         if self._plan.again:
             shutil.rmtree(self._run / ".state", ignore_errors=True)
         self._plan.suite_folder.mkdir(parents=True, exist_ok=True)
-        self._wire.send({"host": host.model_dump(mode="json"), "preparations": self._preparations()})
+        self._wire.send({"host": host.model_dump(mode="json")})
 
     def run(self, job: str, subject: str, collected: list[str]) -> None:
         plan = self._plan.model_copy(update={"collected": collected})
@@ -74,32 +78,28 @@ class Agent:
             )
         self._wire.send({"name": name}, files)
 
-    def _preparations(self) -> dict[str, str]:
-        """By case. Their keys hold paths, so the sender cannot know them."""
+    def preparations(self) -> None:
+        """Their keys hold paths, so the sender cannot know them."""
         waiting = self._plan.preparations()
         keys = {case: preparation_key(planned.task) for case, planned in self._plan.cases.items()}
-        return {case: key for case, key in keys.items() if key in waiting}
+        self._wire.send({"by_case": {case: key for case, key in keys.items() if key in waiting}})
 
 
 def main(visit: str) -> None:
     wire = Wire(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # Whatever a job prints must stay off the wire.
     agent = Agent(wire, visit)
-    requests = {request.__name__: request for request in (agent.outdated, agent.settle, agent.run, agent.attempt)}
+    requests: list[Callable[..., None]] = [agent.settle, agent.outdated, agent.preparations, agent.run, agent.attempt]
     try:
         wire.outgoing.write(GREETING)
         wire.outgoing.flush()
         while True:
-            try:
-                message = wire.receive(agent.root)
-                requests[message.pop("op")](**message)
-            except ConnectionError:
-                raise
-            except (FairstepError, OSError) as error:
-                wire.send({"error": str(error)})
-                return
+            message = wire.receive(agent.root)
+            {request.__name__: request for request in requests}[message.pop("op")](**message)
     except ConnectionError:
         return
+    except (FairstepError, OSError) as error:
+        sys.exit(f"fairstep: {error}")  # Not on the wire, where a sender that is still writing would miss it.
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from fairstep.environments.locks import tool_lock
 from fairstep.files import SHORT_DIGEST, digest_of, file_digest, files_under
 from fairstep.paths import PACKAGE, asset, cache
 
+# ncurses also has names that differ only in case, which a Mac could not unpack.
+_UNUSED_PACKAGES = {"ncurses", "readline", "tk"}
 _UNUSED_FOLDERS = {"conda-meta", "include", "share", "test", "tests", "__pycache__"}
 
 
@@ -16,7 +18,8 @@ def python_bundle(platform: str) -> Path:
     lock = tool_lock("remote", platform)
     with building(bundle := cache("bundles", f"python-{lock.digest[:SHORT_DIGEST]}.tar.gz")) as work:
         if work:
-            install_at(lock, work / "python", Path("/opt/fairstep"))
+            packages = [package for package in lock.packages if package.name not in _UNUSED_PACKAGES]
+            install_at(lock.model_copy(update={"packages": packages}), work / "python", Path("/opt/fairstep"))
             _pack({".": work / "python"}, work, bundle)
     return bundle
 

@@ -18,14 +18,14 @@ _CAUSES: dict[Cause, str] = {
     "login": r"gcloud auth login|active account|Reauthentication|invalid_grant",
     "quota": r"QUOTA_EXCEEDED|Quota '\w+' exceeded",
     "stock-out": r"RESOURCE_POOL_EXHAUSTED|does not have enough resources|STOCKOUT|does not exist in zone",
-    "image": r"/images/\S+ was not found",
+    "image": r"/(images|imageFamilyViews)/\S+ (was not|cannot be) found",
     "gone": r"/instances/\S+ was not found",
     "project": r"'projects/[^/']+' was not found|SERVICE_DISABLED|has not been used in|[Bb]illing|[Pp]ermission",
 }
-# A new Ubuntu machine updates itself, which would be measured too. And it bars the namespaces that Apptainer needs.
+# A new Ubuntu machine bars the namespaces that Apptainer needs. And it updates itself, which would be measured too.
 _AT_BOOT = (
-    "systemctl stop apt-daily.timer apt-daily-upgrade.timer man-db.timer unattended-upgrades; "
-    "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
+    "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0; "
+    "systemctl stop apt-daily.timer apt-daily-upgrade.timer man-db.timer unattended-upgrades"
 )
 _TIMEOUT_S = 900
 
@@ -33,8 +33,11 @@ _TIMEOUT_S = 900
 class GcloudError(FairstepError):
     def __init__(self, said: str, project: str) -> None:
         self.said = said
-        text = " ".join(said.split())  # Its longer errors are YAML, wrapped anywhere.
+        # Warnings come first. Its longer errors are YAML, wrapped anywhere.
+        text = " ".join(said.split("ERROR:", 1)[-1].split())
         self.cause: Cause = next((cause for cause, signs in _CAUSES.items() if re.search(signs, text)), "other")
+        self.may_have_acted = self.cause in ("login", "other") or "operations" in text.lower()
+        """gcloud asks, and then polls an operation. Only the polling may have failed."""
         quota = re.search(r"Quota '(\w+)'", text)
         meanings = {
             "login": "gcloud is not logged in. Run: gcloud auth login",

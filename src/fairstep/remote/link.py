@@ -62,7 +62,9 @@ class Link:
             except ConnectionError:
                 if _part(process) != scripts.FAILED:
                     raise
-                raise FairstepError(f"Fairstep stopped on {self.name}. What it said is above.") from None
+                raise FairstepError(
+                    f"Fairstep stopped on {self.name}. It said why above. Finished cases are kept."
+                ) from None
             finally:
                 _part(process)
 

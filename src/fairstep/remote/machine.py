@@ -16,6 +16,8 @@ from fairstep.workflow.progress import say
 
 _DELETION_PAUSES_S = (2, 10, 30)
 _CAP_SLACK_S = 60
+_MOST_DENIALS = 7
+"""A new machine takes a minute to learn of a key."""
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Machine:
             reason = "was preempted: Google took the spot machine back. With `spot: false` it cannot"
         else:
             reason = "was stopped from outside, or by maintenance of its host"
-        raise FairstepError(f"{self.name} {reason}. Finished cases are kept, and the same command measures the rest.")
+        raise FairstepError(f"{self.name} {reason}. Finished cases are kept.")
 
     def delete(self) -> None:
         """Nothing is printed before it is done, since printing can fail."""
@@ -95,7 +97,7 @@ class Machine:
                     self.cloud.run(self.cloud.creation(self.name, zone, self.settings, self.cap_s, label))
                     return
                 except GcloudError as error:
-                    if error.cause != "other":
+                    if not error.may_have_acted:
                         self.zone = None
                     if error.cause not in ("stock-out", "quota"):
                         raise
@@ -109,12 +111,16 @@ class Machine:
 
     def _wait_for(self, link: Link) -> None:
         say(f"Waiting for {self.name} to boot")
+        denials = 0
         for pause_s in PAUSES_S:
             try:
                 link.missing([])
                 return
             except ConnectionError as error:
                 said = str(error)
+            if (denials := denials + ("Permission denied" in said)) == _MOST_DENIALS:
+                remedy = "If ~/.ssh/google_compute_engine has a passphrase, load it with ssh-add."
+                raise FairstepError(f"{self.name} refuses gcloud's key. {remedy}\n{said}")
             self.check_alive()
             time.sleep(pause_s)
         raise FairstepError(f"{self.name} never answered SSH. Does the project's firewall allow port 22?\n{said}")

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fairstep.files import file_digest, files_under
+from fairstep.digests import data_digest
+from fairstep.files import files_under
 from fairstep.paths import PACKAGE
 from fairstep.workflow.plan import Errands, Plan, PlannedCase
 
@@ -35,7 +36,7 @@ def outdated(root: Path, digests: Mapping[str, str], folders: list[str]) -> list
             if name_of(path.relative_to(root)) not in digests:
                 path.unlink()
     return [
-        name for name, digest in digests.items() if not (root / name).is_file() or file_digest(root / name) != digest
+        name for name, digest in digests.items() if not (root / name).is_file() or data_digest(root / name) != digest
     ]
 
 

@@ -4,21 +4,26 @@ import math
 import secrets
 
 from fairstep.errors import FairstepError, InputError
-from fairstep.remote import scripts
+from fairstep.measure.preparation import preparation_key
+from fairstep.remote import mirror, scripts
 from fairstep.remote.gcloud import LABEL, Gcloud
 from fairstep.remote.machine import Machine
 from fairstep.remote.visit import Visit, only_visitor, visit_id
 from fairstep.workflow.plan import Plan
 from fairstep.workflow.progress import say
 
-_SETUP_S = 30 * 60
+_SETUP_S, _PREPARING_S = 30 * 60, 10 * 60
+_UPLOAD_BYTES_PER_S = 10**6
 _DISK_PER_GB_HOUR = 0.10 / 730
 """The list price of a balanced disk in us-central1, in dollars."""
 
 
 def time_cap_s(plan: Plan) -> int:
     """In whole minutes."""
-    guess_s = _SETUP_S + sum(planned.longest_s for planned in plan.due().values())
+    due = plan.due().values()
+    preparations = {preparation_key(planned.task) for planned in due} - {None}
+    guess_s = _SETUP_S + _PREPARING_S * len(preparations) + _upload_bytes(plan) / _UPLOAD_BYTES_PER_S
+    guess_s += sum(planned.longest_s for planned in due)
     return 60 * math.ceil((plan.destination.settings.max_time or 300 * math.ceil(guess_s / 300)) / 60)
 
 
@@ -61,6 +66,9 @@ def no_project(plan: Plan) -> InputError:
 
 
 def check_access(plan: Plan) -> None:
+    if not any(planned.running for planned in plan.due().values()):
+        reasons = dict.fromkeys(reason for planned in plan.due().values() for reason in planned.skipped.values())
+        raise InputError(f"Nothing is rented, since no arm could run there. {' '.join(reasons)}")
     if (project := plan.destination.settings.project) is None:
         raise no_project(plan)
     cloud = Gcloud(project)
@@ -85,6 +93,10 @@ def measure_on_rented(plan: Plan) -> None:
             except FairstepError:
                 machine.check_alive()  # A machine that is shut down first ends our job.
                 raise
+
+
+def _upload_bytes(plan: Plan) -> int:
+    return sum(path.stat().st_size for path in mirror.files_to_send(plan).values() if path.exists())
 
 
 def _clear_strays(cloud: Gcloud, plan: Plan) -> None:

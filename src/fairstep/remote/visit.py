@@ -3,8 +3,8 @@
 Nothing is sent while a job runs, so the copying never disturbs a measurement.
 """
 
-import platform
 import re
+import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,9 +14,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fairstep.digests import data_digest
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests
-from fairstep.paths import PACKAGE
+from fairstep.files import SHORT_DIGEST, digest_of, tree_digests, write_atomically
+from fairstep.hosts.awake import kept_awake
+from fairstep.paths import PACKAGE, cache
 from fairstep.records import layout
 from fairstep.records.model import HostFacts
 from fairstep.remote import mirror
@@ -34,7 +36,9 @@ PAUSES_S = (1, 2, 4, 8, 15, *[30] * 19)
 
 def visit_id(plan: Plan) -> str:
     """The same whenever this machine measures this run, so that what an earlier invocation left is found."""
-    return digest_of([platform.node(), str(plan.run)])[:SHORT_DIGEST]
+    if not (ours := cache("sender")).exists():  # A laptop's name can change with its network.
+        write_atomically(ours, secrets.token_hex())
+    return digest_of([ours.read_text(), str(plan.run)])[:SHORT_DIGEST]
 
 
 class Visit:
@@ -44,7 +48,7 @@ class Visit:
         self._plan = plan
         self.bundles = python_bundle(plan.destination.platform), code_bundle()
         self._files = mirror.files_to_send(plan)
-        self._digests = {name: file_digest(path) for name, path in self._files.items()}
+        self._digests = {name: data_digest(path) for name, path in self._files.items()}
 
     def measure(self, link: Link, on_loss: Callable[[], None] = lambda: None) -> None:
         """Connects again after a loss, unless `on_loss` raises."""
@@ -75,24 +79,33 @@ class _Session:
         self._plan, self._host, self._wire = plan, host, wire
 
     def measure(self, files: Mapping[str, Path], digests: Mapping[str, str]) -> None:
-        names = self._ask("outdated", digests=digests, folders=mirror.folders_to_send(self._plan))["names"]
-        if wanted := {name: files[name] for name in names}:
-            say(f"Sending {counted(len(wanted), 'file')}, {size(sum(path.stat().st_size for path in wanted.values()))}")
         sent = self._plan.model_copy(update={"private": self._plan.private_folders()})
         devices = {arm.device for planned in sent.due().values() for arm in planned.running}
         needs_gpu = sent.destination.kind == "gcp" and devices != {"cpu"}
-        reply = self._ask("settle", wanted, plan=sent.model_dump_json(), package=str(PACKAGE), needs_gpu=needs_gpu)
+        reply = self._ask("settle", plan=sent.model_dump_json(), package=str(PACKAGE), needs_gpu=needs_gpu)
         self._plan = plan = self._plan.on(HostFacts.model_validate(reply["host"]))
         self._collect()
         due = plan.due()
+        preparations = self._mirror(files, digests)
         for digest in dict.fromkeys(plan.software[arm.env].digest for case in due.values() for arm in case.running):
             self._run("environment", digest)
             self._run("image", digest)
-        for key in dict.fromkeys(key for case, key in reply["preparations"].items() if case in due):
-            self._run("prepare", key)
+        for key in [key for key, probe in plan.probes.items() if needs_gpu and probe.device != "cpu"][:1]:
+            self._run("gpu_check", key)
+        if waiting := dict.fromkeys(key for case, key in preparations.items() if case in due):
+            for key in waiting:
+                self._run("prepare", key)
+            self._mirror(files, digests)  # It may have written over files whose digests name the cases.
         for key in due:
             self._run("case", key)  # It probes what has not been probed.
             self._collect()
+
+    def _mirror(self, files: Mapping[str, Path], digests: Mapping[str, str]) -> dict[str, str]:
+        """Returns the preparation that each case still waits for there."""
+        names = self._ask("outdated", digests=digests, folders=mirror.folders_to_send(self._plan))["names"]
+        if wanted := {name: files[name] for name in names}:
+            say(f"Sending {counted(len(wanted), 'file')}, {size(sum(path.stat().st_size for path in wanted.values()))}")
+        return dict(self._ask("preparations", wanted)["by_case"])
 
     def _run(self, job: str, subject: str) -> None:
         self._ask("run", job=job, subject=subject, collected=sorted(self._plan.cases.keys() - self._plan.due().keys()))
@@ -104,7 +117,7 @@ class _Session:
             with tempfile.TemporaryDirectory(prefix=".arriving-", dir=self._plan.run) as folder:
                 (arrived := Path(folder, "attempt")).mkdir()
                 self._wire.send({"op": "attempt", "stored": name})
-                if (name := self._checked(self._wire.receive(arrived))["name"]) is None:
+                if (name := self._wire.receive(arrived)["name"]) is None:
                     return
                 if not (match := re.fullmatch(r"cases/([a-z0-9-]+)/attempt-\d+", name)):
                     raise FairstepError(f"{self._host} sent {name!r}, which is no attempt.")
@@ -113,12 +126,7 @@ class _Session:
 
     def _ask(self, op: str, files: Mapping[str, Path] | None = None, /, **arguments: Any) -> dict[str, Any]:
         self._wire.send({"op": op, **arguments}, files)
-        return self._checked(self._wire.receive(self._plan.run / ".state"))
-
-    def _checked(self, reply: dict[str, Any]) -> dict[str, Any]:
-        if "error" in reply:
-            raise FairstepError(f"On {self._host}: {reply['error']} Finished cases are kept.")
-        return reply
+        return self._wire.receive(self._plan.run / ".state")
 
 
 def _store(arrived: Path, case: Path) -> None:
@@ -138,7 +146,8 @@ def only_visitor(plan: Plan) -> Iterator[None]:
     except Timeout:
         raise FairstepError(f"Another invocation is measuring this suite on {plan.description.host}.") from None
     try:
-        yield
+        with kept_awake():
+            yield
     finally:
         lock.release()
 

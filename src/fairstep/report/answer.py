@@ -139,8 +139,7 @@ def break_even_sentence(claim: Claim, names: Names) -> str:
 def time_to_decide(claim: Claim) -> str:
     if not claim.more_time_s:
         return "A larger budget narrows it."
-    where = "" if claim.comparison.paired else " on each host"
-    return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget{where}."
+    return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget."
 
 
 def _alone(m: Measurement, results: Results, names: Names) -> Statement:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fairstep.digests import data_digest
 from fairstep.errors import suggest
-from fairstep.files import digest_of, file_digest, files_under, tree_digests
+from fairstep.files import digest_of, file_digest, files_under
 from fairstep.paths import PACKAGE
 from fairstep.records.model import Arm, Params
 from fairstep.suite.schema import Suite, WorkloadEntry
@@ -223,4 +224,6 @@ def _link_targets(data: list[Path]) -> list[Path]:
 
 
 def _content_digest(path: Path) -> str:
-    return digest_of(tree_digests(path)) if path.is_dir() else file_digest(path) if path.exists() else "missing"
+    if path.is_dir():
+        return digest_of({file.relative_to(path).as_posix(): data_digest(file) for file in files_under(path)})
+    return data_digest(path) if path.exists() else "missing"

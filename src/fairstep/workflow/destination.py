@@ -45,11 +45,15 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
     """The command line comes before the suite, and the suite before the profile's host.yaml."""
     profile = find_profile(request.profile, request.base)
     keys = _keys(load_host(profile / "host.yaml"), profile) if (profile / "host.yaml").is_file() else {}
+    if request.ssh and "machine" in keys:
+        keys = {}  # They describe a machine that is not the one meant.
     # Under another name, a rented machine is still rented as the profile's entry says.
     names = [Path(request.profile).name] * ("machine" in keys) + [request.host]
     for entry in (suite.hosts[name] for name in names if name in suite.hosts):
         if entry.machine and entry.machine != keys.get("machine"):
             keys = {key: value for key, value in keys.items() if key not in ("price_per_hour", "gpu")}
+        if "zones" in entry.model_fields_set and not _regions(entry) <= _regions(HostEntry.model_validate(keys)):
+            keys.pop("price_per_hour", None)
         keys |= _keys(entry, file.path.parent)
     try:
         settings = HostEntry.model_validate(keys | request.model_dump(include={"ssh", "project"}, exclude_none=True))
@@ -60,7 +64,9 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
     if _executor(profile) == "slurm":
         if settings.ssh:
             raise InputError(f"{request.host} has `ssh`, but Slurm jobs are submitted from where Fairstep runs.")
-        gpus = slurm.gpus_to_ask_for(settings.partition) if settings.gpus is None else settings.gpus
+        if (gpus := settings.gpus) is None:
+            has_use = any(arm.device.startswith("cuda") for arm in suite.arms)
+            gpus = slurm.gpus_to_ask_for(settings.partition) if has_use else 0
         return Destination(kind="slurm", settings=settings.model_copy(update={"gpus": gpus}))
     if settings.ssh:
         return Destination(kind="ssh", settings=settings)
@@ -72,7 +78,7 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
         return Destination(kind="here", settings=settings)
     if settings.price_per_hour is None:
         raise file.error(
-            ["hosts", request.host], f"needs the `price_per_hour` of {settings.machine}, to bound the cost."
+            ["hosts", request.host], f"needs the `price_per_hour` of {settings.machine} there, to bound the cost."
         )
     return Destination(kind="gcp", settings=settings)
 
@@ -80,6 +86,10 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
 def _keys(entry: HostEntry, folder: Path) -> dict[str, object]:
     keys = entry.model_dump(exclude_unset=True)
     return keys | ({"ssh_config": str(locate(folder, entry.ssh_config))} if entry.ssh_config else {})
+
+
+def _regions(entry: HostEntry) -> set[str]:
+    return {zone.rpartition("-")[0] for zone in entry.zones}
 
 
 def _executor(profile: Path) -> object:

@@ -44,13 +44,13 @@ def environment(plan: Plan, digest: str) -> None:
 
 def image(plan: Plan, digest: str) -> None:
     software = _software(plan, digest)
-    runtime = runtime_for(software, plan.runtime)
+    runtime = runtime_for(software, plan.runtime, plan.uses_gpu)
     if isinstance(runtime, Native):
         if runtime.fallback_reason:
             say(f"No container can run here, so {software.name} will run directly. {runtime.fallback_reason}")
     elif not runtime.has_image(software):
         say(f"{'Pulling' if software.image else 'Building the image of'} {software.name}, which is kept for later runs")
-    launcher_for(software, plan.runtime)
+    launcher_for(software, plan.runtime, any_gpu=plan.uses_gpu)
 
 
 def prepare(plan: Plan, key: str) -> None:
@@ -61,8 +61,10 @@ def prepare(plan: Plan, key: str) -> None:
 
 def rehearsal(plan: Plan, _: str) -> None:
     """One step for each workload, at the first point of its sweep."""
-    firsts = {(planned.task.file, planned.task.function): planned for planned in reversed(plan.due().values())}
-    for planned in (planned for planned in reversed(firsts.values()) if planned.errands):
+    firsts: dict[object, PlannedCase] = {}
+    for planned in (planned for planned in plan.due().values() if planned.errands):
+        firsts.setdefault((planned.task.name, planned.task.task, planned.task.file, planned.task.function), planned)
+    for planned in firsts.values():
         say(f"Trying one step of {planned.task.name} here, before anything is rented")
         rehearse(planned.task, _errand_placement(plan, planned))
 
@@ -70,6 +72,12 @@ def rehearsal(plan: Plan, _: str) -> None:
 def probe(plan: Plan, key: str) -> None:
     _probe_file(plan, key).unlink(missing_ok=True)
     _kept_probe(plan, key)
+
+
+def gpu_check(plan: Plan, key: str) -> None:
+    """A machine that was rented for its GPU is given back at once if that does not work."""
+    if _kept_probe(plan, key) is None:
+        raise FairstepError("The machine's GPU cannot be used, so nothing is measured on it.")
 
 
 def case(plan: Plan, key: str) -> None:
@@ -121,13 +129,13 @@ def _software(plan: Plan, digest: str) -> Software:
 
 def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:
     assert plan.host
-    launcher = launcher_for(plan.software[arm.env], plan.runtime, gpu=arm.device.startswith("cuda"))
+    launcher = launcher_for(plan.software[arm.env], plan.runtime, arm.device.startswith("cuda"), plan.uses_gpu)
     return Placement(launcher, threads, bound_cpus(plan.host, threads, smt=arm.threads == "smt"), arm.vars, arm.device)
 
 
 def _errand_placement(plan: Plan, planned: PlannedCase) -> Placement:
     assert planned.errands
-    launcher = launcher_for(planned.errands.software, plan.runtime)
+    launcher = launcher_for(planned.errands.software, plan.runtime, any_gpu=plan.uses_gpu)
     return Placement(launcher, host_facts().default_threads, None, planned.errands.vars)
 
 
@@ -156,7 +164,8 @@ def _fresh_probe(plan: Plan, key: str) -> Probe | None:
 
 
 _JOBS: dict[str, Callable[[Plan, str], None]] = {
-    job.__name__: job for job in (environment, image, prepare, rehearsal, probe, case, remote, manifest, report, pdf)
+    job.__name__: job
+    for job in (environment, image, prepare, rehearsal, probe, gpu_check, case, remote, manifest, report, pdf)
 }
 
 

@@ -99,6 +99,11 @@ class Plan(Record):
         return self.model_copy(update={"host": host, "probes": probes, "cases": cases, "software": software})
 
     @property
+    def uses_gpu(self) -> bool:
+        """Only once it is settled."""
+        return any(probe.device.startswith("cuda") for probe in self.probes.values())
+
+    @property
     def locks(self) -> dict[str, Lock]:
         return {name: software.lock for name, software in self.software.items() if software.lock}
 

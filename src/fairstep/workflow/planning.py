@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,7 +66,13 @@ def make_plan(request: Request) -> Plan:
         errands = None
         if running and _has_errands(task, destination):
             arm = _errand_arm(task, running) if destination.is_remote else running[0]
-            errands = Errands(software=software_of(arm.env, this_platform()), vars=arm.vars)
+            try:
+                errands = Errands(software=software_of(arm.env, this_platform()), vars=arm.vars)
+                if errands.software.image and platform.system() != "Linux":
+                    raise InputError(f"{arm.env} is an image, which runs only on Linux.")
+            except InputError as error:
+                remedy = "Its `prepare` or its first step is run here too. `local_check: false` leaves out the step."
+                raise InputError(f"{error}\n{task.name} has no environment on this machine. {remedy}") from None
         newest = layout.newest_complete(layout.case_folder(run, case.key))
         superseded = newest.name if newest and request.again else None
         cases[case.key] = PlannedCase(case=case, task=task, skipped=skipped, errands=errands, superseded=superseded)
@@ -76,7 +83,7 @@ def make_plan(request: Request) -> Plan:
         out=out,
         run=run,
         suite_folder=path.parent,
-        suite_text=file.text,
+        suite_text=_without_addresses(file.text, suite),
         runtime=suite.runtime,
         destination=destination,
         description=_description(request, suite, run.name, destination, [planned.case for planned in cases.values()]),
@@ -196,6 +203,14 @@ def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{folder} cannot be made: {existing} is not a folder that you may write to.")
+
+
+def _without_addresses(text: str, suite: Suite) -> str:
+    """The suite as a run stores it, for others to read."""
+    for entry in suite.hosts.values():
+        for key, value in entry.model_dump(include={"ssh", "project", "account"}, exclude_none=True).items():
+            text = re.sub(rf"(?i)(\b{key}\W+(?:ssh\W+)?){re.escape(value)}(?![\w.-])", rf"\g<1>{key.upper()}", text)
+    return text
 
 
 def _description(request: Request, suite: Suite, name: str, destination: Destination, cases: list[Case]) -> Description:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import platformdirs
 
 from fairstep.errors import InputError, suggest
+from fairstep.files import digest_of
 from fairstep.paths import asset
 from fairstep.records.model import Record
 from fairstep.suite.loading import DEFAULT_SUITE
@@ -59,9 +60,9 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
     for key in given:
         if key not in CONFIG_KEYS:
             raise InputError(f"--config: unknown key '{key}'. {suggest(key, CONFIG_KEYS)}")
-    # Another machine's run must not pass for the laptop's.
-    address = str(given.get("ssh") or "").rpartition("@")[2].rpartition("/")[2].partition(":")[0]
-    host = address if address and Path(profile).name == DEFAULT_PROFILE else Path(profile).name
+    # Another machine's run must not pass for that of a built-in profile's host.
+    is_built_in = asset("workflow", "profiles", Path(profile).name).is_dir()
+    host = _named_after(str(given["ssh"])) if given.get("ssh") and is_built_in else Path(profile).name
     settings: dict[str, Any] = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": host}
     settings |= {key: str(value) for key, value in given.items() if value is not None}
     if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]{0,79}", settings["host"]):
@@ -70,6 +71,15 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
             "with no slash, brace or leading dot."
         )
     return Request(profile=profile, base=Path.cwd(), again=again, **settings)
+
+
+def _named_after(address: str) -> str:
+    """The name goes into a run that others read, so it tells machines apart and gives no way to reach one."""
+    place = re.split(r"[@/ ]", address.strip())[-1]
+    if re.fullmatch(r"[A-Za-z][\w-]*", place):
+        return place
+    label = re.match(r"[A-Za-z][\w-]*", place)
+    return f"{label[0] if label else 'ssh'}-{digest_of(place)[:3]}"
 
 
 def request_from_snakemake(config: Mapping[str, object], argv: Sequence[str]) -> Request:

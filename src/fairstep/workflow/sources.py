@@ -4,12 +4,12 @@ import importlib.util
 import re
 from pathlib import Path
 
+from fairstep.digests import data_digest
 from fairstep.environments.locks import obtain_lock
 from fairstep.environments.runtimes import runtimes_that_take
 from fairstep.environments.software import OwnImage, Software
 from fairstep.environments.specs import HOST, Spec, built_in_environments, read_worker_spec
 from fairstep.errors import suggest
-from fairstep.files import file_digest
 from fairstep.suite.expansion import locate
 
 Source = Spec | OwnImage | None
@@ -25,7 +25,7 @@ def find_source(name: str, folder: Path, runtime: str) -> Source:
     path = built_in.get(name.lower()) or locate(folder, name)
     if path.is_file() and path.suffix.lower() != ".sif":
         return read_worker_spec(path)
-    if image := OwnImage(sha256=file_digest(path), file=path) if path.is_file() else OwnImage.by_digest(name):
+    if image := OwnImage(sha256=data_digest(path), file=path) if path.is_file() else OwnImage.by_digest(name):
         if runtime not in (able := ["auto", *runtimes_that_take(image)]):
             raise ValueError(f"this image cannot run under `runtime: {runtime}`. Use {' or '.join(able)}.")
         return image
