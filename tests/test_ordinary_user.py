@@ -32,7 +32,7 @@ def test_an_ordinary_user_fetches_apptainer_builds_an_image_and_owns_what_it_wri
             subprocess.run(["tar", "-xzf", bundle, "-C", home], check=True)
         os.chown(home, NOBODY, NOBODY)
         variables = {name: value for name, value in os.environ.items() if name.startswith("SSL_CERT")}
-        variables |= {"HOME": folder, "PATH": "/usr/bin:/bin"}
+        variables |= {"HOME": folder, "PYTHONPATH": folder, "PATH": "/usr/bin:/bin"}
         as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home, "env": variables}
         done = subprocess.run([home / "bin/python", "-c", SCRIPT], capture_output=True, text=True, **as_nobody)
         assert done.stdout == "0\n", done.stderr
