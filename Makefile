@@ -3,14 +3,22 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSIDE_IMAGES := $(wildcard src/fairstep/worker/*.py src/fairstep/workloads/*.py)
 
-.PHONY: report test lint setup
+.PHONY: report test quick images lint setup
 
 # Measure the default suite on this machine, and write results/report.html and results/report.pdf.
 report: setup
 	$(BIN)/snakemake --profile laptop
 
-test: lint
-	$(BIN)/pytest
+# Tests that start real workers run alone. All that comes before them can share the machine.
+test: $(VENV)/.dev
+	$(MAKE) --jobs=3 images lint quick
+	$(BIN)/pytest -m real
+
+quick: $(VENV)/.dev
+	$(BIN)/pytest -q -m "not real"
+
+images: $(VENV)/.dev
+	$(BIN)/python tests/images.py
 
 # The code that imports torch is checked against the torch that it runs with: the locked one.
 lint: $(VENV)/.dev

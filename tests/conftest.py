@@ -81,6 +81,12 @@ def containers():
         unavailable(str(error))
 
 
+@pytest.fixture(scope="session")
+def probes(tmp_path_factory):
+    """A folder through which the tests share their probes, each of which takes seconds."""
+    return tmp_path_factory.mktemp("probes")
+
+
 @pytest.fixture
 def shakespeare():
     path = ROOT.parent / "shared/data/text/tinyshakespeare.txt"

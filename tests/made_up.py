@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fairstep.audit.results import audit_runs
 from fairstep.files import digest_of
@@ -38,7 +38,7 @@ def probe(name="OpenBLAS", gflops=190.0, working=2, threads=2):
         working_threads=working,
         gflops=gflops,
         gflops_one_thread=100.0,
-        native_dtypes=["fp32"],
+        native_dtypes=["fp32", "tf32", "bf16", "fp16"],
         ceilings=model.Ceilings(
             product_gflops={"fp32": gflops},
             arithmetic_gflops=gflops + 10,
@@ -53,6 +53,28 @@ def probe(name="OpenBLAS", gflops=190.0, working=2, threads=2):
 def census(**counted):
     usual = {"items": 32, "flops": 5e8, "operations": 100, "moved_bytes": 10**8, "products_s": 0.001, "others_s": 0.001}
     return model.Census(**usual | counted)
+
+
+def inspection(side, late):
+    same = model.Fingerprint(shapes="32×8", elements=1000, sha256="f", signature=1)
+    origin = model.Origin(weights=same, batches=[same], optimizer={"class": "SGD"})
+    usual = {
+        "product_flops": [5e8],
+        "shapes": ["32×8"],
+        "inputs": "varied",
+        "dtypes": {side.arm().dtype.replace("tf32", "fp32"): 1},
+        "devices": {side.arm().device: 1},
+        "shortcuts": [],
+        "waits": {},
+        "scales_loss": False,
+        "zero_share": 0,
+        "denormal_share": 0,
+        "pools": [],
+        "cpu_capability": "AVX2",
+        "parameters": {"trained": 1000, "moved": 1000, "ungraded": 0, "idle": 0, "ungraded_names": []},
+        "origin": None if late else origin,
+    }
+    return model.Inspection(**usual | side.seen | (side.seen_late if late else {}))
 
 
 def falling_loss(step):
@@ -84,6 +106,11 @@ class Side:
     gpu: list = field(default_factory=list)
     ready: dict = field(default_factory=dict)
     closed: dict = field(default_factory=dict)
+    seen: dict | None = field(default_factory=dict)
+    """What its inspections find that is not usual. None if they fail."""
+    seen_late: dict = field(default_factory=dict)
+    usage: dict = field(default_factory=dict)
+    twin_loss: object = None
 
     def arm(self):
         return model.Arm(name=self.name, env="cpu-openblas", **self.declared)
@@ -114,9 +141,10 @@ def write_run(
     noise=0.002,
     drift=0.05,
     others=idle,
+    sensors=lambda index: {},
     **manifest,
 ):
-    """`others(i)` gives the load of other programs on each CPU in the i-th telemetry sample."""
+    """`others(i)` is the load of other programs on each CPU in the i-th telemetry sample, and `sensors(i)` more."""
     run = folder / host / manifest.setdefault("suite", "suite")
     arms = [side.arm() for side in sides]
     case = model.Case(
@@ -136,15 +164,23 @@ def write_run(
             if side.status == "ok":
                 for event in _trial(side, number, level * draw.gauss(1, noise)):
                     writer.append(f"trials/{number}-{index}.jsonl", event)
+    for side in (side for side in sides if side.twin_loss):
+        opened, ready, check, *_, closed = _trial(replace(side, loss=side.twin_loss), 0, 1)
+        twin = (
+            opened.model_copy(update={"rounded_as": side.arm().dtype}),
+            ready,
+            check.model_copy(update={"phase": "twin"}),
+        )
+        writer.append(f"trials/0-{side.name}-twin.jsonl", *twin, closed)
     for index in range(20 if others else 0):
         loads = others(index)
         busy = [0.5, 0.5, 0.5 * loads[2], 0.5 * loads[3]]
+        calm = {"round": 1, "steal_s": [0.0] * 4, "governor": "performance", "clock_mhz": 4000}
         sample = model.Sample(
-            round=1,
+            **calm | {"counters": {"swapped_pages": 0}} | sensors(index),
             t_s=index / 2,
             span_s=0.5,
             busy_s=busy,
-            steal_s=[0.0] * 4,
             own_s=1 - 0.5 * (loads[0] + loads[1]),
             others_s={"hog": 0.5 * sum(loads)},
             memory_available_bytes=2**32,
@@ -203,6 +239,9 @@ def _trial(side, number, level):
             items=[side.items] * len(step_ms),
             paths=+paths,
             gpu=side.gpu,
+            usage={"steps": len(step_ms), "seconds": sum(step_ms) / 1e3, "page_faults": 0, "system_s": 0}
+            | {"updates": len(step_ms), "shapes": "32×8"}
+            | side.usage,
         )
 
     yield model.Opened(arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1)
@@ -229,6 +268,8 @@ def _trial(side, number, level):
             yield side.census
         if side.evaluation_s:
             yield model.Chore(name="evaluation", seconds=side.evaluation_s)
+    if number <= 1 and side.seen is not None:
+        yield inspection(side, late=number == 1)
     yield model.Closed(peak_memory_bytes=(300 + number) * 2**20, **side.closed)
 
 

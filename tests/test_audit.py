@@ -1,10 +1,13 @@
 import json
+import re
+from urllib.parse import unquote
 
 import pytest
 from conftest import ROOT
 from made_up import HOST, Side, audited, falling_loss, probe, write_run
 
-from fairstep.audit.registry import all_rules
+from fairstep.audit.reference import reference
+from fairstep.report.html import render_html
 
 
 def judged(folder):
@@ -31,7 +34,6 @@ def test_a_clean_run_has_no_complaint(tmp_path):
         (Side("b", probe=probe(gflops=105)), "blas-scaling", "warn"),
         (Side("b", probe=probe(gflops=124)), None, None),
         (Side("b", probe=probe(gflops=100, working=1, threads=1)), "blas-scaling", "unknown"),
-        (Side("b", probe=None), "blas-scaling", "unknown"),
         (Side("b", threads=4), "too-many-threads", "fail"),
         (Side("b", threads=4, lock="b" * 64, declared={"threads": 4}), "too-many-threads", "fail"),
         (Side("b", threads=4, declared={"threads": 4}), "too-many-threads", "warn"),
@@ -49,7 +51,8 @@ def test_a_clean_run_has_no_complaint(tmp_path):
 def test_a_fault_of_one_arm_is_named_and_only_a_failure_is_unfair(tmp_path, side, rule, outcome):
     write_run(tmp_path, Side("a"), side)
     (verdict,), findings = judged(tmp_path)
-    assert findings == ({(rule, outcome)} if rule else set())
+    several = len(audited(tmp_path).claims[0].comparison.differs) > 1
+    assert findings == ({(rule, outcome)} if rule else set()) | ({("one-difference", "warn")} if several else set())
     assert (verdict == "unfair") == (outcome == "fail")
 
 
@@ -81,9 +84,8 @@ def test_a_quota_limits_threads(tmp_path):
         (lambda i: [0.5 * (i < 4), 0, 0, 0], "fail"),
         (lambda i: [0, 0, 0.2, 0], "warn"),
         (lambda i: [0.03, 0, 0.02, 0], None),
-        (None, "unknown"),
     ],
-    ids=["on our core", "on its sibling", "in a burst", "a little", "hardly", "no telemetry"],
+    ids=["on our core", "on its sibling", "in a burst", "a little", "hardly"],
 )
 def test_a_busy_host(tmp_path, others, outcome):
     write_run(tmp_path, Side("a"), Side("b"), others=others)
@@ -109,6 +111,126 @@ def test_exit_codes_for_scripts(tmp_path, fairstep):
     assert fairstep("audit", tmp_path / "nowhere")[0] == 2
 
 
-def test_every_rule_is_in_the_manual():
-    manual = (ROOT / "docs/audit.md").read_text()
-    assert [rule.name for rule in all_rules() if f"`{rule.name}`" not in manual] == []
+def test_the_manuals_page_of_rules_is_that_of_their_docstrings(fairstep):
+    assert (ROOT / "docs/rules.md").read_text() == reference()
+    status, printed, _ = fairstep("audit", "--explain", "Busy_Host")
+    assert (status, printed.splitlines()[0]) == (0, "Nothing else used the processor while steps were timed.")
+    status, _, message = fairstep("audit", "--explain", "busy")
+    assert (status, "Did you mean 'busy-host'" in message) == (2, True)
+    assert fairstep("audit")[0] == 2
+
+
+def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
+    write_run(tmp_path, Side("a"), Side("b", probe=None, seen=None), others=None)
+    of_b = [f for f in audited(tmp_path).findings if f.measurement is None or f.measurement.arm.name == "b"]
+    from_steps_alone = {"completed", "finite-loss", "loss-parity", "late-losses", "steady-state", "rare-stalls"}
+    from_steps_alone |= {"repeatable-times", "too-many-threads", "too-few-threads", "independent-trials", "page-faults"}
+    from_steps_alone |= {"data-share", "one-difference", "pinned-environment", "intact-logs", "complete-logs"}
+    assert {f.rule for f in of_b if f.judgement.outcome != "unknown"} == from_steps_alone
+    assert len(of_b) > len(from_steps_alone) + 15
+
+
+@pytest.mark.parametrize(
+    ("sides", "rules"),
+    [
+        ([{}, {"seen_late": {"dtypes": {"bf16": 1}}}], {"declared-precision": "warn", "same-precision": "fail"}),
+        ([{"seen": {"dtypes": {"bf16": 1}}}] * 2, {"declared-precision": "warn"}),
+        ([{}, {"declared": {"dtype": "bf16"}}], {}),
+        ([{}, {"declared": {"dtype": "tf32"}, "seen": {"shortcuts": ["tf32"]}}], {}),
+        ([{}, {"declared": {"dtype": "bf16"}, "seen": {"dtypes": {"fp32": 1}}}], {"declared-precision": "fail"}),
+        ([{}, {"seen_late": {"product_flops": [4e8]}}], {"same-work": "fail"}),
+        ([{"seen": {"product_flops": [4e8, 5e8], "shapes": ["32×8"] * 2}}, {}], {}),
+        ([{}, {"seen_late": {"product_flops": [1e8], "shapes": ["3×8"]}}], {}),
+        ([{}, {"usage": {"page_faults": 10**5, "system_s": 0.2}}], {"page-faults": "warn", "one-sided-cost": "fail"}),
+        ([{"usage": {"page_faults": 10**5, "system_s": 0.2}}] * 2, {"page-faults": "warn"}),
+        ([{}, {"usage": {"page_faults": 10, "system_s": 0.2}}], {}),
+        ([{"usage": {"updates": 12}}] * 2, {"skipped-updates": "warn"}),
+        ([{}, {"seen": {"cpu_capability": "DEFAULT"}}], {"blas-kernel": "fail"}),
+        ([{}, {"probe": probe(gflops=50).model_copy(update={"gflops_one_thread": 25, "ceilings": probe().ceilings})}], {"blas-kernel": "fail"}),
+        ([{"seen": {"dtypes": {"bf16": 1}}, "probe": probe().model_copy(update={"native_dtypes": []})}] * 2, {"declared-precision": "warn", "native-dtype": "fail"}),
+    ],
+)
+def test_what_inspections_show(tmp_path, sides, rules):
+    write_run(tmp_path, Side("a", **sides[0]), Side("b", **sides[1]))
+    assert dict(judged(tmp_path)[1]) == rules
+
+
+def test_a_cpu_held_to_one_thread_is_not_set_against_a_gpu(tmp_path):
+    one = {"threads": 1}
+    write_run(tmp_path, Side("a", declared=one, **one), Side("b", 1, declared=one | {"device": "cuda"}, **one))
+    ((finding,),) = [claim.objections for claim in audited(tmp_path).claims]
+    assert (finding.rule, finding.judgement.gains) == ("too-few-threads", "laptop/b")
+
+
+@pytest.mark.parametrize(
+    ("twin_growth", "growth", "verdict"),
+    [(2, 2.1, "same"), (1, 2.1, "unfair"), (1, 1.45, "unfair"), (None, 1.45, "same")],
+)
+def test_losses_may_part_only_as_fast_as_a_twins_do(tmp_path, twin_growth, growth, verdict):
+    def parting(factor):
+        return lambda step: falling_loss(step) + 1e-5 * factor ** min(step, 17)
+
+    write_run(tmp_path, Side("a", twin_loss=twin_growth and parting(twin_growth)), Side("b", loss=parting(growth)))
+    assert [f.failed for f in audited(tmp_path).findings if f.rule == "loss-parity"] == [verdict == "unfair"]
+
+
+def test_a_twin_that_differs_from_its_first_loss_widens_nothing(tmp_path):
+    other = {"loss": lambda step: 1.05 * falling_loss(step)}
+    write_run(tmp_path, Side("a", twin_loss=other["loss"]), Side("b", **other))
+    assert ("loss-parity", "fail") in judged(tmp_path)[1]
+
+
+@pytest.mark.parametrize(("busy", "aside", "outcome"), [({3}, [3], "warn"), ({2, 3, 4}, [], "fail")])
+def test_a_few_disturbed_rounds_are_set_aside_and_counted(tmp_path, busy, aside, outcome):
+    def round_of(index):
+        return 1 + index * 8 // 20
+
+    def others(index):
+        return [round_of(index) in busy, 0, 0, 0]
+
+    write_run(tmp_path, Side("a"), Side("b"), others=others, sensors=lambda index: {"round": round_of(index)})
+    results = audited(tmp_path)
+    assert judged(tmp_path)[1] == {("busy-host", outcome)}
+    assert [(m.disturbed_rounds, len(m.trials), len(m.logged)) for m in results.measurements] == [(aside, 8 - len(aside), 8)] * 2
+    assert ("disturbed 1 of 8 rounds, chiefly &#39;hog&#39;" in render_html(results)) == bool(aside)
+
+
+def test_a_waiver_lets_a_claim_stand_with_its_reason_beside_it(tmp_path, fairstep):
+    waivers = [{"rule": "blas-scaling", "reason": "<We ship it so.>", "arm": "b"}, {"rule": "completed", "reason": "x"}]
+    crippled = probe(gflops=99, working=1)
+    write_run(tmp_path / "one", Side("a"), Side("b", 30, probe=crippled), waivers=waivers)
+    status, printed, _ = fairstep("audit", tmp_path / "one", "--json")
+    (comparison,) = json.loads(printed)["comparisons"]
+    assert (status, comparison["verdict"]) == (0, "slower")
+    assert comparison["waived"] == [{"rule": "blas-scaling", "reason": "<We ship it so.>"}]
+    assert "&lt;We ship it so.&gt;" in render_html(audited(tmp_path / "one")).partition('id="times"')[0]
+
+    write_run(tmp_path / "two", Side("a"), Side("c", probe=crippled), Side("b", status="failed"), waivers=waivers)
+    assert judged(tmp_path / "two") == (["unfair"], {("blas-scaling", "fail"), ("completed", "fail")})
+
+
+@pytest.mark.parametrize(
+    ("waiver", "message"),
+    [
+        ("busy-host", "waivers[0].reason: this key is required"),
+        ("{rule: busy-host, reason: ' '}", "needs text"),
+        ("{rule: busyhost, reason: x}", "Did you mean 'busy-host'"),
+        ("{rule: intact-logs, reason: x}", "cannot be waived"),
+        ("{rule: busy-host, reason: x, arm: mkl}", "judges a whole case"),
+        ("{rule: denormals, reason: x, arm: mlk}", "Did you mean 'mkl'"),
+    ],
+)
+def test_a_waiver_needs_a_reason_and_a_rule_that_may_be_waived(write, fairstep, waiver, message):
+    status, _, said = fairstep("run", "--dry-run", "--suite", write("s.yaml", f"workloads: adder\nwaivers: [{waiver}]"))
+    assert (status, message in said) == (2, True)
+
+
+def test_a_figure_leads_to_its_raw_files_and_its_lock(tmp_path):
+    write_run(tmp_path / "in é", Side("a"), Side("b"))
+    html = render_html(audited(tmp_path), tmp_path)
+    for anchor in set(re.findall(r'class="source" href="#([\w-]+)"', html)):
+        row = html.partition(f'id="{anchor}"')[2].partition("</tr>")[0]
+        assert "a" * 64 in row
+        assert [(tmp_path / unquote(link)).is_file() for link in re.findall(r'href="([^"]+)"', row)] == [True] * 8
+    assert html.count('class="source"') >= 5
+    assert ".jsonl\"" not in " ".join(re.findall(r'href="[^"]*"', render_html(audited(tmp_path), tmp_path / "other")))

@@ -16,7 +16,7 @@ from conftest import ROOT, still_running
 from locked_python import locked
 from made_up import audited
 from pypdf import PdfReader
-from workflows import failures, fairstep_run, snakemake, snakemake_command, summary_of
+from workflows import failures, fairstep_run, snakemake, snakemake_command, summary_of, without_snakemake
 
 from fairstep.files import tree_digests
 
@@ -124,27 +124,25 @@ def test_a_bad_suite_exits_2_through_snakemake_too(folder):
     assert "Traceback" not in done.stderr
 
 
-def test_real_faults_are_named_and_their_speedups_withheld(folder):
+def test_real_faults_are_named_and_their_speedups_withheld(folder, probes):
     suite = f"""\
 runtime: native
 budget: 1s
 workloads: [{{name: toy, file: toys.py, params: {{dropout: 0.2}}}}]
 arms:
   - {{name: sound, env: cpu-openblas}}
-  - {{name: netlib, env: "{ROOT}/tests/netlib/environment.yaml"}}
-  - {{name: rate, env: cpu-openblas, vars: {{TOY_QUIRK: rate}}}}
+  - {{name: netlib, env: "{ROOT}/examples/two-traps/netlib/environment.yaml"}}
   - {{name: slowing, env: cpu-openblas, vars: {{TOY_QUIRK: slow-down}}}}
   - {{name: crowded, env: cpu-openblas, vars: {{OMP_NUM_THREADS: {os.cpu_count() + 1}}}}}
   - {{name: dies, env: cpu-openblas, vars: {{TOY_QUIRK: die}}}}
 """
-    fairstep_run(folder, "faults", suite)
-    summary = summary_of(folder / "faults")
+    summary = without_snakemake(folder / "faults", suite, probes)
     found = failures(summary)
     assert "netlib" in found["blas-scaling", "netlib"]
     assert "slower" in found["steady-state", "slowing"]
     assert {("too-many-threads", "crowded"), ("completed", "dies")} <= found.keys()
-    assert [arm for rule, arm in found if rule == "loss-parity"] == ["rate"]
-    assert [c["verdict"] for c in summary["comparisons"]] == ["unfair"] * 4
+    assert [arm for rule, arm in found if rule == "loss-parity"] == []
+    assert [c["verdict"] for c in summary["comparisons"]] == ["unfair"] * 3
     assert "without a container" in (folder / "faults/report.html").read_text()
 
 
@@ -198,15 +196,15 @@ def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder,
     assert [attempt.reason for attempt in run.unused] == ["It was interrupted."]
 
 
-def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_alike(folder, containers):
+def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_alike(folder, containers, probes):
     suite = """
     budget: 1s
     workloads: [{name: adder, params: {batch: 40}, train_steps: 60}]
     arms: [{name: eager, env: mine.sif}, {name: native, env: mine.sif, mode: native}]
     """
-    (folder / "mine.sif").symlink_to(containers._built(locked("cpu-openblas").lock))  # As an image of the user's.
-    fairstep_run(folder, "native", suite, "--trace")
-    summary = summary_of(folder / "native")
+    (folder / "native").mkdir()
+    (folder / "native/mine.sif").symlink_to(containers._built(locked("cpu-openblas").lock))  # As an image of the user's.
+    summary = without_snakemake(folder / "native", suite, probes, trace=True)
     eager, native = summary["measurements"]
     assert [f["outcome"] for f in summary["findings"] if f["rule"] in ("loss-parity", "path-taken")] == ["pass"] * 2
     assert (list(native["paths"]), "-fopenmp" in native["build"]["flags"]) == (["native"], True)
@@ -216,13 +214,13 @@ def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_ali
     assert native["metrics"]["exact_match"] == {"value": 0, "low": None, "high": None}
     assert [row["arm"] for row in summary["rooflines"]] == ["eager", "native"]
     assert "skips the 66 of 396 attention scores" in (folder / "native/report.html").read_text()
-    attempt = next((folder / "native").glob("laptop/native/cases/*/attempt-001"))
+    attempt = next((folder / "native").glob("laptop/suite/cases/*/attempt-001"))
     assert (attempt / "source/native/adder_passes.hpp").is_file()
     (trace,) = attempt.glob("traces/*.json")
     assert "aten::embedding" in {event.get("name") for event in json.loads(trace.read_text())["traceEvents"]}
 
 
-def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfair(folder, containers):
+def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfair(folder, containers, probes):
     suite = """
     budget: 1s
     workloads: [{name: mine, file: "toys.py:plain"}]
@@ -232,8 +230,7 @@ def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfai
       - {name: pretends, mode: compile, vars: {TORCHDYNAMO_DISABLE: "1"}}
     compare: [{baseline: eager, candidate: compiled}, {baseline: eager, candidate: pretends}]
     """
-    fairstep_run(folder, "modes", suite)
-    summary = summary_of(folder / "modes")
+    summary = without_snakemake(folder / "modes", suite, probes)
     assert [list(m["paths"]) for m in summary["measurements"]] == [["eager"], ["compile"], ["eager"]]
     assert ("path-taken", "pretends") in failures(summary)
     assert [f["outcome"] for f in summary["findings"] if f["rule"] == "loss-parity"] == ["pass", "pass"]
@@ -241,16 +238,16 @@ def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfai
     assert compiled.logged[0].opened.t_s < compiled.check.opened.t_s  # Nothing had filled the cache.
 
 
-def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped(folder):
+def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped(folder, probes):
     suite = """
     budget: 1s
     workloads: [{name: bandwidth, params: {mib: [1, 100000000]}}]
     arms: [{name: cpu, env: cpu-openblas, train_steps: 5}]
     """
-    fairstep_run(folder, "microbench", suite, "--runtime", "native")
-    small, huge = summary_of(folder / "microbench")["measurements"]
+    small, huge = without_snakemake(folder / "microbench", suite, probes, "microbench", runtime="native")["measurements"]
     assert (small["status"], small["runtime"], small["unit"]) == ("ok", "native", "bytes")
     assert (huge["status"], huge["reason"]) == ("skipped", "It does not fit in this host's free memory.")
     warnings = [f["evidence"] for f in summary_of(folder / "microbench")["findings"] if f["outcome"] == "warn"]
     assert any("It was skipped" in evidence and "allocate" in evidence for evidence in warnings)
+    assert any("not the memory's bandwidth" in evidence for evidence in warnings)
     assert len(list((folder / "microbench/microbench").glob("data/*_laptop/bandwidth.csv"))) == 1

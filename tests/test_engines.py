@@ -12,7 +12,7 @@ from conftest import unavailable
 from locked_python import locked
 from services.podman_socket import docker_host
 from services.processes import wait_until
-from workflows import fairstep_run, summary_of
+from workflows import without_snakemake
 
 from fairstep.environments import engines
 from fairstep.environments.engines import Engine
@@ -50,18 +50,17 @@ def running(engine):
     return engine.call("ps", "--all", "--quiet", "--filter=label=fairstep").stdout.split()
 
 
-def test_a_suite_runs_and_the_containers_own_load_is_not_taken_for_anothers(engine, launcher, write, tmp_path):
-    # One arm names the same image as a user's own, by its ID.
+def test_a_suite_runs_and_the_containers_own_load_is_not_taken_for_anothers(engine, launcher, tmp_path, probes):
+    # For Docker, the same image is named by its ID, as one of the user's own would be.
+    env = f"sha256:{launcher.image}" if engine.name == "docker" else "cpu-openblas"
     suite = f"""
     budget: 1s
     workloads: [{{name: microgpt, params: {{width: 16, layers: 1, context: 8}}}}]
-    arms: [{{name: locked, env: cpu-openblas}}, {{name: own, env: "sha256:{launcher.image}"}}]
+    arms: [{{name: a, env: "{env}"}}, {{name: b, env: "{env}"}}]
     """
-    fairstep_run(tmp_path, "out", suite, "--runtime", engine.name)
-    summary = summary_of(tmp_path / "out")
-    assert [(m["status"], m["runtime"], m["blas"]) for m in summary["measurements"]] == [
-        ("ok", engine.name, "OpenBLAS")
-    ] * 2
+    summary = without_snakemake(tmp_path / "out", suite, probes, runtime=engine.name)
+    rows = [(m["status"], m["runtime"], m["blas"], m["image_sha256"]) for m in summary["measurements"]]
+    assert rows == [("ok", engine.name, "OpenBLAS", launcher.image)] * 2
     outcomes = [f["outcome"] for f in summary["findings"] if f["rule"] in ("loss-parity", "pinned-environment")]
     assert outcomes == ["pass"] * 3
     samples = [json.loads(line) for file in tmp_path.glob("out/**/telemetry.jsonl") for line in file.open()]

@@ -11,7 +11,7 @@ from fairstep.environments.locks import kept_name, lock_beside, obtain_lock, thi
 from fairstep.environments.specs import read_any_spec, read_spec, read_worker_spec
 from fairstep.errors import FairstepError, InputError
 
-SPECS = [*ROOT.glob("envs/*/*.yaml"), ROOT / "containers/base.yaml", ROOT / "tests/netlib/environment.yaml"]
+SPECS = [*ROOT.glob("envs/*/*.yaml"), ROOT / "containers/base.yaml", *ROOT.glob("examples/*/*/environment.yaml")]
 
 
 @pytest.mark.parametrize("path", SPECS, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -145,9 +145,9 @@ def test_a_start_that_is_slow_in_a_few_of_its_steps_is_left_out(measure):
 
 def test_a_slow_start_that_one_trial_hides_is_not_forgotten(measure):
     def masked(step, ran_s):
-        return 0.014 if ran_s < 3 or masked.trials == 3 else 0.01
+        return 0.014 if ran_s < 3 or masked.trials == 4 else 0.01
 
-    masked.trials = 0
+    masked.trials = 0  # The parity check and its twin come first.
     masked.start = lambda: setattr(masked, "trials", masked.trials + 1)
     rounds = measure(120, a=masked, b=steady(0.01)).measurements[0].trials
     assert [max(trial.step_ns("timed")) for trial in rounds if trial.round != 2] == [10**7] * (len(rounds) - 1)
@@ -235,9 +235,8 @@ def test_thawing_biases_no_size_of_step(measure, step_s, other_s):
 
 def test_an_arm_that_short_turns_misread_is_read_from_its_long_blocks(measure):
     results = measure(a=Cold(0.002, cold_steps=7), b=steady(0.002))
-    assert [(f.rule, f.measurement.arm.name) for f in results.findings if f.judgement.outcome == "warn"] == [
-        ("turn-bias", "a")
-    ]
+    outcomes = [(f.measurement.arm.name, f.judgement.outcome) for f in results.findings if f.rule == "turn-bias"]
+    assert outcomes == [("a", "warn"), ("b", "pass")]
     assert results.claims[0].comparison.speedup.value == pytest.approx(1, abs=0.005)
 
 
@@ -363,3 +362,15 @@ def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(me
     )
     assert {len(block.gpu) for block in measurement.trials[1].blocks_of("timed")} <= {1, 2}
     assert all(words in render_html(results) for words in ("GPU clock", "3.000 J", "Unknown, since"))
+
+
+def test_a_disturbed_round_is_repeated_on_the_word_of_telemetry_alone(measure, monkeypatch):
+    def telemetry(number, *_):
+        idle = {"t_s": 0, "span_s": 1, "steal_s": None, "own_s": 0, "others_s": {}, "memory_available_bytes": 1}
+        return SimpleNamespace(due=lambda: False, sample=lambda: model.Sample(round=number, busy_s=[number == 2], **idle))
+
+    monkeypatch.setattr(rounds, "Telemetry", telemetry)
+    cost = steady(0.01)
+    a, _ = measure(600, target_error=0.02, a=cost, b=cost).measurements
+    assert [trial.round for trial in a.trials] == [1, 3, 4, 5, 6, 7]  # Six would have been enough to stop.
+    assert len(a.logged) == 7

@@ -1,3 +1,4 @@
+import shutil
 import json
 import re
 
@@ -27,7 +28,8 @@ def test_a_damaged_file_is_named_even_after_the_manifest_is_renewed(tmp_path, fa
 def test_a_removed_trial_makes_the_comparison_unfair(tmp_path):
     next(write_run(tmp_path, Side("a"), Side("b")).glob("cases/*/*/trials/3-1.jsonl")).unlink()
     (claim,) = audited(tmp_path).claims
-    assert "3-1.jsonl cannot be read: it is missing" in claim.objections[0].judgement.evidence
+    assert "3-1.jsonl cannot be read: it is missing" in claim.objections[1].judgement.evidence
+    assert [finding.rule for finding in claim.objections] == ["complete-logs", "intact-logs"]
 
 
 def test_a_link_out_of_the_run_is_not_followed(tmp_path):
@@ -75,3 +77,15 @@ def test_the_sealed_case_is_believed_over_the_manifest_and_the_suite_is_checked(
     (run / "suite.yaml").write_text("workloads: [other]")
     (log,) = audited(run).runs[0].cases
     assert (log.case.params, log.damage) == ({"width": 64}, ["suite.yaml has changed since it was written."])
+
+
+def test_a_deleted_attempt_cannot_pass_for_one_that_was_never_made(tmp_path):
+    for _ in range(2):
+        run = write_run(tmp_path, Side("a"), Side("b"))
+    shutil.rmtree(next(run.glob("cases/*/attempt-002")))
+    (claim,) = audited(tmp_path).claims
+    assert "attempt-002/attempt.json is missing" in claim.objections[0].judgement.evidence
+    write_run(tmp_path, Side("a"), Side("b"))
+    results = audited(tmp_path)
+    assert (results.claims[0].verdict, results.measurements[0].log.folder[-3:]) == ("same", "003")
+    assert results.runs[0].unused[-1].reason == "It has been deleted."

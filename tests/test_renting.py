@@ -1,5 +1,6 @@
 """`--profile gcp-a100` against a stand-in gcloud, whose machine is a real sshd on loopback."""
 
+import contextlib
 import json
 import os
 import runpy
@@ -34,6 +35,7 @@ pytestmark = pytest.mark.real
 INSTANT = "workloads: [{name: first, file: toys.py, arms: [cuda]}]\narms: [cuda]\n"
 TWO_CASES = """
 budget: BUDGET
+runtime: native
 workloads: [{name: first, file: toys.py, arms: [cuda]}, {name: second, file: toys.py, params: {batch: 4}}]
 arms: [{name: cpu, env: cpu-openblas}, cuda]
 """
@@ -96,10 +98,13 @@ def finished_cases(out):
     return sorted(path.parts[-3].split("-")[0] for path in out.glob("gcp-a100/suite/cases/*/*/attempt.json"))
 
 
-def wait_for_the_second_case(run, out):
+def wait_for_the_second_case(run, cloud, out):
     def is_measuring():
         assert run.poll() is None, run.stderr.read()
-        return finished_cases(out) and any(cache("visits").glob("*/run/cases/second-*/*/trials/*"))
+        machines = [psutil.Process(found["pid"]) for found in cloud.machines().values() if "pid" in found]
+        with contextlib.suppress(psutil.Error):
+            commands = [" ".join(one.cmdline()) for machine in machines for one in machine.children(recursive=True)]
+            return finished_cases(out) and any("fairstep.worker" in command for command in commands)
 
     wait_until(is_measuring, "the second case")
 
@@ -129,7 +134,7 @@ def test_one_machine_serves_the_suite_after_a_stock_out_and_a_slow_boot(cloud, c
 
 def test_preemption_keeps_the_finished_case(cloud, containers, rent, tmp_path):
     with started(rent(TWO_CASES.replace("BUDGET", "5m") + UNCHECKED)) as run:
-        wait_for_the_second_case(run, tmp_path / "out")
+        wait_for_the_second_case(run, cloud, tmp_path / "out")
         cloud.preempt()
         said = run.stderr.read()
     assert (run.returncode, "was preempted" in said, "Traceback" in said) == (1, True, False), said
@@ -139,7 +144,7 @@ def test_preemption_keeps_the_finished_case(cloud, containers, rent, tmp_path):
 
 def test_ctrl_c_twice_stops_the_measuring_and_deletes_the_machine(cloud, containers, rent, tmp_path):
     with started(rent(TWO_CASES.replace("BUDGET", "5m") + UNCHECKED)) as run:
-        wait_for_the_second_case(run, tmp_path / "out")
+        wait_for_the_second_case(run, cloud, tmp_path / "out")
         ours = psutil.Process(run.pid).children(recursive=True)
         os.killpg(run.pid, signal.SIGINT)
         wait_until(lambda: cloud.calls("instances delete"), "the deletion")

@@ -1,9 +1,13 @@
 """Runs the real workflow, as a user would."""
 
 import json
+import shutil
 import subprocess
 
 from conftest import BIN, ROOT
+from faults.planting import measured
+
+from fairstep.workflow.publish import publish
 
 
 def snakemake_command(suite, out, *config, profile="laptop"):
@@ -20,6 +24,15 @@ def fairstep_run(folder, name, suite, *flags):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def without_snakemake(folder, suite, probes, name="suite", **given):
+    """The same jobs in this process, and all of the report but the PDF. That takes half the time."""
+    folder.mkdir(exist_ok=True)
+    shutil.copy(ROOT / "tests/toys.py", folder)
+    measured(folder, suite, probes=probes, name=name, **given)
+    publish([folder], folder)
+    return summary_of(folder)
 
 
 def summary_of(out):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fairstep import __version__
-from fairstep.errors import FairstepError, tolerate_any_locale
+from fairstep.errors import FairstepError, InputError, tolerate_any_locale
 from fairstep.suite import values
 
 _CHORES = ("evaluation", "checkpoint")
@@ -30,7 +30,23 @@ def _report(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _explain(name: str) -> int:
+    from fairstep.audit.reference import explained
+    from fairstep.audit.registry import find_rule
+
+    try:
+        print(explained(find_rule(name)))
+    except ValueError as error:
+        raise InputError(f"--explain: {error}") from None
+    return 0
+
+
 def _audit(arguments: argparse.Namespace) -> int:
+    if arguments.explain is not None:
+        return _explain(arguments.explain)
+    if not arguments.folders:
+        raise InputError("audit: name a run or a folder of runs, such as 'results', or give --explain RULE.")
+
     from fairstep.audit.results import audit_runs
     from fairstep.records.reading import read_runs
     from fairstep.report.summary import summary_json
@@ -111,9 +127,13 @@ def _parser() -> argparse.ArgumentParser:
     audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")
     project = command("project", _project, "say how long a number of items would take, and what it would cost")
     for reader in (report, audit, project):
-        reader.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run, or a folder of runs")
+        count_of_folders = "*" if reader is audit else "+"
+        reader.add_argument(
+            "folders", nargs=count_of_folders, type=Path, metavar="DIR", help="a run, or a folder of runs"
+        )
     report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
     audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
+    audit.add_argument("--explain", metavar="RULE", help="say what this rule checks and why, and read no run")
     audit.add_argument("--fail-on", choices=["slower"], help="also exit 1 if a comparison has this verdict")
 
     count, seconds = _typed(values.count), _typed(values.seconds)

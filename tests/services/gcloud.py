@@ -43,7 +43,8 @@ class Cloud:
         return {file.name: json.loads(file.read_text()) for file in (self.folder / "machines").iterdir()}
 
     def keep(self, name, **machine):
-        (self.folder / "machines" / name).write_text(json.dumps(machine))
+        (self.folder / "next").write_text(json.dumps(machine))
+        (self.folder / "next").replace(self.folder / "machines" / name)
 
     def remove(self, name):
         if pid := self.machines()[name].get("pid"):

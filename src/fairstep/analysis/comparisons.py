@@ -18,6 +18,7 @@ Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 
 _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "host": lambda m: m.run.host,
+    "governor": lambda m: next((sample.governor for sample in m.log.telemetry if sample.governor), None),
     "env": lambda m: m.record.environment and m.record.environment.identity,
     "runtime": lambda m: m.record.environment and m.record.environment.runtime,
     "device": lambda m: m.arm.device,
@@ -25,6 +26,7 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "threads": lambda m: m.timing.threads,
     "mode": lambda m: m.arm.mode,
     "data_on_device": lambda m: m.timing.ready.data_on_device,
+    "optimizer": lambda m: m.timing.ready.optimizer,
     "vars": lambda m: m.arm.vars,
     "params": lambda m: (m.arm.params, m.arm.data),
 }
@@ -50,9 +52,13 @@ class Comparison:
     @cached_property
     def differs(self) -> list[str]:
         found = [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
-        # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
-        on_cpu = any(side.arm.device == "cpu" for side in self.sides)
-        return [name for name in found if not (on_cpu and name == "data_on_device")]
+        implied = {
+            # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
+            "data_on_device": any(side.arm.device == "cpu" for side in self.sides),
+            "optimizer": any(side.arm.mode == "native" for side in self.sides) or "params" in found,
+            "governor": None in map(_FACTORS["governor"], self.sides),  # Not known to differ.
+        }
+        return [name for name in found if not implied.get(name)]
 
     @cached_property
     def break_even(self) -> Estimate | None:

@@ -1,6 +1,5 @@
 """A microbenchmark's rate, beside what bears on reading it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fairstep.analysis.measurements import Measurement
@@ -24,13 +23,10 @@ class KernelRate:
         return None if self.caches is None else self.caches < BEYOND_CACHE
 
 
-def kernel_rates(measurements: Sequence[Measurement]) -> dict[Measurement, KernelRate]:
-    rates = {}
-    for m in filter(lambda m: m.is_kernel, measurements):
-        ready, roofs = m.timing.ready, roofs_of(m, measurements)
-        owner = ready.device or (m.log.attempt and m.log.attempt.host)
-        cache_bytes = owner.cache_bytes if owner else None
-        caches = ready.working_set_bytes / cache_bytes if ready.working_set_bytes and cache_bytes else None
-        ceiling = roofs.gflops * 1e9 if roofs and roofs.from_multiply_adds and ready.unit == "FLOPs" else None
-        rates[m] = KernelRate(m, caches, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)
-    return rates
+def kernel_rate(m: Measurement) -> KernelRate:
+    ready, roofs = m.timing.ready, roofs_of(m)
+    owner = ready.device or (m.log.attempt and m.log.attempt.host)
+    cache_bytes = owner.cache_bytes if owner else None
+    caches = ready.working_set_bytes / cache_bytes if ready.working_set_bytes and cache_bytes else None
+    ceiling = roofs.gflops * 1e9 if roofs and roofs.from_multiply_adds and ready.unit == "FLOPs" else None
+    return KernelRate(m, caches, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)

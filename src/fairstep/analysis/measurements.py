@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairstep.analysis.courses import courses
-from fairstep.records.model import Arm, ArmRecord, Block, Phase, Ready
+from fairstep.records.model import Arm, ArmRecord, Block, Inspection, Phase, Ready
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
+from fairstep.stats.disturbance import disturbed_rounds, without_rounds
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.trials import after_warmup, counted_phase, series
 from fairstep.stats.warmup import Course
@@ -42,11 +43,13 @@ class Measurement:
     logged: list[Trial]
     """Its finished, timed trials as they were logged, in the order of their rounds."""
     trials: list[Trial]
-    """Those that outlasted the warm-up, with the turns inside it relabelled."""
+    """Those that outlasted the warm-up, with the turns inside it relabelled, and were not disturbed."""
     courses: list[Course]
     """One for each of `logged`."""
     phase: Phase
     """Whose steps are counted: `timed`, or `anchor` if short turns misread an arm of this case."""
+    disturbed_rounds: list[int]
+    """Those of its case that are set aside."""
     trained: Trial | None = None
     """The trial that ran its `train_steps`."""
 
@@ -63,6 +66,19 @@ class Measurement:
         return self.ok and self.timing.ready.kind == "kernel"
 
     @property
+    def start(self) -> Inspection | None:
+        """At the workload's own parameters, after the parity check."""
+        return self.check.inspection if self.check else None
+
+    @property
+    def end(self) -> Inspection | None:
+        return next((trial.inspection for trial in self.logged if trial.inspection), None)
+
+    @property
+    def inspections(self) -> list[Inspection]:
+        return [seen for seen in (self.start, self.end) if seen]
+
+    @cached_property
     def counted_blocks(self) -> list[Block]:
         return [block for trial in self.trials for block in trial.blocks_of(self.phase)]
 
@@ -117,7 +133,7 @@ class Measurement:
         ends = [trial.closed for trial in self.logged if trial.closed]
         return Timing(
             ready=first.ready,
-            threads=max(block.threads for trial in self.logged for block in trial.blocks),
+            threads=statistics.mode(block.threads for block in self.counted_blocks),
             startup_s=first.startup_s(),
             warmup_steps=statistics.median_low(len(trial.step_ns("first", "warmup")) for trial in self.trials),
             timed_steps=len(steps),
@@ -157,7 +173,8 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     timed = [[trial for trial in trials if trial.ready and trial.items("timed") > 0] for trials in finished]
     records = [_record(log, arm, bool(trials)) for arm, trials in zip(arms, timed, strict=True)]
     logged = [trials if record.status == "ok" else [] for trials, record in zip(timed, records, strict=True)]
-    warm, found = after_warmup(logged), courses(logged)
+    disturbed = disturbed_rounds(log.telemetry, logged)
+    warm, found = without_rounds(after_warmup(logged), disturbed), courses(logged)
     phase = counted_phase(warm)
     last_round = log.attempt.method.rounds if log.attempt else math.inf
     return [
@@ -171,6 +188,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
             trials=warm[index],
             courses=[found[trial] for trial in logged[index]],
             phase=phase,
+            disturbed_rounds=sorted(disturbed),
             trained=next((t for t in log.trials if t.opened.arm == arm.name and t.round > last_round), None),
         )
         for index, arm in enumerate(arms)

@@ -1,22 +1,35 @@
-"""How far two arms' losses are apart in the parity check, and how far rounding alone could take them."""
+"""How far two arms' losses are apart, and how far rounding alone could take them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import accumulate
 
+from fairstep.analysis.measurements import Measurement
 from fairstep.records.run import Trial
 
-# Two fp32 libraries agree to about 1e-6 at the first step. Training amplifies that, quickly in some models,
-# so the allowance grows with each step. Other weights, data or settings show in the first few.
-# The other dtypes get eight times their unit of rounding.
+# Two fp32 libraries agree to about 1e-6 at the first step. The other dtypes get eight times their unit of rounding.
 FIRST_TOLERANCE = {"fp32": 1e-4, "tf32": 2**-8, "fp16": 2**-8, "bf16": 2**-5}
-GROWTH = 1.5
-WIDEST_TOLERANCE = 0.1
+# Training amplifies rounding errors, quickly in some models. A twin shows by how much.
+TWIN_FACTOR, TWIN_LOOKAHEAD = 10, 3
+DOUBLED_AFTER = 10
+# Without a twin, the worst is assumed.
+GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
 
 
-def tolerance(step: int, dtypes: Iterable[str] = ("fp32",)) -> float:
-    """For the roughest of the declared `dtypes`."""
-    first = max(FIRST_TOLERANCE.get(dtype, 0.0) for dtype in ("fp32", *dtypes))
-    return min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE)
+def tolerances(sides: Sequence[Measurement], steps: int) -> list[float]:
+    """For each step of the parity check."""
+    dtypes = {side.arm.dtype for side in sides}
+    # A workload that lowers its own precision, on every side alike, rounds as that does.
+    own = set.intersection(*(set(side.start.dtypes) if side.start else set() for side in sides))
+    first = max(FIRST_TOLERANCE.get(dtype, 0.0) for dtype in ("fp32", *dtypes, *own))
+    drifts = [drift for side in sides if (drift := _twin_drift(side))]
+    if not drifts:
+        return [min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE) for step in range(steps)]
+    seen = [max(drift[min(step + TWIN_LOOKAHEAD, len(drift) - 1)] for drift in drifts) for step in range(steps)]
+    least = [min(first * (1 + step / DOUBLED_AFTER), WIDEST_TOLERANCE) for step in range(steps)]
+    # Before any update there is nothing to amplify, so the first step looks no further than itself.
+    seen[:1] = [max(drift[0] for drift in drifts)]
+    return [max(floor, TWIN_FACTOR * gap) for floor, gap in zip(least, seen, strict=False)]
 
 
 def loss_gaps(one: Trial, other: Trial) -> list[float]:
@@ -25,10 +38,21 @@ def loss_gaps(one: Trial, other: Trial) -> list[float]:
     Not of the step's own loss: that may fall to zero, or pass through it.
     """
     gaps, scale = [], 0.0
-    for a, b in zip(one.losses("check"), other.losses("check"), strict=False):
+    for a, b in zip(one.losses(), other.losses(), strict=False):
         if a is None or b is None:
             gaps.append(math.inf)
             continue
         scale = max(scale, abs(a), abs(b))
         gaps.append(abs(a - b) / scale if scale else 0.0)
     return gaps
+
+
+def _twin_drift(side: Measurement) -> list[float]:
+    """At each step, the widest gap so far between the twin of this side's dtype and the arm that it was made of."""
+    checks = [trial for trial in side.log.trials if trial.finished and trial.round == 0]
+    twin = next((trial for trial in checks if trial.opened.rounded_as == side.arm.dtype), None)
+    own = next((t for t in checks if twin and t.opened.arm == twin.opened.arm and not t.opened.rounded_as), None)
+    gaps = loss_gaps(own, twin) if own and twin else []
+    # Rounding does not part two runs at their first loss. Something else did, such as an unseeded generator.
+    is_rounding = gaps and gaps[0] <= TWIN_FACTOR * FIRST_TOLERANCE[side.arm.dtype] and max(gaps) < math.inf
+    return list(accumulate(gaps, max)) if is_rounding else []

@@ -50,10 +50,9 @@ class Roofline:
         return max(self.shares, key=self.shares.__getitem__)
 
 
-def roofs_of(m: Measurement, everything: Sequence[Measurement]) -> Roofs | None:
+def roofs_of(m: Measurement) -> Roofs | None:
     """A library that is slow on this host must not lower the ceiling by which it is judged."""
-    peers = [other.record.probe for other in everything if other.run is m.run and other.arm.device == m.arm.device]
-    seen = [probe.ceilings for probe in peers if probe and probe.ceilings]
+    seen = m.run.ceilings.get(m.arm.device, [])
     product = max((ceilings.product_gflops.get(m.arm.dtype, 0.0) for ceilings in seen), default=0.0)
     if not product or m.log.attempt is None:
         return None
@@ -73,7 +72,7 @@ def roofs_of(m: Measurement, everything: Sequence[Measurement]) -> Roofs | None:
 def rooflines_of(measurements: Sequence[Measurement]) -> dict[Measurement, Roofline]:
     found = {}
     for m in measurements:
-        if m.ok and (census := _census(m, measurements)) and census.flops and (roofs := roofs_of(m, measurements)):
+        if m.ok and (census := census_of(m)) and census.flops and (roofs := roofs_of(m)):
             per_item = census.flops / census.items
             step_s, steps_in_census = m.timing.step_ms.value / 1e3, census.items / m.items_per_step
             found[m] = Roofline(
@@ -89,14 +88,14 @@ def rooflines_of(measurements: Sequence[Measurement]) -> dict[Measurement, Roofl
     return found
 
 
-def _census(m: Measurement, everything: Sequence[Measurement]) -> Census | None:
+def census_of(m: Measurement) -> Census | None:
     """A native trainer counts nothing, and is given the count of an arm with the same parameters."""
-    alike = [other for other in everything if other.log is m.log and other.arm.params == m.arm.params]
-    sources = [m, *alike] if m.arm.mode == "native" else [m]
-    return next((trial.census for source in sources for trial in source.logged if trial.census), None)
+    alike = {arm.name for arm in m.log.case.arms if arm.params == m.arm.params and m.arm.mode == "native"}
+    trials = (trial for trial in m.log.trials if trial.opened.arm in {m.arm.name, *alike})
+    return next((trial.census for trial in trials if trial.census), None)
 
 
-def _data_share(m: Measurement) -> float:
+def data_share(m: Measurement) -> float:
     """A GPU works on while the next batch is made, so there only what that work cannot hide counts."""
     share, split_ns = m.timing.step_shares.get("data", 0.0), [ns for trial in m.logged for ns in trial.step_ns("split")]
     if m.arm.device == "cpu" or not split_ns:
@@ -106,7 +105,7 @@ def _data_share(m: Measurement) -> float:
 
 
 def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict[Bound, float]:
-    data = _data_share(m)
+    data = data_share(m)
     if m.path == "native":
         cached = (m.timing.peak_memory_bytes or 0) <= (roofs.cache_bytes or 0)
         return {"data": data, "arithmetic" if cached else "fused code": 1 - data}

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
-from fairstep.analysis.kernels import KernelRate, kernel_rates
+from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.measurements import Measurement, measurements_of
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
@@ -28,6 +29,8 @@ class Finding:
     """None if the finding is about the whole case. For a comparison, its candidate."""
     against: Measurement | None = None
     """For a comparison, its baseline."""
+    waiver: str | None = None
+    """The suite's reason for letting a failure stand as a warning."""
 
     @property
     def failed(self) -> bool:
@@ -40,6 +43,7 @@ class Claim:
     verdict: Verdict
     objections: list[Finding]
     """The failures that make it unfair."""
+    waived: list[Finding]
 
     @property
     def more_time_s(self) -> float | None:
@@ -71,10 +75,11 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     rules = all_rules()
     found: dict[Subject, list[Finding]] = defaultdict(list)
 
-    def apply(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Measurement) -> None:
+    def apply(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> None:
         for rule in rules:
             if rule.scope == scope and (judgement := rule.check(subject)):
-                found[subject].append(Finding(rule.name, judgement, run, log, *sides))
+                finding = Finding(rule.name, judgement, run, log, *sides)
+                found[subject].append(_waived(finding) if rule.waivable and finding.failed else finding)
 
     def failures(*subjects: Subject) -> list[Finding]:
         return [finding for subject in dict.fromkeys(subjects) for finding in found[subject] if finding.failed]
@@ -91,13 +96,11 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     for comparison in comparisons:
         baseline, candidate = comparison.sides
         apply("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
-        objections = [
-            finding
-            for finding in failures(baseline.log, candidate.log, baseline, candidate, comparison)
-            if not _excuses(comparison, finding)
-        ]
+        subjects = dict[Subject, None].fromkeys((baseline.log, candidate.log, baseline, candidate, comparison))
+        objections = [finding for finding in failures(*subjects) if not _excuses(comparison, finding)]
+        waived = [finding for subject in subjects for finding in found[subject] if finding.waiver]
         verdict = verdict_of(comparison.speedup, comparison.margin, fair=not objections)
-        claims.append(Claim(comparison, verdict, objections))
+        claims.append(Claim(comparison, verdict, objections, waived))
     for m in measurements:
         own = [comparison for comparison in comparisons if m in comparison.sides] if failures(m) else []
         found[m] = [_softened(finding, own) for finding in found[m]]
@@ -111,7 +114,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         projections=projections,
         sweeps=sweeps_of(measurements, [claim.comparison for claim in claims if claim.verdict != "unfair"]),
         rooflines=rooflines_of(measurements),
-        kernels=kernel_rates(measurements),
+        kernels={m: kernel_rate(m) for m in measurements if m.is_kernel},
         powers={m: power for m in measurements if m.ok and (power := power_of(m)).known},
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
         notes=[
@@ -135,6 +138,15 @@ def _mixed_hardware(run: Run) -> str | None:
     return f"The cases of {run.name} ran on unlike machines, so do not compare one with another: {'; '.join(kinds)}."
 
 
+def _waived(finding: Finding) -> Finding:
+    sides = [side for side in (finding.measurement, finding.against) if side]
+    for waiver in (waiver for run in (finding.run, *(side.run for side in sides)) for waiver in run.manifest.waivers):
+        of_arm = waiver.arm is None or waiver.arm in (side.arm.name for side in sides)
+        if waiver.rule == finding.rule and waiver.workload in (None, finding.log.case.workload) and of_arm:
+            return replace(finding, judgement=replace(finding.judgement, outcome="warn"), waiver=waiver.reason)
+    return finding
+
+
 def _excuses(comparison: Comparison, finding: Finding) -> bool:
     return comparison.differs == [finding.judgement.excused_by]
 
@@ -144,4 +156,4 @@ def _softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
     if not (finding.failed and comparisons and all(_excuses(c, finding) for c in comparisons)):
         return finding
     evidence = f"{finding.judgement.evidence} That is what the suite sets out to compare."
-    return replace(finding, judgement=Judgement("warn", evidence))
+    return replace(finding, judgement=Judgement("warn", evidence, gains=finding.judgement.gains))

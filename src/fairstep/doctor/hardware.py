@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairstep.audit.registry import Judgement
+from fairstep.hosts.governors import saves_energy
 from fairstep.hosts.sensors import Sensors
 from fairstep.records.model import HostFacts
 
 Check = tuple[str, Judgement]
-_SLOW_GOVERNORS = ("powersave", "conservative", "userspace")
 
 
 def hardware_checks(host: HostFacts, root: Path) -> Iterator[Check]:
@@ -73,9 +73,7 @@ def _virtual(host: HostFacts) -> Judgement:
 def _governor(governor: str | None) -> Judgement:
     if governor is None:
         return Judgement("unknown", "The host shows no frequency governor.", "Turn off any low-power mode by hand.")
-    # With an energy preference, `powersave` is the driver's usual, dynamic mode, and the preference decides.
-    settings = [setting.partition("/") for setting in governor.split(", ")]
-    if any("power" in preference if preference else name in _SLOW_GOVERNORS for name, _, preference in settings):
+    if saves_energy(governor):
         remedy = "Run `powerprofilesctl set performance`, or `sudo cpupower frequency-set -g performance`."
         return Judgement("warn", f"The governor is {governor}, which gives up speed to save energy.", remedy)
     return Judgement("pass", f"The governor is {governor}.")

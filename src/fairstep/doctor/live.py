@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from fairstep.audit.registry import Judgement
-from fairstep.audit.rules import blas_scaling, busy_host
+from fairstep.audit.rules import blas_scaling, busy_host, steal_and_swap
 from fairstep.doctor.hardware import Check
 from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, free_cache_bytes, old_driver
 from fairstep.hosts.gpus import GpuMeter, nvml
@@ -64,7 +64,7 @@ def steal(sample: Sample) -> Judgement:
             "If this is a virtual machine, expect absolute times to wander.",
         )
     share = sum(sample.steal_s) / len(sample.steal_s) / sample.span_s
-    if share < busy_host.WARN_STEAL:
+    if share < steal_and_swap.WARN_STEAL:
         return Judgement("pass", f"A hypervisor is withholding {share:.0%} of the time.")
     return Judgement("warn", f"A hypervisor is withholding {share:.0%} of the time.", "Use a host that is not shared.")
 

@@ -35,6 +35,8 @@ class Sensors:
         """With its energy preference, since under intel_pstate and amd-pstate `powersave` alone says little."""
         names = ("scaling_governor", "energy_performance_preference")
         found = {"/".join(filter(None, (read_text(folder / name) for name in names))) for folder in self._clocks}
+        if read_text(self._root / "sys/firmware/acpi/platform_profile") in ("low-power", "quiet", "cool"):
+            found.add("platform/low-power")
         return ", ".join(sorted(filter(None, found))) or None
 
     def on_battery(self) -> bool | None:

@@ -11,7 +11,7 @@ from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
 from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError
 from fairstep.measure.trial import LiveTrial
-from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase
+from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase, Sample
 from fairstep.stats.trials import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
@@ -23,6 +23,7 @@ class Round:
         """`free_batches` is by arm, and is brought up to date here. See `pacing.free_batches`."""
         self.trials: list[LiveTrial] = []
         self.failures: dict[str, WorkerError] = {}
+        self.samples: list[Sample] = []
         self._context = context
         self._number = number
         self._order = order
@@ -60,6 +61,9 @@ class Round:
             steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
         if steps > opening:
             self._run_all("check", steps - opening)
+        for trial in self.trials:
+            with suppress(WorkerError):
+                trial.inspect()
 
     def open(self) -> None:
         """The first step, and enough more to plan turns by. A longer slow start is cut from the turns afterwards."""
@@ -125,8 +129,7 @@ class Round:
 
     def finish(self, split: bool, chores: Sequence[ChoreName]) -> None:
         """All that would disturb the timed steps comes after them."""
-        if self._telemetry:
-            self._context.writer.append(TELEMETRY, self._telemetry.sample())
+        self._sample()
         for trial in self._shuffled():
             with self._guarded(trial):
                 trial.note_memory()
@@ -137,13 +140,14 @@ class Round:
                         trial.time_chore(chore)
 
     def inspect(self, trace: bool) -> None:
-        """Count what a step does, and if asked profile a few. Neither failing is a reason to lose an arm's times."""
+        """Watch and count what a step does, and if asked profile a few. No failure here loses an arm's times."""
         for trial in self.trials:
             if trace:
                 with suppress(WorkerError):
                     trial.keep_trace(pacing.TRACED_STEPS)
-            with suppress(WorkerError):
-                trial.take_census()
+            for look in (trial.inspect, trial.take_census):
+                with suppress(WorkerError):
+                    look()
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
@@ -151,7 +155,7 @@ class Round:
             pids = {pid for site in self._context.sites.values() for pid in site.pids}
             self._telemetry = Telemetry(self._number, self._context.clock, cpus, pids)
         elif self._telemetry.due():
-            self._context.writer.append(TELEMETRY, self._telemetry.sample())
+            self._sample()
         step_s = self._step_s()
         seconds = seconds or pacing.block_s(step_s, self._free, self._least_s())
         # An order that is kept puts each block between two of its rival's, which cancels more drift than a new
@@ -164,6 +168,11 @@ class Round:
             settle = pacing.settle_steps(one_s, free, seconds, self._order, trial.arm.device)
             with self._guarded(trial):
                 trial.run(("settle", settle), (phase, pacing.timed_steps(one_s, seconds)))
+
+    def _sample(self) -> None:
+        if self._telemetry:
+            self.samples.append(self._telemetry.sample())
+            self._context.writer.append(TELEMETRY, self.samples[-1])
 
     def _split(self, trial: LiveTrial, phase: Phase) -> None:
         free = self._free.get(trial.arm.name)

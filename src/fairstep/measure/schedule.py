@@ -10,10 +10,11 @@ from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.quality import train_and_evaluate
 from fairstep.measure.rounds import Round
-from fairstep.measure.trial import CHECK_ROUND, SEED
-from fairstep.records.model import Arm, Case, Method, Phase
+from fairstep.measure.trial import CHECK_ROUND, SEED, LiveTrial
+from fairstep.records.model import Arm, Case, Method, Phase, Sample
 from fairstep.records.run import Trial
 from fairstep.stats import stopping
+from fairstep.stats.disturbance import disturbed_rounds, without_rounds
 from fairstep.stats.intervals import FEWEST_ROUNDS
 from fairstep.stats.trials import after_warmup, counted_phase, needed_warmup, paired_series
 
@@ -40,6 +41,7 @@ class Schedule:
         # New for each attempt, so that no order is favoured across attempts. It is recorded.
         self._order_seed = random.SystemRandom().randrange(2**32)
         self._order = random.Random(self._order_seed)
+        self._samples: list[Sample] = []
         self._done = self._looked = 0
         self._owing = False
         self._overhead_s = 0.0
@@ -78,6 +80,26 @@ class Schedule:
             check.start(self._arms, self._parents, alone=True)
             check.check_parity(self._case.budget_s)
         self._drop_failed(check)
+        models = {
+            trial.arm.name: trial.log for trial in check.trials if trial.log.ready and trial.log.ready.kind == "model"
+        }
+        for arm, placement in {
+            arm.dtype: (arm, place) for arm, place in self._arms[::-1] if arm.name in models
+        }.values():
+            self._run_twin(arm, placement, len(models[arm.name].step_ns("check")))
+
+    def _run_twin(self, arm: Arm, placement: Placement, steps: int) -> None:
+        """If it fails, the audit falls back on a fixed allowance for rounding."""
+        twin = LiveTrial(self._context, arm, placement, self._parents.of(placement), CHECK_ROUND, True, twin=True)
+        error: str | None = "The run was interrupted."
+        try:
+            twin.wait_until_ready()
+            twin.run(("twin", steps))
+            error = None
+        except WorkerError as failure:
+            error = str(failure)
+        finally:
+            twin.close(error)
 
     def _measure_round(self) -> None:
         number, clock, budget_s = self._done + 1, self._context.clock, self._case.budget_s
@@ -108,6 +130,7 @@ class Schedule:
                 current.inspect(self._case.trace)
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
+        self._samples += current.samples
         self._drop_failed(current)
         self._done = number
 
@@ -139,7 +162,8 @@ class Schedule:
         # Looking costs time in proportion to all that was logged, so a long case looks less and less often.
         if self._done >= _LOOK_AGAIN * self._looked:
             self._looked = self._done
-            warm = after_warmup(list(self._trials.values()))
+            arms = list(self._trials.values())
+            warm = without_rounds(after_warmup(arms), disturbed_rounds(self._samples, arms))
             self._phase = counted_phase(warm)
             series = paired_series(warm, self._phase)
             if stopping.precise_enough(series, self._case.target_error):

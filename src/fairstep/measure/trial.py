@@ -21,6 +21,7 @@ from fairstep.records.model import (
     ChoreName,
     Closed,
     Event,
+    Inspection,
     Opened,
     Params,
     Phase,
@@ -36,8 +37,8 @@ CHECK_ROUND = 0
 _SERIES = ("step_ns", "loss", "items")
 _NAMED_FILES = 10
 _WRITE_EVERY_S = 1.0
-_GROWING: tuple[Phase, ...] = ("check", "first", "warmup", "train")
-_MAY_COMPILE: tuple[Phase, ...] = ("check", "first", "train")
+_GROWING: tuple[Phase, ...] = ("check", "twin", "first", "warmup", "train")
+_MAY_COMPILE: tuple[Phase, ...] = ("check", "twin", "first", "train")
 _MOST_REPEATS = 50
 
 
@@ -54,8 +55,16 @@ def start_request(task: Task, own_params: Params, portable: bool = False) -> dic
 
 class LiveTrial:
     def __init__(
-        self, context: Context, arm: Arm, placement: Placement, parent: Parent | None, round_number: int, alone: bool
+        self,
+        context: Context,
+        arm: Arm,
+        placement: Placement,
+        parent: Parent | None,
+        round_number: int,
+        alone: bool,
+        twin: bool = False,
     ) -> None:
+        """A `twin` runs the parity check eagerly in fp32, with rounding errors of the arm's dtype added."""
         task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
@@ -68,7 +77,7 @@ class LiveTrial:
         self._context = context
         self._undeclared: set[Path] = set()
         self._label = f"arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
-        self._name = f"trials/round-{round_number:03d}-{self._label}"
+        self._name = f"trials/round-{round_number:03d}-{self._label}{'-twin' * twin}"
         opened = Opened(
             arm=arm.name,
             round=round_number,
@@ -77,6 +86,7 @@ class LiveTrial:
             started_alone=alone,
             parent=parent.number if parent else None,
             parent_s=round(parent.start_s, 6) if parent else 0.0,
+            rounded_as=arm.dtype if twin else None,
         )
         self.log = Trial(opened)
         self.note(opened)
@@ -85,6 +95,9 @@ class LiveTrial:
         checking = round_number == CHECK_ROUND
         setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device"})
         setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}") if arm.compiles else None}
+        setup |= (
+            {"dtype": "fp32", "mode": "eager", "rounded_as": arm.dtype} if twin else {"inspected": round_number <= 1}
+        )
         self._start: dict[str, Any] = start_request(task, {} if checking else arm.params, checking) | {"setup": setup}
         self._worker.send(**self._start, **self._room())
 
@@ -133,6 +146,10 @@ class LiveTrial:
         if reply := self._ask(op="census", **self._room()):
             self.note(Census(**reply))
 
+    def inspect(self) -> None:
+        if reply := self._ask(op="inspect", **self._room()):
+            self.note(Inspection(**reply))
+
     def keep_trace(self, steps: int) -> None:
         if file := self._ask(op="trace", steps=steps).get("file"):
             self._context.writer.keep_text(f"traces/{self._label}.json", self._worker.read_text(file))
@@ -176,6 +193,8 @@ class LiveTrial:
                 "energy_j": {part: round(watts * spent_s, 6) for part, watts in reply["watts"].items()},
                 "gpu": [reading for reading in readings if t_s <= reading.t_s < t_s + spent_s],
             }
+            if "usage" in reply and first + steps == len(reply["step_ns"]):
+                meters["usage"] = reply["usage"] | {"steps": first + steps, "seconds": sum(reply["step_ns"]) / 1e9}
             self.note(Block(phase=phase, t_s=round(t_s, 6), paths=paths, **counts, **series, **meters))
             first, t_s = first + steps, t_s + spent_s
             self.compiling_s += spent_s * (phase == "compile")

@@ -1,6 +1,7 @@
 """Where things lie in a run's folder."""
 
 import os
+import re
 from pathlib import Path
 
 from fairstep.records.model import ATTEMPT, MANIFEST
@@ -21,7 +22,12 @@ def newest_complete(case: Path) -> Path | None:
 
 
 def new_attempt(case: Path) -> Path:
-    path = case / f"attempt-{max(map(_number, attempts(case)), default=0) + 1:03d}"
+    """The number of one that has been deleted is not used again, since the manifest still has its checksums."""
+    manifest = case.parent.parent / MANIFEST
+    listed = re.findall(
+        rf"cases/{re.escape(case.name)}/attempt-(\d+)/", manifest.read_text("utf-8") if manifest.is_file() else ""
+    )
+    path = case / f"attempt-{max([0, *map(int, listed), *map(_number, attempts(case))]) + 1:03d}"
     path.mkdir(parents=True)
     return path
 

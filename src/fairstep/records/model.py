@@ -10,7 +10,7 @@ ATTEMPT = "attempt.json"
 TELEMETRY = "telemetry.jsonl"
 
 Params = dict[str, JsonValue]
-Phase = Literal["check", "first", "warmup", "settle", "timed", "anchor", "split", "compile", "train"]
+Phase = Literal["check", "twin", "first", "warmup", "settle", "timed", "anchor", "split", "compile", "train"]
 ChoreName = Literal["evaluation", "checkpoint"]
 CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
 SLOWDOWNS = ("hardware slowdown", "thermal slowdown", "hardware thermal slowdown", "power brake")
@@ -210,6 +210,13 @@ class ProjectionRequest(Record):
     chores: dict[ChoreName, Chores] = {}
 
 
+class Waiver(Record):
+    rule: str
+    reason: str
+    workload: str | None = None
+    arm: str | None = None
+
+
 class Description(Record):
     """The part of a manifest that is known before its host has been seen."""
 
@@ -222,6 +229,7 @@ class Description(Record):
     compare: list[Pairing]
     projections: list[ProjectionRequest]
     prices_per_hour: dict[str, float]
+    waivers: list[Waiver] = []
     command: str
     cases: list[Case]
 
@@ -245,6 +253,8 @@ class Opened(Record):
     """Numbers the process that the trial was forked from, within the attempt."""
     parent_s: float = 0.0
     """What that process took to launch and to import torch."""
+    rounded_as: str | None = None
+    """Set for a twin: the parity check once more, with errors added that are the size of this dtype's rounding."""
 
 
 class Device(Record):
@@ -294,6 +304,18 @@ class GpuReading(Record):
     """Why nothing could be read."""
 
 
+class Usage(Record):
+    """Of an unbroken run of steps. The last of its blocks holds it."""
+
+    steps: int = Field(gt=0)
+    seconds: float = Field(gt=0)
+    page_faults: int
+    system_s: float
+    updates: int | None = None
+    shapes: str | None = None
+    """Of its last batch."""
+
+
 class Block(Record):
     event: Literal["block"] = "block"
     phase: Phase
@@ -313,6 +335,7 @@ class Block(Record):
     """Of the `cpu` packages and the `gpu`, where they count it."""
     gpu: list[GpuReading] = []
     """Taken while these steps ran."""
+    usage: Usage | None = None
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":
@@ -339,13 +362,72 @@ class Census(Record):
     items: float = Field(gt=0)
     flops: float
     flops_rule: str | None = None
-    """Set if the workload declared its FLOPs."""
+    counted_flops: float | None = None
+    """These two are set if the workload declared its FLOPs."""
     operations: int
     moved_bytes: int
     products_s: float
     others_s: float
     """The time inside products and attention, and inside all other operations, without what launching them takes."""
     launches_s: float = 0.0
+
+
+class Fingerprint(Record):
+    shapes: str
+    elements: int
+    sha256: str
+    signature: float
+    """It hardly moves if the values differ only by rounding."""
+
+
+class Origin(Record):
+    weights: Fingerprint
+    batches: list[Fingerprint]
+    optimizer: dict[str, str]
+
+
+class ParameterCounts(Record):
+    trained: int
+    """Those that the optimizer holds, and that are not frozen."""
+    moved: int
+    """Since the trial began."""
+    ungraded: int
+    """Trained, but with no gradient, or one of zero, in the inspected steps."""
+    idle: int
+    """Of those, the ones that nothing but weight decay has moved."""
+    ungraded_names: list[str]
+
+
+class Pool(Record):
+    kind: str
+    file: str
+    threads: int | None
+
+
+class Inspection(Record):
+    """What a few eager steps did, at the end of the parity check or of an arm's long first trial."""
+
+    event: Literal["inspection"] = "inspection"
+    product_flops: list[float] = Field(min_length=1)
+    shapes: list[str]
+    """These two have an entry for each step."""
+    inputs: Literal["zero", "constant", "varied"] | None
+    dtypes: dict[str, float]
+    """Shares of the products' FLOPs."""
+    devices: dict[str, float]
+    """Shares of all FLOPs."""
+    shortcuts: list[str]
+    waits: dict[str, float]
+    """How often a step read from its device, by what did."""
+    scales_loss: bool
+    zero_share: float
+    """Of the products' FLOPs, those with an operand that is all zero."""
+    denormal_share: float
+    pools: list[Pool]
+    cpu_capability: str
+    parameters: ParameterCounts | None = None
+    origin: Origin | None = None
+    """Only in the parity check."""
 
 
 class Quality(Record):
@@ -369,7 +451,9 @@ class Closed(Record):
     loss_scale: float | None = None
 
 
-Event = Annotated[Opened | Ready | Block | Chore | Soak | Census | Quality | Closed, Field(discriminator="event")]
+Event = Annotated[
+    Opened | Ready | Block | Chore | Soak | Census | Inspection | Quality | Closed, Field(discriminator="event")
+]
 
 
 class Sample(Record):

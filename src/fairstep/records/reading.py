@@ -43,7 +43,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
 def read_run(path: Path, name: str) -> Run:
     manifest = _read_manifest(path, name)
     cases = [_read_case(path, manifest, case) for case in manifest.cases]
-    return Run(name, manifest.host, manifest, cases, _unused(path, cases))
+    return Run(name, manifest.host, manifest, cases, _unused(path, manifest, cases), path)
 
 
 def _locate(folders: Sequence[Path]) -> dict[Path, str]:
@@ -93,9 +93,16 @@ def _read_manifest(run: Path, name: str) -> Manifest:
 
 def _read_case(run: Path, manifest: Manifest, case: Case) -> CaseLog:
     path = layout.newest_complete(layout.case_folder(run, PurePosixPath(case.key).name))
+    log = CaseLog(case, path.relative_to(run).as_posix() if path else None)
+    sealed = (PurePosixPath(name) for name in manifest.checksums if name.startswith(f"cases/{case.key}/"))
+    later = [
+        name
+        for name in sealed
+        if name.name == ATTEMPT and len(name.parts) == 4 and str(name.parent) > (log.folder or "")
+    ]
+    log.damage += [f"{name} is missing, so the case's newest attempt cannot be read." for name in later]
     if path is None:
-        return CaseLog(case)
-    log = CaseLog(case, path.relative_to(run).as_posix())
+        return log
 
     try:
         name = f"{log.folder}/{ATTEMPT}"
@@ -112,9 +119,11 @@ def _read_case(run: Path, manifest: Manifest, case: Case) -> CaseLog:
             if name == f"{log.folder}/{TELEMETRY}":
                 log.telemetry = [Sample.model_validate_json(line) for line in lines]
             elif name.startswith(f"{log.folder}/trials/") and name.endswith(".jsonl"):
-                log.trials.append(_trial(lines))
+                log.trials.append(_trial(name, lines))
         except (OSError, ValueError) as error:
             log.damage.append(f"{name} cannot be read: {_brief(error)}.")
+    present = (file.relative_to(run).as_posix() for file in sorted(path.glob("trials/*.jsonl")))
+    log.damage += [f"{name} has been added since." for name in present if name not in files]
     log.trials.sort(key=lambda trial: trial.round)
     return log
 
@@ -126,17 +135,17 @@ def _verified(run: Path, name: str, checksum: str | None, damage: list[str]) -> 
     return content
 
 
-def _trial(lines: list[bytes]) -> Trial:
+def _trial(name: str, lines: list[bytes]) -> Trial:
     events = [_EVENT.validate_json(line) for line in lines]
     if not events or not isinstance(events[0], Opened):
         raise ValueError("its first line is missing")
-    trial = Trial(events[0])
+    trial = Trial(events[0], name)
     for event in events[1:]:
         trial.add(event)
     return trial
 
 
-def _unused(run: Path, cases: list[CaseLog]) -> list[UnusedAttempt]:
+def _unused(run: Path, manifest: Manifest, cases: list[CaseLog]) -> list[UnusedAttempt]:
     used = {log.folder for log in cases}
     current = {log.case.key for log in cases}
     unused = []
@@ -152,7 +161,8 @@ def _unused(run: Path, cases: list[CaseLog]) -> list[UnusedAttempt]:
             else:
                 reason = "The suite, the code or the hardware has changed since."
             unused.append(UnusedAttempt(folder, reason))
-    return unused
+    named = {name.rpartition("/")[0] for name in manifest.checksums if name.endswith(f"/{ATTEMPT}")}
+    return unused + [UnusedAttempt(name, "It has been deleted.") for name in sorted(named) if not (run / name).is_dir()]
 
 
 def _read_inside(run: Path, name: str) -> bytes:

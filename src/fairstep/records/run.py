@@ -1,15 +1,19 @@
 """A run in memory, as the analysis and the audit see it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from fairstep.records.model import (
     Attempt,
     Block,
     Case,
+    Ceilings,
     Census,
     Chore,
     Closed,
     Event,
+    Inspection,
     Manifest,
     Opened,
     Phase,
@@ -23,12 +27,15 @@ from fairstep.records.model import (
 @dataclass(eq=False)
 class Trial:
     opened: Opened
+    file: str = ""
+    """Relative to its run."""
     ready: Ready | None = None
     blocks: list[Block] = field(default_factory=list)
     closed: Closed | None = None
     chores: list[Chore] = field(default_factory=list)
     soak: Soak | None = None
     census: Census | None = None
+    inspection: Inspection | None = None
     quality: Quality | None = None
 
     def add(self, event: Event) -> None:
@@ -97,3 +104,16 @@ class Run:
     manifest: Manifest
     cases: list[CaseLog]
     unused: list[UnusedAttempt]
+    path: Path
+
+    @cached_property
+    def ceilings(self) -> dict[str, list[Ceilings]]:
+        """By device, all that its probes saw."""
+        found: dict[str, list[Ceilings]] = {}
+        for attempt in (log.attempt for log in self.cases if log.attempt):
+            devices = {arm.name: arm.device for arm in attempt.case.arms}
+            for record in attempt.arms:
+                seen = found.setdefault(devices.get(record.name, ""), [])
+                if record.probe and record.probe.ceilings and record.probe.ceilings not in seen:
+                    seen.append(record.probe.ceilings)
+        return found

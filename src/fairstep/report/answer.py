@@ -22,6 +22,7 @@ from fairstep.report.formats import (
 from fairstep.report.names import Names
 
 _USEFUL_ERROR = 4.0
+_WAIVED = "failed, and the suite waives it"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def answers(results: Results, names: Names) -> dict[str, list[Statement]]:
 
 def _brief(statement: Statement) -> Statement:
     """For the many points of a sweep. Only the reasons for distrust are kept."""
-    return statement if statement.verdict in ("unfair", "unsound") else replace(statement, details=[])
+    if statement.verdict in ("unfair", "unsound"):
+        return statement
+    return replace(statement, details=[detail for detail in statement.details if _WAIVED in detail])
 
 
 def crossover_statement(sweep: Sweep, crossover: Crossover, names: Names) -> Statement:
@@ -122,6 +125,9 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
         headline = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}."
     times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
     details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
+    details += [
+        f"`{finding.rule}` {_WAIVED}: “{finding.waiver}” {_objection(finding, names)}" for finding in claim.waived
+    ]
     if claim.break_even:
         details.append(break_even_sentence(claim, names))
     if claim.verdict == "inconclusive":
@@ -205,6 +211,8 @@ def _difference(factor: str, comparison: Comparison) -> str:
         return both(factor, getattr(a.arm, factor), getattr(b.arm, factor))
     if factor == "data_on_device":
         return both("data", *("on the device" if side.timing.ready.data_on_device else "streamed" for side in (a, b)))
+    if factor == "optimizer":
+        return both("optimizer", a.timing.ready.optimizer, b.timing.ready.optimizer)
     if factor == "threads":
         return both("threads", a.timing.threads, b.timing.threads)
     if factor == "vars":

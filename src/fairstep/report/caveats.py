@@ -1,6 +1,7 @@
 """What to distrust: the findings that did not pass, each said once however many cases it touches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fairstep.audit.results import Results
 from fairstep.report.names import Names
@@ -9,37 +10,51 @@ _ORDER = ("fail", "warn", "unknown", "skipped")
 _MOST_NAMED = 6
 
 
-@dataclass
+@dataclass(frozen=True)
 class Caveat:
     outcome: str
-    rule: str | None
     evidence: str
-    remedy: str | None
+    remedy: str | None = None
+    gains: str | None = None
+    waiver: str | None = None
     traceback: str | None = None
-    arms: list[str] = field(default_factory=list)
-    cases: list[str] = field(default_factory=list)
+    rules: tuple[str, ...] = ()
+    """Several, where they all lack the same evidence."""
+    arms: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
 
 
 def caveats(results: Results, names: Names) -> list[Caveat]:
-    # First the cases of each arm, then the arms that share those cases, so that no pairing is invented.
-    cases: dict[tuple[str, str | None, str, str | None, str | None, str | None], list[str]] = {}
-    for finding in results.findings:
-        judgement, m = finding.judgement, finding.measurement
-        if judgement.outcome != "pass":
-            traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
-            said = judgement.outcome, finding.rule, judgement.evidence, judgement.remedy, traceback
-            cases.setdefault((*said, names.arm(m) if m else None), []).append(names.case(finding.run, finding.log))
+    found = []
+    for finding in (finding for finding in results.findings if finding.judgement.outcome != "pass"):
+        said, m = finding.judgement, finding.measurement
+        traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
+        arms, case = (names.arm(m),) if m else (), names.case(finding.run, finding.log)
+        about = said.evidence, said.remedy, said.gains, finding.waiver, traceback
+        found.append(Caveat(said.outcome, *about, (finding.rule,), arms, (case,)))
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:
-            key = "skipped", None, str(m.record.reason), None, None, names.arm(m)
-            cases.setdefault(key, []).append(names.case(m.run, m.log))
+            found.append(
+                Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.case(m.run, m.log),))
+            )
+    # One part at a time, and only where all else is alike, so that no pairing is invented.
+    for part in ("rules", "cases", "arms"):
+        found = _merged(found, part)
+    return sorted(map(_shortened, found), key=lambda caveat: _ORDER.index(caveat.outcome))
 
-    merged: dict[object, Caveat] = {}
-    for (outcome, rule, evidence, remedy, traceback, arm), where in cases.items():
-        fresh = Caveat(outcome, rule, evidence, remedy, traceback, cases=list(dict.fromkeys(where)))
-        caveat = merged.setdefault((outcome, rule, evidence, traceback, tuple(where)), fresh)
-        caveat.arms += [arm] if arm else []
-    for caveat in merged.values():
-        if caveat.outcome == "skipped" and len(caveat.cases) > _MOST_NAMED:
-            caveat.cases = [f"{len(caveat.cases)} cases"]
-    return sorted(merged.values(), key=lambda caveat: _ORDER.index(caveat.outcome))
+
+def _merged(found: list[Caveat], part: str) -> list[Caveat]:
+    groups: dict[Caveat, dict[str, None]] = {}
+    for caveat in found:
+        groups.setdefault(_with(caveat, part, ()), {}).update(dict.fromkeys(getattr(caveat, part)))
+    return [_with(rest, part, tuple(values)) for rest, values in groups.items()]
+
+
+def _with(caveat: Caveat, part: str, values: tuple[str, ...]) -> Caveat:
+    changes: dict[str, Any] = {part: values}
+    return replace(caveat, **changes)
+
+
+def _shortened(caveat: Caveat) -> Caveat:
+    many = caveat.outcome in ("skipped", "unknown") and len(caveat.cases) > _MOST_NAMED
+    return replace(caveat, cases=(f"{len(caveat.cases)} cases",)) if many else caveat

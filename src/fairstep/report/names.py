@@ -18,10 +18,15 @@ class Names:
     def __init__(self, results: Results) -> None:
         self.several_hosts = len({run.host for run in results.runs}) > 1
         self._repeats = Counter((run.host, case_name(log.case)) for run in results.runs for log in run.cases)
+        self._numbers = {m: number for number, m in enumerate(results.measurements, 1)}
         self._order = list(dict.fromkeys(m.label for m in results.measurements if m.ok))
 
     def arm(self, measurement: Measurement) -> str:
         return measurement.label if self.several_hosts else measurement.arm.name
+
+    def anchor(self, measurement: Measurement) -> str:
+        """Where the report says which files its figures come from."""
+        return f"source-{self._numbers[measurement]}"
 
     def workload(self, run: Run, log: CaseLog) -> str:
         name = case_name(log.case)

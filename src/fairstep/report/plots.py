@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fairstep.analysis.parity import loss_gaps, tolerance
+from fairstep.analysis.parity import loss_gaps, tolerances
 from fairstep.records.model import Phase
 from fairstep.records.run import Trial
 from fairstep.report.canvas import Coloured, Plot, amount_axis, dashes, log_ticks, marker, plot
@@ -99,7 +99,7 @@ def _parity(axes: Axes, series: Coloured) -> None:
     reference = series[0][0].check
     assert reference
     count = len(reference.losses())
-    allowed = [tolerance(step, [m.arm.dtype for m, _ in series]) for step in range(count)]
+    allowed = tolerances([m for m, _ in series], count)
     axes.fill_between(range(1, count + 1), allowed, 3, color="#b42318", alpha=0.1, linewidth=0)
     for index, (m, colour) in enumerate(series[1:], 1):
         assert m.check

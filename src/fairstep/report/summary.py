@@ -62,9 +62,11 @@ def measurement_row(m: Measurement) -> Row:
         "runtime": m.record.environment.runtime if m.record.environment else None,
         "blas": m.record.probe.blas.name if m.record.probe else None,
         "trials": len(m.trials),
+        "disturbed_rounds": m.disturbed_rounds,
         **dict.fromkeys(_TIMING_KEYS),
         "metrics": {},
         "attempt": m.log.folder,
+        "image_sha256": m.record.environment.image_sha256 if m.record.environment else None,
     }
     if not m.ok:
         return row
@@ -100,6 +102,7 @@ def comparison_row(claim: Claim) -> Row:
         "paired": comparison.paired,
         "speedup": asdict(comparison.speedup),
         "verdict": claim.verdict,
+        "waived": [{"rule": finding.rule, "reason": finding.waiver} for finding in claim.waived],
         "more_time_s": claim.more_time_s,
         "break_even_step": asdict(claim.break_even) if claim.break_even else None,
     }
@@ -144,6 +147,8 @@ def _finding_row(finding: Finding) -> Row:
         "against": finding.against.label if finding.against else None,
         "evidence": finding.judgement.evidence,
         "remedy": finding.judgement.remedy,
+        "gains": finding.judgement.gains,
+        "waiver": finding.waiver,
     }
 
 

@@ -57,13 +57,15 @@ def print_results(results: Results) -> None:
             workload = names.workload(candidate.run, candidate.log)
             console.print(_text(f"\n{subject} in {workload} is inconclusive. {time_to_decide(claim)}"), soft_wrap=True)
     for caveat in caveats(results, names):
-        if caveat.rule is None:
+        if not caveat.rules:
             console.print(_text(f"\nskipped {listing(caveat.arms)}: {caveat.evidence}"), soft_wrap=True)
             continue
         subject = f"{listing(caveat.arms)} in " if caveat.arms else ""
         console.print()
-        console.print(_text(caveat.outcome), _text(f"[{caveat.rule}] {subject}{listing(caveat.cases)}"))
-        for line in f"{caveat.evidence}\n{caveat.remedy or ''}".strip().splitlines():
+        console.print(_text(caveat.outcome), _text(f"[{', '.join(caveat.rules)}] {subject}{listing(caveat.cases)}"))
+        gains = caveat.gains and f" That favours {caveat.gains}."
+        lines = [caveat.evidence + (gains or ""), caveat.waiver and f"Waived: {caveat.waiver}", caveat.remedy]
+        for line in "\n".join(filter(None, lines)).splitlines():
             console.print(_text(f"  {line}"), soft_wrap=True)
     for note in results.notes:
         console.print(_text(f"\n{note}"), soft_wrap=True)
@@ -73,7 +75,7 @@ def print_audit(results: Results) -> None:
     print_results(results)
     outcomes = Counter(finding.judgement.outcome for finding in results.findings)
     tally = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("pass", "warn", "unknown", "fail"))
-    _console().print(f"\nFindings: {tally}. --json lists them all.")
+    _console().print(f"\nFindings: {tally}. --json lists them all, and --explain RULE says what one checks.")
 
 
 def print_checks(heading: str, checks: Sequence[tuple[str, Judgement]]) -> None:
@@ -133,8 +135,10 @@ def _highlights(results: Results, names: Names) -> Iterator[str]:
 
 
 def _claim(claim: Claim, names: Names) -> list[Text]:
+    waived = f", with {listing(list(dict.fromkeys(f.rule for f in claim.waived)))} waived" if claim.waived else ""
+    verdict = _text(claim.verdict) + _text(waived)
     speedup = "withheld" if claim.verdict == "unfair" else figure(claim.comparison.speedup, "×")
-    return [_text(f"{speedup} vs {names.arm(claim.comparison.baseline)}"), _text(claim.verdict)]
+    return [_text(f"{speedup} vs {names.arm(claim.comparison.baseline)}"), verdict]
 
 
 def _text(text: str) -> Text:

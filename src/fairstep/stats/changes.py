@@ -4,6 +4,8 @@ This is the exact optimum that PELT also finds. `ruptures` would do, but cannot 
 """
 
 import math
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -48,3 +50,9 @@ def partition(values: Floats, penalty: float) -> list[int]:
     while bounds[-1]:
         bounds.append(last_start[bounds[-1]])
     return bounds[::-1]
+
+
+def change_of_thirds(values: Sequence[float]) -> tuple[float, float]:
+    """The medians of the first third and of the last."""
+    third = max(1, len(values) // 3)
+    return statistics.median(values[:third]), statistics.median(values[-third:])

@@ -202,6 +202,13 @@ class HostEntry(Section):
     gpus: Annotated[int, Field(ge=0)] | None = None
 
 
+class WaiverEntry(Section):
+    rule: Text
+    reason: Text
+    workload: Text | None = None
+    arm: Text | None = None
+
+
 class ProjectionEntry(Section):
     workload: Text
     items: Count | None = None
@@ -252,6 +259,7 @@ class Suite(Section):
     compare: Annotated[list[CompareEntry], _listed()] = []
     hosts: dict[Text, HostEntry] = {}
     projections: Annotated[list[ProjectionEntry], _listed()] = []
+    waivers: Annotated[list[WaiverEntry], _listed(lambda name: {"rule": name})] = []
 
 
 SECTIONS: dict[str, type[Section]] = {
@@ -260,4 +268,5 @@ SECTIONS: dict[str, type[Section]] = {
     "compare": CompareEntry,
     "hosts": HostEntry,
     "projections": ProjectionEntry,
+    "waivers": WaiverEntry,
 }

@@ -7,7 +7,8 @@ largest tensor.
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -48,9 +49,7 @@ class Census(TorchDispatchMode):
         out = func(*args, **kwargs)
         spent_ns = self._clock_ns() - began
         if not func.is_view and not name.startswith(_NO_WORK):
-            self._times_ns.append(
-                (func.overloadpacket in flop_registry or name.startswith((_ATTENTION, *_RECURRENT)), spent_ns)
-            )
+            self._times_ns.append((is_product(func), spent_ns))
             self._count(func, name, args, kwargs, out)
         return out
 
@@ -102,6 +101,21 @@ class Census(TorchDispatchMode):
             self.flops += max((tensor.numel() for tensor in read + written), default=0)
 
 
+def is_product(func: Any) -> bool:
+    return func.overloadpacket in flop_registry or func.overloadpacket.__name__.startswith((_ATTENTION, *_RECURRENT))
+
+
+@contextmanager
+def without_fast_path() -> Iterator[None]:
+    """That is one operation for a whole transformer layer, which no formula covers."""
+    fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fast_path)
+
+
 def _is_made_of_others(func: Any) -> bool:
     """Without autograd, such an operation as `linear` arrives whole."""
     has = partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
@@ -115,19 +129,14 @@ def take_census(
     with torch.inference_mode(False), Census(clock_ns) as idle:
         tiny_operations(place)
     launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
-    # Its fast path is one operation for a whole transformer layer, which no formula covers.
-    fast_path = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
     passes: list[dict[str, float]] = []
     began = clock_ns()
-    try:
+    with without_fast_path():
         while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
             step, items = prepare()
             with Census(clock_ns) as census:
                 step()
             passes.append(census.totals(launch_ns) | {"items": items})
-    finally:
-        torch.backends.mha.set_fastpath_enabled(fast_path)
     return sorted(passes, key=lambda one: one["products_s"] + one["others_s"])[(len(passes) - 1) // 2]
 
 

@@ -43,11 +43,41 @@ def tensors_in(batch: Any) -> list[torch.Tensor]:
     return [leaf for leaf in leaves(batch) if isinstance(leaf, torch.Tensor)]
 
 
-def count_items(workload: Workload, batch: Any) -> float:
-    count = float(workload.items(batch) if callable(workload.items) else workload.items)
-    if not 0 < count < math.inf:
-        raise ValueError(f"Workload.items gave {count} for a batch. It must be positive.")
-    return count
+class ItemCounter:
+    """Where `items` is one number, a batch with fewer rows than the first is counted as that much less."""
+
+    def __init__(self, items: float | Callable[[Any], float]) -> None:
+        self.varies = True
+        """False once it is known that every batch counts the same."""
+        self._items = items
+        self._path: list[Any] | None = None
+        self._rows = 0
+
+    def __call__(self, batch: Any) -> float:
+        if callable(self._items):
+            if not 0 < (count := float(self._items(batch))) < math.inf:
+                raise ValueError(f"Workload.items gave {count} for a batch. It must be positive.")
+            return count
+        if self._path is None:
+            self._find_rows(batch, self._items)
+        if not self.varies:
+            return float(self._items)
+        try:
+            for key in self._path or ():
+                batch = batch[key]
+            rows = batch.shape[0]
+        except (LookupError, TypeError, AttributeError):
+            rows = 0
+        return self._items * rows / self._rows if 0 < rows < self._rows else float(self._items)
+
+    def _find_rows(self, batch: Any, items: float) -> None:
+        self._path = []
+        while isinstance(batch, Mapping | list | tuple) and batch:
+            self._path.append(next(iter(batch)) if isinstance(batch, Mapping) else 0)
+            batch = batch[self._path[-1]]
+        self._rows, *others = getattr(batch, "shape", None) or [0]
+        # Otherwise its first dimension is not what `items` counts: it may be time, or a graph's nodes.
+        self.varies = self._rows > 1 and items % self._rows == 0 and (items == self._rows or items not in others)
 
 
 def endless(batches: Iterable[Any], affinity: Affinity) -> Iterator[Any]:
@@ -76,17 +106,19 @@ class DeviceFeed:
 
     def __init__(self, workload: Workload, device: Accelerator, on_device: bool | None, affinity: Affinity) -> None:
         self.resident = _stays_on_device(workload.batches, device, on_device)
+        self.last_batch: Any = None
         self._items = 0.0
         # Resident data is sent once, and not from pinned memory, which would stay allocated.
         send = (lambda tensor: tensor.to(device.place)) if self.resident else device.send
         source = workload.batches if self.resident else endless(workload.batches, affinity)
-        counted = ((with_tensors(send, batch), count_items(workload, batch)) for batch in source)
+        count = ItemCounter(workload.items)
+        counted = ((with_tensors(send, batch), count(batch)) for batch in source)
         self._counted = endless(list(counted), affinity) if self.resident else counted
 
     def next_batch(self) -> Any:
-        batch, items = next(self._counted)
+        self.last_batch, items = next(self._counted)
         self._items += items
-        return batch
+        return self.last_batch
 
     def take_items(self) -> float:
         """Those of the batches since the last call."""

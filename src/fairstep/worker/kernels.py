@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from fairstep.worker.devices import Accelerator
+from fairstep.worker.inspection import watch_steps
 from fairstep.worker.precision import TORCH_DTYPES
 from fairstep.worker.runner import Message, Runner
 from fairstep.worker.setup import Setup, UnsupportedError
@@ -43,6 +44,9 @@ class KernelRunner(Runner):
 
         reply = self._reply(self._time(step, steps, float, lambda _: items, varying=False))
         return reply if self._checking else reply | {"loss": None}
+
+    def inspect(self) -> Message:
+        return watch_steps(lambda: (self._call, None), self._place)
 
 
 def _sample(result: Any) -> torch.Tensor:

@@ -15,6 +15,7 @@ from fairstep.worker.devices import Accelerator
 from fairstep.worker.precision import TORCH_DTYPES
 from fairstep.worker.step import Stopwatch
 from fairstep.worker.timing import DeviceTimer, Step, Steps, time_on_host, waiting_clock
+from fairstep.worker.usage import UsageMeter
 
 Message = dict[str, Any]
 TRACE = "trace.json"
@@ -29,6 +30,7 @@ class Runner:
         self._clock_ns = waiting_clock(device)
         self._stopwatch = Stopwatch(self._clock_ns)
         self._device_peak_bytes = 0
+        self._usage = UsageMeter()
 
     def describe(self) -> Message:
         return {"device": self._device.describe() if self._device else None}
@@ -90,6 +92,7 @@ class Runner:
             "step_ns": timed.step_ns,
             "loss": [value if math.isfinite(value) else None for value in timed.loss],
             "items": timed.items,
+            "usage": self._usage.take(),
             "threads": torch.get_num_threads(),
             "helpers": max(len(multiprocessing.active_children()), threading.active_count() - 1 - idle_threads),
         }

@@ -13,6 +13,10 @@ class Setup:
     """None puts it there if it fits."""
     cache: str | None = None
     """Where compiled code is kept. It is empty for an arm's first trial, and shared by its later ones."""
+    inspected: bool = False
+    """Whether it will be asked to `inspect`, which needs a note of its weights as they begin."""
+    rounded_as: str | None = None
+    """A dtype whose rounding errors are added, in the parity check."""
 
 
 class UnsupportedError(Exception):

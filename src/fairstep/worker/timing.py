@@ -17,6 +17,7 @@ class Steps(NamedTuple):
     step_ns: list[int]
     loss: list[float]
     items: list[float]
+    last_batch: Any = None
 
     def extend(self, more: "Steps") -> None:
         self.step_ns.extend(more.step_ns)
@@ -39,7 +40,7 @@ def time_on_host(
         losses.append(read(loss))
         if varying:
             counts.append(count(batch))
-    return Steps(step_ns, losses, counts or [count(batch)] * steps)
+    return Steps(step_ns, losses, counts or [count(batch)] * steps, batch)
 
 
 class DeviceTimer:

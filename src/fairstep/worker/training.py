@@ -1,6 +1,7 @@
 """Runs a workload's steps as an arm asks: on its device, in its dtype, and eagerly, compiled or graphed."""
 
 import contextlib
+import copy
 import os
 import tempfile
 from collections.abc import Mapping
@@ -16,14 +17,18 @@ from fairstep.worker import compiling, precision, toolchain
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.census import take_census
 from fairstep.worker.devices import Accelerator
-from fairstep.worker.feed import DeviceFeed, count_items, endless
+from fairstep.worker.feed import DeviceFeed, ItemCounter, endless
+from fairstep.worker.fingerprints import shapes_of
 from fairstep.worker.graphs import Graphed
+from fairstep.worker.inspection import Origin, Weights, watch_steps
 from fairstep.worker.pathlog import PathLog
 from fairstep.worker.portable import PortableRandomness
+from fairstep.worker.rounding import RoundedOtherwise
 from fairstep.worker.runner import Message, Runner
 from fairstep.worker.setup import Setup, UnsupportedError
 from fairstep.worker.step import Call, Recipe, make_step
 from fairstep.worker.timing import Step, Steps, mean_loss, number
+from fairstep.worker.usage import UpdateCounter
 from fairstep.workload import Workload
 
 WEIGHTS = "weights.pt"
@@ -42,6 +47,10 @@ class Training(Runner):
         for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
+        self._origin = Origin(workload.model) if checking and setup.inspected else None
+        self._weights = Weights(workload.model) if setup.inspected else None
+        self._rounding = RoundedOtherwise(setup.rounded_as) if setup.rounded_as else contextlib.nullcontext()
+        self._items = ItemCounter(workload.items)
         workload.model.to(self._place).train(setup.task == "train")
         self._workload, self._setup = workload, setup
         self._portable = PortableRandomness() if checking else None
@@ -53,6 +62,10 @@ class Training(Runner):
         if self._portable:
             next_batch = self._portable.aside(next_batch)
         self._recipe = eager = self._eager_recipe()
+        self._updates = UpdateCounter(eager.optimizer, replayed="graph" in setup.mode)
+        if self._origin:
+            self._origin.note_optimizer(eager.optimizer)
+            next_batch = self._origin.noting(next_batch)
         fast = replace(eager, forward=self._forward(compiled=True)) if "compile" in setup.mode else eager
         self._graphed = None
         if "graph" in setup.mode:
@@ -79,18 +92,35 @@ class Training(Runner):
         parts: Message = {}
         with self._grad_mode():
             if self._portable:
-                timed = self._check(steps, self._portable)
+                with self._rounding:
+                    timed = self._check(steps, self._portable)
             elif split:
                 timed, parts = self._split(steps, lambda: self._steps(self._split_step, 1))
             else:
                 timed = self._steps(self._step, steps)
         reply = self._reply(timed, sum(thread.is_alive() for thread in self._compiler.threads))
-        return reply | parts | self._paths.take() | {"state": self._state()}
+        batch = self._feed.last_batch if self._feed else timed.last_batch
+        batch = batch[-1] if batch is not None and self._recipe.batches_per_step > 1 and not self._feed else batch
+        reply["usage"] |= {"updates": self._updates.take(steps), "shapes": shapes_of(batch) or None}
+        return reply | parts | self._paths.take(timed.step_ns) | {"state": self._state()}
+
+    def inspect(self) -> Message:
+        """Runs a few more steps, eagerly. So it is a trial's last act but for the census."""
+        if self._weights is None:
+            return {}
+        optimizer = self._recipe.optimizer
+        origin = copy.deepcopy(self._origin.record()) if self._origin else None
+        with self._grad_mode(), torch.compiler.set_stance("force_eager"):
+            found = watch_steps(self._weights.noting(self._step_and_its_data, optimizer), self._place, optimizer)
+        if self._feed:
+            self._feed.take_items()
+        return found | {"origin": origin, "parameters": self._weights.record(optimizer) if optimizer else None}
 
     def census(self) -> Message:
         with self._grad_mode(), torch.compiler.set_stance("force_eager"):
             counted: Message = take_census(self._step_with_its_data_made, self._place, self._clock_ns)
         if self._workload.flops and self._setup.task == "train":
+            counted["counted_flops"] = counted["flops"]
             counted |= {"flops": float(self._workload.flops), "flops_rule": self._workload.flops_rule or "as declared"}
         return counted
 
@@ -130,8 +160,12 @@ class Training(Runner):
         return {"metrics": {name: value if np.isfinite(value) else None for name, value in metrics.items()}}
 
     def _step_with_its_data_made(self) -> tuple[Step, float]:
+        step, batches = self._step_and_its_data()
+        return step, self._count(batches if len(batches) > 1 else batches[0])
+
+    def _step_and_its_data(self) -> tuple[Step, list[Any]]:
         batches = [self._next_batch() for _ in range(self._recipe.batches_per_step)]
-        return make_step(self._recipe, iter(batches).__next__), self._count(batches if len(batches) > 1 else batches[0])
+        return make_step(self._recipe, iter(batches).__next__), batches
 
     def _evaluated(self) -> Any:
         assert self._workload.evaluate
@@ -173,13 +207,12 @@ class Training(Runner):
         if self._setup.mode != "eager" or self._paths.compiled_at_all:
             step = self._paths.watching(step)
         single = self._recipe.batches_per_step == 1
-        return self._time(step, steps, number if single else mean_loss, self._count, callable(self._workload.items))
+        return self._time(step, steps, number if single else mean_loss, self._count, self._items.varies)
 
     def _count(self, batch: Any) -> float:
         if self._feed:
             return self._feed.take_items()
-        batches = [batch] if self._recipe.batches_per_step == 1 else batch
-        return sum(count_items(self._workload, one) for one in batches)
+        return self._items(batch) if self._recipe.batches_per_step == 1 else sum(map(self._items, batch))
 
     def _check(self, steps: int, portable: PortableRandomness) -> Steps:
         """Compiled and captured code cannot draw portable numbers, so it is checked only if a first step drew none."""

@@ -4,12 +4,13 @@ import functools
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from fairstep import __version__
+from fairstep.audit.registry import find_rule
 from fairstep.environments.locks import this_platform
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import OwnImage, Software
@@ -20,7 +21,7 @@ from fairstep.hosts.facts import host_facts
 from fairstep.measure.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
 from fairstep.records import layout
-from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing
+from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
 from fairstep.suite.expansion import expand
 from fairstep.suite.loading import find_suite, load_suite
 from fairstep.suite.schema import Suite
@@ -86,7 +87,9 @@ def make_plan(request: Request) -> Plan:
         suite_text=_without_addresses(file.text, suite),
         runtime=suite.runtime,
         destination=destination,
-        description=_description(request, suite, run.name, destination, [planned.case for planned in cases.values()]),
+        description=_description(
+            request, suite, file, run.name, destination, [planned.case for planned in cases.values()]
+        ),
         code_digest=code_digest,
         software=software,
         cases=cases,
@@ -213,7 +216,26 @@ def _without_addresses(text: str, suite: Suite) -> str:
     return text
 
 
-def _description(request: Request, suite: Suite, name: str, destination: Destination, cases: list[Case]) -> Description:
+def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
+    for index, entry in enumerate(suite.waivers):
+        try:
+            rule = find_rule(entry.rule)
+        except ValueError as error:
+            raise file.error(["waivers", index, "rule"], str(error)) from None
+        if not rule.waivable:
+            raise file.error(["waivers", index, "rule"], f"'{rule.name}' cannot be waived.")
+        if entry.arm and rule.scope == "case":
+            raise file.error(["waivers", index, "arm"], f"'{rule.name}' judges a whole case. Remove this key.")
+        for key, known in (("workload", suite.workloads), ("arm", suite.arms)):
+            names = [one.name for one in known]
+            if (name := getattr(entry, key)) not in (None, *names):
+                raise file.error(["waivers", index, key], f"no {key} '{name}'. {suggest(name, names)}")
+        yield Waiver(**entry.model_dump() | {"rule": rule.name})
+
+
+def _description(
+    request: Request, suite: Suite, file: YamlFile, name: str, destination: Destination, cases: list[Case]
+) -> Description:
     entries = suite.hosts | {request.host: destination.settings}
     return Description(
         format=FORMAT,
@@ -225,6 +247,7 @@ def _description(request: Request, suite: Suite, name: str, destination: Destina
         compare=[Pairing(**pairing.model_dump()) for pairing in suite.compare],
         projections=[projection.request() for projection in suite.projections],
         prices_per_hour={host: e.price_per_hour for host, e in entries.items() if e.price_per_hour is not None},
+        waivers=list(_waivers(suite, file)),
         command=request.command(),
         cases=cases,
     )

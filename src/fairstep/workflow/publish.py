@@ -24,7 +24,7 @@ def publish(folders: Sequence[Path], out: Path) -> None:
     except OSError as error:
         raise InputError(f"{out}: the report cannot be written there: {error.strerror}") from None
     write_atomically(out / "summary.csv", summary_csv(results))
-    write_atomically(out / "report.html", render_html(results))
+    write_atomically(out / "report.html", render_html(results, out))
     for name, content in microbench_files(results).items():
         write_atomically(out / MICROBENCH / name, content)
     (out / "report.pdf").unlink(missing_ok=True)

@@ -1,15 +1,16 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import RIVALS, Judgement, rule
 
 SCALES_FROM = 1.15
 
 
-@rule("blas-scaling", "arm")
+@rule("blas-scaling", "arm", RIVALS)
 def blas_scaling(measurement: Measurement) -> Judgement | None:
     """The BLAS uses the threads that it is given.
 
     A probe multiplies two large matrices through torch, with the arm's variables, on one thread and on all of
     the host's cores. It fails if only one thread did any work, or if the library is the reference BLAS. It
+    also fails if the workload's code has limited the library to fewer threads than torch has. It
     warns if several threads worked and gained less than 15%, since then the host is the likelier cause.
     """
     if not measurement.ok or measurement.arm.device != "cpu" or measurement.arm.mode == "native":
@@ -20,12 +21,24 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     name, gain = probe.blas.name, probe.gflops / probe.gflops_one_thread
     rates = f"{probe.gflops_one_thread:.0f} GFLOP/s on 1 thread and {probe.gflops:.0f} on {probe.threads}"
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
-        evidence = f"Its BLAS is unthreaded, which favours any arm compared with it: {name} gives {rates}."
+        evidence = f"Its BLAS is unthreaded: {name} gives {rates}."
         remedy = (
             "Use a threaded BLAS, as in `env: cpu-openblas` or `env: cpu-onednn`, and remove any of the arm's "
             "`vars` that limit its threads."
         )
         return Judgement("fail", evidence, remedy)
+    own = (probe.blas.library or "").partition(".")[0].partition("_")[0]
+    for pool in (pool for seen in measurement.inspections for pool in seen.pools):
+        if (
+            pool.kind == "blas"
+            and own
+            and pool.file.startswith(own)
+            and (pool.threads or 0) < min(measurement.timing.threads, probe.threads)
+        ):
+            evidence = (
+                f"In its trials {name} was held to {pool.threads} of torch's {measurement.timing.threads} threads."
+            )
+            return Judgement("fail", evidence, "Set threads with the arm's `threads`, not in code or `vars`.")
     if probe.threads == 1:
         return Judgement("unknown", f"The host offers one core, so whether {name} scales cannot be seen.")
     if gain < SCALES_FROM:

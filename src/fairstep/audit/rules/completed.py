@@ -1,7 +1,7 @@
 import re
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import NEITHER, Judgement, rule
 
 _HINTS = {
     "ModuleNotFoundError": "Give the arm an `env` of your own: an environment.yaml that lists the package.",
@@ -9,11 +9,11 @@ _HINTS = {
     "Read-only file system": "A trial may write only under $TMPDIR.",
     "no attribute 'backward'": "The workload's `loss` must return a tensor.",
     "InvalidCxxCompiler": "Add `cxx-compiler` to the arm's environment.yaml.",
-    "name resolution": "A trial has no network. Download the data first, and list it under `files`.",
+    "name resolution": "A trial has no network. Download in the workload's `prepare`.",
 }
 
 
-@rule("completed", "arm")
+@rule("completed", "arm", NEITHER, waivable=False)
 def completed(measurement: Measurement) -> Judgement | None:
     """Every arm that the host can run did run to the end.
 

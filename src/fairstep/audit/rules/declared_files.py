@@ -1,8 +1,8 @@
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import NEITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("declared-files", "case")
+@rule("declared-files", "case", NEITHER)
 def declared_files(log: CaseLog) -> Judgement | None:
     """The suite lists the files that the workload reads.
 

@@ -2,7 +2,7 @@ from fairstep.analysis.comparisons import Comparison
 from fairstep.audit.registry import Judgement, rule
 
 
-@rule("declared-work", "comparison")
+@rule("declared-work", "comparison", "the side with the larger batch or the smaller model")
 def declared_work(comparison: Comparison) -> Judgement | None:
     """A comparison of different parameters is read as throughput only.
 

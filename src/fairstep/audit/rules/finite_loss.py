@@ -1,8 +1,8 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import EITHER, Judgement, rule
 
 
-@rule("finite-loss", "arm")
+@rule("finite-loss", "arm", EITHER)
 def finite_loss(measurement: Measurement) -> Judgement | None:
     """The loss was a number at every step.
 

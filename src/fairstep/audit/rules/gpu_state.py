@@ -1,16 +1,20 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import ITSELF, RIVALS, Judgement, rule
 from fairstep.records.model import SLOWDOWNS
+from fairstep.stats.changes import change_of_thirds
 
 FAIL_SHARE = 0.1
+UNSETTLED_FROM = 0.05
+_FEWEST_CLOCKS = 6
 
 
-@rule("gpu-state", "arm")
+@rule("gpu-state", "arm", RIVALS)
 def gpu_state(measurement: Measurement) -> Judgement | None:
     """The GPU was whole, unthrottled and ours alone while steps were counted.
 
     It fails if a tenth of the readings show a thermal or hardware slowdown. Reaching the power cap is normal. It
     warns of fewer, of a MIG slice, and of other processes, of which NVML does not say whether they were working.
+    It also warns if its clock changed by 5% from the first third of the long first trial to the last.
     """
     if not measurement.ok or measurement.arm.device == "cpu":
         return None
@@ -27,6 +31,14 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
         return Judgement("warn", evidence, "Stop them, and measure again with --again. `nvidia-smi` names them.")
     if any(reading.mig for reading in readings):
         return Judgement("warn", "It ran on a MIG slice, and not on a whole GPU.", "Name the slice in any claim.")
+    clocks = [
+        r.clock_mhz for block in measurement.trials[0].blocks_of(measurement.phase) for r in block.gpu if r.clock_mhz
+    ]
+    early, late = change_of_thirds(clocks) if len(clocks) >= _FEWEST_CLOCKS else (1, 1)
+    if abs(late / early - 1) >= UNSETTLED_FROM:
+        evidence = f"Its clock had not settled: it went from {early:,.0f} to {late:,.0f} MHz while steps were counted."
+        remedy = "Raise the suite's `budget`, or fix the clock with `nvidia-smi --lock-gpu-clocks`."
+        return Judgement("warn", evidence, remedy, gains=ITSELF if late < early else RIVALS)
     if not readings or any(None in (reading.reasons, reading.other_processes) for reading in readings):
         cause = next((f": {reading.error}" for reading in readings if reading.error), "")
         return Judgement("unknown", f"The GPU's state could not always be read{cause}.", "Run `fairstep doctor` there.")

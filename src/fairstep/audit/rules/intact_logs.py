@@ -1,8 +1,8 @@
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("intact-logs", "case")
+@rule("intact-logs", "case", EITHER, waivable=False)
 def intact_logs(log: CaseLog) -> Judgement | None:
     """The raw logs are as they were written.
 

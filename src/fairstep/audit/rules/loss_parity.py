@@ -1,6 +1,6 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.analysis.parity import loss_gaps, tolerance
-from fairstep.audit.registry import Judgement, rule
+from fairstep.analysis.parity import loss_gaps, tolerances
+from fairstep.audit.registry import EITHER, Judgement, rule
 
 _REMEDY = (
     "Make both arms compute the same thing: look for code that depends on a variable, a library version, the "
@@ -8,21 +8,22 @@ _REMEDY = (
 )
 
 
-@rule("loss-parity", "comparison")
+@rule("loss-parity", "comparison", EITHER)
 def loss_parity(comparison: Comparison) -> Judgement:
-    """Both sides do the same work.
+    """Both sides compute the same losses.
 
     In a trial of its own, each arm trains from the same seed at the workload's own parameters, with dropout masks
-    that do not depend on the library. The losses may differ by 0.01% at the first step, and by half as much
-    again with each step, up to 10%. A declared tf32 or fp16 starts at 0.4%, and bf16 at 3%. A larger gap fails.
-    It warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers.
+    that do not depend on the library. The losses may differ by 0.01% at the first step, or 0.4% in tf32 and fp16, or
+    3% in bf16, and by that much again with every ten steps. A twin then repeats the check with rounding errors of
+    that dtype added to each product and sum. Where it drifts further, ten times its drift is allowed. A larger gap
+    fails. It warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers.
     """
     baseline, candidate = comparison.sides
     if baseline.check is None or candidate.check is None:
         return Judgement("unknown", "The log of the parity check is missing.", "Measure again, with --again.")
     gaps = loss_gaps(baseline.check, candidate.check)
-    dtypes = [side.arm.dtype for side in comparison.sides]
-    step = next((step for step, gap in enumerate(gaps) if gap > tolerance(step, dtypes)), None)
+    allowed = tolerances(comparison.sides, len(gaps))
+    step = next((step for step, gap in enumerate(gaps) if gap > allowed[step]), None)
     if step is None:
         closeness = f"agree to {max(gaps):.1e}, relative," if max(gaps) else "are identical"
         results = "results" if candidate.is_kernel else "losses"
@@ -40,6 +41,6 @@ def loss_parity(comparison: Comparison) -> Judgement:
         return Judgement("fail", evidence, "Mend the training first.")
     evidence = (
         f"It does other work than {baseline.label}: at step {step + 1} its loss is {ours:.6g} against "
-        f"{theirs:.6g}, a gap of {gaps[step]:.2%} where rounding explains {tolerance(step, dtypes):.2%}."
+        f"{theirs:.6g}, a gap of {gaps[step]:.2%} where rounding explains {allowed[step]:.2%}."
     )
     return Judgement("fail", evidence, _REMEDY)

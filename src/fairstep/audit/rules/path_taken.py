@@ -1,10 +1,10 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import RIVALS, Judgement, rule
 
 FAIL_BELOW, WARN_BELOW = 0.5, 0.9
 
 
-@rule("path-taken", "arm")
+@rule("path-taken", "arm", RIVALS)
 def path_taken(measurement: Measurement) -> Judgement | None:
     """An arm that is called compiled, graphed or native ran that way.
 

@@ -1,8 +1,8 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import NEITHER, Judgement, rule
 
 
-@rule("pinned-environment", "arm")
+@rule("pinned-environment", "arm", NEITHER)
 def pinned_environment(measurement: Measurement) -> Judgement | None:
     """Someone else can run exactly the same software.
 

@@ -1,7 +1,7 @@
 import statistics
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.stats.periodic import find_period
 
 STALL = 4
@@ -9,7 +9,7 @@ FEW_PER_TRIAL = 2
 WARN_SHARE = 0.05
 
 
-@rule("rare-stalls", "arm")
+@rule("rare-stalls", "arm", EITHER)
 def rare_stalls(measurement: Measurement) -> Judgement | None:
     """The mean does not hang on a handful of very slow steps.
 

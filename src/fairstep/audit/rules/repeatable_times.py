@@ -1,10 +1,10 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import NEITHER, Judgement, rule
 
 WARN_FROM = 1.75
 
 
-@rule("repeatable-times", "arm")
+@rule("repeatable-times", "arm", NEITHER)
 def repeatable_times(measurement: Measurement) -> Judgement | None:
     """Its trials took about the same time as each other.
 

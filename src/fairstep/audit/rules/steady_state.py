@@ -3,7 +3,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
 
 FAIL_FROM = 1.1
@@ -13,7 +13,7 @@ IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
 
 
-@rule("steady-state", "arm")
+@rule("steady-state", "arm", EITHER)
 def steady_state(measurement: Measurement) -> Judgement | None:
     """The step time had stopped changing when it was measured.
 
@@ -61,7 +61,10 @@ def _trend(change: float) -> Judgement:
         direction, remedy = "slower", "Look for something that grows with each step, such as a list or a graph."
     else:
         direction, remedy = "faster", "Raise the suite's `budget`, which lengthens the warm-up."
+    gains = ITSELF if change > 1 else RIVALS  # A long run would be slower than what was timed, or faster.
     amount = f"by {abs(change - 1):.0%} from the start of a trial to its end"
     if _size(change) >= FAIL_FROM:
-        return Judgement("fail", f"It has no steady state: its steps keep getting {direction}, {amount}.", remedy)
-    return Judgement("warn", f"Its steps get slightly {direction} as they go on, {amount}.", remedy)
+        return Judgement(
+            "fail", f"It has no steady state: its steps keep getting {direction}, {amount}.", remedy, gains=gains
+        )
+    return Judgement("warn", f"Its steps get slightly {direction} as they go on, {amount}.", remedy, gains=gains)

@@ -1,22 +1,39 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.registry import Judgement, rule
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import EITHER, Judgement, rule
+
+_SHARE = 0.1
 
 
-@rule("too-few-threads", "comparison")
+@rule("too-few-threads", "comparison", EITHER)
 def too_few_threads(comparison: Comparison) -> Judgement | None:
-    """Neither side is held to fewer cores than the other may use.
+    """No side on a CPU is held to a few of its cores, unless that is the question.
 
-    It applies where the thread counts differ and something else does too. It fails if a side then runs fewer
-    threads than its host has performance cores, since the other difference would get the credit for them.
+    It fails if such a side ran fewer threads than its host has performance cores, for a tenth of its steps or more,
+    since what else differs would get the credit. It does not apply where the arms' `threads` are all that differs, or
+    where both are CPU arms of one host with the same count. If two hosts are limited alike, it warns.
     """
-    if "threads" not in comparison.differs or comparison.differs == ["threads"]:
+    a, b = comparison.sides
+    counts = {side: _fewest(side) for side in (a, b)}
+    cores = {side: side.log.attempt.host.default_threads if side.log.attempt else 0 for side in (a, b)}
+    limited = [side for side in (a, b) if side.arm.device == "cpu" and counts[side] < cores[side]]
+    if comparison.differs == ["threads"] and a.arm.threads != b.arm.threads:
         return None
-    for side, other in (comparison.sides, comparison.sides[::-1]):
-        cores = side.log.attempt.host.default_threads if side.log.attempt else 0
-        if side.timing.threads < cores:
-            evidence = (
-                f"{side.label} used {side.timing.threads} of its host's {cores} cores, and {other.label} ran "
-                f"{other.timing.threads}, in a comparison that is not about threads alone."
-            )
-            return Judgement("fail", evidence, "Give both arms the same `threads`, or let them differ in nothing else.")
-    return Judgement("pass", "Each side uses all the cores of its host.")
+    if not limited:
+        return Judgement("pass", "Each side on a CPU uses all the cores of its host.")
+    alike = len(limited) == 2 and counts[a] == counts[b]
+    if alike and "host" not in comparison.differs:
+        return None
+    side = min(limited, key=lambda side: counts[side] / cores[side])
+    other = b if side is a else a
+    evidence = f"{side.label} used {counts[side]} of its host's {cores[side]} cores"
+    if alike:
+        remedy = "Say in any claim that it is for that many cores, or use `threads: auto`."
+        return Judgement("warn", f"{evidence}, and {other.label} as many.", remedy, gains=other.label)
+    remedy = "Use `threads: auto`, or let the arms differ in `threads` alone."
+    return Judgement("fail", f"{evidence}, in a comparison that is not about threads alone.", remedy, gains=other.label)
+
+
+def _fewest(side: Measurement) -> int:
+    counts = sorted(block.threads for block in side.counted_blocks)
+    return counts[int(_SHARE * len(counts))]

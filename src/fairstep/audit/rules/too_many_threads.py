@@ -1,10 +1,10 @@
 import math
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import RIVALS, Judgement, rule
 
 
-@rule("too-many-threads", "arm")
+@rule("too-many-threads", "arm", RIVALS)
 def too_many_threads(measurement: Measurement) -> Judgement | None:
     """No more threads ran than there are physical cores to run them.
 
@@ -14,7 +14,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok or measurement.log.attempt is None:
         return None
-    host, threads = measurement.log.attempt.host, measurement.timing.threads
+    host, threads = measurement.log.attempt.host, max(block.threads for block in measurement.counted_blocks)
     limit, room = len(host.cores), f"{_count(len(host.cores), 'usable physical core')}"
     if host.cpu_quota is not None and host.cpu_quota < limit:
         limit, room = math.ceil(host.cpu_quota), f"a quota of {host.cpu_quota:g} cores"
@@ -26,7 +26,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
         return Judgement("pass", f"{evidence}.")
     declared = measurement.arm.threads is not None and host.threads_for(measurement.arm) == threads
     remedy = "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."
-    evidence += ": too many threads, which slows it and favours any arm compared with it."
+    evidence += ": too many threads, which slows it."
     return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None)
 
 

@@ -1,12 +1,12 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.registry import NEITHER, Judgement, rule
 from fairstep.stats.intervals import CONFIDENCE
 from fairstep.stats.trials import is_biased, turn_bias
 
 UNKNOWN_FROM = 0.25
 
 
-@rule("turn-bias", "arm")
+@rule("turn-bias", "arm", NEITHER)
 def short_turns_read_true(measurement: Measurement) -> Judgement | None:
     """Taking short turns did not change its step time.
 

@@ -1,0 +1,19 @@
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import NEITHER, Judgement, rule
+from fairstep.stats.intervals import FEWEST_ROUNDS
+
+
+@rule("independent-trials", "arm", NEITHER)
+def independent_trials(measurement: Measurement) -> Judgement | None:
+    """Its interval rests on several processes.
+
+    The steps of one process share its luck, and are never taken for samples. With fewer than three trials there is
+    no interval, and this warns.
+    """
+    if not measurement.ok:
+        return None
+    if (count := measurement.series.round_count) >= FEWEST_ROUNDS:
+        return Judgement("pass", f"Its figures rest on {count} trials.")
+    source = "one process" if count == 1 else f"{count} processes"
+    evidence = f"Its {measurement.timing.timed_steps:,} steps are from {source}, so it has no interval."
+    return Judgement("warn", evidence, "Raise the suite's `budget`.")

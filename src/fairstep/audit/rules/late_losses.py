@@ -1,0 +1,45 @@
+import statistics
+
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.parity import loss_gaps
+from fairstep.audit.registry import EITHER, Judgement, rule
+
+JUMP_TO, JUMP_BY, JUMP_STEPS = 0.005, 1000, 2
+WARN_FROM = 0.2
+_FEWEST_STEPS = 30
+_ROUNDING = 1e-7
+
+
+@rule("late-losses", "comparison", EITHER)
+def late_losses(comparison: Comparison) -> Judgement | None:
+    """The losses still agree after the parity check has ended.
+
+    The two long first trials are compared step by step. Rounding parts them gradually, so it fails if their gap
+    grows a thousandfold within two steps, to 0.5% or more. That cannot be seen where they never agreed, as with
+    dropout in two libraries. It warns if their mean losses over the last third differ by a fifth of the largest loss.
+    """
+    if comparison.candidate.is_kernel or "params" in comparison.differs:
+        return None
+    theirs, ours = (side.logged[0] for side in comparison.sides)
+    gaps, widest = loss_gaps(theirs, ours), _ROUNDING
+    checked = len(check.losses()) if (check := comparison.candidate.check) else 0
+    remedy = "Look for code that depends on the step's number, the clock or a variable."
+    if None in theirs.losses() or None in ours.losses():
+        return None  # `finite-loss` says so.
+    for step in range(JUMP_STEPS, len(gaps)):
+        widest = max(widest, gaps[step - JUMP_STEPS])
+        if step >= checked and gaps[step] >= max(JUMP_TO, JUMP_BY * widest):
+            evidence = f"Its loss agrees with that of {comparison.baseline.label} to {widest:.0e}, and at step "
+            return Judgement("fail", f"{evidence}{step + 1} is suddenly {gaps[step]:.1%} away.", remedy)
+    if len(gaps) < _FEWEST_STEPS:
+        return Judgement(
+            "unknown", "Its trials are hardly longer than the parity check.", "Raise the suite's `budget`."
+        )
+    losses = [[loss or 0.0 for loss in trial.losses()[: len(gaps)]] for trial in (theirs, ours)]
+    other, own = (statistics.fmean(one[2 * len(gaps) // 3 :]) for one in losses)
+    evidence = (
+        f"Up to step {len(gaps):,} its loss comes to {own:.4g}, and that of {comparison.baseline.label} to {other:.4g}."
+    )
+    if abs(own - other) > WARN_FROM * max(abs(loss) for one in losses for loss in one):
+        return Judgement("warn", f"{evidence} They do not learn alike.", f"{remedy} The training may also be unstable.")
+    return Judgement("pass", evidence)

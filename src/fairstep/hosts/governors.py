@@ -1,0 +1,9 @@
+"""What a frequency governor's name says of speed."""
+
+_SLOW = ("powersave", "conservative", "userspace")
+
+
+def saves_energy(governor: str) -> bool:
+    """With an energy preference, `powersave` is the driver's usual, dynamic mode, and the preference decides."""
+    settings = [setting.partition("/") for setting in governor.split(", ")]
+    return any("power" in preference if preference else name in _SLOW for name, _, preference in settings)

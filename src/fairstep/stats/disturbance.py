@@ -1,0 +1,43 @@
+"""Which rounds another program disturbed. Only telemetry is asked, never a step's time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from fairstep.records.model import Sample
+from fairstep.records.run import Trial
+from fairstep.stats.intervals import FEWEST_ROUNDS
+
+DISTURBED_FROM = 0.2
+"""In cores, on average over a round, of those that the arms were bound to."""
+MOST_SET_ASIDE = 1 / 3
+_SHORTEST_S = 0.3  # The kernel counts in steps of 10 ms.
+
+
+def bound_cpus(trials: Iterable[Trial]) -> set[int]:
+    return {cpu for trial in trials for cpu in trial.opened.cpus or []}
+
+
+def taken_s(sample: Sample, cpus: Collection[int]) -> float:
+    """What other programs took of `cpus`. No CPUs stands for all."""
+    return sum(busy for cpu, busy in enumerate(sample.busy_s) if not cpus or cpu in cpus) - sample.own_s
+
+
+def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]]) -> frozenset[int]:
+    """Those to set aside. None if too few would be left: then the host was simply busy, and the audit says so."""
+    cpus = bound_cpus(trial for trials in arms for trial in trials)
+    by_round: dict[int, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        by_round[sample.round].append(sample)
+    found = frozenset(
+        number
+        for number, own in by_round.items()
+        if (span_s := sum(sample.span_s for sample in own)) >= _SHORTEST_S
+        and sum(taken_s(sample, cpus) for sample in own) >= DISTURBED_FROM * span_s
+    )
+    few = len(found) <= MOST_SET_ASIDE * len(by_round) and len(by_round) - len(found) >= FEWEST_ROUNDS
+    return found if few else frozenset()
+
+
+def without_rounds(arms: Sequence[Sequence[Trial]], rounds: Collection[int]) -> list[list[Trial]]:
+    """An arm that would have nothing left keeps what it has."""
+    return [[trial for trial in trials if trial.round not in rounds] or list(trials) for trials in arms]

@@ -1,0 +1,103 @@
+"""What a worker records of its steps, for the audit."""
+
+import pytest
+import torch
+from simulated_device import SimulatedDevice
+from torch import nn
+from trained import SIZES, squared_error, started, toy
+
+from fairstep.worker import fingerprints
+from fairstep.worker.feed import ItemCounter
+
+
+def inspected(workload, device=None, steps=5, **setup):
+    training = started(workload, device, inspected=True, **setup)
+    training.run(steps)
+    return training.inspect()
+
+
+def test_a_short_batch_is_counted_as_short_even_where_items_is_one_number():
+    assert started(toy(items=8)).run(8)["items"] == [*SIZES, 8]
+    assert started(toy(items=8 * 16), SimulatedDevice()).run(7)["items"] == [16 * size for size in SIZES]
+
+
+@pytest.mark.parametrize(
+    ("items", "first", "later"),
+    [(32, (16, 32), (8, 32)), (32, (613, 5), (580, 5)), (1, (8, 4), (3, 4)), (8, (8, 4), (9, 4))],
+    ids=["time first", "a graph's nodes", "batches", "longer"],
+)
+def test_a_first_dimension_that_is_not_the_items_changes_no_count(items, first, later):
+    count = ItemCounter(items)
+    assert [count((torch.zeros(shape), "label")) for shape in (first, later)] == [items] * 2
+
+
+def test_a_step_that_waits_for_its_device_is_seen_and_ours_never_does():
+    def logged(model, batch):
+        loss = squared_error(model, batch)
+        loss.item()
+        return loss
+
+    adam = {"optimizer": lambda model: torch.optim.Adam(model.parameters()), "clip_norm": 1.0}
+    assert inspected(toy(**adam), SimulatedDevice())["waits"] == {}
+    assert inspected(toy(loss=logged, **adam), SimulatedDevice())["waits"]["item"] == 1
+
+
+@pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.AdamW])
+@pytest.mark.parametrize("fused", [False, True])
+def test_updates_are_counted_and_those_that_a_scaler_skips_are_not(optimizer, fused):
+    factors = iter([1, 1, torch.inf, 1] * 2)
+    workload = toy(
+        loss=lambda model, batch: squared_error(model, batch) * next(factors),
+        optimizer=lambda model: optimizer(model.parameters(), 0.01, fused=fused),
+    )
+    training = started(workload, SimulatedDevice(), dtype="fp16")
+    training.run(4)
+    # Fused SGD keeps no count, and is handed its parameters whether it skips or not.
+    assert training.run(4)["usage"]["updates"] in ((0, 4) if (optimizer, fused) == (torch.optim.SGD, True) else (3,))
+
+
+def test_frozen_parameters_are_not_missed_and_cut_off_ones_are():
+    frozen = toy()
+    frozen.model[0].requires_grad_(False)
+    cut_off = toy(loss=lambda model, batch: model[2](model[:2](batch["x"]).detach()).square().mean())
+    counts = [inspected(workload)["parameters"] for workload in (frozen, cut_off)]
+    assert [(c["trained"], c["moved"], c["idle"]) for c in counts] == [(33, 33, 0), (577, 33, 544)]
+    assert counts[1]["ungraded_names"] == ["0.weight", "0.bias"]
+
+
+def test_the_dtype_that_ran_is_seen_and_a_sparse_gradient_is_no_obstacle():
+    assert inspected(toy(), SimulatedDevice(), dtype="bf16")["dtypes"] == {"bf16": 1}
+    assert inspected(toy(), task="eval")["dtypes"] == {"fp32": 1}
+    sparse = toy(
+        model=nn.Embedding(9, 4, sparse=True),
+        batches=[torch.arange(4)],
+        loss=lambda model, ids: model(ids).sum(),
+        optimizer=lambda model: torch.optim.SparseAdam(model.parameters()),
+        items=4,
+    )
+    assert inspected(sparse)["parameters"]["moved"] == 36
+
+
+def test_a_signature_ignores_rounding_and_sees_a_seed_an_order_and_a_scale():
+    torch.manual_seed(0)
+    weights = [torch.randn(400, 300), torch.randn(7)]
+
+    def gap(*changed):
+        return abs(fingerprints.fingerprint(changed)["signature"] - fingerprints.fingerprint(weights)["signature"])
+
+    assert gap(weights[0] * (1 + 1e-6 * torch.randn(400, 300)), weights[1]) < 1e-4
+    others = [(weights[0], torch.randn(7)), (weights[0].flip(0), weights[1]), (weights[0] * 1.01, weights[1])]
+    assert min(gap(*other) for other in others) > 5e-3
+
+
+@pytest.mark.parametrize(("dtype", "least", "most"), [("fp32", 0, 1e-5), ("bf16", 1e-5, 3e-2)])
+def test_a_twin_drifts_as_far_as_its_dtype_would_and_leaves_dropout_alone(dtype, least, most):
+    def losses(device=None, **setup):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Linear(16, 32), nn.Dropout(0.5), nn.Linear(32, 1))
+        return torch.tensor(started(toy(model=model), device, checking=True, **setup).run(30)["loss"])
+
+    exact = losses()
+    drift = float((losses(rounded_as=dtype) - exact).abs().max() / exact.max())
+    assert least < drift < most
+    assert float((losses(SimulatedDevice(), dtype=dtype) - exact).abs().max() / exact.max()) <= 10 * drift
