@@ -39,7 +39,7 @@ def measured(folder: Path, suite: str, copied_arm: str | None = None, named_for_
         }
         writer = AttemptWriter(layout.case_folder(plan.run, planned.case.key), plan.scrubber())
         with exclusive_host():
-            measure_case(planned.task, planned.case, entrants, {}, plan.manifest.host_facts, writer, lambda *_: None)
+            measure_case(planned.task, planned.case, entrants, {}, plan.host, writer, lambda *_: None)
         (plan.run / "suite.yaml").write_text(plan.scrubber().text(suite))
         write_manifest(plan.run, plan.manifest, plan.scrubber())
     return audit_runs(*read_runs([folder]))
@@ -54,7 +54,7 @@ def plan_in(folder: Path, suite: str) -> Plan:
 
 def placement(plan: Plan, arm_name: str, copied: bool = False, runtime: str | None = None) -> Placement:
     arm = next(arm for arm in plan.manifest.cases[0].arms if arm.name == arm_name)
-    host = plan.manifest.host_facts
+    host = plan.host
     launcher = launcher_for(plan.software[arm.env], runtime or plan.runtime)
     if copied:
         assert isinstance(launcher, ApptainerLauncher), "separate copies need Apptainer"

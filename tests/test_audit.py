@@ -146,8 +146,17 @@ def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
         ([{}, {"usage": {"page_faults": 10, "system_s": 0.2}}], {}),
         ([{"usage": {"updates": 12}}] * 2, {"skipped-updates": "warn"}),
         ([{}, {"seen": {"cpu_capability": "DEFAULT"}}], {"blas-kernel": "fail"}),
-        ([{}, {"probe": probe(gflops=50).model_copy(update={"gflops_one_thread": 25, "ceilings": probe().ceilings})}], {"blas-kernel": "fail"}),
-        ([{"seen": {"dtypes": {"bf16": 1}}, "probe": probe().model_copy(update={"native_dtypes": []})}] * 2, {"declared-precision": "warn", "native-dtype": "fail"}),
+        (
+            [
+                {},
+                {"probe": probe(gflops=50).model_copy(update={"gflops_one_thread": 25, "ceilings": probe().ceilings})},
+            ],
+            {"blas-kernel": "fail"},
+        ),
+        (
+            [{"seen": {"dtypes": {"bf16": 1}}, "probe": probe().model_copy(update={"native_dtypes": []})}] * 2,
+            {"declared-precision": "warn", "native-dtype": "fail"},
+        ),
     ],
 )
 def test_what_inspections_show(tmp_path, sides, rules):
@@ -191,7 +200,9 @@ def test_a_few_disturbed_rounds_are_set_aside_and_counted(tmp_path, busy, aside,
     write_run(tmp_path, Side("a"), Side("b"), others=others, sensors=lambda index: {"round": round_of(index)})
     results = audited(tmp_path)
     assert judged(tmp_path)[1] == {("busy-host", outcome)}
-    assert [(m.disturbed_rounds, len(m.trials), len(m.logged)) for m in results.measurements] == [(aside, 8 - len(aside), 8)] * 2
+    assert [(m.disturbed_rounds, len(m.trials), len(m.logged)) for m in results.measurements] == [
+        (aside, 8 - len(aside), 8)
+    ] * 2
     assert ("disturbed 1 of 8 rounds, chiefly &#39;hog&#39;" in render_html(results)) == bool(aside)
 
 
@@ -233,4 +244,4 @@ def test_a_figure_leads_to_its_raw_files_and_its_lock(tmp_path):
         assert "a" * 64 in row
         assert [(tmp_path / unquote(link)).is_file() for link in re.findall(r'href="([^"]+)"', row)] == [True] * 8
     assert html.count('class="source"') >= 5
-    assert ".jsonl\"" not in " ".join(re.findall(r'href="[^"]*"', render_html(audited(tmp_path), tmp_path / "other")))
+    assert '.jsonl"' not in " ".join(re.findall(r'href="[^"]*"', render_html(audited(tmp_path), tmp_path / "other")))

@@ -203,7 +203,9 @@ def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_ali
     arms: [{name: eager, env: mine.sif}, {name: native, env: mine.sif, mode: native}]
     """
     (folder / "native").mkdir()
-    (folder / "native/mine.sif").symlink_to(containers._built(locked("cpu-openblas").lock))  # As an image of the user's.
+    (folder / "native/mine.sif").symlink_to(
+        containers._built(locked("cpu-openblas").lock)
+    )  # As an image of the user's.
     summary = without_snakemake(folder / "native", suite, probes, trace=True)
     eager, native = summary["measurements"]
     assert [f["outcome"] for f in summary["findings"] if f["rule"] in ("loss-parity", "path-taken")] == ["pass"] * 2
@@ -244,7 +246,9 @@ def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped
     workloads: [{name: bandwidth, params: {mib: [1, 100000000]}}]
     arms: [{name: cpu, env: cpu-openblas, train_steps: 5}]
     """
-    small, huge = without_snakemake(folder / "microbench", suite, probes, "microbench", runtime="native")["measurements"]
+    small, huge = without_snakemake(folder / "microbench", suite, probes, "microbench", runtime="native")[
+        "measurements"
+    ]
     assert (small["status"], small["runtime"], small["unit"]) == ("ok", "native", "bytes")
     assert (huge["status"], huge["reason"]) == ("skipped", "It does not fit in this host's free memory.")
     warnings = [f["evidence"] for f in summary_of(folder / "microbench")["findings"] if f["outcome"] == "warn"]

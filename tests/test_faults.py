@@ -60,7 +60,11 @@ def test_a_fault_in_recorded_evidence_is_named(tmp_path, recording):
 
 
 def test_each_of_the_45_faults_has_a_test():
-    rows = re.findall(r"^\| (\d+) \|.*\| ([^|]+) \|$", (ROOT / "docs/faults.md").read_text().partition("\n## ")[2].partition("\n## ")[0], re.M)
+    rows = re.findall(
+        r"^\| (\d+) \|.*\| ([^|]+) \|$",
+        (ROOT / "docs/faults.md").read_text().partition("\n## ")[2].partition("\n## ")[0],
+        re.M,
+    )
     assert [int(number) for number, _ in rows] == list(range(1, 46))
     planted = {one.number for one in (*PLANTINGS, *RECORDINGS)} | {row[0] for row in TAMPERINGS}
     source = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))

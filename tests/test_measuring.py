@@ -367,7 +367,9 @@ def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(me
 def test_a_disturbed_round_is_repeated_on_the_word_of_telemetry_alone(measure, monkeypatch):
     def telemetry(number, *_):
         idle = {"t_s": 0, "span_s": 1, "steal_s": None, "own_s": 0, "others_s": {}, "memory_available_bytes": 1}
-        return SimpleNamespace(due=lambda: False, sample=lambda: model.Sample(round=number, busy_s=[number == 2], **idle))
+        return SimpleNamespace(
+            due=lambda: False, sample=lambda: model.Sample(round=number, busy_s=[number == 2], **idle)
+        )
 
     monkeypatch.setattr(rounds, "Telemetry", telemetry)
     cost = steady(0.01)

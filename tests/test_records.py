@@ -1,6 +1,6 @@
-import shutil
 import json
 import re
+import shutil
 
 import pytest
 from made_up import SCRUBBER, Side, audited, write_run

@@ -35,7 +35,10 @@ def finding(results, rule):
 
 
 def sweep(**more):
-    return [("toy", {"context": x, "width": 64}, [Side("cpu", x / 4), Side("gpu", 16, declared={"device": "cuda"}, **more)]) for x in (16, 32, 128)]
+    return [
+        ("toy", {"context": x, "width": 64}, [Side("cpu", x / 4), Side("gpu", 16, declared={"device": "cuda"}, **more)])
+        for x in (16, 32, 128)
+    ]
 
 
 def test_a_crossover_is_in_the_answer_and_the_summary(tmp_path):

@@ -30,6 +30,13 @@ def _report(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _import(arguments: argparse.Namespace) -> int:
+    from fairstep.imports.importing import import_files
+
+    import_files(arguments.files, arguments.out, arguments.unit)
+    return _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
+
+
 def _explain(name: str) -> int:
     from fairstep.audit.reference import explained
     from fairstep.audit.registry import find_rule
@@ -144,6 +151,11 @@ def _parser() -> argparse.ArgumentParser:
         project.add_argument(f"--{name}s", type=count, metavar="N", help=f"add this many {name}s")
         project.add_argument(f"--{name}-time", type=seconds, metavar="T", help="for each (default: as measured)")
     project.add_argument("--json", action="store_true", help="print the projections as JSON, and nothing else")
+
+    importing = command("import", _import, "read other tools' timings as a run, and write the report")
+    importing.add_argument("files", nargs="+", type=Path, metavar="FILE", help="its format is told from its content")
+    importing.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the run and the report go")
+    importing.add_argument("--unit", choices=["s", "ms", "us", "ns"], help="of a CSV file's times, if it does not say")
 
     doctor = command("doctor", _doctor, "check whether this host is fit to measure on, and exit 1 if it is not")
     doctor.add_argument("--json", action="store_true", help="print the facts and findings as JSON, and nothing else")

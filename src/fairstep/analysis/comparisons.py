@@ -43,7 +43,7 @@ class Comparison:
 
     @property
     def paired(self) -> bool:
-        return self.baseline.log is self.candidate.log
+        return self.baseline.log is self.candidate.log and not self.baseline.source
 
     @property
     def margin(self) -> float:
@@ -51,6 +51,8 @@ class Comparison:
 
     @cached_property
     def differs(self) -> list[str]:
+        if self.baseline.source:
+            return ["log"]
         found = [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
         implied = {
             # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairstep.analysis.courses import courses
+from fairstep.records.imported import Source
 from fairstep.records.model import Arm, ArmRecord, Block, Inspection, Phase, Ready
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
@@ -66,6 +67,11 @@ class Measurement:
         return self.ok and self.timing.ready.kind == "kernel"
 
     @property
+    def source(self) -> Source | None:
+        """Only if it was imported."""
+        return self.log.imported.sources.get(self.arm.name) if self.log.imported else None
+
+    @property
     def start(self) -> Inspection | None:
         """At the workload's own parameters, after the parity check."""
         return self.check.inspection if self.check else None
@@ -98,6 +104,8 @@ class Measurement:
     @property
     def watched_s(self) -> float:
         """From its first timed trial to its last."""
+        if self.source:
+            return sum(self.series.seconds)
         return self.logged[-1].blocks[-1].t_s - self.logged[0].blocks[0].t_s
 
     @property
@@ -122,7 +130,7 @@ class Measurement:
     @cached_property
     def series(self) -> Series:
         """Seconds and items."""
-        return series(self.trials, self.phase)
+        return series(self.trials, self.phase, even=not self.source)
 
     @cached_property
     def timing(self) -> Timing:
@@ -130,14 +138,15 @@ class Measurement:
         first = self.logged[0]
         assert first.ready
         steps = [ns for block in self.counted_blocks for ns in block.step_ns]
+        warmups = [len(trial.step_ns("first", "warmup")) for trial in self.trials]
         ends = [trial.closed for trial in self.logged if trial.closed]
         return Timing(
             ready=first.ready,
             threads=statistics.mode(block.threads for block in self.counted_blocks),
             startup_s=first.startup_s(),
-            warmup_steps=statistics.median_low(len(trial.step_ns("first", "warmup")) for trial in self.trials),
+            warmup_steps=self.source.warmups if self.source else statistics.median_low(warmups),
             timed_steps=len(steps),
-            step_ms=self._mean(series(self.trials, self.phase, per="step")).scaled(1000),
+            step_ms=self._mean(series(self.trials, self.phase, per="step", even=not self.source)).scaled(1000),
             median_step_ms=statistics.median(steps) / 1e6,
             items_per_s=self._mean(self.series).inverse(),
             step_shares=self._step_shares(),
@@ -174,7 +183,9 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     records = [_record(log, arm, bool(trials)) for arm, trials in zip(arms, timed, strict=True)]
     logged = [trials if record.status == "ok" else [] for trials, record in zip(timed, records, strict=True)]
     disturbed = disturbed_rounds(log.telemetry, logged)
-    warm, found = without_rounds(after_warmup(logged), disturbed), courses(logged)
+    # The reader of a log has already left out what its format calls for.
+    warm = logged if log.imported else without_rounds(after_warmup(logged), disturbed)
+    found = {} if log.imported else courses(logged)
     phase = counted_phase(warm)
     last_round = log.attempt.method.rounds if log.attempt else math.inf
     return [
@@ -186,7 +197,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
             check=next((trial for trial in finished[index] if trial.step_ns("check")), None),
             logged=logged[index],
             trials=warm[index],
-            courses=[found[trial] for trial in logged[index]],
+            courses=[found[trial] for trial in logged[index] if trial in found],
             phase=phase,
             disturbed_rounds=sorted(disturbed),
             trained=next((t for t in log.trials if t.opened.arm == arm.name and t.round > last_round), None),
@@ -197,6 +208,8 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
 
 def _record(log: CaseLog, arm: Arm, has_trials: bool) -> ArmRecord:
     record = next((r for r in log.attempt.arms if r.name == arm.name), None) if log.attempt else None
+    if log.imported:
+        record = ArmRecord(name=arm.name, status="ok")
     if record is None:
         reason = "Its record is damaged." if log.folder else "The run ended before this case was complete."
         return ArmRecord(name=arm.name, status="failed", reason=reason)

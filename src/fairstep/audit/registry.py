@@ -38,6 +38,8 @@ class Rule:
     function: Callable[[Any], Judgement | None]
     gains: str
     waivable: bool
+    imports: bool
+    """Whether another tool's log holds what it needs."""
 
     @property
     def explanation(self) -> str:
@@ -55,9 +57,11 @@ _Check = TypeVar("_Check", bound=Callable[[Any], Judgement | None])
 _RULES: dict[str, Rule] = {}
 
 
-def rule(name: str, scope: Scope, gains: str, waivable: bool = True) -> Callable[[_Check], _Check]:
+def rule(
+    name: str, scope: Scope, gains: str, waivable: bool = True, imports: bool = False
+) -> Callable[[_Check], _Check]:
     def register(check: _Check) -> _Check:
-        _RULES[name] = Rule(name, scope, check, gains, waivable)
+        _RULES[name] = Rule(name, scope, check, gains, waivable, imports)
         return check
 
     return register

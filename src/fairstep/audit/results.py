@@ -77,7 +77,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
 
     def apply(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> None:
         for rule in rules:
-            if rule.scope == scope and (judgement := rule.check(subject)):
+            if rule.scope == scope and (rule.imports or not log.imported) and (judgement := rule.check(subject)):
                 finding = Finding(rule.name, judgement, run, log, *sides)
                 found[subject].append(_waived(finding) if rule.waivable and finding.failed else finding)
 

@@ -177,17 +177,20 @@ class Method(Record):
     stopped_by: Literal["budget", "target_error", "no_arms"]
 
 
-class Attempt(Record):
+class Sealed(Record):
     """Written last: a folder without it is an interrupted attempt."""
 
     case: Case
     fairstep_version: str
+    checksums: dict[str, str]
+
+
+class Attempt(Sealed):
     started: str
     wall_s: float
     host: HostFacts
     arms: list[ArmRecord]
     method: Method
-    checksums: dict[str, str]
 
 
 class Pairing(Record):
@@ -235,7 +238,8 @@ class Description(Record):
 
 
 class Manifest(Description):
-    host_facts: HostFacts
+    host_facts: HostFacts | None
+    """None for imported logs."""
     lock_digests: dict[str, str]
     versions: dict[str, dict[str, str]]
     checksums: dict[str, str] = {}

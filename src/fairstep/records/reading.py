@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from fairstep.errors import InputError
 from fairstep.records import layout
+from fairstep.records.imported import STEPS, Imported, Process
 from fairstep.records.model import (
     ATTEMPT,
     FORMAT,
@@ -20,6 +22,7 @@ from fairstep.records.model import (
     Manifest,
     Opened,
     Sample,
+    Sealed,
 )
 from fairstep.records.run import CaseLog, Run, Trial, UnusedAttempt
 
@@ -66,7 +69,7 @@ def _keep_apart(runs: list[Run]) -> None:
     claims: dict[str, list[tuple[object, set[str]]]] = {}
     names: list[str] = []
     for run in runs:
-        facts, suite = run.manifest.host_facts.identity(), run.manifest.suite
+        facts, suite = run.manifest.host_facts and run.manifest.host_facts.identity(), run.manifest.suite
         machines = claims.setdefault(run.host, [])
         fits = [i for i, (known, suites) in enumerate(machines) if known == facts and suite not in suites]
         index = fits[0] if fits else len(machines)
@@ -106,18 +109,25 @@ def _read_case(run: Path, manifest: Manifest, case: Case) -> CaseLog:
 
     try:
         name = f"{log.folder}/{ATTEMPT}"
-        log.attempt = Attempt.model_validate_json(_verified(run, name, manifest.checksums.get(name), log.damage))
+        content = _verified(run, name, manifest.checksums.get(name), log.damage)
+        record: Sealed
+        if manifest.host_facts:
+            record = log.attempt = Attempt.model_validate_json(content)
+        else:
+            record = log.imported = Imported.model_validate_json(content)
     except (OSError, ValueError) as error:
         log.damage.append(f"{name} cannot be read: {_brief(error)}.")
         return log
-    log.case = log.attempt.case  # Sealed by a checksum, which the manifest's copy is not.
-    files = {f"{log.folder}/{file}": checksum for file, checksum in log.attempt.checksums.items()}
+    log.case = record.case  # Sealed by a checksum, which the manifest's copy is not.
+    files = {f"{log.folder}/{file}": checksum for file, checksum in record.checksums.items()}
     files |= {name: checksum for name, checksum in manifest.checksums.items() if not name.startswith("cases/")}
     for name, checksum in files.items():
         try:
             lines = _verified(run, name, checksum, log.damage).splitlines()
             if name == f"{log.folder}/{TELEMETRY}":
                 log.telemetry = [Sample.model_validate_json(line) for line in lines]
+            elif log.imported and name == f"{log.folder}/{STEPS}":
+                log.trials = _imported_trials(log.imported, name, lines)
             elif name.startswith(f"{log.folder}/trials/") and name.endswith(".jsonl"):
                 log.trials.append(_trial(name, lines))
         except (OSError, ValueError) as error:
@@ -143,6 +153,16 @@ def _trial(name: str, lines: list[bytes]) -> Trial:
     for event in events[1:]:
         trial.add(event)
     return trial
+
+
+def _imported_trials(imported: Imported, name: str, lines: list[bytes]) -> list[Trial]:
+    trials, numbers = [], Counter[str]()
+    for process in map(Process.model_validate_json, lines):
+        if process.arm not in imported.sources:
+            raise ValueError(f"it has an arm that its case lacks: {process.arm}")
+        numbers[process.arm] += 1
+        trials.append(Trial.imported(process, numbers[process.arm], imported.sources[process.arm].unit, name))
+    return trials
 
 
 def _unused(run: Path, manifest: Manifest, cases: list[CaseLog]) -> list[UnusedAttempt]:

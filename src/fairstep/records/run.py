@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from fairstep.records.imported import Imported, Process
 from fairstep.records.model import (
     Attempt,
     Block,
@@ -37,6 +38,17 @@ class Trial:
     census: Census | None = None
     inspection: Inspection | None = None
     quality: Quality | None = None
+
+    @classmethod
+    def imported(cls, process: Process, number: int, unit: str, file: str) -> "Trial":
+        """What a log does not say is zero here, and is never shown."""
+        opened = Opened(arm=process.arm, round=number, t_s=0, cpus=None, started_alone=True)
+        ready = Ready(wall_s=0, import_s=0, build_s=0, parameters=0, unit=unit, epoch_items=None, optimizer="")
+        block = Block(phase="timed", t_s=0, threads=0, step_ns=[1], loss=None, items=[1])
+        # Not rounded to whole nanoseconds, of which a call may take only a few.
+        times = {"step_ns": [seconds * 1e9 for seconds in process.seconds], "loss": process.loss}
+        block = block.model_copy(update=times | {"items": process.items or [1.0] * len(process.seconds)})
+        return cls(opened, file, ready, [block], Closed())
 
     def add(self, event: Event) -> None:
         if isinstance(event, Block):
@@ -83,6 +95,8 @@ class CaseLog:
     folder: str | None = None
     """Relative to the run. None if the case has no complete attempt."""
     attempt: Attempt | None = None
+    imported: Imported | None = None
+    """It has this in place of an `attempt`, if another tool measured it."""
     trials: list[Trial] = field(default_factory=list)
     telemetry: list[Sample] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)

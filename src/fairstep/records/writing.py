@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from fairstep.files import file_digest, tree_digests, write_atomically
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, Manifest, Record
+from fairstep.records.model import ATTEMPT, MANIFEST, Manifest, Record, Sealed
 from fairstep.records.scrub import Scrubber
 
 
@@ -24,7 +24,7 @@ class AttemptWriter:
     def keep_text(self, name: str, text: str) -> None:
         self._path(name).write_text(self._scrubber.text(text), encoding="utf-8")
 
-    def seal(self, attempt: Attempt) -> None:
+    def seal(self, attempt: Sealed) -> None:
         """Complete the attempt, with the checksum of each of its files as it stands now."""
         sealed = attempt.model_copy(update={"checksums": tree_digests(self.folder)})
         write_record(self.folder / ATTEMPT, sealed, self._scrubber)
@@ -55,11 +55,11 @@ def write_manifest(run: Path, manifest: Manifest, scrubber: Scrubber) -> None:
             continue
         checksums[name.as_posix()] = file_digest(path)
         try:
-            sealed = Attempt.model_validate_json(path.read_bytes()).checksums
+            sealed = Sealed.model_validate_json(path.read_bytes()).checksums
         except ValidationError:
             continue  # The reader reports it.
         checksums |= {(name.parent / file).as_posix(): digest for file, digest in sealed.items()}
-    for path in [run / "suite.yaml", *sorted(run.glob("locks/*.json"))]:
+    for path in [*run.glob("suite.yaml"), *sorted(run.glob("locks/*.json"))]:
         checksums[path.relative_to(run).as_posix()] = file_digest(path)
     write_record(run / MANIFEST, manifest.model_copy(update={"checksums": checksums}), scrubber)
 

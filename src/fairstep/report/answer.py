@@ -124,14 +124,17 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
     else:
         headline = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}."
     times = [f"{figure(side.timing.step_ms, ' ms').value} on {names.arm(side)}" for side in comparison.sides]
-    details = [f"A step takes {listing(times)}. {_differences(comparison)}"]
+    details = [f"A {_timed(comparison.baseline)} takes {listing(times)}. {_differences(comparison)}"]
     details += [
         f"`{finding.rule}` {_WAIVED}: “{finding.waiver}” {_objection(finding, names)}" for finding in claim.waived
     ]
     if claim.break_even:
         details.append(break_even_sentence(claim, names))
     if claim.verdict == "inconclusive":
-        details.append(f"The interval holds 1 and is wider than the margin of {margin}. {time_to_decide(claim)}")
+        why = (
+            f"The interval holds 1 and is wider than the margin of {margin}." if speedup.low else "It has no interval."
+        )
+        details.append(f"{why} {time_to_decide(claim)}")
     return Statement(claim.verdict, headline, details + _projected(comparison.sides, results, names))
 
 
@@ -143,14 +146,20 @@ def break_even_sentence(claim: Claim, names: Names) -> str:
 
 
 def time_to_decide(claim: Claim) -> str:
+    if claim.comparison.baseline.source:
+        return "Only arms that take turns, as in `fairstep run`, give a tight one."
     if not claim.more_time_s:
         return "A larger budget narrows it."
     return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget."
 
 
+def _timed(m: Measurement) -> str:
+    return m.source.timed if m.source and m.source.timed in ("job", "call") else "step"
+
+
 def _alone(m: Measurement, results: Results, names: Names) -> Statement:
     timing = m.timing
-    headline = f"A step takes {figure(timing.step_ms, ' ms')} on {names.arm(m)}."
+    headline = f"A {_timed(m)} takes {figure(timing.step_ms, ' ms')} on {names.arm(m)}."
     if m in results.unsound:
         return _unsound(m, headline, results, names)
     details = [f"That is {figure(timing.items_per_s).value} {timing.ready.unit} a second."]
@@ -192,6 +201,8 @@ def chore_counts(projection: Projection) -> str:
 
 
 def _differences(comparison: Comparison) -> str:
+    if comparison.baseline.source:
+        return "Their logs do not show in what they differ."
     phrases = [_difference(factor, comparison) for factor in comparison.differs]
     if not phrases:
         return "The two arms are set up identically."

@@ -103,6 +103,7 @@ class Page:
     cases: list[CaseSection]
     models: list[CaseSection]
     """The cases that are not microbenchmarks."""
+    imported: list[Measurement]
     sweeps: list[SweepSection]
     roofline_plots: list[Plot]
     telemetry: list[TelemetrySection]
@@ -149,7 +150,8 @@ def build_page(results: Results) -> Page:
         telemetry=[_telemetry(run, results, names) for run in results.runs if any(log.telemetry for log in run.cases)],
         roofline_plots=_roofline_plots(results, names),
         parts=[part for part in _PARTS if any(part in m.timing.step_shares for case in cases for m in case.arms)],
-        hosts={run.host: run.manifest.host_facts for run in results.runs} | as_measured,
+        hosts={run.host: run.manifest.host_facts for run in results.runs if run.manifest.host_facts} | as_measured,
+        imported=[m for m in results.measurements if m.ok and m.source],
         setups=list(setups.values()),
         rules={rule.name: rule.explanation.partition("\n")[0] for rule in all_rules() if rule.name in applied},
     )

@@ -65,12 +65,22 @@ def measurement_row(m: Measurement) -> Row:
         "disturbed_rounds": m.disturbed_rounds,
         **dict.fromkeys(_TIMING_KEYS),
         "metrics": {},
+        "imported": None,
         "attempt": m.log.folder,
         "image_sha256": m.record.environment.image_sha256 if m.record.environment else None,
     }
     if not m.ok:
         return row
     timing = m.timing
+    if m.source:
+        known = {
+            "unit": timing.ready.unit,
+            "warmup_steps": timing.warmup_steps,
+            "median_step_ms": timing.median_step_ms,
+        }
+        estimates = {"step_ms": asdict(timing.step_ms), "items_per_s": asdict(timing.items_per_s)}
+        imported = m.source.model_dump() | {"times": timing.timed_steps}
+        return row | dict.fromkeys(("device", "dtype", "mode")) | known | estimates | {"imported": imported}
     return row | {
         "parameters": timing.ready.parameters,
         "unit": timing.ready.unit,

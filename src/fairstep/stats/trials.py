@@ -54,12 +54,14 @@ def after_warmup(arms: Arms) -> list[list[Trial]]:
     return kept if all(left or not had for left, had in zip(kept, arms, strict=True)) else [list(had) for had in arms]
 
 
-def series(trials: Sequence[Trial], phase: Phase, per: Literal["item", "step"] = "item") -> Series:
+def series(trials: Sequence[Trial], phase: Phase, per: Literal["item", "step"] = "item", even: bool = True) -> Series:
+    """Unless `even`, periodic stalls stay where they fell."""
     sizes = [[len(block.step_ns) for block in trial.blocks] for trial in trials]
     counted = [np.repeat([b.phase == phase for b in t.blocks], n) for t, n in zip(trials, sizes, strict=True)]
+    traces = evened_out(trials, counted) if even else [np.array(trial.step_ns(), np.float64) for trial in trials]
     blocks = [
         (trial, block, float(spent_ns) / 1e9)
-        for trial, step_ns, n in zip(trials, evened_out(trials, counted), sizes, strict=True)
+        for trial, step_ns, n in zip(trials, traces, sizes, strict=True)
         for block, spent_ns in zip(trial.blocks, np.add.reduceat(step_ns, np.cumsum(n) - n), strict=True)
         if block.phase == phase
     ]

@@ -2,7 +2,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 
-@rule("finite-loss", "arm", EITHER)
+@rule("finite-loss", "arm", EITHER, imports=True)
 def finite_loss(measurement: Measurement) -> Judgement | None:
     """The loss was a number at every step.
 
@@ -17,4 +17,10 @@ def finite_loss(measurement: Measurement) -> Judgement | None:
             evidence = f"Its loss is NaN or infinite at step {losses.index(None) + 1} of {where}."
             return Judgement("fail", evidence, "Mend the training first: try a lower learning rate, or clipping.")
     steps = sum(len(trial.losses()) for trial in trials)
+    if not steps:
+        return (
+            Judgement("unknown", "Its log has no loss.")
+            if measurement.source and measurement.source.timed == "step"
+            else None
+        )
     return Judgement("pass", f"Its loss is finite at all {steps:,} steps.")

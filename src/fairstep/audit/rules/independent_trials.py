@@ -3,7 +3,7 @@ from fairstep.audit.registry import NEITHER, Judgement, rule
 from fairstep.stats.intervals import FEWEST_ROUNDS
 
 
-@rule("independent-trials", "arm", NEITHER)
+@rule("independent-trials", "arm", NEITHER, imports=True)
 def independent_trials(measurement: Measurement) -> Judgement | None:
     """Its interval rests on several processes.
 
@@ -15,5 +15,6 @@ def independent_trials(measurement: Measurement) -> Judgement | None:
     if (count := measurement.series.round_count) >= FEWEST_ROUNDS:
         return Judgement("pass", f"Its figures rest on {count} trials.")
     source = "one process" if count == 1 else f"{count} processes"
-    evidence = f"Its {measurement.timing.timed_steps:,} steps are from {source}, so it has no interval."
-    return Judgement("warn", evidence, "Raise the suite's `budget`.")
+    evidence = f"All its times are from {source}, so it has no interval."
+    remedy = "Import three runs or more, as one CSV file with a `run` column." if measurement.source else None
+    return Judgement("warn", evidence, remedy or "Raise the suite's `budget`.")

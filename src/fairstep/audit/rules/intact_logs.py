@@ -2,7 +2,7 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("intact-logs", "case", EITHER, waivable=False)
+@rule("intact-logs", "case", EITHER, waivable=False, imports=True)
 def intact_logs(log: CaseLog) -> Judgement | None:
     """The raw logs are as they were written.
 
@@ -11,6 +11,6 @@ def intact_logs(log: CaseLog) -> Judgement | None:
     """
     if log.damage:
         return Judgement("fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again.")
-    if log.attempt is None:
+    if (sealed := log.attempt or log.imported) is None:
         return None
-    return Judgement("pass", f"All {len(log.attempt.checksums)} files match their checksums.")
+    return Judgement("pass", f"All {len(sealed.checksums)} files match their checksums.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
+from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
 
 FAIL_FROM = 1.1
@@ -11,9 +12,10 @@ WARN_FROM = 1.05
 CONFIDENCE = 0.99
 IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
+_FEWEST_IN_A_LOG = 12
 
 
-@rule("steady-state", "arm", EITHER)
+@rule("steady-state", "arm", EITHER, imports=True)
 def steady_state(measurement: Measurement) -> Judgement | None:
     """The step time had stopped changing when it was measured.
 
@@ -21,10 +23,13 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     host's drift goes either way, but a trend of the workload's own recurs in every trial. It fails if the trials
     share a change of 10% or more, at 99% confidence, or if each changes by 30%. A shared change from 5% warns.
     Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up
-    began, or if a slighter shared slowing reaches 10% over the long first trial.
+    began, or if a slighter shared slowing reaches 10% over the long first trial. In an imported log, a change
+    of 10% warns: the host may have made it.
     """
     if not measurement.ok:
         return None
+    if measurement.source:
+        return _of_a_log(measurement) if measurement.source.timed == "step" else None
     traces = [(trial.step_ns("warmup"), trial.step_ns("timed")) for trial in measurement.trials]
     traces = [(warmup, timed) for warmup, timed in traces if warmup and len(timed) > 1]
     if len(traces) < FEWEST_ROUNDS:
@@ -44,6 +49,16 @@ def steady_state(measurement: Measurement) -> Judgement | None:
         return _trend(typical.value)
     tally = ", ".join(f"{count} {course}" for course, count in Counter(measurement.courses).most_common())
     return Judgement("pass", f"Its trials share no trend in step time ({tally}).")
+
+
+def _of_a_log(measurement: Measurement) -> Judgement:
+    if len(steps := max((trial.step_ns() for trial in measurement.trials), key=len)) < _FEWEST_IN_A_LOG:
+        return Judgement("unknown", "Its log has too few steps to show a trend.")
+    early, late = change_of_thirds(steps)
+    evidence = f"Its steps go from {early / 1e6:,.4g} ms in the log's first third to {late / 1e6:,.4g} ms in the last."
+    if _size(late / early) < FAIL_FROM:
+        return Judgement("pass", evidence)
+    return Judgement("warn", evidence, "Look for heat, other programs or a leak, and time a longer run.")
 
 
 def _change(earlier: Sequence[int], later: Sequence[int]) -> float:

@@ -1,0 +1,19 @@
+"""`hyperfine --export-json`: whole commands, each run in a process of its own."""
+
+from fairstep.imports.found import Found, json_object
+from fairstep.records.imported import Process, Source
+
+NAME = "hyperfine"
+
+
+def read(text: str, name: str, unit: str | None) -> list[Found] | None:
+    results = json_object(text).get("results")
+    if not (isinstance(results, list) and results and all(isinstance(r, dict) and "command" in r for r in results)):
+        return None
+    found = []
+    for result in results:
+        if failed := [code for code in result.get("exit_codes") or [] if code != 0]:
+            raise ValueError(f"'{result['command']}' failed in {len(failed)} of its runs, so its times mean nothing.")
+        processes = [Process(seconds=[seconds]) for seconds in result["times"]]
+        found.append(Found("command", Source(timed="job", unit="jobs"), processes, str(result["command"])))
+    return found

@@ -1,0 +1,32 @@
+"""pyperf's JSON. Its values are already for one loop, and a run without any only calibrated."""
+
+from fairstep.imports.found import Found, json_object
+from fairstep.records.imported import Process, Source
+
+NAME = "pyperf"
+
+
+def read(text: str, name: str, unit: str | None) -> list[Found] | None:
+    data = json_object(text)
+    if not (isinstance(benchmarks := data.get("benchmarks"), list) and all("runs" in one for one in benchmarks)):
+        return None
+    found, other_units = [], set()
+    for benchmark in benchmarks:
+        metadata = data.get("metadata", {}) | benchmark.get("metadata", {})
+        if metadata.get("unit", "second") != "second":
+            other_units.add(f"{metadata['unit']}s")
+            continue
+        processes = [
+            Process(seconds=run["values"], warmup_s=[seconds for _, seconds in run.get("warmups", [])])
+            for run in benchmark["runs"]
+            if run.get("values")
+        ]
+        calibrating = sum(len(run.get("warmups", [])) for run in benchmark["runs"] if not run.get("values"))
+        python = f"Python {metadata['python_version']}." if "python_version" in metadata else None
+        source = Source(
+            timed="call", unit="calls", hardware=metadata.get("cpu_model_name"), note=python, warmups=calibrating
+        )
+        found.append(Found(str(metadata.get("name", name)), source, processes))
+    if other_units and not found:
+        raise ValueError(f"it holds no timings: its values are {' and '.join(sorted(other_units))}.")
+    return found

@@ -1,0 +1,124 @@
+"""A CSV file of step times, as a script writes it or a spreadsheet saves it."""
+
+import re
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from fairstep.imports.cells import SECONDS, Table, read_table
+from fairstep.imports.found import Found
+from fairstep.records.imported import Process, Source
+from fairstep.stats.warmup import Trace
+
+NAME = "CSV"
+_CUMULATIVE = {"elapsed", "cumulative", "total", "timestamp"}
+_TIME = {"time", "duration", "dt", "latency", "runtime", *_CUMULATIVE, *SECONDS}
+_PARTS = {"data", "forward", "backward", "optimizer", "eval", "val", "load", "fwd", "bwd", "avg", "mean", "eta"}
+_ITEMS = ("items", "tokens", "samples", "images", "batch size", "batch")
+_EVALUATION = re.compile(r"eval|val|test")
+_SLOW_FIRST = 3
+_FEWEST_FOR_WARMUP = 12
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    step: float | None
+    seconds: float
+    items: float | None
+    loss: float | None
+    phase: str
+
+
+def read(text: str, name: str, unit: str | None) -> list[Found] | None:
+    if (table := read_table(text, lambda headings: any(map(_is_time, headings)))) is None:
+        return None
+    column = _time_column(table)
+    seconds, items_column = table.seconds(column, unit), table.find(*_ITEMS)
+    steps, items, losses = (
+        table.numbers(found)
+        for found in (table.find("step", "iter", "iteration"), items_column, table.find("loss", "train loss"))
+    )
+    labels = [
+        table.find("workload", "model"),
+        table.find("arm", "config", "variant"),
+        table.find("run", "trial", "process", "repeat", "seed"),
+    ]
+    phases, groups = table.texts(table.find("phase", "split", "stage")), defaultdict(list)
+    for line, *label, time_s, step, count, loss, phase in zip(
+        table.lines, *map(table.texts, labels), seconds, steps, items, losses, phases, strict=True
+    ):
+        if time_s is not None:
+            groups[tuple(label)].append(_Row(line, step, time_s, count, loss, phase.lower()))
+    if not groups:
+        raise ValueError(f"it holds no timings under '{table.headings[column]}'.")
+    arms: dict[tuple[str, str], list[Process]] = defaultdict(list)
+    for (workload, arm, _), rows in groups.items():
+        arms[workload, arm].append(_process(rows, table.headings[column]))
+    counted = (
+        "steps"
+        if items_column is None
+        else table.headings[items_column].replace("batch size", "batch").replace("batch", "samples")
+    )
+    source = Source(timed="step", unit=counted)
+    return [Found(workload or "steps", source, processes, arm or None) for (workload, arm), processes in arms.items()]
+
+
+def _is_time(heading: str) -> bool:
+    words = set(heading.split())
+    is_rate = re.search(rf"\bper ({'|'.join(SECONDS)})\b", heading)
+    return bool(words & _TIME) and not words & _PARTS and not is_rate
+
+
+def _time_column(table: Table) -> int:
+    found = [place for place, heading in enumerate(table.headings) if _is_time(heading)]
+    own = [place for place in found if not _CUMULATIVE & set(table.headings[place].split())]
+    of_step = [place for place in own if {"step", "iter", "iteration"} & set(table.headings[place].split())]
+    if len(best := of_step or own or found) > 1:
+        names = " and ".join(f"'{table.headings[place]}'" for place in best)
+        raise ValueError(f"{names} could each be a step's time. Name the right one `step_ms` or `step_s`.")
+    return best[0]
+
+
+def _process(rows: list[_Row], heading: str) -> Process:
+    if _CUMULATIVE & set(heading.split()):
+        rows = [_since(before, row, heading) for before, row in pairwise(rows)]
+    elif (
+        len(rows) > 5
+        and all(a.seconds < b.seconds for a, b in pairwise(rows))
+        and rows[-1].seconds > 2 * rows[1].seconds
+    ):
+        raise ValueError(f"'{heading}' only ever rises. If it is a running total, name it `elapsed_s` or `elapsed_ms`.")
+    if bad := next((row for row in rows if not 0 < row.seconds < float("inf")), None):
+        raise ValueError(f"line {bad.line}: a step cannot take {bad.seconds:g} s.")
+    evaluations = [row.seconds for row in rows if _EVALUATION.match(row.phase)]
+    rows = [row for row in rows if not _EVALUATION.match(row.phase)]
+    warmups = [row.seconds for row in rows if row.phase.startswith("warm")]
+    if not (rows := [row for row in rows if not row.phase.startswith("warm")]):
+        raise ValueError("it holds no timings of training steps.")
+    cut = 0 if warmups else _slow_start([row.seconds for row in rows])
+    warmups, rows = warmups + [row.seconds for row in rows[:cut]], rows[cut:]
+    losses = [row.loss for row in rows]
+    return Process(
+        seconds=[row.seconds for row in rows],
+        items=[row.items or 0 for row in rows] if any(row.items for row in rows) else None,
+        loss=None if None in losses else [loss if abs(loss or 0) < float("inf") else None for loss in losses],
+        warmup_s=warmups,
+        evaluation_s=evaluations,
+    )
+
+
+def _since(before: _Row, row: _Row, heading: str) -> _Row:
+    if row.seconds <= before.seconds:
+        raise ValueError(f"line {row.line}: '{heading}' is taken for a running total, but it does not rise here.")
+    steps = row.step - before.step if row.step is not None and before.step is not None else 1
+    return _Row(row.line, row.step, (row.seconds - before.seconds) / max(steps, 1), row.items, row.loss, row.phase)
+
+
+def _slow_start(seconds: list[float]) -> int:
+    first = int(len(seconds) > 2 and seconds[0] > _SLOW_FIRST * statistics.median(seconds))
+    if len(seconds) < _FEWEST_FOR_WARMUP:
+        return first
+    found = Trace([max(1, round(one * 1e9)) for one in seconds[first:]]).warmup()
+    return first + found.steps * found.ended

@@ -1,0 +1,119 @@
+"""Recognises each file by its content, and writes what they hold as one run."""
+
+import importlib
+import pkgutil
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from fairstep import __version__
+from fairstep.errors import InputError
+from fairstep.files import digest_of, file_digest, read_user_text, slug
+from fairstep.imports import formats
+from fairstep.imports.found import Found
+from fairstep.records import layout
+from fairstep.records.imported import STEPS, Imported
+from fairstep.records.model import FORMAT, Arm, Case, Manifest
+from fairstep.records.scrub import Scrubber
+from fairstep.records.writing import AttemptWriter, write_manifest
+
+HOST = "imported"
+_MARGIN = 0.05
+
+
+def import_files(files: Sequence[Path], out: Path, unit: str | None = None) -> Path:
+    """Returns the run. Nothing is written unless every file can be read. Like logs become arms of one case."""
+    files = list({file.resolve(): file for file in files}.values())
+    groups: dict[tuple[str, str, str], list[Found]] = defaultdict(list)
+    stems = Counter(file.stem for file in files)
+    for file in files:
+        name = file.stem if stems[file.stem] == 1 else f"{file.resolve().parent.name} {file.stem}"
+        for found in read_file(file, unit):
+            groups[found.workload, found.source.format, found.source.unit].append(replace(found, arm=found.arm or name))
+    digest = digest_of([unit, [(file.name, file_digest(file)) for file in files]])
+    run, scrubber = out / HOST / f"{slug(files[0].stem)}-{digest[:6]}", Scrubber({str(Path.home()): "~"}, [])
+    try:
+        cases = [_write_case(run, digest_of([digest, key]), group, scrubber) for key, group in groups.items()]
+    except OSError as error:
+        raise InputError(f"{out}: the run cannot be written there: {error.strerror}") from None
+    flags = ["--unit", unit] if unit else []
+    manifest = Manifest(
+        format=FORMAT,
+        fairstep_version=__version__,
+        host=HOST,
+        host_facts=None,
+        suite=run.name,
+        title=None,
+        margin=_MARGIN,
+        compare=[],
+        projections=[],
+        prices_per_hour={},
+        command=shlex.join(["fairstep", "import", *(file.name for file in files), *flags, "--out", "results"]),
+        cases=cases,
+        lock_digests={},
+        versions={},
+    )
+    write_manifest(run, manifest, scrubber)
+    return run
+
+
+def read_file(file: Path, unit: str | None = None) -> list[Found]:
+    text = read_user_text(file)
+    # A table is tried last, since much else could pass for one.
+    names = sorted((module.name for module in pkgutil.iter_modules(formats.__path__)), key="table".__eq__)
+    readers = [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
+    for reader in readers[:-1] if text.lstrip().startswith(("{", "[")) else readers:
+        try:
+            found: list[Found] | None = reader.read(text, file.stem, unit)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"{file}: has a bad value for {first['loc'][:1]}: {first['input']!r:.60}.") from None
+        except ValueError as error:
+            raise InputError(f"{file}: {error}") from None
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise InputError(f"{file}: looks like {reader.NAME}, but a part is missing or wrong: {error!r}") from None
+        if found is not None:
+            if not (found := [one for one in found if one.processes]):
+                raise InputError(f"{file}: it holds no timings.")
+            return [replace(one, source=one.source.model_copy(update=_origin(one, file, reader.NAME))) for one in found]
+    known = ", ".join(reader.NAME for reader in readers)
+    raise InputError(
+        f"{file}: no timings were found in it, or it is cut short. These formats are read: {known}. "
+        "A CSV file needs a heading such as `step_ms`."
+    )
+
+
+def _origin(found: Found, file: Path, format_name: str) -> dict[str, object]:
+    return {
+        "file": file.name,
+        "sha256": file_digest(file),
+        "format": format_name,
+        "warmups": found.source.warmups + sum(len(process.warmup_s) for process in found.processes),
+        "evaluations": sum(len(process.evaluation_s) for process in found.processes),
+    }
+
+
+def _write_case(run: Path, digest: str, group: list[Found], scrubber: Scrubber) -> Case:
+    arms: dict[str, Found] = {}
+    for found in group:
+        names = (str(found.arm), *(f"{found.arm} ({number})" for number in range(2, len(group) + 1)))
+        arms[next(name for name in names if name not in arms)] = found
+    case = Case(
+        key=f"{slug(group[0].workload)}-{digest[:12]}",
+        workload=group[0].workload,
+        params={},
+        workload_digest=digest,
+        arms=[Arm(name=name, env="unknown", device="unknown", dtype="unknown", mode="unknown") for name in arms],
+        budget_s=0,
+        target_error=0,
+    )
+    if not layout.newest_complete(folder := layout.case_folder(run, case.key)):
+        writer = AttemptWriter(folder, scrubber)
+        writer.append(STEPS, *(p.model_copy(update={"arm": name}) for name, one in arms.items() for p in one.processes))
+        sources = {name: found.source for name, found in arms.items()}
+        writer.seal(Imported(case=case, fairstep_version=__version__, sources=sources, checksums={}))
+    return case

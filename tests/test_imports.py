@@ -1,0 +1,173 @@
+import json
+import random
+import statistics
+import subprocess
+
+import pytest
+from conftest import BIN, ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import Side, audited, write_run
+
+from fairstep.errors import InputError
+from fairstep.imports.importing import import_files, read_file
+from fairstep.report.html import render_html
+from fairstep.report.summary import summary_json
+
+PUBLIC = ROOT.parent / "shared/data/results"
+CLEAN = "step,step_ms,tokens\n1,1041.5,4096\n2,1040.25,4096\n3,1042.75,4096\n"
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def results(*files, unit=None):
+        return audited(import_files(files, tmp_path / "out", unit))
+
+    return results
+
+
+@pytest.fixture
+def public():
+    if not PUBLIC.is_dir():
+        pytest.skip("the public result files are not beside this checkout")
+    return PUBLIC
+
+
+def outcomes(results):
+    return {finding.rule: finding.judgement.outcome for finding in results.findings}
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "processes", "mean_s", "median_s", "left_out"),
+    [
+        ("hf-trainer/trainer_state.json", 1, 1, 9.52629, 9.52629, 0),
+        ("hf-trainer/train_results.json", 1, 1, 1 / 0.105, 1 / 0.105, 0),
+        ("hyperfine/one.json", 214, 214, 0.0133172, 0.0132513, 0),
+        ("hyperfine/two.json", 27, 27, 0.107534, 0.106525, 0),
+        ("modded-nanogpt/2024-11-08_CastBf16.txt", 3231, 1, 0.144681, 0.143, 11),
+        ("modded-nanogpt/2025-02-01_RuleTweak.txt", 1759, 1, 0.101603, 0.102, 11),
+        ("nanogpt/shakespeare_char_m4.log", 45, 1, 2.31845, 2.15561, 6),
+        ("nanogpt/shakespeare_char_rmsnorm_m4.log", 45, 1, 2.50985, 2.48162, 6),
+        ("pyperf/telco.json", 120, 40, 0.0225307, 0.0225036, 44),
+        ("pyperf/mult_list_py36.json", 60, 20, 2.127e-06, 2.1132e-06, 30),
+        ("pyperf/mult_list_py38.json", 60, 20, 2.12839e-06, 2.12205e-06, 30),
+        ("snakemake/test.benchmark_shell.txt", 2, 2, 10.00435, 10.00435, 0),
+        ("snakemake/test.benchmark_run.txt", 1, 1, 1.0338, 1.0338, 0),
+    ],
+)
+def test_public_files_give_their_known_answers(public, imported, name, count, processes, mean_s, median_s, left_out):
+    results = imported(public / name)
+    row = json.loads(summary_json(results))["measurements"][0]
+    source = row["imported"]
+    assert (source["times"], row["trials"], source["warmups"] + source["evaluations"]) == (count, processes, left_out)
+    assert (row["step_ms"]["value"], row["median_step_ms"]) == pytest.approx((1e3 * mean_s, 1e3 * median_s), rel=1e-5)
+    assert (row["step_ms"]["low"] is None) == (processes < 3)
+    assert (row["threads"], row["parameters"], row["startup_s"], row["device"]) == (None,) * 4
+    assert outcomes(results)["imported-log"] == "unknown"
+    assert source["file"] in render_html(results)
+
+
+def test_public_files_say_what_else_they_know(public, imported):
+    with pytest.raises(InputError, match="holds no timings: its values are bytes"):
+        imported(public / "pyperf/track_memory.json")
+    drifting = imported(public / "nanogpt/shakespeare_char_rmsnorm_m4.log")
+    assert (outcomes(drifting)["steady-state"], drifting.measurements[0].items_per_step) == ("warn", 16384)
+    assert imported(public / "hf-trainer/trainer_state.json").measurements[0].timing.items_per_s.value == pytest.approx(
+        1.68
+    )
+    assert (
+        read_file(public / "modded-nanogpt/2024-11-08_CastBf16.txt")[0].source.hardware == "8 × NVIDIA H100 80GB HBM3"
+    )
+    both = imported(*sorted(public.glob("pyperf/mult_list*")))
+    speedups = [claim.comparison.speedup.value for claim in both.claims]
+    assert speedups == pytest.approx([2.127 / 2.12839, 3.70437 / 3.18287, 4.61327 / 4.17253], rel=1e-5)
+
+
+def test_the_steps_of_one_process_give_no_interval(write, imported):
+    draw = random.Random(0)
+
+    def log(name, step_ms, runs):
+        rows = [f"{run},{draw.gauss(step_ms, 0.1):.3f}" for run in range(runs) for _ in range(500)]
+        return write(name, "\n".join(["run,step_ms", *rows]))
+
+    alone = imported(log("a.csv", 10, 1), log("b.csv", 5, 1))
+    assert (alone.claims[0].verdict, alone.claims[0].comparison.speedup.low) == ("inconclusive", None)
+    assert outcomes(alone)["independent-trials"] == "warn"
+    assert "It has no interval" in render_html(alone)
+    (claim,) = imported(log("a.csv", 10, 5), log("b.csv", 5, 5)).claims
+    assert (claim.verdict, claim.comparison.paired) == ("faster", False)
+
+
+@pytest.mark.real
+def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imported):
+    write("Snakefile", 'rule train:\n    output: touch("done")\n    benchmark: "train.tsv"\n    shell: "true"\n')
+    subprocess.run([BIN / "snakemake", "--cores=1"], cwd=tmp_path, check=True, capture_output=True)
+    results = imported(tmp_path / "train.tsv")
+    assert outcomes(results)["step-times"] == "warn"
+    assert "A job takes" in render_html(results)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.encode("utf-16"),
+        CLEAN.upper(),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        "Step times, run 3,,\n,,\n" + CLEAN.replace("\n2", "\n,,\n\n2"),
+        "Step;Step time (ms);Tokens\n1;1.041,5;4096\n2;1.040,25;4096\n3;1.042,75;4096\n",
+        'step,time,tokens\n1,"1,041.5 ms",4096\n2,1.04025 s,4096\n3,1042.75ms,4096\n',
+        "step,elapsed_s,tokens\n0,7,4096\n1,8.0415,4096\n3,10.122,4096\n4,11.16475,4096\n",
+        "phase,ms,tokens\nwarm-up,9000,4096\ntrain,1041.5,4096\neval,50,4096\ntrain,1040.25,4096\ntrain,1042.75,4096",
+        "data_ms,stepTimeMs,tokens/s,tokens\n1,9000,1,4096\n1,1041.5,1,4096\n1,1040.25,1,4096\n1,1042.75,1,4096\n",
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_clean_ones_result(write, text):
+    ((process,),) = [found.processes for found in read_file(write("steps.csv", text))]
+    assert (process.seconds, process.items) == (pytest.approx([1.0415, 1.04025, 1.04275]), [4096] * 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("step,time\n1,5\n", "has no unit.*--unit"),
+        ('step,ms\n1,"1,041"\n', "could have a decimal comma"),
+        ("step,ms\n1,1041,5\n", "line 2 has more cells"),
+        ("step,ms\n1,5\n2,fast\n", "line 3: 'fast' under 'ms' is not a number"),
+        ("step,ms\n1,5\n2,-1\n", "line 3: a step cannot take"),
+        ("cpu_ms,gpu_ms\n1,2\n", "'cpu ms' and 'gpu ms' could each be"),
+        ("time_s\n1\n2\n3\n4\n5\n6\n7\n", "only ever rises"),
+        ("step,loss\n1,5\n", "no timings were found"),
+        ('{"log_history": [{"loss": 1}]}', "holds no timings"),
+        ('{"results": [{"command": "x", "times": [1], "exit_codes": [1]}]}', "failed in 1 of its runs"),
+        ('{"results": [{"command": "x"}]}', "looks like hyperfine"),
+        ('{"results": [{"command": "x", "times": [1', "cut short"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause_and_nothing_is_written(write, tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"bad.txt: .*{message}"):
+        import_files([write("good.csv", CLEAN), write("bad.txt", text)], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@given(st.lists(st.floats(0.5, 0.59), min_size=1, max_size=30), st.sampled_from([(",", "."), (";", ","), ("\t", ",")]))
+def test_any_steady_times_come_back_whole(tmp_path_factory, times, marks):
+    rows = [marks[0].join([str(step), repr(time).replace(".", marks[1])]) for step, time in enumerate(times)]
+    (file := tmp_path_factory.mktemp("csv") / "t.csv").write_text("\n".join([f"step{marks[0]}seconds", *rows]))
+    assert statistics.fmean(read_file(file)[0].processes[0].seconds) == pytest.approx(statistics.fmean(times))
+
+
+def test_an_import_joins_measured_runs_and_its_file_is_sealed(write, tmp_path, fairstep):
+    write_run(tmp_path / "out", Side("a"), Side("b"))
+    for _ in range(2):
+        status, printed, _ = fairstep(
+            "import", write("<b>.csv", "time\n5\n6\n"), "--unit=ms", "--out", tmp_path / "out"
+        )
+    assert (status, "imported/<b>" in printed, "laptop/b" in printed) == (0, True, True)
+    assert "imported/&lt;b&gt;" in (tmp_path / "out/report.html").read_text()
+    (steps,) = tmp_path.glob("out/imported/*/cases/*/*/steps.jsonl")
+    steps.write_text(steps.read_text().replace("0.005", "0.004"))
+    status, printed, _ = fairstep("audit", tmp_path / "out")
+    assert (status, "steps.jsonl has changed" in printed) == (1, True)
