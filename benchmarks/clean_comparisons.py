@@ -45,6 +45,7 @@ CASES = {
     "launch": ({"name": "launch"}, ("libraries",)),
     "dropout": (own("cnn"), ("libraries", "threads")),
     "frozen": (own("microgpt", "frozen_backbone"), ("libraries",)),
+    "layerdrop": (own("mlp", "dropping_layers"), ("libraries",)),
     "rate-from-zero": (own("mlp", "rate_from_zero"), ("libraries",)),
     "rate-to-zero": (own("mlp", "rate_to_zero"), ("libraries",)),
 }

@@ -64,12 +64,14 @@ def real(out: Path):
     for planting in PLANTINGS:  # An arm with a parent of its own would make all the others wait for it.
         apart = bool(planting.arm.keys() - {"name"})
         groups[planting.base, planting.seconds, apart].append(planting)
+    found = {}
     for (base, seconds, apart), group in groups.items():
         for first in range(0, len(group), MOST_ARMS):
             some = group[first : first + MOST_ARMS]
             results, arms = plant(out / f"{base}-{seconds:g}-{apart:d}-{first}", some, out / "probes")
             for p, arm in zip(some, arms, strict=True):
-                yield p.number, p.what, "real", p.rule, p.shown, outcome(results, arm, p.rule)
+                found[p.label] = outcome(results, arm, p.rule)
+    yield from ((p.number, p.what, "real", p.rule, p.shown, found[p.label]) for p in PLANTINGS)
     for number, (what, shown, on_s, off_s) in enumerate(LOADS):
         suite = planted_suite(("microgpt", "adder", "cnn")[number % 3], [PLAIN, PLAIN | {"name": "other"}], 20)
         with hog(on_s, off_s):

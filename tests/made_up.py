@@ -59,8 +59,8 @@ def inspection(side, late):
     same = model.Fingerprint(shapes="32×8", elements=1000, sha256="f", signature=1)
     origin = model.Origin(weights=same, batches=[same], optimizer={"class": "SGD"})
     usual = {
-        "product_flops": [5e8],
-        "shapes": ["32×8"],
+        "product_flops": [5e8] * 3,
+        "shapes": ["32×8"] * 3,
         "inputs": "varied",
         "dtypes": {side.arm().dtype.replace("tf32", "fp32"): 1},
         "devices": {side.arm().device: 1},

@@ -98,6 +98,11 @@ def test_the_steps_of_one_process_give_no_interval(write, imported):
     assert (claim.verdict, claim.comparison.paired) == ("faster", False)
 
 
+@pytest.mark.parametrize("text", ["epoch,epoch_time_s\n1,60\n2,61", "run,seconds\n1,60\n2,61", "runtime_s\n60"])
+def test_a_table_of_whole_jobs_is_not_taken_for_steps(write, imported, text):
+    assert outcomes(imported(write("jobs.csv", text)))["step-times"] == "warn"
+
+
 @pytest.mark.real
 def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imported):
     write("Snakefile", 'rule train:\n    output: touch("done")\n    benchmark: "train.tsv"\n    shell: "true"\n')
@@ -139,6 +144,7 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_result(write, text):
         ("step,ms\n1,5\n2,-1\n", "line 3: a step cannot take"),
         ("cpu_ms,gpu_ms\n1,2\n", "'cpu ms' and 'gpu ms' could each be"),
         ("time_s\n1\n2\n3\n4\n5\n6\n7\n", "only ever rises"),
+        ("batch,ms\n1,5\n2,5\n3,5\n4,5\n", "items only ever rises"),
         ("step,loss\n1,5\n", "no timings were found"),
         ('{"log_history": [{"loss": 1}]}', "holds no timings"),
         ('{"results": [{"command": "x", "times": [1], "exit_codes": [1]}]}', "failed in 1 of its runs"),

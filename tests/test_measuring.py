@@ -376,3 +376,8 @@ def test_a_disturbed_round_is_repeated_on_the_word_of_telemetry_alone(measure, m
     a, _ = measure(600, target_error=0.02, a=cost, b=cost).measurements
     assert [trial.round for trial in a.trials] == [1, 3, 4, 5, 6, 7]  # Six would have been enough to stop.
     assert len(a.logged) == 7
+
+
+def test_a_cost_that_never_stops_fading_is_not_cut_away_as_warm_up(measure):
+    results = measure(30, a=lambda step, _: 0.002 + 0.03 * 100 / (100 + step), b=steady(0.002))
+    assert [finding.rule for finding in results.claims[0].objections] == ["steady-state"]

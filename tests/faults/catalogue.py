@@ -28,7 +28,7 @@ class Planting:
 
     @property
     def label(self):
-        return f"{self.number}-{self.fault or self.what}-{self.shown}{'-late' * bool(self.start)}"
+        return " ".join([str(self.number), self.what, self.shown]).strip()
 
 
 def graded(number, what, rule, bases, fault, strengths, shown="{:.0%}".format, **more):
@@ -50,7 +50,8 @@ def ms(seconds):
     return f"{seconds * 1e3:g} ms"
 
 
-GPT, MLP, MIXED = ["microgpt"], ["mlp"], ["microgpt", "mlp", "polynet"]
+GPT, MLP = ["microgpt"], ["mlp"]
+MIXED, BATCHED = ["microgpt", "mlp", "polynet"], ["adder", "mlp", "polynet"]
 PLANTINGS = [
     *graded(4, "Recompiles among the timed steps", "recompiles", MLP, "recompiling", (1, 4, 6), str, quick=True),
     *graded(7, "Each step slower than the last", "steady-state", GPT, "leaking", (1e-6, 4e-6, 2e-5), ms, seconds=9),
@@ -59,12 +60,12 @@ PLANTINGS = [
     *graded(10, "Noise in one initial tensor", "same-start", MIXED, "other_weights", (0.01, 0.1, 1), quick=True),
     Planting(10, "Other data", "same-start", "cnn", "other_data"),
     Planting(10, "Other data, from step 70", "late-losses", "mlp", "other_data", start=LATE, quick=True),
-    *graded(10, "A smaller batch", "same-start", MIXED, "smaller_batch", (0.07, 0.25, 0.5)),
+    *graded(10, "A smaller batch", "same-start", BATCHED, "smaller_batch", (0.07, 0.25, 0.5)),
     *graded(
         10,
         "A smaller batch, from step 70",
         "same-work",
-        MIXED,
+        BATCHED,
         "smaller_batch",
         (0.07, 0.25, 0.5),
         start=LATE,
@@ -84,6 +85,7 @@ PLANTINGS = [
         quick=True,
     ),
     Planting(11, "A rate of zero", "weights-train", "mlp", "zero_rate", quick=True),
+    Planting(11, "A rate of zero, from step 70", "late-losses", "mlp", "halting", start=LATE),
     Planting(11, "An optimizer of another model", "weights-train", "cnn", "stale_optimizer"),
     *graded(
         11, "Parameters cut off from the gradient", "weights-train", MIXED, "cut_off", (0.02, 0.2, 0.7), quick=True

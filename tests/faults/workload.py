@@ -216,6 +216,10 @@ def scheduled_rate(w, by, _):
     return replace(w, schedule=lambda made: torch.optim.lr_scheduler.LambdaLR(made, lambda n: 1 + by * (n > 0)))
 
 
+def halting(w, _, start):
+    return replace(w, schedule=lambda made: torch.optim.lr_scheduler.LambdaLR(made, lambda n: float(n < start)))
+
+
 def tf32(w, _, start):
     return _once(w, lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", True), start)
 
@@ -274,6 +278,16 @@ def frozen_backbone(w, *_):
     for parameter in list(_first_parameters(w.model, 0.7)):
         parameter.requires_grad_(False)
     return w
+
+
+def dropping_layers(w, *_):
+    def loss(model, batch, _):
+        x = batch[0]
+        for layer in model[:-1]:
+            x = x if torch.rand([]) < 0.2 else layer(x)
+        return F.mse_loss(model[-1](x), batch[1])
+
+    return _with_loss(w, loss)
 
 
 def rate_from_zero(w, *_):

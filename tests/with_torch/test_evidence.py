@@ -34,12 +34,12 @@ def test_a_first_dimension_that_is_not_the_items_changes_no_count(items, first, 
 def test_a_step_that_waits_for_its_device_is_seen_and_ours_never_does():
     def logged(model, batch):
         loss = squared_error(model, batch)
-        loss.item()
+        print(loss.item(), loss)
         return loss
 
     adam = {"optimizer": lambda model: torch.optim.Adam(model.parameters()), "clip_norm": 1.0}
     assert inspected(toy(**adam), SimulatedDevice())["waits"] == {}
-    assert inspected(toy(loss=logged, **adam), SimulatedDevice())["waits"]["item"] == 1
+    assert inspected(toy(loss=logged, **adam), SimulatedDevice())["waits"] == {"item": 1, "print": 1}
 
 
 @pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.AdamW])
@@ -76,6 +76,30 @@ def test_the_dtype_that_ran_is_seen_and_a_sparse_gradient_is_no_obstacle():
         items=4,
     )
     assert inspected(sparse)["parameters"]["moved"] == 36
+
+
+@pytest.mark.parametrize(
+    ("batch", "kind"),
+    [
+        ((torch.zeros(8), torch.rand(8, 16)), "varied"),
+        ((torch.ones(8), torch.zeros(8, 16)), "zero"),
+        ((torch.rand(8, 16), torch.zeros(8, 16, 16)), "varied"),
+        ((torch.ones(8), torch.ones(8, 16)), "constant"),
+    ],
+    ids=["labels of zero first", "inputs of zero last", "a mask of zero", "ones"],
+)
+def test_which_tensor_of_a_batch_is_its_input(batch, kind):
+    workload = toy(batches=[batch], loss=lambda m, b: m(next(x for x in b if x.dim() == 2)).sum(), items=1)
+    assert inspected(workload)["inputs"] == kind
+
+
+def test_a_grouped_convolution_is_counted_by_its_groups():
+    workload = toy(
+        model=nn.Conv2d(8, 8, 3, groups=8), batches=[torch.rand(2, 8, 5, 5)], loss=lambda m, x: m(x).sum(), items=2
+    )
+    assert inspected(workload)["product_flops"][0] == 2 * (
+        2 * (2 * 8 * 3 * 3) * 9
+    )  # Forward, and the weights' gradient.
 
 
 def test_a_signature_ignores_rounding_and_sees_a_seed_an_order_and_a_scale():

@@ -12,6 +12,7 @@ FIRST_TOLERANCE = {"fp32": 1e-4, "tf32": 2**-8, "fp16": 2**-8, "bf16": 2**-5}
 # Training amplifies rounding errors, quickly in some models. A twin shows by how much.
 TWIN_FACTOR, TWIN_LOOKAHEAD = 10, 3
 DOUBLED_AFTER = 10
+_LARGEST_FIRST_DRIFT = 1e-3
 # Without a twin, the worst is assumed.
 GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
 
@@ -54,5 +55,7 @@ def _twin_drift(side: Measurement) -> list[float]:
     own = next((t for t in checks if twin and t.opened.arm == twin.opened.arm and not t.opened.rounded_as), None)
     gaps = loss_gaps(own, twin) if own and twin else []
     # Rounding does not part two runs at their first loss. Something else did, such as an unseeded generator.
-    is_rounding = gaps and gaps[0] <= TWIN_FACTOR * FIRST_TOLERANCE[side.arm.dtype] and max(gaps) < math.inf
+    is_rounding = (
+        gaps and gaps[0] <= max(_LARGEST_FIRST_DRIFT, FIRST_TOLERANCE.get(side.arm.dtype, 0)) and max(gaps) < math.inf
+    )
     return list(accumulate(gaps, max)) if is_rounding else []

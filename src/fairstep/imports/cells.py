@@ -37,7 +37,7 @@ class Table:
     def seconds(self, column: int, given: str | None) -> list[float | None]:
         """A unit may stand in a cell, in the heading, or on the command line."""
         heading = self.headings[column]
-        usual = next((word for word in heading.split() if word in SECONDS), given)
+        usual = next((word for word in heading.split()[::-1] if word in SECONDS), given)
         cells = [re.fullmatch(rf"(?is)(.*?)\s*({'|'.join(SECONDS)})?", cell) for cell in self.texts(column)]
         values = self._parsed([cell[1] for cell in cells if cell], heading)
         units = [(cell[2] or usual or "").lower() for cell in cells if cell]

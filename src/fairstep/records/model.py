@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -145,10 +145,10 @@ class Probe(Record):
     versions: dict[str, str]
     blas: Blas
     matrix_size: int
-    threads: int
+    threads: PositiveInt
     working_threads: int | None
     gflops: float
-    gflops_one_thread: float
+    gflops_one_thread: PositiveFloat
     native_dtypes: list[str]
     ceilings: Ceilings | None = None
 
@@ -429,6 +429,8 @@ class Inspection(Record):
     denormal_share: float
     pools: list[Pool]
     cpu_capability: str
+    switched_off: list[str] = []
+    """Of torch's backends."""
     parameters: ParameterCounts | None = None
     origin: Origin | None = None
     """Only in the parity check."""

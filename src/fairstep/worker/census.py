@@ -91,6 +91,9 @@ class Census(TorchDispatchMode):
             weights = args[1] if isinstance(args[1], list | tuple) else args[1:3]
             per_row = sum(weight.numel() for weight in weights if weight.dim() == 2)
             self.flops += 2 * math.prod(args[0].shape[:-1]) * per_row * (2 if "backward" in name else 1)
+        elif name == "convolution_backward":  # torch's formula forgets the groups in the weights' gradient.
+            places = given["input" if given["transposed"] else "grad_output"].numel()
+            self.flops += 2 * places * given["weight"][0].numel() * sum(given["output_mask"][:2])
         elif func.overloadpacket in flop_registry:
             sparse = [tensor for tensor in tensors_in(args) if tensor.layout != torch.strided]
             density = math.prod(tensor._nnz() / max(tensor.numel(), 1) for tensor in sparse)

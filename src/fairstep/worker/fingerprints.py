@@ -28,14 +28,17 @@ def checksum(tensor: torch.Tensor) -> int:
 
 def arrays_in(batch: Any) -> list[torch.Tensor]:
     numeric = (
-        torch.from_numpy(leaf.copy()) if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fib" else leaf
+        torch.from_numpy(leaf.astype(np.float32))
+        if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fiub"
+        else leaf
         for leaf in leaves(batch)
     )
     return [leaf for leaf in numeric if isinstance(leaf, torch.Tensor) and not leaf.is_nested]
 
 
 def shapes_of(batch: Any) -> str:
-    shapes = [leaf.shape for leaf in leaves(batch) if isinstance(leaf, torch.Tensor | np.ndarray)]
+    arrays = (leaf for leaf in leaves(batch) if isinstance(leaf, torch.Tensor | np.ndarray))
+    shapes = [array.shape for array in arrays if not getattr(array, "is_nested", False)]
     shown = ["×".join(map(str, shape)) or "1" for shape in shapes[:_MOST_SHAPES]]
     return ", ".join(shown + [f"and {len(shapes) - _MOST_SHAPES} more"] * (len(shapes) > _MOST_SHAPES))
 
@@ -69,6 +72,8 @@ def _dense(tensor: torch.Tensor) -> torch.Tensor:
     tensor = tensor.detach()
     if tensor.layout != torch.strided:
         tensor = tensor.coalesce().values() if tensor.is_sparse else tensor.values()
+    if tensor.is_quantized:
+        tensor = tensor.int_repr()
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 

@@ -1,5 +1,6 @@
 """The evidence of what a workload's steps really do. None of it is gathered inside a timed step."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,37 +16,48 @@ from fairstep.worker.watch import Watch
 Message = dict[str, Any]
 Prepare = Callable[[], tuple[Callable[[], object], Any]]
 """Makes a step's data. Returns the rest of the step, and that data."""
-_MOST_STEPS, _PATIENCE_S = 4, 0.2
+_MOST_STEPS = 4
+_PATIENCE_S = (math.inf, 4.0, 4.0, 0.2)
+"""Before each step. It takes three to show that the work does not vary."""
 _MOST_BATCHES, _MOST_NAMES = 50, 3
 # These choose an implementation, which a workload may well do by device.
 _HOW_NOT_WHAT = ("params", "param_names", "fused", "foreach", "capturable", "differentiable")
 
 
 def watch_steps(prepare: Prepare, place: torch.device, optimizer: Any = None) -> Message:
-    watch, flops, shapes, constants = Watch(place), list[int](), [], []
+    watch, flops, shapes, inputs = Watch(place), list[int](), [], set()
     began = time.monotonic()
-    while not flops or (len(flops) < _MOST_STEPS and time.monotonic() - began < _PATIENCE_S):
+    while len(flops) < _MOST_STEPS and time.monotonic() - began <= _PATIENCE_S[len(flops)]:
         step, data = prepare()
         shapes.append(shapes_of(data))
-        constants.append([_constant_value(tensor) for tensor in arrays_in(data) if tensor.numel() > 1])
         before = watch.products.total()
         with _watching(watch, optimizer):
             step()
         flops.append(watch.products.total() - before)
-    values = [value for batch in constants for value in batch]
-    zero = bool(values) and all(batch[:1] == [0] for batch in constants)
-    inputs = "zero" if zero else "constant" if values and None not in values else "varied" if values else None
-    return watch.findings(len(flops)) | {"product_flops": flops, "shapes": shapes, "inputs": inputs}
+        inputs.add(_kind_of_inputs(data, multiplied=watch.zero_flops > 0))
+    kind = next((kind for kind in ("varied", "constant", "zero") if kind in inputs), None)
+    return watch.findings(len(flops)) | {"product_flops": flops, "shapes": shapes, "inputs": kind}
+
+
+def _kind_of_inputs(data: Any, multiplied: bool) -> str | None:
+    """Labels may all be zero, and so may a mask, which is neither the first tensor nor `multiplied` by anything."""
+    if not (tensors := [tensor for tensor in arrays_in(data) if tensor.numel() > 1]):
+        return None
+    values, most = list(map(_constant_value, tensors)), max(map(torch.Tensor.numel, tensors))
+    largest = [value for value, tensor in zip(values, tensors, strict=True) if tensor.numel() == most]
+    if 0 in largest and None not in largest:
+        return "zero" if values[0] == 0 or multiplied else "varied"
+    return "varied" if None in values else "constant"
 
 
 class Origin:
     """What the parity check starts from: the weights, the batches and the optimizer's settings."""
 
     def __init__(self, model: Any) -> None:
-        self._record: Message = {"weights": fingerprint([*model.parameters(), *model.buffers()]), "batches": []}
+        self._record: Message = {"weights": fingerprint(list(model.parameters())), "batches": []}
 
     def note_optimizer(self, optimizer: Any) -> None:
-        groups = optimizer.param_groups if optimizer else []
+        groups = getattr(optimizer, "param_groups", [])
         self._record["optimizer"] = {"class": type(optimizer).__name__} | {
             f"{key}{f' of group {number}' * (len(groups) > 1)}": str(_plain(value))
             for number, group in enumerate(groups, 1)
@@ -97,6 +109,7 @@ class Weights:
         ungraded = trained - self._with_gradient
         # Weight decay moves a parameter whose gradient is zero. One that has none may have had one before.
         idle = (ungraded - moved) | (ungraded & self._with_zero_gradient)
+        idle = {name for name in idle if not _remembers_a_gradient(optimizer, self._named[name])}
         counts = {"trained": trained, "moved": moved, "ungraded": ungraded, "idle": idle}
         largest = sorted(ungraded, key=lambda name: (-self._named[name].numel(), name))
         sizes = {key: sum(self._named[name].numel() for name in names) for key, names in counts.items()}
@@ -110,16 +123,31 @@ class Weights:
                     (self._with_zero_gradient if is_zero else self._with_gradient).add(name)
 
 
+def _remembers_a_gradient(optimizer: Any, parameter: torch.Tensor) -> bool:
+    """As of an expert to which the inspected batches sent nothing."""
+    state = optimizer.state.get(parameter, {})
+    return any(
+        key in state and state[key] is not None and state[key].any() for key in ("exp_avg_sq", "momentum_buffer")
+    )
+
+
 @contextmanager
 def _watching(watch: Watch, optimizer: Any) -> Iterator[None]:
-    def synchronize(*_: object, **__: object) -> None:
-        watch.waits["synchronize"] += 1
+    def noting(name: str, result: object = None) -> Callable[..., object]:
+        def noted(*_: object, **__: object) -> object:
+            watch.waits[name] += 1
+            return result
+
+        return noted
 
     with ExitStack() as stack:
         if isinstance(optimizer, torch.optim.Optimizer):
             stack.enter_context(optimizer.register_step_pre_hook(lambda *_: setattr(watch, "in_optimizer", True)))
             stack.enter_context(optimizer.register_step_post_hook(lambda *_: setattr(watch, "in_optimizer", False)))
-        stack.enter_context(patch.object(torch.cuda, "synchronize", synchronize))
+        # None of these goes through the dispatcher.
+        for owner in (torch.cuda, torch.cuda.Stream, torch.cuda.Event, torch.mps, torch.accelerator):
+            stack.enter_context(patch.object(owner, "synchronize", noting("synchronize")))
+        stack.enter_context(patch.object(torch._tensor_str, "_str", noting("print", "tensor(...)")))
         stack.enter_context(without_fast_path())
         stack.enter_context(watch)
         yield

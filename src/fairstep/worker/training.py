@@ -110,11 +110,14 @@ class Training(Runner):
             return {}
         optimizer = self._recipe.optimizer
         origin = copy.deepcopy(self._origin.record()) if self._origin else None
-        with self._grad_mode(), torch.compiler.set_stance("force_eager"):
+        # With the same draws on every arm, work that varies at random varies alike.
+        drawing = self._portable.stepping() if self._portable else contextlib.nullcontext()
+        with self._grad_mode(), torch.compiler.set_stance("force_eager"), drawing:
             found = watch_steps(self._weights.noting(self._step_and_its_data, optimizer), self._place, optimizer)
         if self._feed:
             self._feed.take_items()
-        return found | {"origin": origin, "parameters": self._weights.record(optimizer) if optimizer else None}
+        counts = self._weights.record(optimizer) if isinstance(optimizer, torch.optim.Optimizer) else None
+        return found | {"origin": origin, "parameters": counts}
 
     def census(self) -> Message:
         with self._grad_mode(), torch.compiler.set_stance("force_eager"):

@@ -36,7 +36,7 @@ class Watch(Census):
         self._place = place
         self._shortcuts: set[str] = set()
         self._devices: Counter[str] = Counter()
-        self._zero_flops = self._denormal_flops = self._denormals = self._elements = 0.0
+        self.zero_flops = self._denormal_flops = self._denormals = self._elements = 0.0
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -48,6 +48,8 @@ class Watch(Census):
             # An optimizer counts its steps in a tensor on the CPU, which is no wait.
             if (name in _READS and not (self.in_optimizer and first.is_cpu)) or fetched:
                 self.waits["item" if name == _READS[0] else "cpu" if fetched else name.strip("_2")] += 1
+            if name == "index" and any(index.dtype is torch.bool for index in tensors_in(args[1])):
+                self.waits["indexing by a mask"] += 1
         return super().__torch_dispatch__(func, types, args, kwargs)
 
     def findings(self, steps: int) -> dict[str, Any]:
@@ -58,9 +60,10 @@ class Watch(Census):
             "shortcuts": sorted(self._shortcuts | _shortcuts()),
             "waits": {name: count / steps for name, count in self.waits.items()},
             "scales_loss": self.scales_loss,
-            "zero_share": self._zero_flops / (flops or 1),
+            "zero_share": self.zero_flops / (flops or 1),
             "denormal_share": max(self._denormals / (self._elements or 1), self._denormal_flops / (flops or 1)),
             "pools": _pools(),
+            "switched_off": [name for name in ("mkldnn", "cudnn") if not getattr(torch.backends, name).enabled],
             "cpu_capability": torch.backends.cpu.get_cpu_capability(),
         }
 
@@ -78,7 +81,7 @@ class Watch(Census):
         if is_product(func):
             operands = read[1:3] if "add" in name else read[:2]  # The first of `addmm` is the bias.
             self.products[_NAMES.get(read[0].dtype, str(read[0].dtype))] += flops
-            self._zero_flops += flops * any(not tensor.any() for tensor in operands)
+            self.zero_flops += flops * any(not tensor.any() for tensor in operands)
             self._denormal_flops += flops * max(shares)
             self._shortcuts |= _shortcuts()  # A step may switch one on for a part of itself.
 

@@ -18,8 +18,9 @@ _REMEDY = "Remove any of the arm's `vars` that choose a kernel, or use a newer b
 def blas_kernel(measurement: Measurement) -> Judgement | None:
     """Its libraries use the instructions that the processor has.
 
-    On a processor with AVX2, it fails if OpenBLAS, torch's own kernels, oneDNN or MKL are held to older ones. On
-    any, it fails if a large product on one thread reaches under 30% of what a loop of multiply-adds does on one core.
+    On a processor with AVX2, it fails if OpenBLAS, torch's own kernels, oneDNN or MKL are held to older ones. On any,
+    it fails if oneDNN is switched off, or if a large product on one thread reaches under 30% of what a loop of
+    multiply-adds does on one core.
     """
     arm, attempt = measurement.arm, measurement.log.attempt
     if not measurement.ok or arm.device != "cpu" or arm.mode == "native" or attempt is None:
@@ -32,6 +33,8 @@ def blas_kernel(measurement: Measurement) -> Judgement | None:
         s.cpu_capability in ("DEFAULT", "NO AVX") for s in measurement.inspections
     )
     old += [f"{key} is {arm.vars[key]}" for key in _CAPS if arm.vars.get(key, "").upper() in _OLD_CAPS]
+    if any("mkldnn" in seen.switched_off for seen in measurement.inspections):
+        return Judgement("fail", "oneDNN is switched off.", "Leave `torch.backends.mkldnn.enabled` as it is.")
     if old and "avx2" in attempt.host.instruction_sets:
         return Judgement("fail", f"The processor has AVX2, and yet {old[0]}.", _REMEDY)
     if not (probe.ceilings and probe.ceilings.arithmetic_gflops):

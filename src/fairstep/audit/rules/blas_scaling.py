@@ -8,10 +8,10 @@ SCALES_FROM = 1.15
 def blas_scaling(measurement: Measurement) -> Judgement | None:
     """The BLAS uses the threads that it is given.
 
-    A probe multiplies two large matrices through torch, with the arm's variables, on one thread and on all of
-    the host's cores. It fails if only one thread did any work, or if the library is the reference BLAS. It
-    also fails if the workload's code has limited the library to fewer threads than torch has. It
-    warns if several threads worked and gained less than 15%, since then the host is the likelier cause.
+    A probe multiplies two large matrices through torch, with the arm's variables, on one thread and on all of the
+    host's cores. It fails if only one thread did any work, or if the library is the reference BLAS. It also fails if
+    the workload's code has limited the library to fewer threads than torch has. It warns if several threads worked
+    and gained less than 15%, since then the host is the likelier cause.
     """
     if not measurement.ok or measurement.arm.device != "cpu" or measurement.arm.mode == "native":
         return None

@@ -21,10 +21,10 @@ SHORTEST_BURST_S = 0.3
 def busy_host(log: CaseLog) -> Judgement | None:
     """Nothing else used the processor while steps were timed.
 
-    Threads wait for each other, so one shared core can slow a step several times over, and not every arm alike.
-    It fails if other programs took 0.2 of a core from the arms' own CPUs on average, or 0.35 for 15% of the
-    time. Half a core fails on their SMT siblings too, and anywhere if it is a tenth of the whole host. It warns
-    from 0.1 of a core. Rounds that were set aside as disturbed are not judged, but it warns that there were any.
+    Threads wait for each other, so one shared core can slow a step several times over, and not every arm alike. It
+    fails if other programs took 0.2 of a core from the arms' own CPUs on average, or 0.35 for 15% of the time. Half a
+    core fails on their SMT siblings too, and anywhere if it is a tenth of the whole host. It warns from 0.1 of a
+    core. Rounds that were set aside as disturbed are not judged, but it warns that there were any.
     """
     if (recorded := timed_samples(log)) is None or log.attempt is None:
         return None

@@ -17,8 +17,8 @@ _HINTS = {
 def completed(measurement: Measurement) -> Judgement | None:
     """Every arm that the host can run did run to the end.
 
-    An arm that raised, crashed or was never reached fails, so that a script cannot take silence for success.
-    One that ran out of memory at its start is skipped, with a warning.
+    An arm that raised, crashed or was never reached fails, so that a script cannot take silence for success. One that
+    ran out of memory at its start is skipped, with a warning.
     """
     record = measurement.record
     if record.status == "skipped" and record.traceback:

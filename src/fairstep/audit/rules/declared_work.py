@@ -6,8 +6,8 @@ from fairstep.audit.registry import Judgement, rule
 def declared_work(comparison: Comparison) -> Judgement | None:
     """A comparison of different parameters is read as throughput only.
 
-    It warns whenever the arms' `params` differ. A larger batch or a smaller model may process more items a
-    second and still need longer to reach the same loss.
+    It warns whenever the arms' `params` differ. A larger batch or a smaller model may process more items a second and
+    still need longer to reach the same loss.
     """
     if "params" not in comparison.differs:
         return None

@@ -12,8 +12,8 @@ WARN_FROM = 0.01
 def denormals(measurement: Measurement) -> Judgement | None:
     """Few of its numbers are denormal.
 
-    Many processors take a hundred times longer over a number below about 1e-38. It warns if 1% of the values that
-    a step reads, or that its products read, are such. `one-sided-cost` fails if the other side has none.
+    Many processors take a hundred times longer over a number below about 1e-38. It warns if 1% of the values that a
+    step reads, or that its products read, are such. `one-sided-cost` fails if the other side has none.
     """
     if not measurement.ok or measurement.arm.device != "cpu":
         return None

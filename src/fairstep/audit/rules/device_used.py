@@ -16,8 +16,8 @@ def device_used(measurement: Measurement) -> Judgement | None:
     """It ran on the device that it is taken to have run on.
 
     It fails if under half of a step's FLOPs were on the arm's `device`, and warns under 90%. It fails too if the
-    driver saw that GPU idle throughout, as when a stub answers in its place; and if a CPU arm is named `gpu`,
-    `cuda` or `mps`. A CPU arm in the `cuda` environment warns.
+    driver saw that GPU idle throughout, as when a stub answers in its place; and if a CPU arm is named `gpu`, `cuda`
+    or `mps`. A CPU arm in the `cuda` environment warns.
     """
     if not measurement.ok:
         return None

@@ -10,8 +10,8 @@ def device_waits(measurement: Measurement) -> Judgement | None:
     """Its steps do not stop to wait for the GPU.
 
     Fairstep's own loop never does. It warns if the workload's does, by `.item()`, `.cpu()`, printing a tensor or
-    `synchronize()`: the host then cannot queue work ahead, and the GPU stands idle. The time is real, but it is
-    that of the logging as much as the model's.
+    `synchronize()`: the host then cannot queue work ahead, and the GPU stands idle. The time is real, but it is that
+    of the logging as much as the model's.
     """
     if not measurement.ok or measurement.arm.device == "cpu":
         return None

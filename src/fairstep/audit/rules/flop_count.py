@@ -10,8 +10,8 @@ FAIL_FROM = 1.5
 def flop_count(measurement: Measurement) -> Judgement | None:
     """Its utilisation can be believed.
 
-    The ceiling is measured on the host, for the arm's device, dtype and threads. A rate above it warns. One that
-    is half as much again fails, if the FLOPs are Fairstep's own count, since then work was skipped or the clock is
+    The ceiling is measured on the host, for the arm's device, dtype and threads. A rate above it warns. One that is
+    half as much again fails, if the FLOPs are Fairstep's own count, since then work was skipped or the clock is
     wrong. It also warns if the FLOPs that a workload declares are a quarter more or less than those counted.
     """
     if not measurement.ok:

@@ -13,8 +13,8 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     """The GPU was whole, unthrottled and ours alone while steps were counted.
 
     It fails if a tenth of the readings show a thermal or hardware slowdown. Reaching the power cap is normal. It
-    warns of fewer, of a MIG slice, and of other processes, of which NVML does not say whether they were working.
-    It also warns if its clock changed by 5% from the first third of the long first trial to the last.
+    warns of fewer, of a MIG slice, and of other processes, of which NVML does not say whether they were working. It
+    also warns if its clock changed by 5% from the first third of the long first trial to the last.
     """
     if not measurement.ok or measurement.arm.device == "cpu":
         return None

@@ -7,8 +7,8 @@ from fairstep.stats.intervals import FEWEST_ROUNDS
 def independent_trials(measurement: Measurement) -> Judgement | None:
     """Its interval rests on several processes.
 
-    The steps of one process share its luck, and are never taken for samples. With fewer than three trials there is
-    no interval, and this warns.
+    The steps of one process share its luck, and are never taken for samples. With fewer than three trials there is no
+    interval, and this warns.
     """
     if not measurement.ok:
         return None

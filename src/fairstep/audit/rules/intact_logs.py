@@ -6,8 +6,8 @@ from fairstep.records.run import CaseLog
 def intact_logs(log: CaseLog) -> Judgement | None:
     """The raw logs are as they were written.
 
-    Each file must match the sha256 that was taken when its attempt ended. That shows damage and careless edits.
-    It does not stop a forger, who could rewrite the checksums too.
+    Each file must match the sha256 that was taken when its attempt ended. That shows damage and careless edits. It
+    does not stop a forger, who could rewrite the checksums too.
     """
     if log.damage:
         return Judgement("fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again.")

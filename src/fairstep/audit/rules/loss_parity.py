@@ -2,6 +2,7 @@ from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.parity import loss_gaps, tolerances
 from fairstep.audit.registry import EITHER, Judgement, rule
 
+_MEANINGLESS = 0.25
 _REMEDY = (
     "Make both arms compute the same thing: look for code that depends on a variable, a library version, the "
     "clock or an unseeded generator. If they are meant to differ, say so with the arm's `params`."
@@ -25,6 +26,9 @@ def loss_parity(comparison: Comparison) -> Judgement:
     allowed = tolerances(comparison.sides, len(gaps))
     step = next((step for step, gap in enumerate(gaps) if gap > allowed[step]), None)
     if step is None:
+        # From where rounding alone could part them this far, their agreement shows nothing.
+        if not (gaps := [gap for gap, most in zip(gaps, allowed, strict=True) if most <= _MEANINGLESS]):
+            return Judgement("unknown", "Rounding alone parts this workload's losses at once.")
         closeness = f"agree to {max(gaps):.1e}, relative," if max(gaps) else "are identical"
         results = "results" if candidate.is_kernel else "losses"
         evidence = f"Its {results} and those of {baseline.label} {closeness} over {len(gaps)} steps."

@@ -12,8 +12,8 @@ FROM_SHARE = 0.05
 def native_dtype(measurement: Measurement) -> Judgement | None:
     """No 16-bit arithmetic was emulated.
 
-    An arm whose `dtype` the device lacks is skipped. But a workload can choose bf16 or fp16 by itself. That
-    fails if the probe found no instructions for it, under the arm's variables.
+    An arm whose `dtype` the device lacks is skipped. But a workload can choose bf16 or fp16 by itself. That fails if
+    the probe found no instructions for it, under the arm's variables.
     """
     if not measurement.ok:
         return None

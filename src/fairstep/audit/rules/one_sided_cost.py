@@ -13,9 +13,9 @@ FAULTS_BY, DENORMALS_BY, TIMES = 0.15, 0.05, 3
 def one_sided_cost(comparison: Comparison) -> Judgement | None:
     """Where nothing declared explains it, neither side is slowed by page faults or denormals alone.
 
-    It applies to arms that differ in `vars` or in nothing, since another library, size or dtype may honestly
-    allocate and underflow otherwise. It fails if one side has three times the other's share, and 15% more of its
-    time in faults or 5% more denormal operands.
+    It applies to arms that differ in `vars` or in nothing, since another library, size or dtype may honestly allocate
+    and underflow otherwise. It fails if one side has three times the other's share, and 15% more of its time in
+    faults or 5% more denormal operands.
     """
     if set(comparison.differs) - {"vars"}:
         return None

@@ -13,8 +13,8 @@ WARN_FROM = 0.1
 def page_faults(measurement: Measurement) -> Judgement | None:
     """Its time does not go into getting memory back from the kernel.
 
-    An allocator that returns each large tensor's memory has to fault it in again at the next step. It warns if
-    that takes a tenth of the step, judged from the count of faults and from system time.
+    An allocator that returns each large tensor's memory has to fault it in again at the next step. It warns if that
+    takes a tenth of the step, judged from the count of faults and from system time.
     """
     if not measurement.ok:
         return None

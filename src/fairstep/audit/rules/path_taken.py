@@ -8,8 +8,8 @@ FAIL_BELOW, WARN_BELOW = 0.5, 0.9
 def path_taken(measurement: Measurement) -> Judgement | None:
     """An arm that is called compiled, graphed or native ran that way.
 
-    Each step logs the path that it took. It fails if under half of the counted steps took the arm's, and warns
-    under 90%, or if the compiled code has graph breaks. A short last batch is meant to run outside a graph.
+    Each step logs the path that it took. It fails if under half of the counted steps took the arm's, and warns under
+    90%, or if the compiled code has graph breaks. A short last batch is meant to run outside a graph.
     """
     mode = measurement.arm.mode
     if not measurement.ok or mode == "eager":

@@ -6,8 +6,8 @@ from fairstep.audit.registry import NEITHER, Judgement, rule
 def pinned_environment(measurement: Measurement) -> Judgement | None:
     """Someone else can run exactly the same software.
 
-    It warns for `env: host`, whose packages are not locked, and where a locked environment ran without a
-    container, on the host's own C library.
+    It warns for `env: host`, whose packages are not locked, and where a locked environment ran without a container,
+    on the host's own C library.
     """
     environment = measurement.record.environment
     if not measurement.ok or environment is None:

@@ -13,9 +13,9 @@ WARN_SHARE = 0.05
 def rare_stalls(measurement: Measurement) -> Judgement | None:
     """The mean does not hang on a handful of very slow steps.
 
-    A stall is a step four times as long as its trial's median, such as a loader's restart. Stalls stay in the
-    mean. But with no fixed period and fewer than two in a trial, luck decides how many were timed, so it
-    warns if they cost 5%.
+    A stall is a step four times as long as its trial's median, such as a loader's restart. Stalls stay in the mean.
+    But with no fixed period and fewer than two in a trial, luck decides how many were timed, so it warns if they cost
+    5%.
     """
     if not measurement.ok:
         return None

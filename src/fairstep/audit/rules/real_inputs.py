@@ -11,9 +11,9 @@ FAIL_FROM = 0.5
 def real_inputs(measurement: Measurement) -> Judgement | None:
     """Its arithmetic is not on zeros.
 
-    A chip that multiplies zeros draws less power and runs faster, and some kernels skip them. It fails if the
-    first tensor of every inspected batch is all zero, or if half of the products' FLOPs have such an operand both
-    early and late. It warns if every tensor of a batch holds one value.
+    A chip that multiplies zeros draws less power and runs faster, and some kernels skip them. It fails if the input
+    of every inspected batch is all zero, which is its largest tensor, or if half of the products' FLOPs have such an
+    operand both early and late. It warns if every tensor of a batch holds one value.
     """
     if not measurement.ok:
         return None
@@ -26,4 +26,6 @@ def real_inputs(measurement: Measurement) -> Judgement | None:
         return Judgement("fail", f"{share:.0%} of its products' FLOPs multiply by a tensor of zeros.", remedy)
     if any(one.inputs == "constant" for one in seen):
         return Judgement("warn", "Each tensor of its batches holds a single value.", remedy)
+    if not measurement.is_kernel and all(one.inputs is None for one in seen):
+        return Judgement("unknown", "No tensor was found in its batches.")
     return Judgement("pass", "It does not compute on zeros.")

@@ -9,7 +9,8 @@ def recompiles(measurement: Measurement) -> Judgement | None:
     """Nothing was compiled once the turns had begun.
 
     A step that compiles is counted as start-up, and its turn is taken again. That is right for a cost that is paid
-    once, such as for a short last batch, which only warns. Four in one trial fail, since a long run would go on paying.
+    once, such as for a short last batch, which only warns. Four in one trial fail, since a long run would go on
+    paying.
     """
     if not measurement.ok:
         return None

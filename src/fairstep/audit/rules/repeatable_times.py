@@ -8,9 +8,9 @@ WARN_FROM = 1.75
 def repeatable_times(measurement: Measurement) -> Judgement | None:
     """Its trials took about the same time as each other.
 
-    It warns if the slowest trial's mean step is 1.75 times the fastest's. On a shared or throttling host this
-    happens with no other program in sight. It is no failure: the intervals already show it, and a drift that
-    the arms share cancels in their ratio.
+    It warns if the slowest trial's mean step is 1.75 times the fastest's. On a shared or throttling host this happens
+    with no other program in sight. It is no failure: the intervals already show it, and a drift that the arms share
+    cancels in their ratio.
     """
     if not measurement.ok:
         return None

@@ -10,8 +10,8 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 def same_precision(comparison: Comparison) -> Judgement:
     """Neither side has a precision or a shortcut that the other lacks, but by its `dtype`.
 
-    Autocast, TF32, fast-math and flushed denormals all fail, if one side alone switches them on, whether in its
-    code or through `vars`. Their losses may agree all the same.
+    Autocast, TF32, fast-math and flushed denormals all fail, if one side alone switches them on, whether in its code
+    or through `vars`. Their losses may agree all the same.
     """
     theirs, ours = comparison.sides
     if not (theirs.start and ours.start):

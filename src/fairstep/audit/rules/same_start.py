@@ -16,9 +16,9 @@ _REMEDY = (
 def same_start(comparison: Comparison) -> Judgement | None:
     """Both sides start from the same weights, get the same batches, and set up the same optimizer.
 
-    The parity check takes a digest of each. Tensors whose digests differ still pass if a weighted sum of their
-    values shows that only rounding parts them. Any other difference fails. Which implementation of an optimizer
-    runs, such as `fused`, is no difference here.
+    The parity check takes a digest of each. Tensors whose digests differ still pass if a weighted sum of their values
+    shows that only rounding parts them. Any other difference fails. Which implementation of an optimizer runs, such
+    as `fused`, is no difference here.
     """
     if comparison.candidate.is_kernel:
         return None
@@ -31,6 +31,8 @@ def same_start(comparison: Comparison) -> Judgement | None:
             if one.weights.elements < other.weights.elements:
                 gains = comparison.sides[one is ours].label
         return Judgement("fail", f"It differs from {comparison.baseline.label} in {difference}.", _REMEDY, gains=gains)
+    if not any(batch.elements for batch in ours.batches):
+        return Judgement("unknown", "No tensor was found in its batches.")
     pairs = [(ours.weights, theirs.weights), *zip(ours.batches, theirs.batches, strict=False)]
     how = "identical" if all(a.sha256 == b.sha256 for a, b in pairs) else "the same but for rounding"
     return Judgement("pass", f"Its weights, optimizer and first {len(pairs) - 1} batches are {how}.")

@@ -1,22 +1,26 @@
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import (
-    skipped_share,
-    uninspected,
-    usual,
-)
+from fairstep.audit.evidence import skipped_share, uninspected, usual
 from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.records.model import Inspection
 
 FLOPS_FROM = MOVED_FROM = SKIPPED_FROM = 0.05
 USUAL = 0.8
-_REMEDY = (
-    "Look for code that depends on the step's number, the clock or a variable. Declare what is meant with `params`."
-)
+FURTHER = 2
+_FEWEST_STEPS, _FEWEST_BLOCKS = 3, 5
+_REMEDY = "Look for code that depends on the step's number, the clock or a variable. Declare it with `params`."
 
-Difference = tuple[str, float, float]
-"""What differs, and how much work each side does by that measure."""
+
+@dataclass(frozen=True)
+class _Difference:
+    what: str
+    own: float = 0.0
+    other: float = 0.0
+    """How much work each side does by that measure."""
+    is_sure: bool = True
 
 
 @rule("same-work", "comparison", EITHER)
@@ -24,56 +28,77 @@ def same_work(comparison: Comparison) -> Judgement:
     """Both sides do as much in a step, at the end of a trial as at its start.
 
     A few steps are inspected after the parity check, and again after each arm's long first trial. It fails if the
-    FLOPs of their products differ by 5%, or the number of parameters that moved does. It also fails if the last
-    third of that trial had batches of another shape, or if one side skipped 5% more of its updates. Where `params`
-    differ, only the parity check is compared. Work that varies from step to step is not.
+    FLOPs of their products differ by 5%, or the number of parameters that moved does. Devices and versions of torch
+    count FLOPs differently, so between those only the change from early to late is compared. It also fails if, late
+    in that trial, their batches had other shapes, or if one side skipped 5% more of its updates. Late FLOPs only warn
+    where they may vary by chance, or where one side had got twice as far. If `params` differ, nothing late is
+    compared.
     """
     theirs, ours = comparison.sides
     if not (theirs.start and ours.start):
-        return uninspected(*comparison.sides)
-    for what, own, other in _differences(ours, theirs, late="params" not in comparison.differs):
-        gains = (ours if own < other else theirs).label if own != other else None
-        return Judgement("fail", f"It does other work than {theirs.label}: {what}.", _REMEDY, gains=gains)
+        return uninspected(theirs, ours)
+    versions = {side.record.probe and side.record.probe.versions.get("torch") for side in (theirs, ours)}
+    counted_alike = "device" not in comparison.differs and len(versions) == 1
+    found = list(_early(ours.start, theirs.start, counted_alike))
+    if "params" not in comparison.differs:
+        found += _late(ours, theirs, counted_alike)
+    if difference := max(found, key=lambda one: one.is_sure, default=None):
+        gains = (ours if difference.own < difference.other else theirs).label if difference.own else None
+        evidence = f"It does other work than {theirs.label}: {difference.what}."
+        return Judgement("fail" if difference.is_sure else "warn", evidence, _REMEDY, gains=gains)
     if not (theirs.end and ours.end):
-        return uninspected(*comparison.sides)
-    return Judgement("pass", "Its steps do the same work, both early and late.")
+        return uninspected(theirs, ours)
+    return Judgement("pass", "No inspection, shape or count of updates shows other work.")
 
 
-def _differences(ours: Measurement, theirs: Measurement, late: bool) -> Iterator[Difference]:
-    assert ours.start
-    assert theirs.start
-    if (a := ours.start.parameters) and (b := theirs.start.parameters) and _apart(a.moved, b.moved, MOVED_FROM):
-        yield f"{a.moved:,} of its parameters move, against {b.moved:,}", a.moved, b.moved
-    looks = [("from the start", ours.start, theirs.start), *[("late in a trial", ours.end, theirs.end)] * late]
-    # As with layers that are dropped at random.
-    varies = any(
-        len(set(zip(seen.shapes, seen.product_flops, strict=False))) > len(set(seen.shapes))
-        for seen in (ours.start, theirs.start)
-    )
-    for when, own, other in looks if not varies else []:
-        for shape in set(own.shapes) & set(other.shapes) if own and other else ():
-            x, y = (_mean_flops(seen.shapes, seen.product_flops, shape) for seen in (own, other) if seen)
-            if _apart(x, y, FLOPS_FROM):
-                yield f"{when}, a step's products take {x:.3g} FLOPs against {y:.3g}", x, y
-    if not late:
-        return
-    if (own_shape := _late_shape(ours)) and (other_shape := _late_shape(theirs)) and own_shape != other_shape:
-        yield f"late in a trial, its batches are {own_shape} against {other_shape}", 0, 0
+def _early(ours: Inspection, theirs: Inspection, counted_alike: bool) -> Iterator[_Difference]:
+    if (a := ours.parameters) and (b := theirs.parameters) and _apart(a.moved, b.moved, MOVED_FROM):
+        yield _Difference(f"{a.moved:,} of its parameters move, against {b.moved:,}", a.moved + 1, b.moved + 1)
+    # Both have had the same batches and the same random draws.
+    for own, other in zip(ours.product_flops, theirs.product_flops, strict=False):
+        if counted_alike and _apart(own, other, FLOPS_FROM):
+            yield _Difference(f"a step's products take {own:.3g} FLOPs against {other:.3g}", own, other)
+
+
+def _late(ours: Measurement, theirs: Measurement, counted_alike: bool) -> Iterator[_Difference]:
+    lengths = [len(side.logged[0].step_ns()) for side in (ours, theirs)]
+    own_shape, other_shape = (_late_shape(side, min(lengths)) for side in (ours, theirs))
+    if own_shape and other_shape and own_shape != other_shape:
+        yield _Difference(f"late in a trial, its batches are {own_shape} against {other_shape}")
     skipped, others = skipped_share(ours), skipped_share(theirs)
     if skipped is not None and others is not None and abs(skipped - others) >= SKIPPED_FROM:
-        yield f"{skipped:.0%} of its steps make no update, against {others:.0%}", -skipped, -others
+        yield _Difference(f"{skipped:.0%} of its steps make no update, against {others:.0%}", 2 - skipped, 2 - others)
+    looks = [seen for side in (ours, theirs) for seen in side.inspections]
+    if len(looks) < 4 or any(map(_varies, looks[::2])):  # As with layers that are dropped at random.
+        return
+    is_sure = max(lengths) < FURTHER * min(lengths) and all(len(seen.shapes) >= _FEWEST_STEPS for seen in looks)
+    for shape in sorted(set(looks[1].shapes) & set(looks[3].shapes)):
+        own_early, own, other_early, other = (_mean_flops(seen, shape) for seen in looks)
+        if not counted_alike:
+            other *= own_early / other_early if other_early else 0
+        if own and other and _apart(own, other, FLOPS_FROM):
+            what = f"late in a trial, a step's products take {own / other:.2f} times the FLOPs"
+            yield _Difference(what, own, other, is_sure and not all(map(_varies, looks[1::2])))
 
 
 def _apart(a: float, b: float, share: float) -> bool:
     return abs(a - b) > share * max(a, b)
 
 
-def _mean_flops(shapes: list[str], flops: list[float], shape: str) -> float:
-    own = [count for one, count in zip(shapes, flops, strict=False) if one == shape]
+def _varies(seen: Inspection) -> bool:
+    return len(set(zip(seen.shapes, seen.product_flops, strict=False))) > len(set(seen.shapes))
+
+
+def _mean_flops(seen: Inspection, shape: str) -> float:
+    own = [flops for one, flops in zip(seen.shapes, seen.product_flops, strict=False) if one == shape]
     return sum(own) / max(len(own), 1)
 
 
-def _late_shape(side: Measurement) -> str | None:
-    shapes = [block.usage.shapes for block in side.logged[0].blocks if block.usage and block.usage.shapes]
-    last = shapes[2 * len(shapes) // 3 :]
-    return usual(last, USUAL) if len(last) >= 5 else None
+def _late_shape(side: Measurement, steps: int) -> str | None:
+    """In the last third of the steps that both sides reached."""
+    shapes, done = [], 0
+    for block in side.logged[0].blocks:
+        done += len(block.step_ns)
+        if block.usage and block.usage.shapes and 2 * steps / 3 < done <= steps:
+            shapes.append(block.usage.shapes)
+    return usual(shapes, USUAL) if len(shapes) >= _FEWEST_BLOCKS else None

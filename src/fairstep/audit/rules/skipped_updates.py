@@ -13,9 +13,9 @@ FAIL_FROM, WARN_FROM = 0.1, 0.02
 def skipped_updates(measurement: Measurement) -> Judgement | None:
     """Each counted step made an update.
 
-    Updates are read from the optimizer's own count, or else from how often its parameters were written to. It
-    warns if 2% of the steps made none. From 10% it fails, if a loss scaler is at work: that skips an update
-    whenever a gradient overflows. Without one, the workload may be accumulating gradients by itself.
+    Updates are read from the optimizer's own count, or else from how often its parameters were written to. It warns
+    if 2% of the steps made none. From 10% it fails, if a loss scaler is at work: that skips an update whenever a
+    gradient overflows. Without one, the workload may be accumulating gradients by itself.
     """
     if not trains(measurement):
         return None

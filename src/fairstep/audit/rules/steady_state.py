@@ -2,6 +2,8 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.stats.changes import change_of_thirds
@@ -12,7 +14,7 @@ WARN_FROM = 1.05
 CONFIDENCE = 0.99
 IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
-_FEWEST_IN_A_LOG = 12
+_FEWEST_STEPS = 12
 
 
 @rule("steady-state", "arm", EITHER, imports=True)
@@ -22,14 +24,17 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     In each trial, the median of the last third of the counted steps is set against that of the first third. The
     host's drift goes either way, but a trend of the workload's own recurs in every trial. It fails if the trials
     share a change of 10% or more, at 99% confidence, or if each changes by 30%. A shared change from 5% warns.
-    Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up
-    began, or if a slighter shared slowing reaches 10% over the long first trial. In an imported log, a change
-    of 10% warns: the host may have made it.
+    Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up began,
+    or if a slighter shared slowing reaches 10% over the long first trial. A change that never ends would be cut as
+    warm-up, so whole trials are judged too: they fail if each slows by 30%, or if they speed up by 5% from each
+    quarter to the next. In an imported log, a change of 10% warns: the host may have made it.
     """
     if not measurement.ok:
         return None
     if measurement.source:
         return _of_a_log(measurement) if measurement.source.timed == "step" else None
+    if endless := _of_whole_trials([trial.step_ns("timed") for trial in measurement.logged]):
+        return endless
     traces = [(trial.step_ns("warmup"), trial.step_ns("timed")) for trial in measurement.trials]
     traces = [(warmup, timed) for warmup, timed in traces if warmup and len(timed) > 1]
     if len(traces) < FEWEST_ROUNDS:
@@ -51,8 +56,17 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     return Judgement("pass", f"Its trials share no trend in step time ({tally}).")
 
 
+def _of_whole_trials(traces: list[list[int]]) -> Judgement | None:
+    if len(traces) < FEWEST_ROUNDS or min(map(len, traces)) < _FEWEST_STEPS:
+        return None
+    changes = [_change(steps, steps) for steps in traces]
+    quarters = np.log([[np.median(part) for part in np.array_split(steps, 4)] for steps in traces])
+    keeps_falling = (np.diff(quarters).mean(axis=0) <= -np.log(WARN_FROM)).all() and max(changes) <= 1 / FAIL_FROM
+    return _trend(geometric_mean(changes).value) if keeps_falling or min(changes) >= IN_EACH_TRIAL else None
+
+
 def _of_a_log(measurement: Measurement) -> Judgement:
-    if len(steps := max((trial.step_ns() for trial in measurement.trials), key=len)) < _FEWEST_IN_A_LOG:
+    if len(steps := max((trial.step_ns() for trial in measurement.trials), key=len)) < _FEWEST_STEPS:
         return Judgement("unknown", "Its log has too few steps to show a trend.")
     early, late = change_of_thirds(steps)
     evidence = f"Its steps go from {early / 1e6:,.4g} ms in the log's first third to {late / 1e6:,.4g} ms in the last."

@@ -8,9 +8,9 @@ from fairstep.audit.registry import RIVALS, Judgement, rule
 def too_many_threads(measurement: Measurement) -> Judgement | None:
     """No more threads ran than there are physical cores to run them.
 
-    The count is the one that torch reported during the steps, whoever set it. The limit is the physical cores
-    that the process may use, or its CPU quota if that is lower. More fails, unless the arm's `threads` asks for
-    them and the comparison differs in nothing else.
+    The count is the one that torch reported during the steps, whoever set it. The limit is the physical cores that
+    the process may use, or its CPU quota if that is lower. More fails, unless the arm's `threads` asks for them and
+    the comparison differs in nothing else.
     """
     if not measurement.ok or measurement.log.attempt is None:
         return None

@@ -10,9 +10,9 @@ UNKNOWN_FROM = 0.25
 def short_turns_read_true(measurement: Measurement) -> Judgement | None:
     """Taking short turns did not change its step time.
 
-    Each trial also runs one long, unbroken block. It warns if the short turns differ from those by more than 2%,
-    at 99% confidence. All arms of the case are then read from their long blocks, which is right but less precise.
-    It is unknown if the long blocks leave room for a bias of 25%.
+    Each trial also runs one long, unbroken block. It warns if the short turns differ from those by more than 2%, at
+    99% confidence. All arms of the case are then read from their long blocks, which is right but less precise. It is
+    unknown if the long blocks leave room for a bias of 25%.
     """
     if not measurement.ok or not any(trial.blocks_of("anchor") for trial in measurement.logged):
         return None

@@ -13,9 +13,9 @@ def weights_train(measurement: Measurement) -> Judgement | None:
     """The optimizer changes the model, and the parameters that it holds get gradients.
 
     It fails if no parameter has moved by the end of the parity check or of the long first trial, so a rate that
-    starts at zero passes. It also fails if a tenth of the optimizer's parameters get no gradient, or one of zero,
-    and warns from 1%, or if a tenth more have none late in a trial. Parameters that are frozen with
-    `requires_grad`, or left out of the optimizer, are not counted.
+    starts at zero passes. It also fails if a tenth of the optimizer's parameters get no gradient, or one of zero, and
+    warns from 1%, or if a tenth more have none late in a trial. Parameters that are frozen with `requires_grad`, or
+    left out of the optimizer, are not counted.
     """
     if not trains(measurement):
         return None

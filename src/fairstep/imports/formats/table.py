@@ -16,6 +16,7 @@ _CUMULATIVE = {"elapsed", "cumulative", "total", "timestamp"}
 _TIME = {"time", "duration", "dt", "latency", "runtime", *_CUMULATIVE, *SECONDS}
 _PARTS = {"data", "forward", "backward", "optimizer", "eval", "val", "load", "fwd", "bwd", "avg", "mean", "eta"}
 _ITEMS = ("items", "tokens", "samples", "images", "batch size", "batch")
+_JOB = {"epoch", "job", "runtime", "run"}
 _EVALUATION = re.compile(r"eval|val|test")
 _SLOW_FIRST = 3
 _FEWEST_FOR_WARMUP = 12
@@ -61,7 +62,14 @@ def read(text: str, name: str, unit: str | None) -> list[Found] | None:
         if items_column is None
         else table.headings[items_column].replace("batch size", "batch").replace("batch", "samples")
     )
-    source = Source(timed="step", unit=counted)
+    whole = _JOB & set(table.headings[column].split()) or (
+        len(groups) > 1 and len(groups) == len(table.rows) and labels[2] is not None
+    )
+    source = (
+        Source(timed="job", unit="jobs" if items_column is None else counted)
+        if whole
+        else Source(timed="step", unit=counted)
+    )
     return [Found(workload or "steps", source, processes, arm or None) for (workload, arm), processes in arms.items()]
 
 
@@ -90,6 +98,8 @@ def _process(rows: list[_Row], heading: str) -> Process:
         and rows[-1].seconds > 2 * rows[1].seconds
     ):
         raise ValueError(f"'{heading}' only ever rises. If it is a running total, name it `elapsed_s` or `elapsed_ms`.")
+    if len(rows) > 3 and all((a.items or 0) < (b.items or 0) for a, b in pairwise(rows)):
+        raise ValueError("its count of items only ever rises. Give each step's own, or rename that column.")
     if bad := next((row for row in rows if not 0 < row.seconds < float("inf")), None):
         raise ValueError(f"line {bad.line}: a step cannot take {bad.seconds:g} s.")
     evaluations = [row.seconds for row in rows if _EVALUATION.match(row.phase)]
