@@ -4,5 +4,5 @@ budget: 30s
 runtime: apptainer
 workloads: [microgpt]
 arms:
-  - {name: cpu-image, env: cpu-onednn}
-  - {name: cuda-image, env: cuda}
+  - {name: usual, env: cpu-onednn}
+  - {name: large, env: cuda}

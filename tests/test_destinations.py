@@ -44,6 +44,16 @@ def test_settling_a_plan_decides_skips_and_software_but_keeps_its_keys_and_workl
     assert without.manifest.cases[0].workload_digest == plan().manifest.cases[0].workload_digest
 
 
+def test_a_slip_in_a_hosts_name_or_its_cap_is_refused(plan):
+    with pytest.raises(InputError, match=r"lab.* nearly the name of this run's host, 'lba'"):
+        plan("hosts: {lab: {ssh: me@lab}}", host="lba")
+    with pytest.raises(InputError, match=r"gcp_a100.* nearly the name"):
+        plan("hosts: {gcp_a100: {max_time: 10m}}", "gcp-a100")
+    with pytest.raises(InputError, match="`max_time` is 2 s, and measuring alone"):
+        renting.terms(plan("hosts: {gcp-a100: {max_time: 2}}", "gcp-a100"))
+    assert plan("hosts: {node12: {ssh: me@lab}}", host="node21").destination.kind == "here"
+
+
 def test_a_host_in_the_suite_is_visited_only_when_it_is_named(plan):
     assert plan("hosts: {lab: {ssh: me@lab}}").destination.kind == "here"
 
@@ -87,6 +97,8 @@ def test_an_address_as_people_type_it(plan, address, words):
         ("project: mine", "laptop", "Use --profile gcp-a100"),
         ("project: '--impersonate x'", "gcp-a100", "is not one name"),
         ("machine: a3-highgpu-8g", "gcp-a100", "needs the `price_per_hour` of a3-highgpu-8g"),
+        ("zones: us-central1", "gcp-a100", "is not a zone"),
+        ("price_per_hour: 0", "gcp-a100", "needs the `price_per_hour`"),
         ("zones: europe-west4-a", "gcp-a100", "needs the `price_per_hour`"),
         ("ssh: me@lab, gpus: 0", "slurm", "submitted from where Fairstep runs"),
     ],

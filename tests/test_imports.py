@@ -98,7 +98,9 @@ def test_the_steps_of_one_process_give_no_interval(write, imported):
     assert (claim.verdict, claim.comparison.paired) == ("faster", False)
 
 
-@pytest.mark.parametrize("text", ["epoch,epoch_time_s\n1,60\n2,61", "run,seconds\n1,60\n2,61", "runtime_s\n60"])
+@pytest.mark.parametrize(
+    "text", ["epoch,epoch_time_s\n1,60\n2,61", "run,seconds\n1,60\n2,61", "runtime_s\n60", "epoch,time_s\n1,60\n2,61"]
+)
 def test_a_table_of_whole_jobs_is_not_taken_for_steps(write, imported, text):
     assert outcomes(imported(write("jobs.csv", text)))["step-times"] == "warn"
 
@@ -126,6 +128,11 @@ def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imp
         'step,time,tokens\n1,"1,041.5 ms",4096\n2,1.04025 s,4096\n3,1042.75ms,4096\n',
         "step,elapsed_s,tokens\n0,7,4096\n1,8.0415,4096\n3,10.122,4096\n4,11.16475,4096\n",
         "phase,ms,tokens\nwarm-up,9000,4096\ntrain,1041.5,4096\neval,50,4096\ntrain,1040.25,4096\ntrain,1042.75,4096",
+        CLEAN + ",3124.5,12288\n",
+        CLEAN + "Total,3124.5,12288\nAverage,1041.5,4096\n",
+        "Wall time,Step,tokens\n1700000007,0,4096\n1700000008.0415,1,4096\n1700000010.122,3,4096\n"
+        "1700000011.16475,4,4096\n",
+        "epoch,step,ms,tokens\n1,1,1041.5,4096\n1,2,1040.25,4096\n2,1,1042.75,4096\n",
         "data_ms,stepTimeMs,tokens/s,tokens\n1,9000,1,4096\n1,1041.5,1,4096\n1,1040.25,1,4096\n1,1042.75,1,4096\n",
     ],
 )
@@ -144,7 +151,9 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_result(write, text):
         ("step,ms\n1,5\n2,-1\n", "line 3: a step cannot take"),
         ("cpu_ms,gpu_ms\n1,2\n", "'cpu ms' and 'gpu ms' could each be"),
         ("time_s\n1\n2\n3\n4\n5\n6\n7\n", "only ever rises"),
-        ("batch,ms\n1,5\n2,5\n3,5\n4,5\n", "items only ever rises"),
+        ("batch,ms\n1,5\n2,5\n3,5\n4,5\n", "'batch' is taken for the items.*name it `step`"),
+        ("gpu,step,ms\nA,1,5\nA,2,5\nB,1,9\nB,2,9\n", "line 4: the steps begin again.*`arm`"),
+        ("time_s\n" + "".join(f"{500 + n}\n" for n in range(12)), "only ever rises"),
         ("step,loss\n1,5\n", "no timings were found"),
         ('{"log_history": [{"loss": 1}]}', "holds no timings"),
         ('{"results": [{"command": "x", "times": [1], "exit_codes": [1]}]}', "failed in 1 of its runs"),

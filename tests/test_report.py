@@ -12,7 +12,7 @@ from made_up import Side, audited, probe, write_run
 from pypdf import PdfReader
 
 from fairstep.environments.pango import pango_variables
-from fairstep.report.formats import duration, figure
+from fairstep.report.formats import duration, figure, ratio_figure
 from fairstep.report.html import render_html
 from fairstep.report.pdf import render_pdf
 from fairstep.report.spreadsheet import summary_csv
@@ -126,6 +126,11 @@ def test_the_pdf_is_made_where_the_system_has_no_pango(write, monkeypatch):
 )
 def test_figures_are_rounded_to_what_their_interval_supports(estimate, shown):
     assert str(figure(estimate)) == shown
+
+
+def test_a_ratios_interval_that_excludes_one_is_not_rounded_onto_it():
+    assert str(ratio_figure(Estimate(1.37, 1.012, 1.85))) == "1.4× (1.01–1.9)"
+    assert str(ratio_figure(Estimate(1.37, 0.99, 1.85))) == str(figure(Estimate(1.37, 0.99, 1.85), "×"))
 
 
 def test_durations_take_a_fitting_unit():

@@ -96,9 +96,9 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     for comparison in comparisons:
         baseline, candidate = comparison.sides
         apply("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
-        subjects = dict[Subject, None].fromkeys((baseline.log, candidate.log, baseline, candidate, comparison))
+        subjects: tuple[Subject, ...] = (baseline.log, candidate.log, baseline, candidate, comparison)
         objections = [finding for finding in failures(*subjects) if not _excuses(comparison, finding)]
-        waived = [finding for subject in subjects for finding in found[subject] if finding.waiver]
+        waived = [finding for subject in dict.fromkeys(subjects) for finding in found[subject] if finding.waiver]
         verdict = verdict_of(comparison.speedup, comparison.margin, fair=not objections)
         claims.append(Claim(comparison, verdict, objections, waived))
     for m in measurements:

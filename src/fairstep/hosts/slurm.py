@@ -54,7 +54,8 @@ def _partitions() -> dict[str | None, list[str]]:
     command = ["sinfo", "--noheader", "--all", "--format=%P %G"]
     result = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
     if result.returncode:
-        raise FairstepError(f"Slurm does not answer: {result.stderr.strip()}")
+        said = result.stderr.strip() or f"It exits with status {result.returncode}."
+        raise FairstepError(f"Slurm does not answer `sinfo`. Run Fairstep where you submit jobs.\n{said}")
     found: dict[str | None, list[str]] = {}
     for name, _, gres in (line.partition(" ") for line in result.stdout.splitlines()):
         for key in (name[:-1], None) if name.endswith("*") else (name,):

@@ -24,7 +24,11 @@ def time_cap_s(plan: Plan) -> int:
     preparations = {preparation_key(planned.task) for planned in due} - {None}
     guess_s = _SETUP_S + _PREPARING_S * len(preparations) + _upload_bytes(plan) / _UPLOAD_BYTES_PER_S
     guess_s += sum(planned.longest_s for planned in due)
-    return 60 * math.ceil((plan.destination.settings.max_time or 300 * math.ceil(guess_s / 300)) / 60)
+    if (given_s := plan.destination.settings.max_time) and given_s < (need_s := sum(p.expected_s for p in due)):
+        raise InputError(
+            f"`max_time` is {given_s:,.0f} s, and measuring alone takes about {need_s:,.0f} s. Raise it, as in `45m`."
+        )
+    return 60 * math.ceil((given_s or 300 * math.ceil(guess_s / 300)) / 60)
 
 
 def terms(plan: Plan) -> str:

@@ -16,6 +16,7 @@ from fairstep.report.formats import (
     percent,
     plain,
     rate_figure,
+    ratio_figure,
     rough_time,
     settings,
 )
@@ -113,10 +114,10 @@ def _claim(claim: Claim, results: Results, names: Names) -> Statement:
         return Statement("unfair", headline, [_objection(finding, names) for finding in claim.objections])
 
     speedup, margin = comparison.speedup, percent(comparison.margin)
-    ratio = figure(speedup, "×")
+    ratio = ratio_figure(speedup)
     if claim.verdict in ("faster", "slower"):
         faster = claim.verdict == "faster"
-        ratio = figure(speedup if faster else speedup.inverse(), "×")
+        ratio = ratio_figure(speedup if faster else speedup.inverse())
         winner, loser = (candidate, baseline) if faster else (baseline, candidate)
         headline = f"{winner} is {ratio.value} as fast as {loser} (95% interval {ratio.interval})."
     elif claim.verdict == "same":
@@ -147,7 +148,7 @@ def break_even_sentence(claim: Claim, names: Names) -> str:
 
 def time_to_decide(claim: Claim) -> str:
     if claim.comparison.baseline.source:
-        return "Only arms that take turns, as in `fairstep run`, give a tight one."
+        return "More runs of each would help, and arms that take turns, as in `fairstep run`, help most."
     if not claim.more_time_s:
         return "A larger budget narrows it."
     return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget."

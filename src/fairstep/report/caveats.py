@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fairstep.audit.registry import EITHER, NEITHER
 from fairstep.audit.results import Results
 from fairstep.report.names import Names
 
@@ -30,7 +31,8 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
         said, m = finding.judgement, finding.measurement
         traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
         arms, case = (names.arm(m),) if m else (), names.case(finding.run, finding.log)
-        about = said.evidence, said.remedy, said.gains, finding.waiver, traceback
+        gains = None if said.gains in (EITHER, NEITHER) else said.gains
+        about = said.evidence, said.remedy, gains, finding.waiver, traceback
         found.append(Caveat(said.outcome, *about, (finding.rule,), arms, (case,)))
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:

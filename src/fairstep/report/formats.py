@@ -40,6 +40,20 @@ def figure(estimate: Estimate, unit: str = "") -> Figure:
     return Figure(_rounded(estimate.value, decimals) + unit, f"{low}–{high}")
 
 
+def ratio_figure(ratio: Estimate) -> Figure:
+    """An end of the interval that stops short of 1 is not rounded onto it."""
+    shown = figure(ratio, "×")
+    if ratio.low is None or ratio.high is None or shown.interval is None or ratio.low <= 1 <= ratio.high:
+        return shown
+    low, high = shown.interval.split("–")
+    return Figure(shown.value, f"{_short_of_one(ratio.low, low)}–{_short_of_one(ratio.high, high)}")
+
+
+def _short_of_one(end: float, rounded: str) -> str:
+    finer = (rounded, *(f"{end:.{decimals}f}" for decimals in range(2, 5)))
+    return next((text for text in finer if float(text.replace(",", "")) != 1), rounded)
+
+
 def duration(seconds: Estimate) -> Figure:
     unit_s, name = _time_unit(seconds.value)
     return figure(seconds.scaled(1 / unit_s), f" {name}")

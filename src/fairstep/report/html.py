@@ -31,7 +31,9 @@ def render_html(results: Results, out: Path | None = None) -> str:
         lstrip_blocks=True,
     )
     filters = ("counted", "duration", "figure", "listing", "metric", "percent", "plain", "rate_figure", "rough_time")
-    templates.filters |= {name: getattr(formats, name) for name in (*filters, "energy", "settings", "size")}
+    templates.filters |= {
+        name: getattr(formats, name) for name in (*filters, "energy", "ratio_figure", "settings", "size")
+    }
     templates.filters |= {"prose": _prose, "bound_sentence": bound_sentence, "grouped": "{:,.0f}".format}
     page = build_page(results)
     templates.globals |= {"page": page, "names": page.names, "results": results, "raw_link": raw_link}

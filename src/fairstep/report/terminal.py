@@ -14,7 +14,17 @@ from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.answer import break_even_sentence, chore_counts, crossover_statement, time_to_decide
 from fairstep.report.caveats import caveats
-from fairstep.report.formats import duration, figure, listing, metric, percent, printable, rate_figure, rough_time
+from fairstep.report.formats import (
+    duration,
+    figure,
+    listing,
+    metric,
+    percent,
+    printable,
+    rate_figure,
+    ratio_figure,
+    rough_time,
+)
 from fairstep.report.names import Names
 
 _STYLES = {
@@ -45,7 +55,7 @@ def print_results(results: Results) -> None:
     console.print()
     console.print(table)
     if any(m.ok for m in results.unsound):
-        console.print("† A check failed: do not rely on this figure.")
+        console.print("† A check of this arm or its case failed: do not rely on its time, even alone.")
     for margin in sorted({claim.comparison.margin for claim in results.claims if claim.verdict == "same"}):
         console.print(f"'same' means within {percent(margin)}.")
     for line in _highlights(results, names):
@@ -102,7 +112,10 @@ def print_projections(projections: Sequence[Projection], results: Results) -> No
         table.add_row(*map(_text, cells + [cost] * priced))
     console.print(table)
     chores = chore_counts(projections[0]) or "no evaluation or checkpoint"
-    console.print(f"\nEach has one start-up and {chores}. The interval is for a future run on the same host.")
+    if any(not p.measurement.source for p in projections):
+        console.print(f"\nEach has one start-up and {chores}. The interval is for a future run on the same host.")
+    if any(p.measurement.source for p in projections):
+        console.print("\nOne from an imported log has no start-up, and counts steps if the log does not count items.")
     if any(asked.seconds for asked in projections[0].chores.values()):
         console.print("A time that you gave is taken as exact.")
     if any(p.measurement in results.unsound for p in projections):
@@ -137,7 +150,7 @@ def _highlights(results: Results, names: Names) -> Iterator[str]:
 def _claim(claim: Claim, names: Names) -> list[Text]:
     waived = f", with {listing(list(dict.fromkeys(f.rule for f in claim.waived)))} waived" if claim.waived else ""
     verdict = _text(claim.verdict) + _text(waived)
-    speedup = "withheld" if claim.verdict == "unfair" else figure(claim.comparison.speedup, "×")
+    speedup = "withheld" if claim.verdict == "unfair" else ratio_figure(claim.comparison.speedup)
     return [_text(f"{speedup} vs {names.arm(claim.comparison.baseline)}"), verdict]
 
 

@@ -56,6 +56,12 @@ def _destination(value: object) -> str:
     return word
 
 
+def _zone(value: object) -> str:
+    if not re.fullmatch(r"[a-z]+-[a-z]+\d+-[a-z][a-z0-9]*", word := _text(value).lower()):
+        raise ValueError(f"{value!r} is not a zone. A zone is a region and a letter, as in us-central1-a.")
+    return word
+
+
 def _threads(value: object) -> int | str | None:
     word = str(value).strip().lower()
     if word in ("auto", "half", "smt"):
@@ -189,7 +195,7 @@ class HostEntry(Section):
     project: Word | None = None
     machine: Word | None = None
     gpu: Text | None = None
-    zones: Annotated[list[Word], Field(min_length=1), _listed()] = ["us-central1-a"]
+    zones: Annotated[list[Annotated[str, BeforeValidator(_zone)]], Field(min_length=1), _listed()] = ["us-central1-a"]
     image_family: Word = "ubuntu-2404-lts-amd64"
     image_project: Word = "ubuntu-os-cloud"
     disk_gb: Steps = 200

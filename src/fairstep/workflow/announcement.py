@@ -25,13 +25,15 @@ def announce(plan: Plan, dry_run: bool) -> None:
     if plan.destination.is_remote and "HF_TOKEN" in os.environ and any(p.task.preparation for p in due.values()):
         say("Your HF_TOKEN is not sent. If `prepare` needs it there, put it in the arms' `vars`.")
     match plan.destination.kind:
+        case "here" if dry_run:
+            say("They will be measured on this machine.")
         case "ssh":
             say(f"They will be measured on {settings.ssh}, which is sent the workloads and their `files`.")
         case "slurm":
             say(f"Each is one Slurm job, on a node of its own{slurm.asked_for(settings)}.")
         case "gcp":
             say(renting.terms(plan))
-            for purpose, command in renting.commands(plan) if dry_run else []:
-                say(f"\n# {purpose}\n{shlex.join(command)}")
             if dry_run and not settings.project:
                 say(f"\n{renting.no_project(plan)}")
+            for purpose, command in renting.commands(plan) if dry_run else []:
+                say(f"\n# {purpose}\n{shlex.join(command)}")

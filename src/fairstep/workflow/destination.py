@@ -49,6 +49,7 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
         keys = {}  # They describe a machine that is not the one meant.
     # Under another name, a rented machine is still rented as the profile's entry says.
     names = [Path(request.profile).name] * ("machine" in keys) + [request.host]
+    _refuse_near_misses(names, suite, file)
     for entry in (suite.hosts[name] for name in names if name in suite.hosts):
         if entry.machine and entry.machine != keys.get("machine"):
             keys = {key: value for key, value in keys.items() if key not in ("price_per_hour", "gpu")}
@@ -76,11 +77,25 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
     wanted = (settings.gpu or "").casefold()
     if not settings.machine or (wanted and any(wanted in gpu.name.casefold() for gpu in nvidia_gpus())):
         return Destination(kind="here", settings=settings)
-    if settings.price_per_hour is None:
+    if not settings.price_per_hour:
         raise file.error(
             ["hosts", request.host], f"needs the `price_per_hour` of {settings.machine} there, to bound the cost."
         )
     return Destination(kind="gcp", settings=settings)
+
+
+def _refuse_near_misses(names: list[str], suite: Suite, file: YamlFile) -> None:
+    """A slip in a host's name would measure the wrong machine, or rent one without the suite's cap."""
+    if names[-1] in suite.hosts:
+        return
+    for written in (written for written in suite.hosts if written not in names):
+        for name in (name for name in names if _letters(name) == _letters(written)):
+            raise file.error(["hosts", written], f"is nearly the name of this run's host, '{name}'. Spell both alike.")
+
+
+def _letters(name: str) -> tuple[list[str], list[str]]:
+    """Equal for names that differ only in case, punctuation or the order of their letters."""
+    return sorted(filter(str.isalpha, name.casefold())), [char for char in name if char.isdigit()]
 
 
 def _keys(entry: HostEntry, folder: Path) -> dict[str, object]:

@@ -90,10 +90,9 @@ def _trend(change: float) -> Judgement:
         direction, remedy = "slower", "Look for something that grows with each step, such as a list or a graph."
     else:
         direction, remedy = "faster", "Raise the suite's `budget`, which lengthens the warm-up."
-    gains = ITSELF if change > 1 else RIVALS  # A long run would be slower than what was timed, or faster.
+    gains = ITSELF if change > 1 else RIVALS
     amount = f"by {abs(change - 1):.0%} from the start of a trial to its end"
     if _size(change) >= FAIL_FROM:
-        return Judgement(
-            "fail", f"It has no steady state: its steps keep getting {direction}, {amount}.", remedy, gains=gains
-        )
+        trend = f"It has no steady state: its steps keep getting {direction}, {amount}."
+        return Judgement("fail", f"{trend} A long run would be {direction} than what was timed.", remedy, gains=gains)
     return Judgement("warn", f"Its steps get slightly {direction} as they go on, {amount}.", remedy, gains=gains)

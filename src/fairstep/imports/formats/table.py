@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from fairstep.imports.cells import SECONDS, Table, read_table
@@ -16,10 +16,14 @@ _CUMULATIVE = {"elapsed", "cumulative", "total", "timestamp"}
 _TIME = {"time", "duration", "dt", "latency", "runtime", *_CUMULATIVE, *SECONDS}
 _PARTS = {"data", "forward", "backward", "optimizer", "eval", "val", "load", "fwd", "bwd", "avg", "mean", "eta"}
 _ITEMS = ("items", "tokens", "samples", "images", "batch size", "batch")
+_STEP = ("step", "iter", "iteration")
+_SUMMARY = re.compile(r"(?i)(grand )?(total|sum|mean|average|avg|median|min|max|std|stdev):?")
+_UNIX_TIME = (1e9, 1e10)
 _JOB = {"epoch", "job", "runtime", "run"}
 _EVALUATION = re.compile(r"eval|val|test")
 _SLOW_FIRST = 3
 _FEWEST_FOR_WARMUP = 12
+_NEVER_RISE_BY_CHANCE = 12
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,13 @@ class _Row:
 def read(text: str, name: str, unit: str | None) -> list[Found] | None:
     if (table := read_table(text, lambda headings: any(map(_is_time, headings)))) is None:
         return None
+    table = _without_summary(table)
     column = _time_column(table)
+    if _is_clock(table, column):
+        table = replace(table, headings=[*table.headings[:column], "timestamp s", *table.headings[column + 1 :]])
     seconds, items_column = table.seconds(column, unit), table.find(*_ITEMS)
     steps, items, losses = (
-        table.numbers(found)
-        for found in (table.find("step", "iter", "iteration"), items_column, table.find("loss", "train loss"))
+        table.numbers(found) for found in (table.find(*_STEP), items_column, table.find("loss", "train loss"))
     )
     labels = [
         table.find("workload", "model"),
@@ -56,15 +62,17 @@ def read(text: str, name: str, unit: str | None) -> list[Found] | None:
         raise ValueError(f"it holds no timings under '{table.headings[column]}'.")
     arms: dict[tuple[str, str], list[Process]] = defaultdict(list)
     for (workload, arm, _), rows in groups.items():
+        _check_counters(rows, table)
         arms[workload, arm].append(_process(rows, table.headings[column]))
     counted = (
         "steps"
         if items_column is None
         else table.headings[items_column].replace("batch size", "batch").replace("batch", "samples")
     )
-    whole = _JOB & set(table.headings[column].split()) or (
-        len(groups) > 1 and len(groups) == len(table.rows) and labels[2] is not None
-    )
+    epochs = list(zip(table.texts(table.find("epoch")), *map(table.texts, labels), strict=True))
+    row_per_epoch = "epoch" in table.headings and table.find(*_STEP) is None and len(set(epochs)) == len(epochs)
+    row_per_process = labels[2] is not None and 1 < len(groups) == len(table.rows)
+    whole = _JOB & set(table.headings[column].split()) or row_per_epoch or row_per_process
     source = (
         Source(timed="job", unit="jobs" if items_column is None else counted)
         if whole
@@ -79,10 +87,41 @@ def _is_time(heading: str) -> bool:
     return bool(words & _TIME) and not words & _PARTS and not is_rate
 
 
+def _without_summary(table: Table) -> Table:
+    """A spreadsheet's last rows may add up the others. They are labelled so, or have no step."""
+    steps, kept = table.texts(table.find(*_STEP)), len(table.rows)
+    while kept > 1 and (any(map(_SUMMARY.fullmatch, table.rows[kept - 1][:1])) or (steps[0] and not steps[kept - 1])):
+        kept -= 1
+    return replace(table, rows=table.rows[:kept], lines=table.lines[:kept])
+
+
+def _is_clock(table: Table, column: int) -> bool:
+    """Seconds since 1970, as under TensorBoard's `Wall time`."""
+    times = [time for time in table.seconds(column, "s") if time is not None]
+    return bool(times) and all(_UNIX_TIME[0] < time < _UNIX_TIME[1] for time in times)
+
+
+def _check_counters(rows: list[_Row], table: Table) -> None:
+    items = table.find(*_ITEMS)
+    if items is not None and len(rows) > 3 and all((a.items or 0) < (b.items or 0) for a, b in pairwise(rows)):
+        raise ValueError(
+            f"'{table.headings[items]}' is taken for the items in each step, but it only ever rises. "
+            "If it numbers the steps, name it `step`. If it is a running total, name it `seen`, which is ignored."
+        )
+    restarts = [
+        b for a, b in pairwise(rows) if a.step and b.step is not None and b.step < a.step and a.phase == b.phase
+    ]
+    if restarts and "epoch" not in table.headings:
+        raise ValueError(
+            f"line {restarts[0].line}: the steps begin again, so it holds several runs. "
+            "Name the column that tells them apart `arm` if they are to be compared, or `run` if they are repeats."
+        )
+
+
 def _time_column(table: Table) -> int:
     found = [place for place, heading in enumerate(table.headings) if _is_time(heading)]
     own = [place for place in found if not _CUMULATIVE & set(table.headings[place].split())]
-    of_step = [place for place in own if {"step", "iter", "iteration"} & set(table.headings[place].split())]
+    of_step = [place for place in own if set(_STEP) & set(table.headings[place].split())]
     if len(best := of_step or own or found) > 1:
         names = " and ".join(f"'{table.headings[place]}'" for place in best)
         raise ValueError(f"{names} could each be a step's time. Name the right one `step_ms` or `step_s`.")
@@ -95,11 +134,9 @@ def _process(rows: list[_Row], heading: str) -> Process:
     elif (
         len(rows) > 5
         and all(a.seconds < b.seconds for a, b in pairwise(rows))
-        and rows[-1].seconds > 2 * rows[1].seconds
+        and (rows[-1].seconds > 2 * rows[1].seconds or len(rows) >= _NEVER_RISE_BY_CHANCE)
     ):
         raise ValueError(f"'{heading}' only ever rises. If it is a running total, name it `elapsed_s` or `elapsed_ms`.")
-    if len(rows) > 3 and all((a.items or 0) < (b.items or 0) for a, b in pairwise(rows)):
-        raise ValueError("its count of items only ever rises. Give each step's own, or rename that column.")
     if bad := next((row for row in rows if not 0 < row.seconds < float("inf")), None):
         raise ValueError(f"line {bad.line}: a step cannot take {bad.seconds:g} s.")
     evaluations = [row.seconds for row in rows if _EVALUATION.match(row.phase)]
