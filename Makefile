@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSIDE_IMAGES := $(wildcard src/fairstep/worker/*.py src/fairstep/workloads/*.py)
 
-.PHONY: report test quick images lint setup
+.PHONY: report test quick slow images lint setup
 
 # Measure the default suite on this machine, and write results/report.html and results/report.pdf.
 report: setup
@@ -12,7 +12,10 @@ report: setup
 # Tests that start real workers run alone. All that comes before them can share the machine.
 test: $(VENV)/.dev
 	$(MAKE) --jobs=3 images lint quick
-	$(BIN)/pytest -m real
+	$(BIN)/pytest -m "real and not slow"
+
+slow: $(VENV)/.dev
+	$(BIN)/pytest -m slow
 
 quick: $(VENV)/.dev
 	$(BIN)/pytest -q -m "not real"

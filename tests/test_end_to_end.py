@@ -124,6 +124,7 @@ def test_a_bad_suite_exits_2_through_snakemake_too(folder):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_real_faults_are_named_and_their_speedups_withheld(folder, probes):
     suite = f"""\
 runtime: native
@@ -175,7 +176,7 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
     assert [(c["baseline"], c["differs"]) for c in summary["comparisons"]] == [("007/a", [])]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_stopping_the_workflow_leaves_nothing_running_and_keeps_the_logs(folder, number):
     (folder / "long.yaml").write_text(TWINS.replace("1s", "5m"))
     out = folder / f"long-{number}"
@@ -222,6 +223,7 @@ def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_ali
     assert "aten::embedding" in {event.get("name") for event in json.loads(trace.read_text())["traceEvents"]}
 
 
+@pytest.mark.slow
 def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfair(folder, containers, probes):
     suite = """
     budget: 1s

@@ -107,7 +107,7 @@ def test_a_table_of_whole_jobs_is_not_taken_for_steps(write, imported, text):
 
 @pytest.mark.real
 def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imported):
-    write("Snakefile", 'rule train:\n    output: touch("done")\n    benchmark: "train.tsv"\n    shell: "true"\n')
+    write("Snakefile", 'rule train:\n    output: touch("done")\n    benchmark: "train.tsv"\n    shell: "sleep 0.1"\n')
     subprocess.run([BIN / "snakemake", "--cores=1"], cwd=tmp_path, check=True, capture_output=True)
     results = imported(tmp_path / "train.tsv")
     assert outcomes(results)["step-times"] == "warn"
@@ -154,6 +154,7 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_result(write, text):
         ("batch,ms\n1,5\n2,5\n3,5\n4,5\n", "'batch' is taken for the items.*name it `step`"),
         ("gpu,step,ms\nA,1,5\nA,2,5\nB,1,9\nB,2,9\n", "line 4: the steps begin again.*`arm`"),
         ("time_s\n" + "".join(f"{500 + n}\n" for n in range(12)), "only ever rises"),
+        ("s\th:m:s\n0.00\t0:00:00\n", "too short for Snakemake to time"),
         ("step,loss\n1,5\n", "no timings were found"),
         ('{"log_history": [{"loss": 1}]}', "holds no timings"),
         ('{"results": [{"command": "x", "times": [1], "exit_codes": [1]}]}', "failed in 1 of its runs"),

@@ -79,7 +79,10 @@ class Apptainer:
         image = self._built(None)
         complaint = ""
         for unpacked in (False, True):
-            target = self._unpack(image, image.stem) if unpacked else image
+            try:
+                target = self._unpack(image, image.stem) if unpacked else image
+            except FairstepError:
+                break  # The first complaint says more.
             for flags in _FLAG_SETS:
                 candidate = replace(self, flags=flags, version=version, unpacked=unpacked)
                 command = [str(self.program), *candidate.exec_arguments(target, Access()), "/bin/true"]

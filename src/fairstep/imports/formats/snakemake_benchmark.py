@@ -19,5 +19,7 @@ def read(text: str, name: str, unit: str | None) -> list[Found] | None:
         return None
     if not rows:
         raise ValueError("it holds no timings, only its heading.")
+    if any(float(row["s"]) == 0 for row in rows):
+        raise ValueError("a job in it was too short for Snakemake to time.")
     processes = [Process(seconds=[float(row["s"])]) for row in rows]
     return [Found("job", Source(timed="job", unit="jobs"), processes)]
