@@ -83,6 +83,14 @@ def test_gpt2_has_its_published_size_and_declares_the_usual_flops():
     assert workload.flops == 8192 * (6 * 124_439_808 + 12 * 12 * 768 * 1024)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_every_neuron_of_polynet_reaches_the_loss(seed):
+    torch.manual_seed(seed)
+    model = polynet.PolyNet()
+    model(torch.rand(8, polynet.FEATURES)).sum().backward()
+    assert all(layer.coefficients.grad.any(1).all() for layer in model.layers)
+
+
 def test_polynets_terms_are_legendres_and_its_epoch_ends_in_a_short_batch():
     a, b = torch.linspace(-1, 1, 9), torch.linspace(0.9, -0.4, 9)
     wanted = np.column_stack(

@@ -20,10 +20,9 @@ def legendre_terms(a: Tensor, b: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(a), *powers, a * b], -1)
 
 
-def pairs_of(inputs: int, count: int) -> Tensor:
+def pairs_with(first: Tensor, inputs: int) -> Tensor:
     """Two rows of input numbers, different in each column."""
-    first = torch.randint(inputs, (count,))
-    return torch.stack([first, (first + torch.randint(1, inputs, (count,))) % inputs])
+    return torch.stack([first, (first + torch.randint(1, inputs, first.shape)) % inputs])
 
 
 class Layer(nn.Module):
@@ -31,7 +30,8 @@ class Layer(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.register_buffer("pairs", pairs_of(inputs, NEURONS))
+        # Each neuron of the layer before feeds one here. By chance alone, whole layers would be cut off from the loss.
+        self.register_buffer("pairs", pairs_with(torch.randperm(NEURONS), inputs))
         self.coefficients = nn.Parameter(torch.randn(NEURONS, TERMS) / TERMS**0.5)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ def build(batch: int = 256, candidates: int | None = None) -> Workload:
 
     def pairs() -> Iterator[Tensor]:
         while True:
-            yield pairs_of(FEATURES, candidates)
+            yield pairs_with(torch.randint(FEATURES, (candidates,)), FEATURES)
 
     return Workload(
         model=Candidates(candidates, features, targets),
