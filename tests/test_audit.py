@@ -148,6 +148,7 @@ def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
             {},
         ),
         ([{}, {"seen_late": {"product_flops": [1e8], "shapes": ["3×8"]}}], {}),
+        ([{}, {"seen_late": {"product_flops": [1e8] * 3, "shapes": ["3×8"] * 3}}], {"same-work": "fail"}),
         ([{}, {"usage": {"page_faults": 10**5, "system_s": 0.2}}], {"page-faults": "warn", "one-sided-cost": "fail"}),
         ([{"usage": {"page_faults": 10**5, "system_s": 0.2}}] * 2, {"page-faults": "warn"}),
         ([{}, {"usage": {"page_faults": 10, "system_s": 0.2}}], {}),

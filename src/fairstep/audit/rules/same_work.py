@@ -74,9 +74,9 @@ def _late(ours: Measurement, theirs: Measurement, counted_alike: bool) -> Iterat
     is_sure = max(lengths) < FURTHER * min(lengths) and all(len(seen.shapes) >= _FEWEST_STEPS for seen in looks)
     # A short trial has too few blocks to show a usual shape.
     own_first, own_last, other_first, other_last = (set(seen.shapes) for seen in looks)
-    if own_first == other_first and len(own_first) == len(own_last) == len(other_last) == 1 and own_last != other_last:
-        what = f"late in a trial, its batches are {min(own_last)} against {min(other_last)}"
-        yield _Difference(what, is_sure=is_sure)
+    is_regular = own_first == other_first and len(own_first) == len(own_last) == len(other_last) == 1
+    if is_sure and is_regular and own_last != other_last:
+        yield _Difference(f"late in a trial, its batches are {min(own_last)} against {min(other_last)}")
     for shape in sorted(set(looks[1].shapes) & set(looks[3].shapes)):
         own_early, own, other_early, other = (_mean_flops(seen, shape) for seen in looks)
         if not counted_alike:
