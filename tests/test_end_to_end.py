@@ -155,6 +155,7 @@ arms: [{name: a, env: cpu-openblas}, {name: b, env: cpu-openblas}]
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+@pytest.mark.slow
 def test_a_busy_loop_is_named_and_again_measures_anew(folder):
     hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
