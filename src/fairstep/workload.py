@@ -14,11 +14,12 @@ class Workload:
         model: An `nn.Module`, on the CPU.
         batches: Any iterable of batches. It is restarted at its end.
         loss: `loss(model, batch)` returns a scalar tensor.
-        optimizer: `optimizer(model)` returns a torch optimizer.
+        optimizer: `optimizer(model)` returns a torch optimizer, or a list of them.
         items: How many items a batch holds: a number, or a function of the batch.
         unit: What an item is, in the plural.
         clip_norm: Clip the gradients to this norm before each update.
-        schedule: `schedule(optimizer)` returns a scheduler, which is stepped after each update.
+        schedule: `schedule(optimizer)` returns a scheduler, or a list of them, which is stepped after each update.
+            One that wants a metric is given the step's loss.
         accumulate: The number of batches whose gradients make one update.
         evaluate: `evaluate(model)` returns quality metrics by name. It is never part of a step.
         epoch_items: Items in one epoch. With it, the report projects an epoch's time.

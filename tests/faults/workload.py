@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from fairstep import Workload
-from fairstep.worker.feed import with_tensors
+from fairstep.worker.structure import with_tensors
 from fairstep.workloads import adder, microgpt, polynet
 
 LATE = 70

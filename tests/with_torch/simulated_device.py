@@ -7,7 +7,7 @@ replays the very operations that were captured, on the very tensors, with every 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fairstep.worker.feed import tensors_in
+from fairstep.worker.structure import tensors_in
 
 MS = 10**6
 REPLAY_HOST_NS = MS // 100

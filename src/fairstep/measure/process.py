@@ -31,6 +31,10 @@ class SkippedError(WorkerError):
     """The arm cannot run here, which is no fault of it."""
 
 
+class HungError(WorkerError):
+    """It gave no answer."""
+
+
 class OutOfMemoryError(WorkerError):
     """An allocation was refused, before the host ran short."""
 
@@ -88,7 +92,7 @@ class WorkerProcess:
             raise WorkerError("The worker's reply is not one line of JSON.", self._last_words(self._output)) from None
         except TimeoutError:
             reason = f"The worker gave no answer in {patience_s:.0f} s."
-            raise WorkerError(reason, self._last_words(self._output)) from None
+            raise HungError(reason, self._last_words(self._output)) from None
         except EOFError:
             self._check_disk()
             if not self._site.has_answered:  # That is no result of the workload's, and must not be kept as one.

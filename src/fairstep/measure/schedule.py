@@ -7,10 +7,11 @@ from typing import Literal
 from fairstep.measure import pacing
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
-from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure.process import HungError, Placement, SkippedError, WorkerError
 from fairstep.measure.quality import train_and_evaluate
+from fairstep.measure.repeats import run_replays, run_twins
 from fairstep.measure.rounds import Round
-from fairstep.measure.trial import CHECK_ROUND, SEED, LiveTrial
+from fairstep.measure.trial import CHECK_ROUND, SEED
 from fairstep.records.model import Arm, Case, Method, Phase, Sample
 from fairstep.records.run import Trial
 from fairstep.stats import stopping
@@ -62,6 +63,8 @@ class Schedule:
                 self._renew_parents()
             self._measure_round()
         if models := [pair for pair in self._arms if self._has_a_model(pair[0])]:
+            firsts = {arm.name: self._trials[arm.name][0] for arm, _ in models}
+            run_replays(self._context, models, self._parents, firsts, self._report)
             train_and_evaluate(self._context, models, self._parents, self._done + 1, self._report)
         return Method(
             seed=SEED,
@@ -79,26 +82,10 @@ class Schedule:
             # One at a time, so that each arm is allowed only the memory that the others have left.
             check.start(self._arms, self._parents, alone=True)
             check.check_parity(self._case.budget_s)
-        self._drop_failed(check)
-        models = {
-            trial.arm.name: trial.log for trial in check.trials if trial.log.ready and trial.log.ready.kind == "model"
-        }
-        first_of_dtype = {arm.dtype: (arm, place) for arm, place in self._arms[::-1] if arm.name in models}
-        for arm, placement in first_of_dtype.values() if self._context.task.file else ():
-            self._run_twin(arm, placement, len(models[arm.name].step_ns("check")))
-
-    def _run_twin(self, arm: Arm, placement: Placement, steps: int) -> None:
-        """If it fails, the audit falls back on a fixed allowance for rounding."""
-        twin = LiveTrial(self._context, arm, placement, self._parents.of(placement), CHECK_ROUND, True, twin=True)
-        error: str | None = "The run was interrupted."
-        try:
-            twin.wait_until_ready()
-            twin.run(("twin", steps))
-            error = None
-        except WorkerError as failure:
-            error = str(failure)
-        finally:
-            twin.close(error)
+        # The check watches every operation, which not all code can bear. A fault of the workload's own comes again.
+        self._drop({name: error for name, error in check.failures.items() if isinstance(error, SkippedError | HungError)})
+        if self._context.task.file:
+            run_twins(self._context, self._arms, self._parents, {trial.arm.name: trial.log for trial in check.trials})
 
     def _measure_round(self) -> None:
         number, clock, budget_s = self._done + 1, self._context.clock, self._case.budget_s
@@ -130,7 +117,7 @@ class Schedule:
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
         self._samples += current.samples
-        self._drop_failed(current)
+        self._drop(current.failures)
         self._done = number
 
     def _renew_parents(self) -> None:
@@ -149,8 +136,8 @@ class Schedule:
         affordable = now_s + parents.start_s + next_round_s <= budget_s
         return affordable and age_s > pacing.generation_s(budget_s, parents.start_s)
 
-    def _drop_failed(self, finished: Round) -> None:
-        self.failures |= finished.failures
+    def _drop(self, failures: dict[str, WorkerError]) -> None:
+        self.failures |= failures
         self._arms = [(arm, placement) for arm, placement in self._arms if arm.name not in self.failures]
         self._trials = {arm.name: self._trials[arm.name] for arm, _ in self._arms}
 

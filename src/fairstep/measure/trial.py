@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fairstep.files import slug
 from fairstep.hosts.cgroups import room_bytes
@@ -27,7 +27,9 @@ from fairstep.records.model import (
     Params,
     Phase,
     Ready,
+    Replay,
     Soak,
+    Stretch,
 )
 from fairstep.records.run import Trial
 from fairstep.stats.trials import TRACED
@@ -69,9 +71,12 @@ class LiveTrial:
         parent: Parent | None,
         round_number: int,
         alone: bool,
-        twin: bool = False,
+        repeat: Literal["twin", "replay"] | None = None,
     ) -> None:
-        """A `twin` runs the parity check eagerly in fp32, with rounding errors of the arm's dtype added."""
+        """A `repeat` runs eagerly in fp32.
+
+        A twin repeats the parity check, with rounding errors of the arm's dtype added. A replay repeats the first trial.
+        """
         task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
@@ -84,8 +89,8 @@ class LiveTrial:
         self._context = context
         self._undeclared: set[Path] = set()
         self._label = arm_label(task, arm)
-        self._is_native = arm.mode == "native" and not twin
-        self._name = f"trials/round-{round_number:03d}-{self._label}{'-twin' * twin}"
+        self._is_native = arm.mode == "native" and not repeat
+        self._name = f"trials/round-{round_number:03d}-{self._label}" + (f"-{repeat}" if repeat else "")
         opened = Opened(
             arm=arm.name,
             round=round_number,
@@ -94,19 +99,21 @@ class LiveTrial:
             started_alone=alone,
             parent=parent.number if parent else None,
             parent_s=round(parent.start_s, 6) if parent else 0.0,
-            rounded_as=arm.dtype if twin else None,
+            rounded_as=arm.dtype if repeat == "twin" else None,
+            replayed=repeat == "replay",
+            own_params=True,
         )
         self.log = Trial(opened)
         self.note(opened)
         self._worker = WorkerProcess(site, placement, task.folder, parent.worker if parent else None)
-        # Parity is checked at the workload's own parameters, since an arm's may change the work on purpose.
-        checking = round_number == CHECK_ROUND
+        checking = round_number == CHECK_ROUND and not opened.replayed
         setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device", "command"})
         setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}") if arm.compiles else None}
-        setup |= (
-            {"dtype": "fp32", "mode": "eager", "rounded_as": arm.dtype} if twin else {"inspected": round_number <= 1}
-        )
-        self._start: dict[str, Any] = start_request(task, task.code_of(arm), {} if checking else arm.params, checking)
+        if repeat:
+            setup |= {"dtype": "fp32", "mode": "eager", "rounded_as": opened.rounded_as, "replayed": opened.replayed}
+        else:
+            setup |= {"inspected": round_number <= 1}
+        self._start: dict[str, Any] = start_request(task, task.code_of(arm), arm.params, checking)
         self._start["setup"] = setup
         self._worker.send(**self._start, **self._room())
 
@@ -171,6 +178,13 @@ class LiveTrial:
         if reply := self._ask(op="inspect", **self._room()):
             with reading_reply("inspect"):
                 self.note(Inspection(**reply))
+
+    def replay(self, steps: int) -> None:
+        """One more stretch."""
+        reply, so_far = self._ask(op="replay", steps=steps, **self._room()), self._closing.get("replay")
+        with reading_reply("replay"):
+            stretches = [*(so_far.stretches if so_far else []), Stretch(**reply["stretch"])]
+            self._closing["replay"] = Replay(build=reply["build"], stretches=stretches)
 
     def keep_trace(self, steps: int) -> None:
         if file := self._ask(op="trace", steps=steps).get("file"):

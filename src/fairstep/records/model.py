@@ -277,6 +277,10 @@ class Opened(Record):
     """What that process took to launch and to import torch."""
     rounded_as: str | None = None
     """Set for a twin: the parity check once more, with errors added that are the size of this dtype's rounding."""
+    replayed: bool = False
+    """Whether it repeats the first trial's steps, untimed, to count their operations."""
+    own_params: bool = False
+    """Whether a trial of round 0 ran with its arm's `params`. If not, it had the workload's alone."""
 
 
 class Device(Record):
@@ -420,6 +424,10 @@ class ParameterCounts(Record):
     idle: int
     """Of those, the ones that nothing but weight decay has moved."""
     ungraded_names: list[str]
+    learning: int | None = None
+    """Those that a gradient has moved."""
+    last_layers: int | None = None
+    """How many layers hold those, if they are the last ones that a step comes to, and not all."""
 
 
 class Pool(Record):
@@ -434,10 +442,15 @@ class Inspection(Record):
     event: Literal["inspection"] = "inspection"
     product_flops: list[float] = Field(min_length=1)
     shapes: list[str]
-    """These two have an entry for each step."""
+    items: list[PositiveFloat] = []
+    rows: list[int] = []
+    rows_read: list[int | None] = []
+    """These five have an entry for each step. The rows are those of its batches."""
     inputs: Literal["zero", "constant", "varied"] | None
     dtypes: dict[str, float]
-    """Shares of the products' FLOPs."""
+    """Shares of the products' FLOPs, without the optimizer's own."""
+    optimizer_dtypes: dict[str, float] = {}
+    """Shares of all products' FLOPs, of those that the optimizer makes for itself, as Muon does."""
     devices: dict[str, float]
     """Shares of all FLOPs."""
     shortcuts: list[str]
@@ -464,6 +477,31 @@ class Quality(Record):
     """The environment. The device is always the CPU, and the dtype fp32."""
 
 
+class Stretch(Record):
+    """What some consecutive steps of a replay did, with the making of their batches."""
+
+    loss: list[float | None] = Field(min_length=1)
+    items: PositiveFloat
+    product_flops: float
+    operations: dict[str, tuple[int, int]]
+    """By name: the calls, and the elements of their tensors."""
+    drawn: dict[str, list[int]]
+    """By library, for each step: a digest of the generators that it drew from, or 0 if it drew from none."""
+
+
+class Built(Record):
+    """What building the workload did."""
+
+    operations: str
+    """A digest of their counts."""
+    drawn: dict[str, int]
+
+
+class Replay(Record):
+    build: Built
+    stretches: list[Stretch] = Field(min_length=1)
+
+
 class Closed(Record):
     event: Literal["closed"] = "closed"
     error: str | None = None
@@ -475,6 +513,9 @@ class Closed(Record):
     """Why a step that was to be replayed was not."""
     graph_breaks: int = 0
     loss_scale: float | None = None
+    parameters: int | None = None
+    """Only for a model whose layers take their sizes from the first batch."""
+    replay: Replay | None = None
 
 
 Event = Annotated[

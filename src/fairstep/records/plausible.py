@@ -18,7 +18,7 @@ from fairstep.records.model import Case, Record
 SMALLEST, LARGEST = 1e-30, 1e30
 """In size, of a number other than zero. A product of several then neither overflows nor vanishes."""
 LONGEST_TRIAL_NS = 1e18
-_ANY_FINITE = frozenset({"metrics", "signature", "loss_scale"})
+_ANY_FINITE = frozenset({"metrics", "signature", "loss", "loss_scale"})
 """The workload chooses these."""
 
 _Record = TypeVar("_Record", bound=Record)
@@ -49,7 +49,7 @@ def _check(value: object, name: str, bounded: bool) -> None:
     if isinstance(value, int | float):
         if not (abs(value) < math.inf and (not bounded or not value or SMALLEST <= abs(value) <= LARGEST)):
             raise ValueError(f"its `{name}` is out of range")
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         for inner in value:
             _check(inner, name, bounded)
     elif isinstance(value, dict):

@@ -19,15 +19,16 @@ from fairstep.worker.opened import OpenedFiles
 from fairstep.worker.setup import Setup, UnsupportedError
 
 if TYPE_CHECKING:
+    from fairstep.worker.replay import Replay
     from fairstep.worker.runner import Runner
 
 Message = dict[str, Any]
-_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "inspect", "trace", "save", "evaluate")
+_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "inspect", "replay", "trace", "save", "evaluate")
 
 
 class Session:
     def __init__(self) -> None:
-        self.runner: Runner | Handover | None = None
+        self.runner: Runner | Replay | Handover | None = None
         self._affinity = Affinity()
         self._opened: OpenedFiles | None = None
 

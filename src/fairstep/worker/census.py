@@ -16,8 +16,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from fairstep.worker.feed import tensors_in
+from fairstep.worker.structure import tensors_in
 
+Prepare = Callable[[], tuple[Callable[[], object], list[Any], float]]
+"""Makes a step's data. Returns the rest of the step, its batches and their items."""
 # Beside the elements that they write, these read only a few of their input's.
 _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
@@ -42,13 +44,13 @@ class Census(TorchDispatchMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
-        if func.overloadpacket not in flop_registry and _is_made_of_others(func):
+        if is_made_of_others(func):
             with self:
                 return func.decompose(*args, **kwargs)
         began = self._clock_ns()
         out = func(*args, **kwargs)
         spent_ns = self._clock_ns() - began
-        if not func.is_view and not name.startswith(_NO_WORK):
+        if not does_no_work(func):
             self._times_ns.append((is_product(func), spent_ns))
             self._count(func, name, args, kwargs, out)
         return out
@@ -70,7 +72,7 @@ class Census(TorchDispatchMode):
         return statistics.median(ns for _, ns in self._times_ns)
 
     def _count(self, func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
-        given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
+        given = _by_name(func, args, kwargs)
         read = [
             tensor
             for tensor in tensors_in([v for k, v in given.items() if k != "out"])
@@ -83,21 +85,8 @@ class Census(TorchDispatchMode):
             read = written
         self.operations += 1
         self.moved_bytes += sum(min(tensor.nbytes, tensor.untyped_storage().nbytes()) for tensor in read + written)
-        if name.startswith(_ATTENTION) and "key" in given:
-            scores = math.prod(given["query"].shape[:-1]) * given["key"].shape[-2]
-            widths = given["query"].shape[-1] + given["value"].shape[-1]
-            self.flops += 2 * scores * widths * (2 if "backward" in name else 1)
-        elif name.removesuffix("_backward") in _RECURRENT:
-            weights = args[1] if isinstance(args[1], list | tuple) else args[1:3]
-            per_row = sum(weight.numel() for weight in weights if weight.dim() == 2)
-            self.flops += 2 * math.prod(args[0].shape[:-1]) * per_row * (2 if "backward" in name else 1)
-        elif name == "convolution_backward":  # torch's formula forgets the groups in the weights' gradient.
-            places = given["input" if given["transposed"] else "grad_output"].numel()
-            self.flops += 2 * places * given["weight"][0].numel() * sum(given["output_mask"][:2])
-        elif func.overloadpacket in flop_registry:
-            sparse = [tensor for tensor in tensors_in(args) if tensor.layout != torch.strided]
-            density = math.prod(tensor._nnz() / max(tensor.numel(), 1) for tensor in sparse)
-            self.flops += round(density * flop_registry[func.overloadpacket](*args, **kwargs, out_val=out))
+        if is_product(func):
+            self.flops += product_flops(func, args, kwargs, out)
         elif name.startswith(("_fused", "_foreach")):
             self.flops += sum(tensor.numel() for tensor in tensors_in(args[0]))
         elif name not in _NO_ARITHMETIC + _GATHERS:
@@ -106,6 +95,34 @@ class Census(TorchDispatchMode):
 
 def is_product(func: Any) -> bool:
     return func.overloadpacket in flop_registry or func.overloadpacket.__name__.startswith((_ATTENTION, *_RECURRENT))
+
+
+def product_flops(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> int:
+    name, given = func.overloadpacket.__name__, _by_name(func, args, kwargs)
+    passes = 2 if "backward" in name else 1
+    if name.startswith(_ATTENTION) and "key" in given:
+        scores = math.prod(given["query"].shape[:-1]) * given["key"].shape[-2]
+        return int(2 * scores * (given["query"].shape[-1] + given["value"].shape[-1]) * passes)
+    if name.removesuffix("_backward") in _RECURRENT:
+        weights = args[1] if isinstance(args[1], list | tuple) else args[1:3]
+        per_row = sum(weight.numel() for weight in weights if weight.dim() == 2)
+        return int(2 * math.prod(args[0].shape[:-1]) * per_row * passes)
+    if name == "convolution_backward":  # torch's formula forgets the groups in the weights' gradient.
+        places = given["input" if given["transposed"] else "grad_output"].numel()
+        return int(2 * places * given["weight"][0].numel() * sum(given["output_mask"][:2]))
+    if func.overloadpacket not in flop_registry:
+        return 0
+    sparse = [tensor for tensor in tensors_in(args) if tensor.layout != torch.strided]
+    density = math.prod(tensor._nnz() / max(tensor.numel(), 1) for tensor in sparse)
+    return int(round(density * flop_registry[func.overloadpacket](*args, **kwargs, out_val=out), 0))
+
+
+def does_no_work(func: Any) -> bool:
+    return bool(func.is_view or func.overloadpacket.__name__.startswith(_NO_WORK))
+
+
+def _by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip((argument.name for argument in func._schema.arguments), args, strict=False)) | kwargs
 
 
 @contextmanager
@@ -119,16 +136,17 @@ def without_fast_path() -> Iterator[None]:
         torch.backends.mha.set_fastpath_enabled(fast_path)
 
 
-def _is_made_of_others(func: Any) -> bool:
+def is_made_of_others(func: Any) -> bool:
     """Without autograd, such an operation as `linear` arrives whole."""
+    if func.overloadpacket in flop_registry:
+        return False
     has = partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
     return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
 def take_census(
-    prepare: Callable[[], tuple[Callable[[], object], float]], place: torch.device, clock_ns: Callable[[], int]
+    prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]
 ) -> dict[str, float]:
-    """`prepare` makes a step's data, and returns the rest of the step and its items."""
     with torch.inference_mode(False), Census(clock_ns) as idle:
         tiny_operations(place)
     launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
@@ -136,7 +154,7 @@ def take_census(
     began = clock_ns()
     with without_fast_path():
         while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
-            step, items = prepare()
+            step, _, items = prepare()
             with Census(clock_ns) as census:
                 step()
             passes.append(census.totals(launch_ns) | {"items": items})

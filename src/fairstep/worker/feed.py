@@ -2,45 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.devices import Accelerator
 from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.structure import leaves, tensors_in, with_tensors
 from fairstep.workload import Workload
 
 RESIDENT_SHARE = 0.25
 """Of the device's free memory, what data may take unasked."""
-
-
-def mapped(convert: Callable[[Any], Any], batch: Any) -> Any:
-    """The same structure, with `convert` applied to all that is not a container."""
-    if isinstance(batch, Mapping):
-        converted = copy(batch) if isinstance(batch, MutableMapping) else {}
-        converted.update({key: mapped(convert, value) for key, value in batch.items()})
-        return converted
-    if isinstance(batch, list | tuple):
-        values = [mapped(convert, value) for value in batch]
-        return getattr(batch, "_make", type(batch))(values)
-    return convert(batch)
-
-
-def with_tensors(convert: Callable[[torch.Tensor], torch.Tensor], batch: Any) -> Any:
-    return mapped(lambda value: convert(value) if isinstance(value, torch.Tensor) else value, batch)
-
-
-def leaves(batch: Any) -> list[Any]:
-    if isinstance(batch, Mapping | list | tuple):
-        return [leaf for value in (batch.values() if isinstance(batch, Mapping) else batch) for leaf in leaves(value)]
-    return [batch]
-
-
-def tensors_in(batch: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in leaves(batch) if isinstance(leaf, torch.Tensor)]
 
 
 class ItemCounter:
@@ -50,34 +25,27 @@ class ItemCounter:
         self.varies = True
         """False once it is known that every batch counts the same."""
         self._items = items
-        self._path: list[Any] | None = None
-        self._rows = 0
+        self._rows: int | None = None
 
     def __call__(self, batch: Any) -> float:
         if callable(self._items):
             if not 0 < (count := float(self._items(batch))) < math.inf:
                 raise ValueError(f"Workload.items gave {count} for a batch. It must be positive.")
             return count
-        if self._path is None:
-            self._find_rows(batch, self._items)
-        if not self.varies:
-            return float(self._items)
-        try:
-            for key in self._path or ():
-                batch = batch[key]
-            rows = batch.shape[0]
-        except (LookupError, TypeError, AttributeError):
-            rows = 0
+        if self._rows is None:
+            self._rows, *others = _first_shape(batch)
+            # Otherwise its first dimension is not what `items` counts: it may be time, or a graph's nodes.
+            fits = self._rows > 1 and self._items % self._rows == 0
+            self.varies = fits and (self._items == self._rows or self._items not in others)
+        rows = _first_shape(batch)[0] if self.varies else 0
         return self._items * rows / self._rows if 0 < rows < self._rows else float(self._items)
 
-    def _find_rows(self, batch: Any, items: float) -> None:
-        self._path = []
-        while isinstance(batch, Mapping | list | tuple) and batch:
-            self._path.append(next(iter(batch)) if isinstance(batch, Mapping) else 0)
-            batch = batch[self._path[-1]]
-        self._rows, *others = getattr(batch, "shape", None) or [0]
-        # Otherwise its first dimension is not what `items` counts: it may be time, or a graph's nodes.
-        self.varies = self._rows > 1 and items % self._rows == 0 and (items == self._rows or items not in others)
+
+def _first_shape(batch: Any) -> Sequence[int]:
+    for leaf in leaves(batch):
+        if isinstance(leaf, torch.Tensor | np.ndarray):
+            return [0] if getattr(leaf, "is_nested", False) else leaf.shape or [0]
+    return [0]
 
 
 def endless(batches: Iterable[Any], affinity: Affinity) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fairstep.worker.feed import leaves
+from fairstep.worker.structure import leaves
 
 _SAMPLED = 1 << 16
 _MOST_SHAPES = 4
@@ -69,7 +69,7 @@ def _signature(tensors: Iterable[torch.Tensor]) -> float:
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    tensor = tensor.detach()
+    tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor.layout != torch.strided:
         tensor = tensor.coalesce().values() if tensor.is_sparse else tensor.values()
     if tensor.is_quantized:

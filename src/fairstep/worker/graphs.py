@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from fairstep.worker.devices import Accelerator
-from fairstep.worker.feed import leaves, tensors_in, with_tensors
+from fairstep.worker.structure import leaves, tensors_in, with_tensors
+from fairstep.worker.optimizers import groups_of, listed
 from fairstep.worker.pathlog import PathLog
 from fairstep.worker.step import Call, Recipe, Stopwatch, make_step
 from fairstep.worker.timing import Step
@@ -25,7 +26,7 @@ class Graphed:
         self._captured, self._eager = (replace(recipe, schedule=None) for recipe in (captured, eager))
         self._schedule = eager.schedule
         self._on_replay, self._on_preparing = paths.noting(path), paths.note_compilation
-        self._groups = eager.optimizer.param_groups if eager.optimizer else []
+        self._groups = groups_of(listed(eager.optimizer))
         # A graph would keep a number for ever, but reads a tensor anew at each replay.
         self._rates = [torch.zeros((), device=device.place) for _ in self._groups] if self._schedule else []
         self._rates_sent: list[float | None] = [None] * len(self._rates)
@@ -62,7 +63,7 @@ class Graphed:
         else:
             loss = self._replayed(batches) if self._replayable() else _once(self._captured, batches)
         if self._schedule:
-            self._schedule.step()
+            self._schedule(loss)
         return loss
 
     def _replayable(self) -> bool:
@@ -81,8 +82,8 @@ class Graphed:
         def work() -> None:
             self._loss = _once(self._captured, self._static)
 
-        if self._eager.optimizer:
-            self._eager.optimizer.zero_grad()  # So that the gradients are allocated within the graph.
+        for optimizer in listed(self._eager.optimizer):
+            optimizer.zero_grad()  # So that the gradients are allocated within the graph.
         try:
             with self._rates_as_tensors():
                 self._replay = self._device.capture(work)

@@ -46,7 +46,7 @@ class KernelRunner(Runner):
         return reply if self._checking else reply | {"loss": None}
 
     def inspect(self) -> Message:
-        return watch_steps(lambda: (self._call, None), self._place)
+        return watch_steps(lambda: (self._call, [], float(self._kernel.items)), self._place)
 
 
 def _sample(result: Any) -> torch.Tensor:

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fairstep.worker.feed import with_tensors
+from fairstep.worker.structure import with_tensors
 
 _aten = torch.ops.aten
 _DRAWS = ("rand", "normal", "uniform", "bernoulli", "multinomial", "poisson")

@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fairstep.worker.census import is_product
-from fairstep.worker.feed import tensors_in
+from fairstep.worker.structure import tensors_in
 
 # Half the gap between neighbours. For fp32 it is sixteen times that, as when a long sum is taken in another order.
 UNITS = {"fp32": 2.0**-20, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-8}

@@ -17,6 +17,8 @@ class Setup:
     """Whether it will be asked to `inspect`, which needs a note of its weights as they begin."""
     rounded_as: str | None = None
     """A dtype whose rounding errors are added, in the parity check."""
+    replayed: bool = False
+    """Whether its steps will be counted, by `replay`, and not timed."""
     command: list[str] | None = None
 
 

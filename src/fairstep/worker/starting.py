@@ -12,13 +12,15 @@ from fairstep.worker.handover import Handover
 from fairstep.worker.kernels import KernelRunner
 from fairstep.worker.loading import load
 from fairstep.worker.native import hand_over
+from fairstep.worker.optimizers import collecting
+from fairstep.worker.replay import Replay
 from fairstep.worker.runner import Runner
 from fairstep.worker.setup import Setup
 from fairstep.worker.training import Training
 from fairstep.workload import Kernel
 
 
-def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Handover:
+def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Replay | Handover:
     # The first parallel operation starts the compute threads and binds them, the main thread too.
     torch.ones(1 << 17).sum()
     binding = affinity.stop_passing_on()
@@ -27,7 +29,13 @@ def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Handover
             return hand_over(load(**request), Path(request["file"]), setup, affinity, binding)
         device = open_device(setup.device)
         precision.use_dtype(setup.dtype, device)
-        built = load(**request)
-        if isinstance(built, Kernel):
-            return KernelRunner(built, setup, device, request["portable"])
-        return Training(built, affinity, setup, device, request["portable"])
+
+        def build() -> Runner:
+            with collecting() as made:
+                built = load(**request)
+            if isinstance(built, Kernel):
+                return KernelRunner(built, setup, device, request["portable"])
+            optimizers = [optimizer for reference in made if (optimizer := reference())]
+            return Training(built, affinity, setup, device, request["portable"], optimizers)
+
+        return Replay(build, device.place if device else torch.device("cpu")) if setup.replayed else build()

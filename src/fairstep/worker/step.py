@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch.amp.grad_scaler import GradScaler
 
+from fairstep.worker.optimizers import listed
 from fairstep.worker.timing import Step
 from fairstep.workload import Workload
 
@@ -41,14 +43,16 @@ class Recipe:
     workload: Workload
     forward: Call
     """The workload's `loss`, or its `step` if it trains by that, under the arm's dtype and mode."""
-    optimizer: Any
-    """None where the task is evaluation."""
-    schedule: Any = None
+    optimizer: Any = None
+    """As the workload gave it: one, several or none."""
+    schedule: Callable[[Any], None] | None = None
+    """It is given the step's loss."""
     scaler: GradScaler | None = None
+    trains: bool = True
 
     @property
     def batches_per_step(self) -> int:
-        return 1 if self.optimizer is None else self.workload.accumulate
+        return self.workload.accumulate if self.trains else 1
 
 
 def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = None) -> Step:
@@ -63,15 +67,16 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
             loss = whole(*arguments, batch)
             yield batch, loss
 
-    if optimizer is None:
+    if not recipe.trains:
         return whole_steps(part("forward", recipe.forward), model).__next__
     if recipe.workload.step:
         return whole_steps(part("update", _followed_by(recipe.forward, recipe.schedule)), model, optimizer).__next__
 
     forward = part("forward", recipe.forward)
     backward = part("backward", _scaled_backward(scaler) if scaler else lambda loss: loss.backward())
-    clear = part("optimizer", optimizer.zero_grad)
-    update = part("optimizer", _followed_by(_update(recipe), recipe.schedule))
+    clear = part("optimizer", _all_of([one.zero_grad for one in listed(optimizer)]))
+    update = part("optimizer", _update(recipe))
+    schedule = part("optimizer", recipe.schedule) if recipe.schedule else None
 
     def plain_steps() -> Iterator[tuple[Any, Any]]:
         while True:
@@ -80,6 +85,8 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
             loss = forward(model, batch)
             backward(loss)
             update()
+            if schedule:
+                schedule(loss)
             yield batch, loss
 
     def accumulating_steps() -> Iterator[tuple[Any, Any]]:
@@ -92,6 +99,8 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
                 backward(loss / count)
                 losses.append(loss.detach())
             update()
+            if schedule:
+                schedule(losses)
             yield batches, losses
 
     return (plain_steps() if count == 1 else accumulating_steps()).__next__
@@ -102,30 +111,33 @@ def _scaled_backward(scaler: Any) -> Call:
 
 
 def _update(recipe: Recipe) -> Call:
-    optimizer, scaler, norm = recipe.optimizer, recipe.scaler, recipe.workload.clip_norm
+    optimizers, scaler, norm = listed(recipe.optimizer), recipe.scaler, recipe.workload.clip_norm
     parameters = list(recipe.workload.model.parameters()) if norm else []
-
-    def update() -> None:
-        if norm:
-            if scaler:
-                scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_(parameters, norm)
-        if scaler:
-            scaler.step(optimizer)
-            scaler.update()
-        else:
-            optimizer.step()
-
-    return update if norm or scaler else optimizer.step
+    calls: list[Call] = []
+    if norm and scaler:
+        calls += [partial(scaler.unscale_, optimizer) for optimizer in optimizers]
+    if norm:
+        calls.append(partial(torch.nn.utils.clip_grad_norm_, parameters, norm))
+    if scaler:
+        return _all_of([*calls, *(partial(scaler.step, optimizer) for optimizer in optimizers), scaler.update])
+    return _all_of([*calls, *(optimizer.step for optimizer in optimizers)])
 
 
-def _followed_by(update: Call, schedule: Any) -> Call:
+def _all_of(calls: list[Call]) -> Call:
+    def call_all() -> None:
+        for call in calls:
+            call()
+
+    return calls[0] if len(calls) == 1 else call_all
+
+
+def _followed_by(step: Call, schedule: Callable[[Any], None] | None) -> Call:
     if schedule is None:
-        return update
+        return step
 
     def scheduled(*arguments: Any) -> Any:
-        result = update(*arguments)
-        schedule.step()
-        return result
+        loss = step(*arguments)
+        schedule(loss)
+        return loss
 
     return scheduled

@@ -1,26 +1,25 @@
 """Runs a workload's steps as an arm asks: on its device, in its dtype, and eagerly, compiled or graphed."""
 
 import contextlib
-import copy
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from fairstep.worker import compiling, precision, toolchain
+from fairstep.worker import compiling, optimizers, precision, toolchain
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.census import take_census
 from fairstep.worker.devices import Accelerator
 from fairstep.worker.feed import DeviceFeed, ItemCounter, endless
 from fairstep.worker.fingerprints import shapes_of
 from fairstep.worker.graphs import Graphed
-from fairstep.worker.inspection import Origin, Weights, watch_steps
+from fairstep.worker.inspection import watch_steps
 from fairstep.worker.pathlog import PathLog
 from fairstep.worker.portable import PortableRandomness
 from fairstep.worker.rounding import RoundedOtherwise
@@ -29,9 +28,19 @@ from fairstep.worker.setup import Setup, UnsupportedError
 from fairstep.worker.step import Call, Recipe, make_step
 from fairstep.worker.timing import Step, Steps, mean_loss, number
 from fairstep.worker.usage import UpdateCounter
+from fairstep.worker.weights import Origin, Weights, count_parameters, has_its_sizes
 from fairstep.workload import Workload
 
 WEIGHTS = "weights.pt"
+_Evidence = TypeVar("_Evidence")
+
+
+def _if_possible(gather: Callable[[], _Evidence]) -> _Evidence | None:
+    """Evidence that cannot be had is unknown, and must not stop a workload that trains."""
+    try:
+        return gather()
+    except Exception:
+        return None
 
 
 class Training(Runner):
@@ -42,13 +51,13 @@ class Training(Runner):
         setup: Setup = Setup(),  # noqa: B008
         device: Accelerator | None = None,
         checking: bool = False,
+        own_optimizers: Sequence[Any] = (),
     ) -> None:
+        """`own_optimizers` are those that the workload made as it was built."""
         super().__init__(device)
         for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
-        self._origin = Origin(workload.model) if checking and setup.inspected else None
-        self._weights = Weights(workload.model) if setup.inspected else None
         self._rounding = RoundedOtherwise(setup.rounded_as) if setup.rounded_as else contextlib.nullcontext()
         self._items = ItemCounter(workload.items)
         workload.model.to(self._place).train(setup.task == "train")
@@ -62,9 +71,15 @@ class Training(Runner):
         if self._portable:
             next_batch = self._portable.aside(next_batch)
         self._recipe = eager = self._eager_recipe()
-        self._updates = UpdateCounter(eager.optimizer, replayed="graph" in setup.mode)
+        known = [*optimizers.listed(eager.optimizer), *(own_optimizers if workload.step and eager.trains else ())]
+        self._optimizers = list({id(optimizer): optimizer for optimizer in known}.values())
+        self._updates = _if_possible(lambda: UpdateCounter(workload.model, self._optimizers, "graph" in setup.mode))
+        self._weights: Weights | None = None
+        self._awaits_sizes = not has_its_sizes(workload.model)
+        if not self._awaits_sizes:
+            self._note_weights()
+        self._origin = _if_possible(lambda: Origin(self._optimizers)) if checking and setup.inspected else None
         if self._origin:
-            self._origin.note_optimizer(eager.optimizer)
             next_batch = self._origin.noting(next_batch)
         fast = replace(eager, forward=self._forward(compiled=True)) if "compile" in setup.mode else eager
         self._graphed = None
@@ -77,14 +92,12 @@ class Training(Runner):
         self._next_batch, self._eager_step = next_batch, make_step(eager, next_batch)
 
     def describe(self) -> Message:
-        workload, optimizer = self._workload, self._recipe.optimizer
-        settings = getattr(optimizer, "defaults", {})
-        variant = next((name for name in ("fused", "foreach") if settings.get(name)), "default")
+        workload = self._workload
         return super().describe() | {
-            "parameters": sum(parameter.numel() for parameter in workload.model.parameters()),
+            "parameters": count_parameters(workload.model),
             "unit": str(workload.unit),
             "epoch_items": None if workload.epoch_items is None else float(workload.epoch_items),
-            "optimizer": f"{type(optimizer).__name__} ({variant})" if optimizer else "none",
+            "optimizer": optimizers.describe(self._optimizers),
             "data_on_device": self._feed.resident if self._feed else None,
         }
 
@@ -101,23 +114,32 @@ class Training(Runner):
         reply = self._reply(timed, sum(thread.is_alive() for thread in self._compiler.threads))
         batch = self._feed.last_batch if self._feed else timed.last_batch
         batch = batch[-1] if batch is not None and self._recipe.batches_per_step > 1 and not self._feed else batch
-        reply["usage"] |= {"updates": self._updates.take(steps), "shapes": shapes_of(batch) or None}
-        return reply | parts | self._paths.take(timed.step_ns) | {"state": self._state()}
+        reply["usage"] |= {
+            "updates": _if_possible(partial(self._updates.take, steps)) if self._updates else None,
+            "shapes": _if_possible(lambda: shapes_of(batch)) or None,
+        }
+        state = self._state()
+        if self._awaits_sizes:
+            self._awaits_sizes = False
+            self._note_weights()
+            state["parameters"] = count_parameters(self._workload.model)
+        return reply | parts | self._paths.take(timed.step_ns) | {"state": state}
+
+    def untimed_step(self, watching: contextlib.AbstractContextManager[Any]) -> tuple[float, float]:
+        """Its loss and items, which are read outside `watching`, as they are off the clock."""
+        with self._grad_mode():
+            with watching:
+                batch, loss = self._eager_step()
+            return (number if self._recipe.batches_per_step == 1 else mean_loss)(loss), self._count(batch)
 
     def inspect(self) -> Message:
         """Runs a few more steps, eagerly. So it is a trial's last act but for the census."""
-        if self._weights is None:
-            return {}
-        optimizer = self._recipe.optimizer
-        origin = copy.deepcopy(self._origin.record()) if self._origin else None
+        origin = self._origin.record(self._weights) if self._origin and self._weights else None
         # With the same draws on every arm, work that varies at random varies alike.
         drawing = self._portable.stepping() if self._portable else contextlib.nullcontext()
         with self._grad_mode(), torch.compiler.set_stance("force_eager"), drawing:
-            found = watch_steps(self._weights.noting(self._step_and_its_data, optimizer), self._place, optimizer)
-        if self._feed:
-            self._feed.take_items()
-        counts = self._weights.record(optimizer) if isinstance(optimizer, torch.optim.Optimizer) else None
-        return found | {"origin": origin, "parameters": counts}
+            found = watch_steps(self._step_with_its_data_made, self._place, self._weights)
+        return found | {"origin": origin}
 
     def census(self) -> Message:
         with self._grad_mode(), torch.compiler.set_stance("force_eager"):
@@ -131,7 +153,7 @@ class Training(Runner):
         """The seconds that one evaluation or checkpoint takes. None if the workload has no way to evaluate."""
         began = self._clock_ns()
         if chore == "checkpoint":
-            states = [part.state_dict() for part in (self._workload.model, self._recipe.optimizer) if part is not None]
+            states = [part.state_dict() for part in (self._workload.model, *self._optimizers)]
             with tempfile.TemporaryFile() as file:
                 torch.save(states, file)
                 file.flush()
@@ -162,13 +184,15 @@ class Training(Runner):
         metrics = {str(name): float(value) for name, value in found.items()}
         return {"metrics": {name: value if np.isfinite(value) else None for name, value in metrics.items()}}
 
-    def _step_with_its_data_made(self) -> tuple[Step, float]:
-        step, batches = self._step_and_its_data()
-        return step, self._count(batches if len(batches) > 1 else batches[0])
+    def _note_weights(self) -> None:
+        if self._setup.inspected:
+            model, checking = self._workload.model, self._portable is not None
+            self._weights = _if_possible(lambda: Weights(model, self._optimizers, fingerprinted=checking))
 
-    def _step_and_its_data(self) -> tuple[Step, list[Any]]:
+    def _step_with_its_data_made(self) -> tuple[Step, list[Any], float]:
         batches = [self._next_batch() for _ in range(self._recipe.batches_per_step)]
-        return make_step(self._recipe, iter(batches).__next__), batches
+        items = self._count(batches if len(batches) > 1 else batches[0])
+        return make_step(self._recipe, iter(batches).__next__), batches, items
 
     def _evaluated(self) -> Any:
         assert self._workload.evaluate
@@ -181,12 +205,15 @@ class Training(Runner):
     def _eager_recipe(self) -> Recipe:
         workload, forward = self._workload, self._forward(compiled=False)
         if self._setup.task == "eval":
-            return Recipe(workload, forward, None)
+            return Recipe(workload, forward, trains=False)
         optimizer = workload.optimizer(workload.model)
         scaler = precision.loss_scaler(self._setup.dtype, self._place)
         if scaler and workload.step:
             raise UnsupportedError("fp16 needs loss scaling, which cannot reach into a workload's own `step`.")
-        return Recipe(workload, forward, optimizer, workload.schedule(optimizer) if workload.schedule else None, scaler)
+        if not (workload.step or optimizers.listed(optimizer)):
+            raise TypeError("Workload.optimizer must return an optimizer, or a list of them. It returned none.")
+        schedule = optimizers.scheduling(workload.schedule, optimizer) if workload.schedule else None
+        return Recipe(workload, forward, optimizer, schedule, scaler)
 
     def _forward(self, compiled: bool) -> Call:
         """The optimizer stays outside compiled code. So does a workload's own `step`, whose model alone is compiled."""

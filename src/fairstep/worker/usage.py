@@ -3,6 +3,12 @@
 import resource
 from typing import Any
 
+from torch.nn.parameter import is_lazy
+
+from fairstep.worker.optimizers import held_by
+
+_MOST_WATCHED = 16
+
 
 class UsageMeter:
     def __init__(self) -> None:
@@ -17,23 +23,31 @@ class UsageMeter:
 
 
 class UpdateCounter:
-    """Reads the optimizer's own count, or else how often a parameter was written to. Neither costs a step anything."""
+    """Reads the optimizers' own counts, or else how often a parameter was written to. Neither costs a step anything.
 
-    def __init__(self, optimizer: Any, replayed: bool) -> None:
-        groups = getattr(optimizer, "param_groups", [])
-        held = [parameter for group in groups for parameter in group["params"] if parameter.requires_grad]
-        self._optimizer, self._replayed = optimizer, replayed
-        self._watched = held[:: len(held) // 3 or 1] + held[-1:]
+    A step counts as an update if it updated any parameter: a GAN's generator, or an expert, need not have its turn.
+    """
+
+    def __init__(self, model: Any, optimizers: list[Any], replayed: bool) -> None:
+        self._replayed = replayed
+        states = [(getattr(optimizer, "state", {}), held_by([optimizer])) for optimizer in optimizers]
+        owned = [(state, parameter) for state, held in states for parameter in held if parameter.requires_grad]
+        owned = owned or [({}, parameter) for parameter in model.parameters() if parameter.requires_grad]
+        self._watched = owned[:: len(owned) // _MOST_WATCHED + 1] + owned[-1:]
         self._before = self._read()
 
     def take(self, steps: int) -> int | None:
         before, now = self._before, self._read()
         self._before = now
-        counted = [max(0, new[0] - (old[0] or 0)) for old, new in zip(before, now, strict=True) if new[0] is not None]
-        written = [] if self._replayed else [new[1] - old[1] for old, new in zip(before, now, strict=True)]
-        return min(steps, max(counted or written)) if counted or written else None
+        updates = []
+        for (old_count, old_writes), (count, writes) in zip(before, now, strict=True):
+            if count is not None:
+                updates.append(max(0, count - (old_count or 0)))
+            elif not self._replayed:
+                updates.append(writes - old_writes)
+        return min(steps, max(updates)) if updates else None
 
     def _read(self) -> list[tuple[int | None, int]]:
-        state = getattr(self._optimizer, "state", {})
-        counts = [state[parameter].get("step") if parameter in state else None for parameter in self._watched]
-        return [(n if n is None else int(n), p._version) for n, p in zip(counts, self._watched, strict=True)]
+        counts = [state.get(parameter, {}).get("step") for state, parameter in self._watched]
+        writes = [0 if is_lazy(parameter) else parameter._version for _, parameter in self._watched]
+        return [(None if count is None else int(count), n) for count, n in zip(counts, writes, strict=True)]

@@ -9,10 +9,12 @@ import threadpoolctl
 import torch
 
 from fairstep.worker.census import Census, is_product
-from fairstep.worker.feed import tensors_in
+from fairstep.worker.structure import tensors_in
 from fairstep.worker.fingerprints import sample_of
+from fairstep.worker.rows import Rows
 
 _NAMES = {torch.float64: "fp64", torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
+_NAMES |= {torch.complex128: "fp64", torch.complex64: "fp32", torch.complex32: "fp16"}
 _READS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2", "unique_dim", "unique_consecutive")
 _SAMPLED = 1024
 _OFF = ("", "0", "STRICT")
@@ -32,6 +34,11 @@ class Watch(Census):
         self.in_optimizer = self.scales_loss = False
         self.products: Counter[str] = Counter()
         """FLOPs, by dtype."""
+        self.rows: list[Rows] = []
+        """Of the batches of the step that is running."""
+        self.parameters_used: dict[int, None] = {}
+        """Their ids, in the order of their first use."""
+        self._of_optimizer: Counter[str] = Counter()
         self.waits: Counter[str] = Counter()
         self._place = place
         self._shortcuts: set[str] = set()
@@ -43,6 +50,7 @@ class Watch(Census):
     ) -> Any:
         name, first = func.overloadpacket.__name__, next(iter(args), None)
         self.scales_loss |= name.startswith("_amp_")
+        self.parameters_used |= {id(t): None for t in tensors_in(args) if isinstance(t, torch.nn.Parameter)}
         if isinstance(first, torch.Tensor) and first.device.type == self._place.type:
             fetched = name == "_to_copy" and not first.is_cpu and str((kwargs or {}).get("device")) == "cpu"
             # An optimizer counts its steps in a tensor on the CPU, which is no wait.
@@ -54,9 +62,11 @@ class Watch(Census):
 
     def findings(self, steps: int) -> dict[str, Any]:
         flops = self.products.total()
+        of_model = self.products - self._of_optimizer
         return {
-            "dtypes": {dtype: count / flops for dtype, count in self.products.items() if count},
-            "devices": {device: count / self.flops for device, count in self._devices.items() if count},
+            "dtypes": {dtype: count / of_model.total() for dtype, count in of_model.items()},
+            "optimizer_dtypes": {dtype: count / flops for dtype, count in self._of_optimizer.items()},
+            "devices": {device: count / self._devices.total() for device, count in self._devices.items()},
             "shortcuts": sorted(self._shortcuts | _shortcuts()),
             "waits": {name: count / steps for name, count in self.waits.items()},
             "scales_loss": self.scales_loss,
@@ -71,16 +81,24 @@ class Watch(Census):
         before = self.flops
         super()._count(func, name, args, kwargs, out)
         flops = self.flops - before
-        read = [t for t in tensors_in(args) if t.is_floating_point() and t.layout == torch.strided and t.numel()]
-        if not (read and flops):
+        for rows in self.rows:
+            rows.note(name, args)
+        operands = [t for t in tensors_in(args) if t.layout == torch.strided and t.numel()]
+        if not (operands and flops):
             return
-        self._devices[max(read, key=torch.Tensor.numel).device.type] += flops
+        self._devices[max(operands, key=torch.Tensor.numel).device.type] += flops
+        if not (read := [t for t in operands if t.is_floating_point() or t.is_complex()]):
+            return
         shares = [_denormal_share(tensor) for tensor in read]
         self._denormals += sum(share * tensor.numel() for share, tensor in zip(shares, read, strict=True))
         self._elements += sum(tensor.numel() for tensor in read)
         if is_product(func):
             operands = read[1:3] if "add" in name else read[:2]  # The first of `addmm` is the bias.
-            self.products[_NAMES.get(read[0].dtype, str(read[0].dtype))] += flops
+            dtype = _NAMES.get(read[0].dtype, str(read[0].dtype))
+            self.products[dtype] += flops
+            # An optimizer may run the model too, as LBFGS does: with gradients on, and then backward.
+            if self.in_optimizer and not torch.is_grad_enabled() and torch._C._current_graph_task_id() == -1:
+                self._of_optimizer[dtype] += flops
             self.zero_flops += flops * any(not tensor.any() for tensor in operands)
             self._denormal_flops += flops * max(shares)
             self._shortcuts |= _shortcuts()  # A step may switch one on for a part of itself.
