@@ -126,6 +126,7 @@ def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
     from_steps_alone = {"completed", "finite-loss", "loss-parity", "late-losses", "steady-state", "rare-stalls"}
     from_steps_alone |= {"repeatable-times", "too-many-threads", "too-few-threads", "independent-trials", "page-faults"}
     from_steps_alone |= {"data-share", "one-difference", "pinned-environment", "intact-logs", "complete-logs"}
+    from_steps_alone |= {"same-items"}
     assert {f.rule for f in of_b if f.judgement.outcome != "unknown"} == from_steps_alone
     assert len(of_b) > len(from_steps_alone) + 15
 
@@ -152,7 +153,8 @@ def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
         ([{}, {"usage": {"page_faults": 10**5, "system_s": 0.2}}], {"page-faults": "warn", "one-sided-cost": "fail"}),
         ([{"usage": {"page_faults": 10**5, "system_s": 0.2}}] * 2, {"page-faults": "warn"}),
         ([{}, {"usage": {"page_faults": 10, "system_s": 0.2}}], {}),
-        ([{"usage": {"updates": 12}}] * 2, {"skipped-updates": "warn"}),
+        ([{"usage": {"updates": 12}}] * 2, {}),
+        ([{}, {"usage": {"updates": 12}}], {"skipped-updates": "warn", "same-work": "fail"}),
         ([{}, {"seen": {"cpu_capability": "DEFAULT"}}], {"blas-kernel": "fail"}),
         (
             [
@@ -163,7 +165,7 @@ def test_missing_evidence_is_unknown_and_never_a_pass(tmp_path):
         ),
         (
             [{"seen": {"dtypes": {"bf16": 1}}, "probe": probe().model_copy(update={"native_dtypes": []})}] * 2,
-            {"declared-precision": "warn", "native-dtype": "fail"},
+            {"declared-precision": "warn", "native-dtype": "warn"},
         ),
     ],
 )

@@ -70,20 +70,19 @@ def _audit(arguments: argparse.Namespace) -> int:
     if not arguments.folders:
         raise InputError("audit: name a run or a folder of runs, such as 'results', or give --explain RULE.")
 
+    from fairstep.audit.gate import gate_of
     from fairstep.audit.results import audit_runs
     from fairstep.records.reading import read_runs
     from fairstep.report.summary import summary_json
     from fairstep.report.terminal import print_audit
 
-    runs, refused = read_runs(arguments.folders)
-    results = audit_runs(runs, refused)
+    results = audit_runs(*read_runs(arguments.folders))
+    gate = gate_of(results, arguments.fail_on)
     if arguments.json:
-        sys.stdout.write(summary_json(results))
+        sys.stdout.write(summary_json(results, gate))
     else:
-        print_audit(results)
-    failed = any(finding.failed for finding in results.findings)
-    unwanted = any(claim.verdict == arguments.fail_on for claim in results.claims)
-    return int(failed or unwanted or bool(refused))
+        print_audit(results, gate)
+    return int(gate.blocks)
 
 
 def _project(arguments: argparse.Namespace) -> int:
@@ -171,7 +170,13 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
     audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
     audit.add_argument("--explain", metavar="RULE", help="say what this rule checks and why, and read no run")
-    audit.add_argument("--fail-on", choices=["slower"], help="also exit 1 if a comparison has this verdict")
+    audit.add_argument(
+        "--fail-on",
+        choices=["slower", "changed", "inconclusive"],
+        action="append",
+        default=[],
+        help="also exit 1 if a comparison is so, or if nothing was compared; may be repeated",
+    )
 
     count, seconds = _typed(values.count), _typed(values.seconds)
     project.add_argument("--items", type=count, metavar="N", help="such as 3e9 or 3B (default: one epoch)")

@@ -7,7 +7,9 @@ from functools import cached_property
 from itertools import combinations
 from typing import Literal
 
+from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.replays import Operations, first_shift, operations_apart
 from fairstep.records.run import CaseLog
 from fairstep.stats import intervals, stopping
 from fairstep.stats.break_even import break_even
@@ -38,6 +40,8 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
 class Comparison:
     baseline: Measurement
     candidate: Measurement
+    is_control: bool = False
+    """Then only the parity check and the replays speak for it, and not the timed trials."""
 
     @property
     def sides(self) -> tuple[Measurement, Measurement]:
@@ -68,6 +72,50 @@ class Comparison:
             "governor": None in map(_FACTORS["governor"], self.sides),  # Not known to differ.
         }
         return [name for name in found if not implied.get(name)]
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the suite says that the sides may do other work."""
+        return "params" in self.differs or "source" in self.differs
+
+    @property
+    def unwatched(self) -> list[Measurement]:
+        """The sides that Fairstep timed and could not see into, such as a trainer of the user's."""
+        return [side for side in self.sides if not (side.source or side.inspections)]
+
+    @cached_property
+    def control(self) -> "Comparison | None":
+        """The same two without their `params`, where those could hide what another difference does."""
+        if "params" not in self.differs or len(self.differs) == 1:
+            return None
+        return Comparison(self.baseline.control, self.candidate.control, is_control=True)
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return agreement_of(self.baseline, self.candidate, self.differs, timed=not self.is_control)
+
+    @cached_property
+    def operations(self) -> Operations | None:
+        """None unless both were replayed, in one case."""
+        if not (self.paired and self.baseline.replay and self.candidate.replay):
+            return None
+        return operations_apart(self.baseline.replay, self.candidate.replay)
+
+    @cached_property
+    def shift(self) -> int | None:
+        """The first step at which they drew other random numbers, or 0 if they did so while being built."""
+        if not (self.paired and self.baseline.replay and self.candidate.replay):
+            return None
+        # Each build of torch, and each device, draws in its own way.
+        if {"env", "device"} & set(self.differs):
+            return None
+        return first_shift(self.baseline.replay, self.candidate.replay)
+
+    def is_shifted_by(self, step: int) -> bool:
+        """Whether other random numbers, and no other operations, can explain other values at this step."""
+        if self.shift is None or self.operations is None:
+            return False
+        return self.shift <= step and not self.operations.differ
 
     @cached_property
     def break_even(self) -> Estimate | None:

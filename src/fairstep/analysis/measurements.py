@@ -13,7 +13,7 @@ from fairstep.analysis.usage import TotalUsage, total_usage
 from fairstep.records.blocks import Blocks
 from fairstep.records.columns import Numbers, joined
 from fairstep.records.imported import Source
-from fairstep.records.model import Arm, ArmRecord, GpuReading, Inspection, Phase, Ready
+from fairstep.records.model import Arm, ArmRecord, GpuReading, Inspection, Phase, Ready, Replay
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
 from fairstep.stats.disturbance import disturbed_rounds, without_rounds
@@ -45,7 +45,7 @@ class Measurement:
     arm: Arm
     record: ArmRecord
     check: Trial | None
-    """The arm's trial in the parity check."""
+    """The arm's trial in the parity check, with the `params` that it was timed with."""
     logged: list[Trial]
     """Its finished, timed trials as they were logged, in the order of their rounds."""
     trials: list[Trial]
@@ -58,6 +58,8 @@ class Measurement:
     """Those of its case that are set aside."""
     trained: Trial | None = None
     """The trial that ran its `train_steps`."""
+    replay: Replay | None = None
+    """The operations of its first trial."""
 
     @property
     def label(self) -> str:
@@ -78,7 +80,7 @@ class Measurement:
 
     @property
     def start(self) -> Inspection | None:
-        """At the workload's own parameters, after the parity check."""
+        """After the parity check."""
         return self.check.inspection if self.check else None
 
     @property
@@ -88,6 +90,14 @@ class Measurement:
     @property
     def inspections(self) -> list[Inspection]:
         return [seen for seen in (self.start, self.end) if seen]
+
+    @cached_property
+    def control(self) -> "Measurement":
+        """With the evidence that was gathered without its `params`. Its timed trials still had them."""
+        if not self.arm.params:
+            return self
+        check, replay = _evidence(self.log, self.arm, own_params=False)
+        return replace(self, arm=self.arm.model_copy(update={"params": {}, "data": {}}), check=check, replay=replay)
 
     @property
     def counted(self) -> list[Blocks]:
@@ -162,8 +172,9 @@ class Measurement:
         per_step = replace(self.series, amounts=joined(blocks.sizes for blocks in self.counted))
         warmups = [int(trial.blocks_of("first", "warmup").sizes.sum()) for trial in self.trials]
         ends = [trial.closed for trial in self.logged if trial.closed]
+        sized = first.closed.parameters if first.closed else None
         return Timing(
-            ready=first.ready,
+            ready=first.ready.model_copy(update={"parameters": sized}) if sized else first.ready,
             threads=self.thread_counts.most_common(1)[0][0],
             startup_s=first.startup_s(),
             warmup_steps=self.source.warmups if self.source else statistics.median_low(warmups),
@@ -210,13 +221,15 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     found = {} if log.imported else courses(logged)
     phase = counted_phase(warm)
     last_round = log.attempt.method.rounds if log.attempt else math.inf
+    evidence = [_evidence(log, arm, own_params=True) for arm in arms]
     return [
         Measurement(
             run=run,
             log=log,
             arm=arm,
             record=records[index],
-            check=next((trial for trial in finished[index] if trial.blocks_of("check")), None),
+            check=evidence[index][0],
+            replay=evidence[index][1],
             logged=logged[index],
             trials=warm[index],
             courses=[found[trial] for trial in logged[index] if trial in found],
@@ -226,6 +239,14 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
         )
         for index, arm in enumerate(arms)
     ]
+
+
+def _evidence(log: CaseLog, arm: Arm, own_params: bool) -> tuple[Trial | None, Replay | None]:
+    """Its parity check and its replay. A replay that failed counts as far as it got."""
+    trials = [trial for trial in log.trials if trial.round == 0 and trial.opened.arm == arm.name]
+    trials = [trial for trial in trials if not arm.params or trial.opened.own_params == own_params]
+    check = next((trial for trial in trials if trial.finished and trial.blocks_of("check")), None)
+    return check, next((trial.closed.replay for trial in trials if trial.closed and trial.closed.replay), None)
 
 
 def _record(log: CaseLog, arm: Arm, has_trials: bool) -> ArmRecord:

@@ -7,7 +7,9 @@ from itertools import accumulate
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.records.columns import Numbers
 from fairstep.records.run import Trial
+from fairstep.stats.wander import Floats
 
 # Two fp32 libraries agree to about 1e-6 at the first step. The other dtypes get eight times their unit of rounding.
 FIRST_TOLERANCE = {"fp32": 1e-4, "tf32": 2**-8, "fp16": 2**-8, "bf16": 2**-5}
@@ -17,6 +19,7 @@ DOUBLED_AFTER = 10
 _LARGEST_FIRST_DRIFT = 1e-3
 # Without a twin, the worst is assumed.
 GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
+_RARE, _LOST_IN_A_ROW = 0.1, 4
 
 
 def tolerances(sides: Sequence[Measurement], steps: int) -> list[float]:
@@ -36,23 +39,41 @@ def tolerances(sides: Sequence[Measurement], steps: int) -> list[float]:
 
 
 def loss_gaps(one: Trial, other: Trial) -> list[float]:
+    gaps: list[float] = gaps_between(one.blocks_of().losses, other.blocks_of().losses).tolist()
+    return gaps
+
+
+def gaps_between(one: Numbers, other: Numbers) -> Floats:
     """For each step that both ran, the difference as a fraction of the largest loss so far.
 
     Not of the step's own loss: that may fall to zero, or pass through it.
     """
-    both = one.blocks_of().losses, other.blocks_of().losses
-    a, b = (losses[: min(map(len, both))] for losses in both)
+    a, b = (losses[: min(len(one), len(other))] for losses in (one, other))
     scale = np.maximum.accumulate(np.nan_to_num(np.maximum(abs(a), abs(b))))
-    gaps: list[float] = np.nan_to_num(abs(a - b) / np.where(scale, scale, 1), nan=math.inf).tolist()
-    return gaps
+    gaps = np.nan_to_num(abs(a - b) / np.where(scale, scale, 1), nan=math.inf, posinf=math.inf)
+    return np.where(np.isnan(a) & np.isnan(b), 0.0, gaps)
+
+
+def diverges(losses: Numbers) -> bool:
+    """A rare loss that is not finite, as of a batch with no label, leaves training sound if it goes on."""
+    lost = ~np.isfinite(losses)
+    if not lost.any():
+        return False
+    recovers = not lost[lost.argmax() :].all() and not lost[-_LOST_IN_A_ROW:].all()
+    return bool(not recovers or lost.mean() >= _RARE)
 
 
 def _twin_drift(side: Measurement) -> list[float]:
     """At each step, the widest gap so far between the twin of this side's dtype and the arm that it was made of."""
-    checks = [trial for trial in side.log.trials if trial.finished and trial.round == 0]
-    twin = next((trial for trial in checks if trial.opened.rounded_as == side.arm.dtype), None)
-    own = next((t for t in checks if twin and t.opened.arm == twin.opened.arm and not t.opened.rounded_as), None)
-    gaps = loss_gaps(own, twin) if own and twin else []
+    checks = [trial for trial in side.log.trials if trial.finished and trial.round == 0 and not trial.opened.replayed]
+    params = {arm.name: arm.params for arm in side.log.case.arms}
+    twins = [trial for trial in checks if trial.opened.rounded_as == side.arm.dtype]
+    if not twins:
+        return []
+    twin = max(twins, key=lambda trial: params.get(trial.opened.arm) == side.arm.params)
+    made_of = twin.opened.arm, twin.opened.own_params, None
+    own = next((t for t in checks if (t.opened.arm, t.opened.own_params, t.opened.rounded_as) == made_of), None)
+    gaps = loss_gaps(own, twin) if own else []
     # Rounding does not part two runs at their first loss. Something else did, such as an unseeded generator.
     is_rounding = (
         gaps and gaps[0] <= max(_LARGEST_FIRST_DRIFT, FIRST_TOLERANCE.get(side.arm.dtype, 0)) and max(gaps) < math.inf

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import Judgement
-from fairstep.records.model import Inspection, Sample
+from fairstep.records.model import Inspection, ParameterCounts, Sample
 from fairstep.records.run import CaseLog
 
 AGAIN = "Measure again, with --again."
@@ -16,7 +17,38 @@ _LEAST_DTYPE_SHARE = 0.01
 def uninspected(*sides: Measurement) -> Judgement:
     if any(side.arm.mode == "native" for side in sides):
         return Judgement("unknown", "A native trainer cannot be watched from inside. Its losses have to speak for it.")
+    if any(side.end and side.arm.params and not side.check for side in sides):
+        return Judgement("unknown", "This run has no parity check with the `params` that were timed.", AGAIN)
     return Judgement("unknown", "Its steps could not be inspected.", AGAIN)
+
+
+def unrepeatable(side: Measurement) -> Judgement:
+    evidence = f"The losses of {side.label} differ from those of its own repeat, so they cannot be set against others."
+    return Judgement("unknown", evidence, "Look for a generator that the workload seeds from the clock or the system.")
+
+
+def apart(a: float, b: float, share: float) -> bool:
+    return abs(a - b) > share * max(a, b)
+
+
+def counted_alike(comparison: Comparison) -> bool:
+    """Devices and versions of torch count FLOPs differently."""
+    versions = {side.record.probe and side.record.probe.versions.get("torch") for side in comparison.sides}
+    return "device" not in comparison.differs and len(versions) == 1
+
+
+def flops_per_item(measurement: Measurement) -> float | None:
+    """Of the products in its last inspection."""
+    if not measurement.inspections:
+        return None
+    seen = measurement.inspections[-1]
+    return sum(seen.product_flops) / (sum(seen.items) or measurement.items_per_step * len(seen.product_flops))
+
+
+def learning_counts(measurement: Measurement) -> ParameterCounts | None:
+    """From the inspection by which the most had moved, since a rate may start at zero."""
+    counts = [seen.parameters for seen in measurement.inspections if seen.parameters]
+    return max(counts, key=lambda one: one.moved if one.learning is None else one.learning, default=None)
 
 
 def trains(measurement: Measurement) -> bool:

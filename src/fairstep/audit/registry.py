@@ -29,6 +29,10 @@ class Judgement:
     """A failure does not count against a comparison whose sides differ in this factor and no other."""
     gains: str | None = None
     """Of a warning or a failure. None leaves it to the rule."""
+    habit: float | str | None = None
+    """How much of its fault an arm has, or which kind, where two sides that have it alike compare fairly."""
+    is_work: bool = False
+    """Whether the fault is a way to train, which `params` may declare, and not merely a cost."""
 
 
 @dataclass(frozen=True)

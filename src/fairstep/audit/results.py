@@ -12,6 +12,7 @@ from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.analysis.sweeps import Sweep, sweeps_of
+from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
 from fairstep.audit.registry import Judgement, Scope, all_rules
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.intervals import Estimate
@@ -69,6 +70,8 @@ class Results:
     unsound: frozenset[Measurement]
     """Measurements against which a finding of their own, or of their case, fails."""
     notes: list[str]
+    refused: Sequence[str] = ()
+    """Why each run that could not be read was left out."""
 
 
 def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
@@ -84,6 +87,29 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     def failures(*subjects: Subject) -> list[Finding]:
         return [finding for subject in subjects for finding in found[subject] if finding.failed]
 
+    def shared(comparison: Comparison, finding: Finding) -> bool:
+        if finding.against or not finding.measurement:
+            return False
+        rival = comparison.baseline if finding.measurement is comparison.candidate else comparison.candidate
+        rivals = next((other.judgement for other in found[rival] if other.rule == finding.rule), None)
+        return is_shared(comparison, finding.judgement, rivals)
+
+    def excused(comparison: Comparison, finding: Finding) -> bool:
+        return is_declared(comparison, finding.judgement) or shared(comparison, finding)
+
+    def softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
+        """A fault that counts against none of its arm's comparisons is at most a warning."""
+        said = finding.judgement
+        if said.outcome not in ("warn", "fail") or finding.waiver:
+            return finding
+        if not comparisons:  # Nothing is claimed of it but its own time, which is true of the work that it does.
+            return replace(finding, judgement=replace(said, outcome="warn")) if said.is_work else finding
+        if all(shared(comparison, finding) for comparison in comparisons):
+            return replace(finding, judgement=as_shared(said))
+        if finding.failed and all(excused(comparison, finding) for comparison in comparisons):
+            return replace(finding, judgement=as_declared(said))
+        return finding
+
     measurements = [measurement for run in runs for measurement in measurements_of(run)]
     for run in runs:
         for log in run.cases:
@@ -98,14 +124,13 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         baseline, candidate = comparison.sides
         apply("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
         subjects: list[Subject] = [*dict.fromkeys((baseline.log, candidate.log)), baseline, candidate, comparison]
-        objections = [finding for finding in failures(*subjects) if not _excuses(comparison, finding)]
+        objections = [finding for finding in failures(*subjects) if not excused(comparison, finding)]
         waived = [finding for subject in subjects for finding in found[subject] if finding.waiver]
         verdict = verdict_of(comparison.speedup, comparison.margin, fair=not objections)
         claims.append(Claim(comparison, verdict, objections, waived))
         for side in comparison.sides:
             compared_in[side].append(comparison)
-    for m in measurements:
-        found[m] = [_softened(finding, compared_in[m]) for finding in found[m]]
+    found |= {m: [softened(finding, compared_in[m]) for finding in found[m]] for m in measurements}
 
     projections, unprojected = projections_of(measurements)
     return Results(
@@ -126,6 +151,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
             *unused_prices(runs),
             *filter(None, map(_mixed_hardware, runs)),
         ],
+        refused=refused,
     )
 
 
@@ -147,15 +173,3 @@ def _waived(finding: Finding) -> Finding:
         if waiver.rule == finding.rule and waiver.workload in (None, finding.log.case.workload) and of_arm:
             return replace(finding, judgement=replace(finding.judgement, outcome="warn"), waiver=waiver.reason)
     return finding
-
-
-def _excuses(comparison: Comparison, finding: Finding) -> bool:
-    return comparison.differs == [finding.judgement.excused_by]
-
-
-def _softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
-    """A failure that is the very question of every comparison that it touches is only a warning."""
-    if not (finding.failed and comparisons and all(_excuses(c, finding) for c in comparisons)):
-        return finding
-    evidence = f"{finding.judgement.evidence} That is what the suite sets out to compare."
-    return replace(finding, judgement=Judgement("warn", evidence, gains=finding.judgement.gains))

@@ -9,7 +9,7 @@ from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
 from fairstep.measure.process import HungError, Placement, SkippedError, WorkerError
 from fairstep.measure.quality import train_and_evaluate
-from fairstep.measure.repeats import run_replays, run_twins
+from fairstep.measure.repeats import run_controls, run_replays, run_twins
 from fairstep.measure.rounds import Round
 from fairstep.measure.trial import CHECK_ROUND, SEED
 from fairstep.records.model import Arm, Case, Method, Phase, Sample
@@ -83,9 +83,13 @@ class Schedule:
             check.start(self._arms, self._parents, alone=True)
             check.check_parity(self._case.budget_s)
         # The check watches every operation, which not all code can bear. A fault of the workload's own comes again.
-        self._drop({name: error for name, error in check.failures.items() if isinstance(error, SkippedError | HungError)})
+        self._drop(
+            {name: error for name, error in check.failures.items() if isinstance(error, SkippedError | HungError)}
+        )
+        checks = {trial.arm.name: trial.log for trial in check.trials}
+        run_controls(self._context, self._arms, self._parents, checks)
         if self._context.task.file:
-            run_twins(self._context, self._arms, self._parents, {trial.arm.name: trial.log for trial in check.trials})
+            run_twins(self._context, self._arms, self._parents, checks)
 
     def _measure_round(self) -> None:
         number, clock, budget_s = self._done + 1, self._context.clock, self._case.budget_s

@@ -72,10 +72,12 @@ class LiveTrial:
         round_number: int,
         alone: bool,
         repeat: Literal["twin", "replay"] | None = None,
+        control: bool = False,
     ) -> None:
-        """A `repeat` runs eagerly in fp32.
+        """A `repeat` runs eagerly in fp32, and a `control` goes without the arm's `params`.
 
-        A twin repeats the parity check, with rounding errors of the arm's dtype added. A replay repeats the first trial.
+        A twin repeats the parity check, with rounding errors of the arm's dtype added. A replay repeats the first
+        trial.
         """
         task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
@@ -90,7 +92,8 @@ class LiveTrial:
         self._undeclared: set[Path] = set()
         self._label = arm_label(task, arm)
         self._is_native = arm.mode == "native" and not repeat
-        self._name = f"trials/round-{round_number:03d}-{self._label}" + (f"-{repeat}" if repeat else "")
+        name = [f"trials/round-{round_number:03d}", self._label, "control" if control else None, repeat]
+        self._name = "-".join(filter(None, name))
         opened = Opened(
             arm=arm.name,
             round=round_number,
@@ -101,7 +104,7 @@ class LiveTrial:
             parent_s=round(parent.start_s, 6) if parent else 0.0,
             rounded_as=arm.dtype if repeat == "twin" else None,
             replayed=repeat == "replay",
-            own_params=True,
+            own_params=not control,
         )
         self.log = Trial(opened)
         self.note(opened)
@@ -113,7 +116,7 @@ class LiveTrial:
             setup |= {"dtype": "fp32", "mode": "eager", "rounded_as": opened.rounded_as, "replayed": opened.replayed}
         else:
             setup |= {"inspected": round_number <= 1}
-        self._start: dict[str, Any] = start_request(task, task.code_of(arm), arm.params, checking)
+        self._start: dict[str, Any] = start_request(task, task.code_of(arm), {} if control else arm.params, checking)
         self._start["setup"] = setup
         self._worker.send(**self._start, **self._room())
 

@@ -495,6 +495,7 @@ class Built(Record):
     operations: str
     """A digest of their counts."""
     drawn: dict[str, int]
+    """By library, a digest of the state in which it left the default generator."""
 
 
 class Replay(Record):

@@ -26,6 +26,7 @@ from fairstep.report.formats import (
 )
 from fairstep.report.lookup import Lookup
 from fairstep.report.names import Names, timed_thing
+from fairstep.report.provisos import further_changes, proviso
 from fairstep.report.standings import Standing
 
 _USEFUL_ERROR = 4.0
@@ -59,26 +60,32 @@ class Wording:
             return Statement("failed", f"{failed} failed.", [reason])
         return Statement("skipped", "No arm could run here.", ["The audit gives the reasons."])
 
-    def of_claim(self, claim: Claim) -> Statement:
+    def headline(self, claim: Claim) -> str:
         comparison = claim.comparison
         baseline, candidate = map(self.names.arm, comparison.sides)
         if claim.verdict == "unfair":
-            headline = f"No speedup is claimed for {candidate} against {baseline}: the comparison is not fair."
-            return Statement("unfair", headline, self._objections(claim.objections))
-
+            return f"No speedup is claimed for {candidate} against {baseline}: the comparison is not fair."
         speedup, margin = comparison.speedup, percent(comparison.margin)
         ratio = ratio_figure(speedup)
         if claim.verdict in ("faster", "slower"):
             faster = claim.verdict == "faster"
             ratio = ratio_figure(speedup if faster else speedup.inverse())
             winner, loser = (candidate, baseline) if faster else (baseline, candidate)
-            headline = f"{winner} is {ratio.value} as fast as {loser} (95% interval {ratio.interval})."
+            said = f"{winner} is {ratio.value} as fast as {loser} (95% interval {ratio.interval})"
         elif claim.verdict == "same":
-            headline = f"{candidate} and {baseline} are equally fast, to within {margin}: the ratio is {ratio}."
+            said = f"{candidate} and {baseline} are equally fast, to within {margin}: the ratio is {ratio}"
         else:
-            headline = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}."
+            said = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}"
+        return f"{said}{proviso(comparison, self.names)}."
+
+    def of_claim(self, claim: Claim) -> Statement:
+        comparison, headline = claim.comparison, self.headline(claim)
+        if claim.verdict == "unfair":
+            return Statement("unfair", headline, self._objections(claim.objections))
+        speedup, margin = comparison.speedup, percent(comparison.margin)
         times = [f"{step_time(side.timing.step_ms).value} on {self.names.arm(side)}" for side in comparison.sides]
         details = [f"A {timed_thing([comparison.baseline])} takes {listing(times)}. {differences(comparison)}"]
+        details += further_changes(comparison, self.names)
         if claim.break_even:
             details.append(self.break_even(claim))
         if claim.verdict == "inconclusive":

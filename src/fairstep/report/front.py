@@ -13,6 +13,7 @@ from fairstep.report.caveats import Topic, caveats, topics
 from fairstep.report.formats import counted, listing, opening, some_of
 from fairstep.report.lookup import Lookup
 from fairstep.report.names import Names, timed_thing
+from fairstep.report.provisos import remarks_on
 from fairstep.report.recipes import Recipe, recipe_of
 from fairstep.report.standings import Standing, lead, rival, standings
 from fairstep.stats.intervals import Estimate
@@ -181,6 +182,7 @@ def _row(
     # The other side's failures must not read as this one's.
     failures = [finding for finding in failures if finding.against or finding in lookup.failures(m)]
     remarks += ("the other side fails a check",) * (verdict == "unfair" and not failures)
+    remarks += remarks_on(claim) if claim else ()
     return Row(
         workload=title,
         measurement=m,

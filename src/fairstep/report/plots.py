@@ -49,7 +49,9 @@ def _learning(series: Styled) -> Styled:
 
 
 def _checked(series: Styled) -> Styled:
+    """Arms with other `params` are meant to have other losses."""
     checked = [(m, style) for m, style in series if m.check]
+    checked = [(m, style) for m, style in checked if m.arm.params == checked[0][0].arm.params]
     return checked if len(checked) > 1 else []
 
 

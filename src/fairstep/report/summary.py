@@ -10,6 +10,8 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.analysis.roofline import Roofline
 from fairstep.analysis.sweeps import Crossover, Sweep
+from fairstep.audit.changes import changes_of
+from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.records.run import CaseLog
 
@@ -36,7 +38,7 @@ _TIMING_KEYS = (
 Row = dict[str, Any]
 
 
-def summary_json(results: Results) -> str:
+def summary_json(results: Results, gate: Gate | None = None) -> str:
     """A row a line, which suits grep and diff, and takes a fraction of the time and memory of json's own indenting."""
     tables: dict[str, Iterable[object]] = {
         "measurements": map(measurement_row, results.measurements),
@@ -51,6 +53,8 @@ def summary_json(results: Results) -> str:
     }
     text = io.BytesIO()
     text.write(b'{\n "format": %d' % SUMMARY_FORMAT)
+    gate = gate or gate_of(results)
+    text.write(f',\n "gate": {json.dumps({"outcome": gate.outcome, "reason": gate.reason})}'.encode())
     for key, rows in tables.items():
         text.write(f',\n "{key}": ['.encode())
         text.writelines(f"{',' * bool(index)}\n  {json.dumps(row)}".encode() for index, row in enumerate(rows))
@@ -121,6 +125,10 @@ def comparison_row(claim: Claim) -> Row:
         "paired": comparison.paired,
         "speedup": asdict(comparison.speedup),
         "verdict": claim.verdict,
+        "losses": comparison.agreement.losses,
+        "changes": [asdict(change) for change in changes_of(comparison)],
+        "unwatched": [side.label for side in comparison.unwatched],
+        "design": "turns" if comparison.paired else None,
         "waived": [{"rule": finding.rule, "reason": finding.waiver} for finding in claim.waived],
         "more_time_s": claim.more_time_s,
         "break_even_step": asdict(claim.break_even) if claim.break_even else None,

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
+from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.abridging import Limits, abridged
@@ -32,6 +33,7 @@ from fairstep.report.formats import (
 )
 from fairstep.report.lookup import Lookup
 from fairstep.report.names import Names, timed_thing
+from fairstep.report.provisos import remarks_on
 from fairstep.stats.intervals import Estimate
 
 _ROWS = Limits(*[200] * 3)
@@ -72,11 +74,14 @@ def print_results(results: Results) -> None:
         console.print(_text(f"\n{note}"), soft_wrap=True)
 
 
-def print_audit(results: Results) -> None:
+def print_audit(results: Results, gate: Gate | None = None) -> None:
+    gate = gate or gate_of(results)
     print_results(results)
     outcomes = Counter(finding.judgement.outcome for finding in results.findings)
     tally = ", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("pass", "warn", "unknown", "fail"))
-    _console().print(f"\nFindings: {tally}. --json lists them all, and --explain RULE says what one checks.")
+    console = _console()
+    console.print(f"\nFindings: {tally}. --json lists them all, and --explain RULE says what one checks.")
+    console.print(_text(f"Gate: {gate.outcome} (exit {gate.blocks:d}). {gate.reason}"), soft_wrap=True)
 
 
 def print_checks(heading: str, checks: Sequence[tuple[str, Judgement]]) -> None:
@@ -189,6 +194,8 @@ def _step(m: Measurement, results: Results, in_ms: bool) -> str:
 
 def _highlights(wording: Wording) -> Iterator[str]:
     results, names = wording.results, wording.names
+    for claim in (claim for claim in results.claims if remarks_on(claim)):
+        yield f"{names.case_of(claim.comparison.candidate)}: {wording.headline(claim)}"
     for sweep in results.sweeps:
         yield from (f"{names.sweep(sweep)}: {wording.of_crossover(sweep, c).headline}" for c in sweep.crossovers)
     for claim in (claim for claim in results.claims if claim.break_even):
@@ -206,7 +213,7 @@ def _undecided(claim: Claim, names: Names) -> str:
 
 def _claim(claim: Claim, names: Names) -> list[Text]:
     waived = f", with {listing(list(dict.fromkeys(f.rule for f in claim.waived)))} waived" if claim.waived else ""
-    verdict = _text(claim.verdict) + _text(waived)
+    verdict = _text(claim.verdict) + _text("".join(f", {remark}" for remark in remarks_on(claim)) + waived)
     speedup = "withheld" if claim.verdict == "unfair" else ratio_figure(claim.comparison.speedup)
     return [_text(f"{speedup} vs {names.arm(claim.comparison.baseline)}"), verdict]
 

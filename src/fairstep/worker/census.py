@@ -144,9 +144,7 @@ def is_made_of_others(func: Any) -> bool:
     return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
-def take_census(
-    prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]
-) -> dict[str, float]:
+def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]) -> dict[str, float]:
     with torch.inference_mode(False), Census(clock_ns) as idle:
         tiny_operations(place)
     launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from fairstep.worker.devices import Accelerator
-from fairstep.worker.structure import leaves, tensors_in, with_tensors
 from fairstep.worker.optimizers import groups_of, listed
 from fairstep.worker.pathlog import PathLog
 from fairstep.worker.step import Call, Recipe, Stopwatch, make_step
+from fairstep.worker.structure import leaves, tensors_in, with_tensors
 from fairstep.worker.timing import Step
 
 REHEARSALS = 3

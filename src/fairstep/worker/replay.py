@@ -26,7 +26,8 @@ class Replay:
         self._training = training
         tally.building = False
         built = sorted(item for item in tally.take().items() if item[0] != SCALARS)
-        self._build = {"operations": hashlib.sha256(repr(built).encode()).hexdigest(), "drawn": tally.take_draws()}
+        self._build = {"operations": hashlib.sha256(repr(built).encode()).hexdigest(), "drawn": tally.streams.states()}
+        tally.take_draws()
         tally.streams.find_others()
         tally.streams.watch_device(place)
 

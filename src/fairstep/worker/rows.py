@@ -14,7 +14,9 @@ class Rows:
         tensors = [t for t in tensors_in(batch) if t.layout == torch.strided and not t.is_nested and t.dim()]
         self.count = len(max(tensors, key=torch.Tensor.numel)) if tensors else 0
         # In a transposed tensor the rows are interleaved, and cannot be told apart by their addresses.
-        self._tensors = [t for t in tensors if len(t) == self.count and t.numel() and t.stride(0) == max(t.stride()) > 0]
+        self._tensors = [
+            t for t in tensors if len(t) == self.count and t.numel() and t.stride(0) == max(t.stride()) > 0
+        ]
         self._read: set[int] = set()
 
     @property

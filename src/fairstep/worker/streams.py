@@ -54,6 +54,11 @@ class Streams:
                 drawn = joined(drawn, {"torch": _of_torch(self._own_of_torch.popitem()[1])})
         return drawn
 
+    def states(self) -> dict[str, int]:
+        """By library, a digest of its default generator, whether or not that was drawn from."""
+        with torch.utils._python_dispatch._disable_current_modes():
+            return {library: self._watched[library][1]() % 2**31 for library in ("torch", "numpy", "python")}
+
     def _watch(self, key: object, library: str, read: Reading) -> None:
         self._watched[key] = library, read, read()
 

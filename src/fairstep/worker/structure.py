@@ -53,7 +53,7 @@ def with_tensors(convert: Callable[[torch.Tensor], torch.Tensor], batch: Any, wi
 
 
 def _fields(thing: Any) -> dict[str, Any]:
-    """Of a dataclass, or of any object that holds arrays itself. Other objects, such as a tokenizer, are not entered."""
+    """Of a dataclass, or of any object that holds arrays itself. Others, such as a tokenizer, are not entered."""
     if isinstance(thing, _NOT_DATA):
         return {}
     slots = getattr(type(thing), "__slots__", ())

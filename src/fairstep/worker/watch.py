@@ -9,9 +9,9 @@ import threadpoolctl
 import torch
 
 from fairstep.worker.census import Census, is_product
-from fairstep.worker.structure import tensors_in
 from fairstep.worker.fingerprints import sample_of
 from fairstep.worker.rows import Rows
+from fairstep.worker.structure import tensors_in
 
 _NAMES = {torch.float64: "fp64", torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 _NAMES |= {torch.complex128: "fp64", torch.complex64: "fp32", torch.complex32: "fp16"}

@@ -19,6 +19,5 @@ def data_is_a_small_part(measurement: Measurement) -> Judgement | None:
     evidence = f"Making the data takes {data_share(measurement):.0%} of its step."
     if data_share(measurement) < WARN_FROM:
         return Judgement("pass", evidence)
-    return Judgement(
-        "warn", evidence, "Vectorise the sampling, give the loader workers, or prepare batches beforehand."
-    )
+    remedy = "Vectorise the sampling, give the loader workers, or prepare batches beforehand."
+    return Judgement("warn", evidence, remedy, habit=float(data_share(measurement)))

@@ -19,4 +19,4 @@ def denormals(measurement: Measurement) -> Judgement | None:
     if share < WARN_FROM:
         return Judgement("pass", f"Under {WARN_FROM:.0%} of its operands are denormal.")
     remedy = "Find what underflows, or call `torch.set_flush_denormal(True)` in the workload, for every arm."
-    return Judgement("warn", f"{share:.0%} of its operands are denormal.", remedy)
+    return Judgement("warn", f"{share:.0%} of its operands are denormal.", remedy, habit=float(share))

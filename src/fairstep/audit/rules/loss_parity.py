@@ -1,9 +1,9 @@
+from fairstep.analysis.agreement import Opening
 from fairstep.analysis.comparisons import Comparison
-from fairstep.analysis.parity import loss_gaps, tolerances
-from fairstep.audit.excuses import unless_source_differs
-from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.audit.evidence import AGAIN, unrepeatable
+from fairstep.audit.excuses import SHIFTED, unless_declared
+from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
 
-_MEANINGLESS = 0.25
 _REMEDY = (
     "Make both arms compute the same thing: look for code that depends on a variable, a library version, the "
     "clock or an unseeded generator. If they are meant to differ, say so with the arm's `params`."
@@ -11,45 +11,51 @@ _REMEDY = (
 
 
 @rule("loss-parity", "comparison", EITHER)
-@unless_source_differs
+@unless_declared
 def loss_parity(comparison: Comparison) -> Judgement:
     """Both sides compute the same losses.
 
-    In a trial of its own, each arm trains from the same seed at the workload's own parameters, with dropout masks
-    that do not depend on the library. The losses may differ by 0.01% at the first step, or 0.4% in tf32 and fp16, or
-    3% in bf16, and by that much again with every ten steps. A twin then repeats the check with rounding errors of
-    that dtype added to each product and sum. Where it drifts further, ten times its drift is allowed. A larger gap
-    fails. It warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers.
-    If `source` differs, it only warns.
+    In a trial of its own, each arm trains from the same seed, with its own `params`, and with dropout masks that do not
+    depend on the library. The losses may differ by 0.01% at the first step, or 0.4% in tf32 and fp16, or 3% in bf16,
+    and by that much again with every ten steps. A twin then repeats the check with rounding errors of that dtype added
+    to each product and sum. Where it drifts further, ten times its drift is allowed. A larger gap fails. It only warns
+    if the sides' random streams had shifted by then, and is unknown if an arm differs as much from its own repeat. It
+    also warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers. Where
+    a side has no such trial, the first timed steps are compared.
     """
     baseline, candidate = comparison.sides
-    if baseline.check is None or candidate.check is None:
-        return Judgement("unknown", "The log of the parity check is missing.", "Measure again, with --again.")
-    gaps = loss_gaps(baseline.check, candidate.check)
-    if not gaps:
+    agreement = comparison.agreement
+    if agreement.unrepeatable and not (agreement.parting or agreement.ending):
+        return unrepeatable(agreement.unrepeatable)
+    if (opening := agreement.opening) is None and baseline.check and candidate.check:
         return Judgement("unknown", "A side reports no losses.", "Have the trainer reply with each step's `loss`.")
-    allowed = tolerances(comparison.sides, len(gaps))
-    step = next((step for step, gap in enumerate(gaps) if gap > allowed[step]), None)
-    if step is None:
-        # From where rounding alone could part them this far, their agreement shows nothing.
-        if not (gaps := [gap for gap, most in zip(gaps, allowed, strict=True) if most <= _MEANINGLESS]):
-            return Judgement("unknown", "Rounding alone parts this workload's losses at once.")
-        closeness = f"agree to {max(gaps):.1e}, relative," if max(gaps) else "are identical"
-        results = "results" if candidate.is_kernel else "losses"
-        evidence = f"Its {results} and those of {baseline.label} {closeness} over {len(gaps)} steps."
-        for side in comparison.sides:
-            if side.check and side.paths and side.path not in side.check.blocks_of().paths:
-                remedy = "To check that code too, measure once without dropout or other randomness in the step."
-                return Judgement(
-                    "warn", f"{evidence} But {side.label} was checked eagerly, not as `{side.path}`.", remedy
-                )
-        return Judgement("pass", evidence)
-    theirs, ours = (check.losses("check")[step] for check in (baseline.check, candidate.check))
+    if opening is None or (opening.parts_at and agreement.losses == "unknown"):
+        return Judgement("unknown", "A side has no parity check.", AGAIN)
+    if opening.parts_at:
+        return _parted(comparison, opening, opening.parts_at)
+    if not opening.steps:
+        return Judgement("unknown", "Rounding alone parts this workload's losses at once.")
+    closeness = f"agree to {opening.widest:.1e}, relative," if opening.widest else "are identical"
+    results = "results" if candidate.is_kernel else "losses"
+    evidence = f"Its {results} and those of {baseline.label} {closeness} over the first {opening.steps} steps."
+    for side in comparison.sides if opening.is_check else ():
+        if side.check and side.paths and side.path not in side.check.blocks_of().paths:
+            remedy = "To check that code too, measure once without dropout or other randomness in the step."
+            return Judgement("warn", f"{evidence} But {side.label} was checked eagerly, not as `{side.path}`.", remedy)
+    return Judgement("pass", evidence)
+
+
+def _parted(comparison: Comparison, opening: Opening, step: int) -> Judgement:
+    label = comparison.baseline.label
+    trials = [side.check if opening.is_check and side.check else side.logged[0] for side in comparison.sides]
+    theirs, ours = (trial.losses()[step - 1] for trial in trials)
+    if comparison.is_shifted_by(step):
+        return Judgement("warn", f"Its losses part from those of {label} at step {step}. {SHIFTED}", gains=NEITHER)
     if theirs is None or ours is None:
-        evidence = f"At step {step + 1} a loss is not finite, so its work cannot be matched with {baseline.label}."
+        evidence = f"At step {step} a loss is not finite, so its work cannot be matched with {label}."
         return Judgement("fail", evidence, "Mend the training first.")
     evidence = (
-        f"It does other work than {baseline.label}: at step {step + 1} its loss is {ours:.6g} against "
-        f"{theirs:.6g}, a gap of {gaps[step]:.2%} where rounding explains {allowed[step]:.2%}."
+        f"It does other work than {label}: at step {step} its loss is {ours:.6g} against "
+        f"{theirs:.6g}, a gap of {opening.gap:.2%} where rounding explains {opening.allowed:.2%}."
     )
     return Judgement("fail", evidence, _REMEDY)

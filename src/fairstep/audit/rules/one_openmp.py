@@ -10,7 +10,7 @@ def one_openmp(measurement: Measurement) -> Judgement | None:
     """Only one OpenMP runtime is loaded.
 
     Each keeps a pool of threads that spin when idle, and so take cores from the other's. It fails if a CPU arm's
-    trial ends with runtimes of two makers loaded. Any other two warn.
+    trial ends with runtimes of two makers loaded. Any other two warn, and so do the same two on both sides.
     """
     if not measurement.ok:
         return None
@@ -22,4 +22,5 @@ def one_openmp(measurement: Measurement) -> Judgement | None:
     makers = {re.split(r"[-.\d]", file)[0] for file in files}
     remedy = "Take all packages from one source, such as conda-forge, and remove any LD_PRELOAD."
     evidence = f"It has loaded {len(files)} OpenMP runtimes: {', '.join(files)}."
-    return Judgement("fail" if len(makers) > 1 and measurement.arm.device == "cpu" else "warn", evidence, remedy)
+    competes = len(makers) > 1 and measurement.arm.device == "cpu"
+    return Judgement("fail" if competes else "warn", evidence, remedy, habit=evidence)

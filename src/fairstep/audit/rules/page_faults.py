@@ -24,4 +24,4 @@ def page_faults(measurement: Measurement) -> Judgement | None:
         "To keep the memory, give every arm `vars: {MALLOC_MMAP_MAX_: 0, MALLOC_TRIM_THRESHOLD_: 4000000000}`, and "
         "set them in your own training too."
     )
-    return Judgement("warn", evidence, remedy)
+    return Judgement("warn", evidence, remedy, habit=float(share))

@@ -12,7 +12,7 @@ def recompiles(measurement: Measurement) -> Judgement | None:
 
     A step that compiles is counted as start-up, and its turn is taken again. That is right for a cost that is paid
     once, such as for a short last batch, which only warns. Four in one trial fail, since a long run would go on
-    paying.
+    paying, unless both sides do so alike.
     """
     if not measurement.ok:
         return None
@@ -28,4 +28,4 @@ def recompiles(measurement: Measurement) -> Judgement | None:
         f"{len(most)} of a trial's steps compiled during its turns, for {sum(most) / 1e9:.1f} s that count as start-up."
     )
     remedy = "Give the arm `vars: {TORCH_LOGS: recompiles}` to see why. Changing shapes are the usual cause."
-    return Judgement("fail" if len(most) >= FAIL_FROM else "warn", evidence, remedy)
+    return Judgement("fail" if len(most) >= FAIL_FROM else "warn", evidence, remedy, habit=float(len(most)))

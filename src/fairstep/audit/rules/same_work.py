@@ -4,14 +4,16 @@ from itertools import compress
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import skipped_share, uninspected, usual
-from fairstep.audit.excuses import unless_source_differs
+from fairstep.audit.changes import operations_in_words
+from fairstep.audit.evidence import apart, counted_alike, skipped_share, uninspected, usual
+from fairstep.audit.excuses import unless_declared
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.model import Inspection
 
 FLOPS_FROM = MOVED_FROM = SKIPPED_FROM = 0.05
 USUAL = 0.8
 FURTHER = 2
+_NEARLY = 0.9
 _FEWEST_STEPS, _FEWEST_BLOCKS = 3, 5
 _REMEDY = "Look for code that depends on the step's number, the clock or a variable. Declare it with `params`."
 
@@ -26,58 +28,77 @@ class _Difference:
 
 
 @rule("same-work", "comparison", EITHER)
-@unless_source_differs
+@unless_declared
 def same_work(comparison: Comparison) -> Judgement:
-    """Both sides do as much in a step, at the end of a trial as at its start.
+    """Both sides run the same tensor operations, from the start of a trial to its end.
 
-    A few steps are inspected after the parity check, and again after each arm's long first trial. It fails if the
-    FLOPs of their products differ by 5%, or the number of parameters that moved does. Devices and versions of torch
-    count FLOPs differently, so between those only the change from early to late is compared. It also fails if, late
-    in that trial, their batches had other shapes, or if one side skipped 5% more of its updates. Late FLOPs only warn
-    where they may vary by chance, or where one side had got twice as far. If `params` differ, nothing late is
-    compared. A native trainer cannot be inspected, but fails if it counts other items in the parity check.
-    If `source` differs, it only warns.
+    Arms that differ in `vars`, `params`, `source` or nothing replay their first trials, untimed, and every operation of
+    each step is counted, with those that make its batch. It fails if a side leaves one out, or runs it more often or on
+    other sizes, even where the losses agree. Counts that follow the data must differ by far more than they vary. Views,
+    bare random draws and a few operations on single numbers are not work. A difference of under 1% in one twentieth of
+    the trial only warns, and so does one that another `env` or `device` may explain.
+
+    A few steps are also inspected after the parity check. It fails if the number of parameters that moved differs by
+    5%. Arms that were not replayed are inspected again after their first trials, and fail if the FLOPs of their
+    products differ by 5%. Devices and versions of torch count FLOPs differently, so between those only the change from
+    early to late is compared. They also fail if, late in that trial, their batches had other shapes, or if one side
+    skipped 5% more of its updates. Late FLOPs only warn where they may vary by chance, or where one side had got twice
+    as far.
     """
     theirs, ours = comparison.sides
-    if not (theirs.start and ours.start):
-        return _miscounted(ours, theirs) or uninspected(theirs, ours)
-    versions = {side.record.probe and side.record.probe.versions.get("torch") for side in (theirs, ours)}
-    counted_alike = "device" not in comparison.differs and len(versions) == 1
-    found = list(_early(ours.start, theirs.start, counted_alike))
-    if "params" not in comparison.differs:
-        found += _late(ours, theirs, counted_alike)
+    found = list(_replayed(comparison))
+    is_replayed = comparison.operations is not None and not {"env", "device"} & set(comparison.differs)
+    # With other random numbers, other layers may be dropped and other experts chosen.
+    by_chance = comparison.shift is not None or comparison.agreement.unrepeatable is not None
+    if theirs.start and ours.start and not (is_replayed and by_chance):
+        found += _early(ours.start, theirs.start, counted_alike(comparison) and not by_chance)
+    if theirs.start and ours.start and not (comparison.is_control or by_chance or _replayed_whole(comparison)):
+        found += _late(ours, theirs, counted_alike(comparison))
     if difference := max(found, key=lambda one: one.is_sure, default=None):
         gains = (ours if difference.own < difference.other else theirs).label if difference.own else None
         evidence = f"It does other work than {theirs.label}: {difference.what}."
         return Judgement("fail" if difference.is_sure else "warn", evidence, _REMEDY, gains=gains)
-    if not (theirs.end and ours.end):
+    if comparison.operations:
+        steps = comparison.operations.steps
+        return Judgement("pass", f"Over {steps:,} steps, its operations do not differ from those of {theirs.label}.")
+    if not (theirs.start and ours.start and theirs.end and ours.end):
         return uninspected(theirs, ours)
-    return Judgement("pass", "No inspection, shape or count of updates shows other work.")
+    if not {"vars", "source"} & set(comparison.differs) or not comparison.paired:
+        return Judgement("pass", "No inspection, shape or count of updates shows other work.")
+    return Judgement("unknown", "No inspection shows other work, but its operations were not counted.")
 
 
-def _miscounted(ours: Measurement, theirs: Measurement) -> Judgement | None:
-    counts: list[list[float]] = [
-        side.check.blocks_of("check").items.tolist() if side.check else [] for side in (ours, theirs)
-    ]
-    # On two hosts, the checks may differ in length.
-    own, other = (float(sum(items[: min(map(len, counts))])) for items in counts)
-    if not (own and other and _apart(own, other, MOVED_FROM)):
-        return None
-    evidence = f"In the same steps it counts {own:,.0f} items, and {theirs.label} {other:,.0f}."
-    remedy = "Give both the same batches, and count the same thing as an item."
-    return Judgement("fail", evidence, remedy, gains=(ours if own > other else theirs).label)
+def _replayed(comparison: Comparison) -> Iterator[_Difference]:
+    operations = comparison.operations
+    if operations is None or not operations.apart:
+        return
+    if operations.is_slight:
+        names = ", ".join(f"`{operation.name}`" for operation in operations.apart[:3])
+        yield _Difference(f"for a moment, near step {operations.first_step}, they differ in {names}", is_sure=False)
+        return
+    other, own = (1 + sum(operation.elements[side] for operation in operations.apart) for side in (0, 1))
+    since = f"from about step {operations.first_step}, " if operations.first_step != 1 else ""
+    words = operations_in_words(comparison, lambda side: side.label)
+    yield _Difference(f"{since}{words}", own, other, is_sure=not {"env", "device"} & set(comparison.differs))
 
 
-def _early(ours: Inspection, theirs: Inspection, counted_alike: bool) -> Iterator[_Difference]:
-    if (a := ours.parameters) and (b := theirs.parameters) and _apart(a.moved, b.moved, MOVED_FROM):
+def _replayed_whole(comparison: Comparison) -> bool:
+    """As far as both first trials went, but for their last stretch."""
+    if comparison.operations is None or {"env", "device"} & set(comparison.differs):
+        return False
+    return comparison.operations.steps >= _NEARLY * min(len(side.logged[0].step_ns()) for side in comparison.sides)
+
+
+def _early(ours: Inspection, theirs: Inspection, flops_compare: bool) -> Iterator[_Difference]:
+    if (a := ours.parameters) and (b := theirs.parameters) and apart(a.moved, b.moved, MOVED_FROM):
         yield _Difference(f"{a.moved:,} of its parameters move, against {b.moved:,}", a.moved + 1, b.moved + 1)
     # Both have had the same batches and the same random draws.
     for own, other in zip(ours.product_flops, theirs.product_flops, strict=False):
-        if counted_alike and _apart(own, other, FLOPS_FROM):
+        if flops_compare and apart(own, other, FLOPS_FROM):
             yield _Difference(f"a step's products take {own:.3g} FLOPs against {other:.3g}", own, other)
 
 
-def _late(ours: Measurement, theirs: Measurement, counted_alike: bool) -> Iterator[_Difference]:
+def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterator[_Difference]:
     lengths = [int(side.logged[0].blocks_of().sizes.sum()) for side in (ours, theirs)]
     looks = [seen for side in (ours, theirs) for seen in side.inspections]
     is_regular = len(looks) == 4 and not any(map(_varies, looks[::2]))  # Not so where layers are dropped at random.
@@ -92,15 +113,11 @@ def _late(ours: Measurement, theirs: Measurement, counted_alike: bool) -> Iterat
         return
     for shape in sorted(set(looks[1].shapes) & set(looks[3].shapes)):
         own_early, own, other_early, other = (_mean_flops(seen, shape) for seen in looks)
-        if not counted_alike:
+        if not flops_compare:
             other *= own_early / other_early if other_early else 0
-        if own and other and _apart(own, other, FLOPS_FROM):
+        if own and other and apart(own, other, FLOPS_FROM):
             what = f"late in a trial, a step's products take {own / other:.2f} times the FLOPs"
             yield _Difference(what, own, other, is_sure and not all(map(_varies, looks[1::2])))
-
-
-def _apart(a: float, b: float, share: float) -> bool:
-    return abs(a - b) > share * max(a, b)
 
 
 def _varies(seen: Inspection) -> bool:

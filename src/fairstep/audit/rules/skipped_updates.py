@@ -11,7 +11,8 @@ def skipped_updates(measurement: Measurement) -> Judgement | None:
 
     Updates are read from the optimizer's own count, or else from how often its parameters were written to. It warns
     if 2% of the steps made none. From 10% it fails, if a loss scaler is at work: that skips an update whenever a
-    gradient overflows. Without one, the workload may be accumulating gradients by itself.
+    gradient overflows. Without one, the workload may be accumulating gradients by itself, which is no fault if both
+    sides do so alike.
     """
     if not trains(measurement):
         return None
@@ -20,10 +21,11 @@ def skipped_updates(measurement: Measurement) -> Judgement | None:
     if (share := skipped_share(measurement)) is None:
         return Judgement("unknown", "No update of its optimizer could be counted.")
     if share < WARN_FROM:
-        return Judgement("pass", f"{1 - share:.1%} of its counted steps made an update.")
+        return Judgement("pass", f"{1 - share:.1%} of its counted steps made an update.", habit=float(share))
     if any(seen.scales_loss for seen in measurement.inspections):
         evidence = f"Its loss scaler skipped the update in {share:.0%} of the counted steps."
         remedy = "Find what overflows, start the scale lower, or use bf16."
         return Judgement("fail" if share >= FAIL_FROM else "warn", evidence, remedy)
     remedy = "If it accumulates gradients, say so with `Workload.accumulate`, so that a step is a whole update."
-    return Judgement("warn", f"{share:.0%} of its counted steps made no update.", remedy)
+    evidence = f"{share:.0%} of its counted steps made no update."
+    return Judgement("warn", evidence, remedy, habit=float(share), is_work=True)

@@ -1,10 +1,12 @@
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.audit.evidence import apart
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
@@ -27,12 +29,25 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up began,
     or if a slighter shared slowing reaches 10% over the long first trial. A change that never ends would be cut as
     warm-up, so whole trials are judged too: they fail if each slows by 30%, or if they speed up by 5% from each
-    quarter to the next. In an imported log, a change of 10% warns: the host may have made it.
+    quarter to the next. It only warns where the work itself changes on both sides alike, as when sequences grow. In an
+    imported log, a change of 10% warns: the host may have made it.
     """
     if not measurement.ok:
         return None
     if measurement.source:
         return _of_a_log(measurement) if measurement.source.timed == "step" else None
+    said = _of_trials(measurement)
+    return replace(said, habit="its work changes") if _work_changes(measurement) else said
+
+
+def _work_changes(measurement: Measurement) -> bool:
+    if len(seen := measurement.inspections) < 2:
+        return False
+    early, late = (statistics.fmean(one.product_flops) for one in seen)
+    return apart(early, late, 1 - 1 / WARN_FROM)
+
+
+def _of_trials(measurement: Measurement) -> Judgement:
     if endless := _of_whole_trials([trial.step_ns("timed") for trial in measurement.logged]):
         return endless
     traces = [(trial.step_ns("warmup"), trial.step_ns("timed")) for trial in measurement.trials]

@@ -10,7 +10,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
 
     The count is the one that torch reported during the steps, whoever set it. The limit is the physical cores that
     the process may use, or its CPU quota if that is lower. More fails, unless the arm's `threads` asks for them and
-    the comparison differs in nothing else.
+    the comparison differs in nothing else, or both sides are CPU arms with just as many.
     """
     if not measurement.ok or measurement.log.attempt is None:
         return None
@@ -27,7 +27,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     declared = measurement.arm.threads is not None and host.threads_for(measurement.arm) == threads
     remedy = "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."
     evidence += ": too many threads, which slows it."
-    return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None)
+    return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None, habit=evidence)
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,0 +1,139 @@
+"""What else than speed differs between two arms whose suite says that they may differ, in words."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.replays import SCALARS, Operation
+from fairstep.audit.evidence import apart, counted_alike, flops_per_item, learning_counts, undeclared_precision
+
+Name = Callable[[Measurement], str]
+Kind = Literal["weights", "optimizer", "items", "flops", "precision", "operations", "losses"]
+FROM_SHARE = 0.02
+_MOST_OPERATIONS, _MOST_SETTINGS = 6, 2
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    text: str
+
+
+def changes_of(comparison: Comparison, name: Name = lambda side: side.label) -> list[Change]:
+    """Each says how the candidate differs from the baseline. A shifted random stream is no change."""
+    if not comparison.is_declared:
+        return []
+    theirs, ours = comparison.sides
+    said: dict[Kind, str | None] = {
+        "weights": _weights(ours, theirs, name),
+        "optimizer": _optimizer(ours, theirs, name),
+        "items": _items(ours, theirs, name),
+        "flops": _flops(comparison, name),
+        "precision": _precision(ours, theirs, name),
+    }
+    said["operations"] = operations_in_words(comparison, name, amounts=not any(said.values()))
+    if comparison.agreement.losses == "different" and not _only_shifted(comparison):
+        said["losses"] = "the results differ" if ours.is_kernel else "the losses differ"
+    return [Change(kind, text) for kind, text in said.items() if text]
+
+
+def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True) -> str | None:
+    """Those that one side never runs. Failing that, and if `amounts` are of interest, those that it runs less."""
+    if not (comparison.operations and comparison.operations.differ):
+        return None
+    found, said = comparison.operations.apart, []
+    for place in (1, 0):
+        if missing := [operation for operation in found if operation.is_missing_from(place)]:
+            said.append(f"{name(comparison.sides[place])} leaves out {_named(missing)}")
+    if said or not amounts:
+        return ", and ".join(said) or None
+    most, ours = found[0], name(comparison.candidate)
+    (other, own), unit = (most.calls, "calls") if most.calls[0] != most.calls[1] else (most.elements, "elements")
+    rest = f", and other amounts of {_named(found[1:])}" if found[1:] else ""
+    return f"a step of {ours} has {_amount(own)} {unit} of {_named([most])} against {_amount(other)}{rest}"
+
+
+def _named(operations: Sequence[Operation]) -> str:
+    names = ["those on single numbers" if one.name == SCALARS else f"`{one.name}`" for one in operations]
+    if len(names) > _MOST_OPERATIONS + 1:
+        names[_MOST_OPERATIONS:] = [f"{len(names) - _MOST_OPERATIONS} more"]
+    if len(names) > 1:
+        return f"the operations {', '.join(names[:-1])} and {names[-1]}"
+    return "operations on single numbers" if operations[0].name == SCALARS else f"the operation {names[0]}"
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if number >= 1000 else f"{number:.4g}"
+
+
+def _weights(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
+    sizes = {side: side.timing.ready.parameters for side in (ours, theirs)}
+    counts = {side: found for side in sizes if (found := learning_counts(side))}
+    if len(counts) == 2:
+        learning = {side: one.moved if one.learning is None else one.learning for side, one in counts.items()}
+        fewer, more = sorted(learning, key=learning.__getitem__)
+        amounts = f"{learning[fewer]:,} trainable weights against {learning[more]:,}"
+        if apart(learning[fewer], learning[more], FROM_SHARE):
+            if not (layers := counts[fewer].last_layers):
+                return f"{name(fewer)} has {amounts}"
+            if layers == 1:
+                return f"only the last layer of {name(fewer)} trains ({amounts})"
+            return f"only the last {layers} layers of {name(fewer)} train ({amounts})"
+    if all(sizes.values()) and sizes[ours] != sizes[theirs]:
+        return f"the model of {name(ours)} has {sizes[ours]:,} weights against {sizes[theirs]:,}"
+    return None
+
+
+def _optimizer(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
+    own, other = (side.start.origin.optimizer if side.start and side.start.origin else {} for side in (ours, theirs))
+    described = [side.timing.ready.optimizer for side in (ours, theirs)]
+    if own and other and own["class"] != other["class"]:
+        return f"the optimizer of {name(ours)} is {own['class']} against {other['class']}"
+    if keys := [key for key in own if own[key] != other.get(key, own[key])]:
+        settings = " and ".join(f"{key} {own[key]} against {other[key]}" for key in keys[:_MOST_SETTINGS])
+        return f"the optimizer of {name(ours)} has {settings}"
+    if described[0] != described[1] and "native" not in (ours.arm.mode, theirs.arm.mode):
+        return f"the optimizer of {name(ours)} is {described[0]} against {described[1]}"
+    return None
+
+
+def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
+    series = [side.logged[0].blocks_of().items for side in (ours, theirs)]
+    own, other = (float(items[: min(map(len, series))].mean()) for items in series)
+    unit, other_unit = (side.timing.ready.unit for side in (ours, theirs))
+    if unit != other_unit:
+        return f"{name(ours)} counts {unit}, and {name(theirs)} {other_unit}"
+    if not apart(own, other, FROM_SHARE):
+        return None
+    return f"a step of {name(ours)} has {_amount(own)} {unit} against {_amount(other)}"
+
+
+def _flops(comparison: Comparison, name: Name) -> str | None:
+    if not counted_alike(comparison):
+        return None
+    other, own = (
+        comparison.operations.flops_per_item if comparison.operations else map(flops_per_item, comparison.sides)
+    )
+    if not (own and other and apart(own, other, FROM_SHARE)):
+        return None
+    if comparison.operations and not comparison.operations.differ and comparison.shift is not None:
+        return None
+    return f"{name(comparison.candidate)} takes {own / other:.3g} times the FLOPs for each item"
+
+
+def _precision(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
+    def lone() -> Iterator[str]:
+        for side, other in ((ours, theirs), (theirs, ours)):
+            if side.inspections and other.inspections:
+                own, others = (undeclared_precision(one, one.inspections[-1]) for one in (side, other))
+                if own - others:
+                    yield f"only {name(side)} uses {', '.join(sorted(own - others))}"
+
+    return next(lone(), None)
+
+
+def _only_shifted(comparison: Comparison) -> bool:
+    step = comparison.agreement.parts_at
+    return step is not None and comparison.is_shifted_by(step)

@@ -1,0 +1,153 @@
+"""What a job in CI is to make of an audit: one outcome, its reason, and whether it blocks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.changes import changes_of
+from fairstep.audit.results import Claim, Finding, Results
+from fairstep.records.run import CaseLog
+
+GateOutcome = Literal["broken", "unfair", "slower", "changed", "undecided", "pass"]
+"""The gravest first."""
+
+_DAMAGE = ("completed", "intact-logs", "complete-logs")
+_BROKEN_STEPS = ("completed", "finite-loss", "weights-train", "real-inputs")
+_OF_THE_HOST = ("busy-host", "steal-and-swap", "host-awake", "cpu-clock", "gpu-state")
+_OF_TIMES = ("steady-state", "blas-scaling", "own-clock")
+"""These can fail through a disturbed host alone."""
+_SMALL_SHARE = 1 / 3
+_MOST_REASONS, _LONGEST_REASON = 2, 240
+
+
+@dataclass(frozen=True)
+class Gate:
+    outcome: GateOutcome
+    reason: str
+    blocks: bool = False
+
+
+def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
+    """A fault always blocks. `slower`, `changed` and `inconclusive` block if `fail_on` has them."""
+    cases: dict[CaseLog, list[Measurement]] = defaultdict(list)
+    for m in results.measurements:
+        cases[m.log].append(m)
+    at_fault = _faulty_baselines(results, cases)
+    claims = [claim for claim in results.claims if claim.comparison.baseline not in at_fault]
+    grounds = [
+        *(Gate("broken", f"A run was left out. {reason}", blocks=True) for reason in results.refused),
+        *_failures(results, claims, at_fault),
+        *(ground for arms in cases.values() for ground in _out_of_memory(arms, at_fault, bool(fail_on))),
+        *(ground for claim in claims for ground in _of_claim(claim, fail_on)),
+        *(Gate("pass", f"There is nothing to compare with: {_subject(m)} {what}.") for m, what in at_fault.items()),
+    ]
+    if not claims and not at_fault:
+        grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
+    if not grounds:
+        return Gate("pass", "Every comparison is fair and decided, and none is slower or does other work.")
+    gravest = min(grounds, key=lambda one: (not one.blocks, get_args(GateOutcome).index(one.outcome)))
+    alike = (one.reason for one in grounds if (one.outcome, one.blocks) == (gravest.outcome, gravest.blocks))
+    reasons = list(dict.fromkeys(map(_on_one_line, alike)))
+    if (rest := len(reasons) - _MOST_REASONS) > 0:
+        reasons[_MOST_REASONS:] = [f"And {rest:,} more."]
+    return Gate(gravest.outcome, " ".join(reasons), gravest.blocks)
+
+
+def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measurement]) -> Iterator[Gate]:
+    failed = [finding for finding in results.findings if finding.failed]
+    disturbed = {finding.log for finding in failed if finding.rule in _OF_THE_HOST}
+    objections = {id(finding) for claim in claims for finding in claim.objections}
+    for finding in failed:
+        reason = f"`{finding.rule}` fails for {_subject_of(finding)}. {finding.judgement.evidence}"
+        if finding.measurement in at_fault or finding.against in at_fault:
+            continue
+        if finding.rule in _OF_THE_HOST:
+            yield Gate("undecided", f"The host was too busy or disturbed to tell: {reason}", blocks=True)
+        elif finding.rule in _OF_TIMES and finding.log in disturbed:
+            continue
+        elif finding.rule in _DAMAGE or id(finding) not in objections:
+            yield Gate("broken", reason, blocks=True)
+        else:
+            yield Gate("unfair", reason, blocks=True)
+
+
+def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
+    if claim.verdict == "unfair":
+        return
+    comparison = claim.comparison
+    subject, baseline = _subject(comparison.candidate), comparison.baseline.label
+    if claim.verdict == "slower":
+        reason = f"{subject} is {comparison.speedup.value:.3g} times as fast as {baseline}."
+        yield Gate("slower", reason, blocks="slower" in fail_on)
+    if changes := changes_of(comparison):
+        listed = "; ".join(change.text for change in changes)
+        yield Gate("changed", f"The work of {subject} has changed: {listed}.", blocks="changed" in fail_on)
+    elif comparison.is_declared and "changed" in fail_on and not all(side.start for side in comparison.sides):
+        yield Gate("undecided", f"Whether the work of {subject} has changed could not be seen.", blocks=True)
+    if claim.verdict == "inconclusive":
+        reason = f"{subject} against {baseline} is inconclusive."
+        yield Gate("undecided", reason, blocks="inconclusive" in fail_on)
+
+
+def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], is_asked: bool) -> Iterator[Gate]:
+    """In a study, an arm that does not fit is a result. Where a verdict is asked for, it leaves none."""
+    is_a_commit = any(m.arm.source for m in arms)
+    for m in arms:
+        if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
+            yield Gate("broken", f"{_subject(m)} ran out of memory.", blocks=True)
+
+
+def _faulty_baselines(results: Results, cases: dict[CaseLog, list[Measurement]]) -> dict[Measurement, str]:
+    """Earlier code whose step is broken, where all the present code's is sound. A mend must be able to land."""
+    broken = {f.measurement: f.rule for f in results.findings if f.failed and f.rule in _BROKEN_STEPS}
+    found = {}
+    for arms in cases.values():
+        tried = [m for m in arms if m.record.status != "skipped" or _lacks_memory(m)]
+        earlier = _earlier(tried)
+        present = [m for m in tried if m not in earlier]
+        if not present or any(not m.ok or m in broken for m in present):
+            continue
+        for m in earlier:
+            if m in broken:
+                found[m] = f"fails `{broken[m]}`" if m.ok else "failed to run"
+            # Arms share the memory, so a commit that takes most of it can be why the baseline has none.
+            elif _lacks_memory(m) and all(map(_is_small, present)):
+                found[m] = "ran out of memory"
+    return found
+
+
+def _earlier(arms: list[Measurement]) -> list[Measurement]:
+    """Those with a `source` that are only ever a baseline."""
+    sourced = [m for m in arms if m.arm.source]
+    if pairings := arms[0].run.manifest.compare if arms else []:
+        return [m for m in sourced if not any(pairing.candidate in (m.arm.name, m.label) for pairing in pairings)]
+    return sourced[:1] if len(sourced) == len(arms) else sourced
+
+
+def _lacks_memory(m: Measurement) -> bool:
+    return m.record.status == "skipped" and bool(m.record.traceback)
+
+
+def _is_small(m: Measurement) -> bool:
+    timing, device = m.timing, m.timing.ready.device
+    if device and (timing.device_peak_bytes or 0) >= _SMALL_SHARE * device.memory_bytes:
+        return False
+    available = max((sample.memory_available_bytes for sample in m.log.telemetry), default=0)
+    return timing.peak_memory_bytes is not None and timing.peak_memory_bytes < _SMALL_SHARE * available
+
+
+def _subject(m: Measurement) -> str:
+    return f"{m.label} in {m.log.case.workload}"
+
+
+def _subject_of(finding: Finding) -> str:
+    return (
+        _subject(finding.measurement) if finding.measurement else f"{finding.log.case.workload} on {finding.run.host}"
+    )
+
+
+def _on_one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON].rpartition(' ')[0]} …"

@@ -1,0 +1,119 @@
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.evidence import apart, counted_alike, uninspected
+from fairstep.audit.excuses import without_params
+from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.records.model import Inspection
+from fairstep.stats.counts import counts_differ
+
+SAME_FLOPS, OTHER_ITEMS = 0.01, 0.05
+_STRETCHES = 20
+_REMEDY = "Have `items` count what a step really trains on, and the same thing on both sides."
+
+
+@dataclass(frozen=True)
+class _Step:
+    """The mean of some inspected steps."""
+
+    items: float
+    flops: float
+    rows: float
+    read: float
+    """Of its rows. A step whose rows could not be followed counts as one row."""
+    elements: float
+
+    @classmethod
+    def of(cls, seen: Inspection) -> "_Step":
+        rows = [count or 1 for count in seen.rows]
+        read = [one or count for one, count in zip(seen.rows_read, rows, strict=False)]
+        sizes = [re.findall(r"[\d×]+", shapes) for shapes in seen.shapes]
+        elements = [sum(math.prod(map(int, size.split("×"))) for size in step) for step in sizes]
+        return cls(*(float(np.mean(series)) for series in (seen.items, seen.product_flops, rows, read, elements)))
+
+
+@rule("same-items", "comparison", EITHER)
+def same_items(comparison: Comparison) -> Judgement | None:
+    """Both sides count the same work as the same number of items.
+
+    A speedup is a ratio of items a second, so a side that counts padding, or rows that it never uses, would win without
+    being faster. It fails if the sides count other items in the same steps of their first trials. Where `params`
+    differ, it fails if the same model does the same FLOPs for each row that it reads, and one side counts 5% more items
+    for it. Where `source` differs, it fails if a whole step has the same FLOPs and other items. Batches that hold more
+    tokens in the same shape, as by packing, are no fault there.
+    """
+    if comparison.candidate.is_kernel and comparison.is_declared:
+        return None
+    if comparison.is_declared:
+        unexplained = None if "source" in comparison.differs else without_params(_in_the_same_steps, comparison)
+        return unexplained or _for_the_same_flops(comparison)
+    return _in_the_same_steps(comparison)
+
+
+def _in_the_same_steps(comparison: Comparison) -> Judgement | None:
+    theirs, ours = comparison.sides
+    trials = [side.check if comparison.is_control else side.logged[0] for side in comparison.sides]
+    series = [trial.blocks_of().items for trial in trials if trial]
+    if len(series) < 2:
+        return None
+    steps = min(map(len, series))
+    stretch = max(1, steps // _STRETCHES)
+    other, own = (
+        np.add.reduceat(items[: steps - steps % stretch], range(0, steps - stretch + 1, stretch)) for items in series
+    )
+    agreement = comparison.agreement
+    # While the losses are the same bit for bit, so are the batches.
+    is_exact = agreement.losses == "same" and agreement.opening and not agreement.opening.widest
+    exact = len(own) if is_exact and set(comparison.differs) <= {"vars"} else 0
+    if not counts_differ(other.astype(np.float64), own.astype(np.float64), exact):
+        return Judgement("pass", f"Over {steps:,} steps it counts its items as {theirs.label} does.")
+    evidence = f"In the same steps it counts {own.sum():,.0f} items, and {theirs.label} {other.sum():,.0f}."
+    return Judgement("fail", evidence, _REMEDY, gains=(ours if own.sum() > other.sum() else theirs).label)
+
+
+def _for_the_same_flops(comparison: Comparison) -> Judgement:
+    theirs, ours = comparison.sides
+    if not (theirs.start and ours.start and theirs.start.items and ours.start.items):
+        return uninspected(theirs, ours)
+    looks = [(theirs.start, ours.start)]
+    if theirs.end and ours.end:
+        looks.append((theirs.end, ours.end))
+    same_model = theirs.timing.ready.parameters == ours.timing.ready.parameters
+    for look in looks if same_model and counted_alike(comparison) else []:
+        steps = dict(zip(comparison.sides, map(_Step.of, look), strict=True))
+        if fault := _miscounted(comparison, steps):
+            return fault
+    return Judgement("pass", "Neither side was seen to count more items for the same FLOPs.")
+
+
+def _miscounted(comparison: Comparison, steps: dict[Measurement, _Step]) -> Judgement | None:
+    by_row = "params" in comparison.differs
+    parts = {side: step.read if by_row else 1 for side, step in steps.items()}
+    flops = [step.flops / parts[side] for side, step in steps.items()]
+    items = {side: step.items / parts[side] for side, step in steps.items()}
+    loser, gainer = sorted(items, key=items.__getitem__)
+    if not all(flops) or apart(flops[0], flops[1], SAME_FLOPS) or not apart(items[loser], items[gainer], OTHER_ITEMS):
+        return None
+    more, fewer = steps[gainer], steps[loser]
+    leaves_rows = more.read / more.rows < (1 - OTHER_ITEMS) * fewer.read / fewer.rows
+    may_be_denser = fewer.items != fewer.read and more.items <= more.elements and not _same_batches(gainer, loser)
+    if may_be_denser and not leaves_rows:
+        return None
+    evidence = (
+        f"For the same FLOPs in the same model, {gainer.label} counts {items[gainer] / items[loser]:.3g} times the "
+        f"items that {loser.label} does."
+    )
+    if leaves_rows:
+        evidence += f" It reads {more.read:,.0f} of the {more.rows:,.0f} rows of a step."
+    return Judgement("fail", evidence, _REMEDY, gains=gainer.label)
+
+
+def _same_batches(one: Measurement, other: Measurement) -> bool:
+    origins = [side.start.origin if side.start else None for side in (one, other)]
+    firsts = [origin.batches[0] for origin in origins if origin and origin.batches]
+    return len(firsts) == 2 and firsts[0].elements > 0 and firsts[0].sha256 == firsts[1].sha256
