@@ -54,7 +54,7 @@ def test_a_function_takes_along_what_it_uses_as_that_now_stands(notebook, tmp_pa
             "`Net.f` was set outside",
         ),
         ("build = object()", "without calling it"),
-        ("def build(): pass\nopen('build.yaml', 'w').close()", "build.yaml is a file of yours"),
+        ("def build(): pass\nopen('build.yaml', 'w').close()", "build.yaml: Fairstep did not write it"),
     ],
 )
 def test_what_cannot_be_sent_is_named(notebook, cell, message):

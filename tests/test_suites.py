@@ -112,7 +112,7 @@ def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
         ("[32, 128]", "[]", ":6: workloads[0].params.context", "empty"),
         ("[32, 128]", "[32, 32]", ":5: workloads[0]", "twice"),
         ("width: 64", "text: nowhere.txt", ":6: workloads[0].params.text", "does not exist"),
-        ("fp32", "float32", ":10: arms[0].dtype", "Did you mean 'fp32'"),
+        ("fp32", "fp23", ":10: arms[0].dtype", "Did you mean 'fp32'"),
         ("cpu-openblas", "cpu-openbals", ":9: arms[0].env", "Did you mean 'cpu-openblas'"),
         ("threads: 2", "threads: 0", ":11: arms[0].threads", "'smt' or a whole number"),
         ("threads: 2", "device: gpu", ":11: arms[0].device", "Did you mean 'cuda'"),

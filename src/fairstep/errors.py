@@ -3,8 +3,11 @@
 import difflib
 import errno
 import io
+import re
 import sys
 from collections.abc import Iterable
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class FairstepError(Exception):
@@ -12,11 +15,19 @@ class FairstepError(Exception):
 
     exit_code = 1
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class InputError(FairstepError):
     """A file, flag or folder that the user gave cannot be used."""
 
     exit_code = 2
+
+
+def printable(text: str) -> str:
+    """Spells out, as JSON would, the characters by which a name could steer a terminal or reverse a sentence."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def suggest(given: object, choices: Iterable[str]) -> str:
@@ -32,7 +43,7 @@ def suggest(given: object, choices: Iterable[str]) -> str:
 
 
 def explain(error: OSError) -> str:
-    place = f"{error.filename}: " if error.filename else ""
+    place = printable(f"{error.filename}: ") if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{place}the disk is full. All that was measured is kept. Make room, and run the same command again."
     return f"{place}{error.strerror or error}"

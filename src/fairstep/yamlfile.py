@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -18,7 +18,14 @@ from fairstep.errors import InputError
 Place = Sequence[str | int]
 _DEEPEST = f"{limits.YAML_DEPTH} levels of nesting"
 _CYCLE = "this alias lies within the value that it stands for. Remove it."
+_TEXT, _NULL, _MERGE, _DATE, _ORDERED = (
+    f"tag:yaml.org,2002:{name}" for name in ("str", "null", "merge", "timestamp", "omap")
+)
 _TOO_MUCH = "Split it, or move data into a file that it names."
+
+
+class Unquoted(str):
+    """A value that was typed with no quotes around it."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class YamlFile:
     data: Any
 
     @classmethod
-    def read(cls, path: Path, is_text: Callable[[Place], bool] = lambda _: False) -> "YamlFile":
+    def read(cls, path: Path, is_text: Callable[[Place], bool] = lambda _: False) -> Self:
         """Values at places where `is_text` are kept as typed, so that a name such as 2.10 does not become 2.1."""
         # Text pasted from a web page is often indented with no-break spaces, which YAML takes for letters.
         text = limits.read_limited_text(path, limits.YAML_BYTES, _TOO_MUCH).replace("\u00a0", " ")
@@ -56,10 +63,24 @@ class YamlFile:
     def error(self, place: Place, problem: str) -> InputError:
         return InputError(self.describe(place, problem))
 
+    def typed(self, place: Place) -> Any:
+        """The value at `place`, with each number or word in it as its text. A lone value stands for a list of one."""
+        value = self.as_typed
+        for key in place:
+            if isinstance(value, dict) and isinstance(key, str):
+                value = value[key] if key in value else next(v for k, v in value.items() if fold_key(k) == key)
+            elif isinstance(value, list) and isinstance(key, int):
+                value = value[key]
+        return value
+
+    @cached_property
+    def as_typed(self) -> Any:
+        return _as_typed(self._root)
+
     @cached_property
     def _root(self) -> Node | None:
         """Composed anew, since constructing the data moves merged keys about."""
-        return next(iter(_parser().compose_all(self.text)), None)
+        return next((node for node in _parser().compose_all(self.text) if node.tag != _NULL), None)
 
     def _line(self, place: Place) -> int:
         """The line of the deepest part of `place` that the file has."""
@@ -150,13 +171,35 @@ def _check_commas(path: Path, text: str, node: Node, seen: set[int]) -> None:
 
 def _keep_as_typed(node: Node, place: Place, is_text: Callable[[Place], bool], seen: set[int]) -> None:
     if isinstance(node, ScalarNode):
-        if is_text(place) and node.tag != "tag:yaml.org,2002:null":
-            node.tag = "tag:yaml.org,2002:str"
+        if node.tag == _DATE or (is_text(place) and node.tag not in (_NULL, _MERGE)):
+            node.tag = _TEXT
     elif id(node) not in seen:  # An alias may lead here again.
         seen.add(id(node))
         children = node.value if isinstance(node, MappingNode) else enumerate(node.value)
         for key, child in children:
+            if isinstance(key, ScalarNode):
+                _keep_as_typed(key, place, is_text, seen)
             _keep_as_typed(child, (*place, key if isinstance(key, int) else fold_key(key.value)), is_text, seen)
+
+
+def _as_typed(node: Node | None) -> Any:
+    if isinstance(node, SequenceNode):
+        entries = list(map(_as_typed, node.value))
+        return {key: value for pair in entries for key, value in pair.items()} if node.tag == _ORDERED else entries
+    if isinstance(node, MappingNode):
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, child in node.value:
+            value = _as_typed(child)
+            if key.tag == _MERGE:
+                for source in value if isinstance(value, list) else [value]:
+                    merged = source | merged
+            else:
+                own[str(key.value)] = value
+        return merged | own
+    if isinstance(node, ScalarNode):
+        return node.value if node.style else Unquoted(node.value)
+    return None
 
 
 class _Scanner(Scanner):
@@ -181,4 +224,5 @@ def _syntax_message(path: Path, text: str, error: MarkedYAMLError) -> str:
         hint = " Remove the ``` lines, which came with text copied from Markdown."
     if "mapping values are not allowed" in str(error.problem):
         hint = " Check the indentation, and put quotes around text that holds ': '."
-    return f"{path}:{line + 1}: this is not valid YAML: {error.problem}.{hint}"
+    problem = str(error.problem).partition(' with value "')[0]  # A repeated key's values may be secret.
+    return f"{path}:{line + 1}: this is not valid YAML: {problem}.{hint}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairstep.errors import InputError
 from fairstep.paths import asset
+from fairstep.records.ownership import check_replaceable, opens_with
 
 SUITE_SCHEMA = asset("workflow", "starter", "suite.schema.json")
 _OWN = ("suite.yaml", "my_model.py")
@@ -16,6 +17,8 @@ def write_starter(folder: Path) -> None:
         raise InputError(
             f"Nothing was written, since there is already {' and '.join(taken)}. Try: fairstep init FOLDER"
         )
+    is_schema = opens_with(r'.{0,200}"title": "Fairstep suite"')
+    check_replaceable({folder / SUITE_SCHEMA.name: is_schema}, "name another folder: fairstep init FOLDER")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in (*_OWN, SUITE_SCHEMA.name):

@@ -12,6 +12,7 @@ from fairstep.environments.specs import Spec, read_spec
 from fairstep.errors import InputError
 from fairstep.files import SHORT_DIGEST
 from fairstep.paths import asset, cache
+from fairstep.records.ownership import check_replaceable, opens_with
 
 
 def this_platform() -> str:
@@ -21,6 +22,13 @@ def this_platform() -> str:
 
 def lock_beside(spec: Spec, target: str) -> Path:
     return spec.path.with_name(f"{spec.path.stem}.{target}.lock.json")
+
+
+def replaceable_lock(spec: Spec, target: str) -> Path:
+    """Where `fairstep lock` writes. A lock that a merge has damaged is still Fairstep's."""
+    path = lock_beside(spec, target)
+    check_replaceable({path: opens_with(r'.{0,200}"spec_digest": "')}, f"rename {spec.path.name}")
+    return path
 
 
 def kept_name(spec_digest: str, target: str) -> str:

@@ -13,6 +13,7 @@ from fairstep.errors import FairstepError, InputError
 from fairstep.notebook.suites import write_suite
 from fairstep.planning.request import DEFAULT_OUT, DEFAULT_PROFILE, make_request
 from fairstep.records.reading import read_runs
+from fairstep.report.formats import one_line
 from fairstep.report.html import render_html
 from fairstep.report.summary import summary_json
 from fairstep.suite.schema import Suite, WorkloadEntry
@@ -42,7 +43,7 @@ class Report:
             f"{c['workload']}: {c['candidate']} against {c['baseline']}, {c['verdict']}"
             for c in self.summary["comparisons"]
         )
-        return f"<Report: {'; '.join(rows) or 'no comparison'}>"
+        return one_line(f"<Report: {'; '.join(rows) or 'no comparison'}>")
 
     def _repr_html_(self) -> str:
         # In a frame, so that its styles stay out of the notebook's. There a bare #link would load the notebook's page.

@@ -4,18 +4,26 @@ import inspect
 import io
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 from types import FunctionType
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.notebook.extraction import Module
+from fairstep.records.credentials import credentials_in_file
+from fairstep.records.ownership import check_replaceable, opens_with
 
 _HEADER = "# Written by fairstep.run(), which writes it again at every call.\n"
+_HOLDS_CREDENTIAL = (
+    "holds what looks like a credential. The results will not, but do not share this file. "
+    "To keep it out of both, read it from os.environ inside the function, and name it in `secrets=[...]`."
+)
 
 
 def write_suite(suite: Mapping[str, Any], name: str, folder: Path) -> Path:
@@ -34,6 +42,8 @@ def write_suite(suite: Mapping[str, Any], name: str, folder: Path) -> Path:
             return str(value)
         if getattr(type(value), "__module__", "") == "numpy" and callable(listed := getattr(value, "tolist", None)):
             return listed()
+        if isinstance(value, str) and value.lower() in ("off", "no", "none"):  # Bare, it might not be text.
+            return SingleQuotedScalarString(value)
         if value is None or type(value) in (bool, int, float, str):
             return value
         raise InputError(f"A suite cannot hold a {type(value).__name__}. Give the function that makes the workload.")
@@ -44,11 +54,11 @@ def write_suite(suite: Mapping[str, Any], name: str, folder: Path) -> Path:
     text, yaml = io.StringIO(), YAML()
     yaml.dump(plain({**suite, "workloads": named} if given else suite), text)
     files = {folder / f"{name}.yaml": text.getvalue()} | ({code_file: code} if (code := module.text()).strip() else {})
-    for path in files:
-        if path.exists() and not path.read_bytes().startswith(_HEADER.encode()):
-            raise InputError(f"{path.name} is a file of yours, and was left alone. Give fairstep.run() another `name`.")
+    check_replaceable(dict.fromkeys(files, opens_with(re.escape(_HEADER))), "give fairstep.run() another `name`")
     for path, content in files.items():
         write_atomically(path, _HEADER + content)
+        if credentials_in_file(path):
+            warnings.warn(f"{path.name} {_HOLDS_CREDENTIAL}", stacklevel=3)
     return folder / f"{name}.yaml"
 
 

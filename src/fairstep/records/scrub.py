@@ -1,45 +1,138 @@
-"""Keeps private paths and secrets out of a run, which is meant to be sent to others."""
+"""Keeps private paths and credentials out of a run, which is meant to be sent to others."""
 
+import base64
+import html
+import json
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+from urllib.parse import quote, quote_plus, unquote
 
-from fairstep.files import digest_of
+from fairstep.records.credentials import PLACEHOLDER, Span, credentials_in, is_credential, names_in, spans_in
 
-_SECRET_NAME = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|KEY|APIKEY)($|_)", re.IGNORECASE)
-# Replacing a short value, such as "1", would garble the text around it.
-_SHORTEST_SECRET = 8
-# Elsewhere a string is a name or a digest, and replacing a part of it could make two arms one.
-_MAY_HOLD_SECRETS = frozenset({"vars", "params", "reason", "traceback", "error", "fallback"})
+# A shorter value is replaced only where its name gives it away, since "pw" elsewhere is something else.
+_SHORTEST = 4
+_SHORTEST_WITHIN_WORDS = 8
+_SETTINGS = frozenset({"vars", "params", "command"})
+# Elsewhere a word is a name or one of Fairstep's own, even if it is also someone's password.
+_FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title"})
+_FILE_NAMES = frozenset({"checksums", "key"})
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    lambda text: repr(text)[1:-1],
+    lambda text: repr(f'{text}"')[1:-2],  # Beside a double quote, a single one is escaped.
+    lambda text: repr(text.encode())[2:-1],
+    lambda text: text.replace("'", "''"),
+    lambda text: shlex.quote(f" {text}")[2:-1],
+    lambda text: quote(text, safe=""),
+    quote,
+    quote_plus,
+    unquote,
+    html.escape,
+)
 
 
 class Scrubber:
-    def __init__(self, folders: Mapping[str, str], variables: list[tuple[str, str]]) -> None:
-        """`folders` maps each private folder to what is shown in its place."""
-        # Three digits of a digest keep different values different, and are too few to confirm a guess.
-        self._secrets = [
-            (value, f"<{name} {digest_of(value)[:3]}>")
-            for name, value in variables
-            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
-        ]
+    def __init__(self, folders: Mapping[str, str], credentials: Iterable[str]) -> None:
+        """`folders` maps each private folder to what is shown in its place.
+
+        `credentials` are replaced wherever they stand, and any other where it looks like one. Each is shown as
+        its number, which keeps two apart and says nothing of either.
+        """
+        known = list(dict.fromkeys(credentials))
+        self._numbers = {value: number for number, value in enumerate(known, 1)}
+        self._spelt = {spelling: value for value in known for spelling in _spellings(value)}
+        self._spelt |= {value: value for value in known if value in self._spelt}
+        self._anywhere = _any_of(self._spelt)
+        self._in_names = _any_of(s for s in self._spelt if len(s) >= _SHORTEST_WITHIN_WORDS and not s.isalpha())
         self._folders = {folder: shown for folder, shown in folders.items() if folder != "/"}
         longest_first = sorted(self._folders, key=len, reverse=True)
         self._pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, longest_first))})(?![\w.-])")
 
-    def text(self, text: str) -> str:
-        for secret, shown in self._secrets:
-            text = text.replace(secret, shown)
-        return self._unplaced(text)
+    def text(self, text: str, file_name: str = "") -> str:
+        return self._scrubbed(text, self._anywhere, file_name)
 
-    def data(self, value: Any, free_text: bool = False) -> Any:
+    def name(self, name: str) -> str:
+        return self._scrubbed(name, self._in_names)
+
+    def setting(self, name: str, value: Any) -> Any:
+        """A variable, a parameter or a command, whose names say what is secret."""
+        if isinstance(value, dict):
+            return {self.name(key): self.setting(key, inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(self.setting, names_in(value, name), value))
+        if is_credential(name, str(value)):
+            return self._placeholder(str(value))
+        if not isinstance(value, str):
+            return value
+        option, sign, given = value.partition("=")
+        if sign and credentials_in(value) == [given]:
+            return f"{self.name(option)}={self._placeholder(given)}"
+        return self.text(value)
+
+    def data(self, value: Any, key: str = "") -> Any:
         """Scrub every string in a JSON value."""
         if isinstance(value, str):
-            return self.text(value) if free_text else self._unplaced(value)
+            if key in _FILE_NAMES:
+                return self._unplaced(value)
+            return self.text(value) if key in _FREE_TEXT else self.name(value)
+        if not isinstance(value, dict | list) or key in _FILE_NAMES:
+            return value
+        if key in _SETTINGS:
+            return self.setting("", value)
         if isinstance(value, dict):
-            return {self._unplaced(k): self.data(v, free_text or k in _MAY_HOLD_SECRETS) for k, v in value.items()}
-        if isinstance(value, list):
-            return [self.data(inner, free_text) for inner in value]
-        return value
+            return {self.name(name): self.data(inner, name) for name, inner in value.items()}
+        return [self.data(inner, key) for inner in value]
+
+    def _scrubbed(self, text: str, known: re.Pattern[str], file_name: str = "") -> str:
+        if len(text) < _SHORTEST or (text.isidentifier() and len(text) < 20 and not known.search(text)):
+            return text  # Most are the keys of a record, and steps wait while it is written.
+        spans = [match.span() for match in known.finditer(text) if not match["placeholder"]]
+        parts, done = [], 0
+        for start, end in _joined([*spans, *spans_in(text, file_name)]):
+            parts += [text[done:start], self._placeholder(text[start:end])]
+            done = end
+        return self._unplaced("".join([*parts, text[done:]]))
+
+    def _placeholder(self, found: str) -> str:
+        value = found if found in self._numbers else self._spelt.get(found, found)
+        return f"<secret {self._numbers.setdefault(value, len(self._numbers) + 1)}>"
 
     def _unplaced(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._folders.get(match[0], ""), text)
+
+
+def _spellings(value: str) -> set[str]:
+    """As it may be printed, also when that is escaped once more. The lines of a key may be printed apart."""
+    value = value.encode(errors="replace").decode()
+    if len(value.strip()) < _SHORTEST:
+        return set()
+    lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= 2 * _SHORTEST_WITHIN_WORDS]
+    spellings = {outer(inner(value)) for inner in _SPELLINGS for outer in _SPELLINGS} | {value.strip(), *lines}
+    if len(value) >= _SHORTEST_WITHIN_WORDS:
+        spellings.add(base64.b64encode(value.encode()).decode().rstrip("="))
+    return {spelling for spelling in spellings if len(spelling) >= _SHORTEST}
+
+
+def _any_of(spellings: Iterable[str]) -> re.Pattern[str]:
+    patterns = [f"(?P<placeholder>{PLACEHOLDER})"]
+    for spelling in sorted(spellings, key=lambda spelling: (-len(spelling), spelling)):
+        if len(spelling) >= _SHORTEST_WITHIN_WORDS or not spelling.isalnum():
+            patterns.append(re.escape(spelling))
+        else:
+            patterns.append(rf"(?:(?<![^\W_])(?<!\d\.)|(?<=\\n)){spelling}(?![^\W_]|\.\d)")
+    return re.compile("|".join(patterns))
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    """Where two overlap, nothing of either may be left."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined

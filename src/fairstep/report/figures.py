@@ -2,17 +2,15 @@
 
 import re
 import unicodedata
-from pathlib import Path
 
 from markupsafe import Markup
 
 from fairstep.files import slug
 from fairstep.report.canvas import FONTS, WIDTH_IN
 from fairstep.report.formats import printable
+from fairstep.report.ownership import figure_signature
 from fairstep.report.page import Page
 from fairstep.report.templates import templates_for
-
-FIGURES = "figures"
 
 
 def figure_files(page: Page) -> dict[str, str]:
@@ -32,20 +30,7 @@ def figure_files(page: Page) -> dict[str, str]:
                 name = "-".join(dict.fromkeys([section, f"{number:02d}", slug(panel.title), slug(plot.title)]))
                 inner = Markup(re.sub(r"^<svg[^>]*>|</svg>$", "", plot.svg))
                 drawings[f"{name}.svg"] = framed.render(panel=panel, plot=plot, inner=inner, width=72 * WIDTH_IN)
-    return {name: f"{_signature(name)}\n{printable(svg).strip()}\n" for name, svg in drawings.items()}
-
-
-def is_ours(path: Path) -> bool:
-    """The signature holds the file's name, so a figure that a user has renamed or saved anew is theirs."""
-    if path.is_symlink() or not path.is_file():
-        return False
-    signature = _signature(path.name).encode(errors="replace")
-    with path.open("rb") as file:
-        return file.read(len(signature)) == signature
-
-
-def _signature(name: str) -> str:
-    return f"<!-- Fairstep wrote {name}, and removes it with the next report that lacks it. -->"
+    return {name: f"{figure_signature(name)}\n{printable(svg).strip()}\n" for name, svg in drawings.items()}
 
 
 def _wrapped(text: str, ems: float) -> list[str]:

@@ -2,11 +2,11 @@
 
 import json
 import math
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fairstep.errors import printable as printable
 from fairstep.records.model import Case
 from fairstep.stats.intervals import Estimate
 
@@ -138,8 +138,13 @@ def opening(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most].rpartition(' ')[0] or text[:most]} …"
 
 
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def isolated(name: str) -> str:
-    """A name that is written from right to left would take the figures beside it along."""
+    """As text on one line. A name that is written from right to left would take the figures beside it along."""
+    name = one_line(name)
     backwards = not name.isascii() and any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in name)
     return f"\u200e{name}\u200e" if backwards else name
 
@@ -154,11 +159,6 @@ def settings(params: Mapping[str, object]) -> str:
 def case_name(case: Case) -> str:
     name = isolated(case.workload) + (f" ({settings(case.params)})" if case.params else "")
     return f"{name}, evaluation only" if case.task == "eval" else name
-
-
-def printable(text: str) -> str:
-    """Without the characters by which a name in someone else's run could steer a terminal, or reverse a sentence."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
 def _time_unit(seconds: float) -> tuple[float, str]:

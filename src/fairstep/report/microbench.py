@@ -13,10 +13,10 @@ from fairstep.audit.results import Results
 from fairstep.files import slug
 from fairstep.report.markdown import markdown_table
 from fairstep.report.microbench_figures import device_figures, figures_across
+from fairstep.report.ownership import MICROBENCH
 from fairstep.report.spreadsheet import table_csv
 from fairstep.report.summary import Row
 
-MICROBENCH = "microbench"
 MODEL_SHAPES = ((8192, 768, 2304), (8192, 768, 768), (8192, 768, 3072), (8192, 3072, 768))
 _FULL_STEP = {"batch": 8, "context": 1024}
 _GPU_STATE = ("clock_mhz", "power_w", "temperature_c")

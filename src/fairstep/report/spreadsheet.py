@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 
 from fairstep.audit.results import Results
+from fairstep.report.formats import one_line
 from fairstep.report.lookup import Lookup
 from fairstep.report.summary import Row, comparison_row, measurement_row
 
@@ -51,7 +52,8 @@ def _cells(row: Row, keys: tuple[str, ...]) -> Row:
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+        value = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

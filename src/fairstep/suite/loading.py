@@ -8,8 +8,9 @@ from pydantic_core import ErrorDetails
 
 from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
+from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import SECTIONS, HostEntry, Section, Suite
-from fairstep.yamlfile import YamlFile
+from fairstep.yamlfile import Place, YamlFile
 
 DEFAULT_SUITE = "quick"
 _Section = TypeVar("_Section", bound=Section)
@@ -32,13 +33,13 @@ def find_suite(name_or_file: str, base: Path) -> Path:
     )
 
 
-def load_suite(path: Path) -> tuple[Suite, YamlFile]:
+def load_suite(path: Path) -> tuple[Suite, SuiteFile]:
     file = _read(path)
     if not isinstance(file.data, dict):
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
     suite = _validated(file, Suite)
     _check_names(suite, file)
-    return suite, file
+    return file.with_public_names(suite), file
 
 
 def load_host(path: Path) -> HostEntry:
@@ -46,8 +47,15 @@ def load_host(path: Path) -> HostEntry:
     return _validated(_read(path), HostEntry)
 
 
-def _read(path: Path) -> YamlFile:
-    return YamlFile.read(path, is_text=lambda place: "params" not in place and "price_per_hour" not in place)
+def _read(path: Path) -> SuiteFile:
+    return SuiteFile.read(path, is_text=_is_text)
+
+
+def _is_text(place: Place) -> bool:
+    """Only the workload's function can say what a parameter is."""
+    keys = [key for key in place if isinstance(key, str) and key != "<<"]
+    is_parameter = keys[:2] in (["workloads", "params"], ["arms", "params"])
+    return not is_parameter and keys[-1:] != ["price_per_hour"]
 
 
 def _validated(file: YamlFile, whole: type[_Section]) -> _Section:

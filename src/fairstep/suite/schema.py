@@ -9,9 +9,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, m
 
 from fairstep.errors import suggest
 from fairstep.paths import modules_in
+from fairstep.records.credentials import credentials_in
 from fairstep.records.model import CHORES, Chores, ProjectionRequest
 from fairstep.suite import values
 from fairstep.yamlfile import fold_key
+
+_TORCH_DTYPES = {"float32": "fp32", "float": "fp32", "bfloat16": "bf16", "float16": "fp16", "half": "fp16"}
+_DTYPES = {name: name for name in ("fp32", "tf32", "bf16", "fp16")} | _TORCH_DTYPES
 
 
 def _one_of(*choices: str, **aliases: str) -> BeforeValidator:
@@ -64,6 +68,13 @@ def _zone(value: object) -> str:
     return word
 
 
+def _dtype(value: object) -> str:
+    word = str(value).strip().lower().removeprefix("torch.")
+    if word not in _DTYPES:
+        raise ValueError(f"{value!r} is not valid here. {suggest(word, _DTYPES)}")
+    return _DTYPES[word]
+
+
 def _threads(value: object) -> int | str | None:
     word = str(value).strip().lower()
     if word in ("auto", "half", "smt"):
@@ -91,6 +102,16 @@ def _variable_name(name: object) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(name)):
         raise ValueError(f"{name!r} cannot name an environment variable.")
     return str(name)
+
+
+def _secret_name(name: object) -> str:
+    """What is no name may be the secret itself, so it is not repeated."""
+    match = re.fullmatch(r"\$?\{?([A-Za-z_][A-Za-z0-9_]*)\}?", name.strip()) if isinstance(name, str) else None
+    if not match or credentials_in(match[1]):
+        raise ValueError("takes only names, as in [HF_TOKEN, DB_PASS]. Their values come from the host's variables.")
+    if re.fullmatch(r"PATH|HOME|TMPDIR|(PYTHON|LD_|CUDA_|OMP_|MKL_|OPENBLAS_|MALLOC_)\w*", match[1]):
+        raise ValueError(f"{match[1]} bears on how a trial runs, so a run must record it. Put it in an arm's `vars`.")
+    return match[1]
 
 
 def _variable_value(value: object) -> str:
@@ -182,9 +203,7 @@ class ArmEntry(Section):
     device: Annotated[
         str, _typed(_device, Literal["cpu", "cuda", "mps"] | Annotated[str, Field(pattern=r"^cuda:\d+$")])
     ] = "cpu"
-    dtype: Annotated[
-        str, _one_of("fp32", "tf32", "bf16", "fp16", float32="fp32", bfloat16="bf16", float16="fp16", half="fp16")
-    ] = "fp32"
+    dtype: Annotated[str, _typed(_dtype, Literal[(*_DTYPES, *(f"torch.{name}" for name in _TORCH_DTYPES))])] = "fp32"
     threads: Annotated[int | Literal["half", "smt"] | None, _typed(_threads, int | Literal["auto", "half", "smt"])] = (
         None
     )
@@ -295,6 +314,7 @@ class Suite(Section):
         list[WorkloadEntry], Field(min_length=1), _listed(WorkloadEntry | str, lambda name: {"name": name})
     ]
     arms: Annotated[list[ArmEntry], Field(min_length=1), _listed(ArmEntry | str, _default_arm)] = DEFAULT_ARMS
+    secrets: Annotated[list[Annotated[str, _typed(_secret_name, str)]], _listed(str)] = []
     compare: Annotated[list[CompareEntry], _listed(CompareEntry)] = []
     hosts: dict[Text, HostEntry] = {}
     projections: Annotated[list[ProjectionEntry], _listed(ProjectionEntry)] = []

@@ -2,38 +2,66 @@
 
 import os
 import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from fairstep.hosts import slurm
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
+from fairstep.records.model import Arm, Case
 from fairstep.remote import renting
-from fairstep.report.formats import case_name, counted, rough_time
+from fairstep.report.formats import case_name, counted, isolated, rough_time, settings, some_of
+
+_MOST_POINTS = 12
 
 
 def announce(plan: Plan, dry_run: bool) -> None:
-    due, settings = plan.due(), plan.destination.settings
+    due, host = plan.due(), plan.destination.settings
     opening = f"Suite {plan.description.suite} on {plan.description.host}"
+    sweeps = list(_sweeps(plan.description.cases))
     if not due:
         unseen = "" if plan.host else " If its hardware or driver has changed, measure anew with --again."
-        say(f"{opening}: every case is already measured.{unseen}")
+        say("\n".join([f"{opening}: every case is already measured.{unseen}", *sweeps]))
         return
     total_s = sum(planned.expected_s for planned in due.values())
     say(f"{opening}: {len(due)} of {counted(len(plan.cases), 'case')} to measure, in about {rough_time(total_s)}")
+    for sweep in sweeps:
+        say(sweep)
     for planned in due.values():
-        arms = [f"{arm.name} (skipped)" if arm.name in planned.skipped else arm.name for arm in planned.case.arms]
+        arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]
         say(f"  {case_name(planned.case)}: {', '.join(arms)}")
-    if plan.destination.is_remote and "HF_TOKEN" in os.environ and any(p.task.preparation for p in due.values()):
-        say("Your HF_TOKEN is not sent. If `prepare` needs it there, put it in the arms' `vars`.")
+    if plan.destination.is_remote:
+        is_kept_back = "HF_TOKEN" in os.environ and "HF_TOKEN" not in plan.secrets
+        if is_kept_back and any(planned.task.preparation for planned in due.values()):
+            say("Your HF_TOKEN is not sent. If `prepare` needs it there, add `secrets: [HF_TOKEN]` to the suite.")
+        if plan.secrets:
+            say(f"These secrets are sent, and are not stored there: {', '.join(plan.secrets)}.")
     match plan.destination.kind:
         case "here" if dry_run:
             say("They will be measured on this machine.")
         case "ssh":
-            say(f"They will be measured on {settings.ssh}, which is sent the workloads and their `files`.")
+            say(f"They will be measured on {host.ssh}, which is sent the workloads and their `files`.")
         case "slurm":
-            say(f"Each is one Slurm job, on a node of its own{slurm.asked_for(settings)}.")
+            say(f"Each is one Slurm job, on a node of its own{slurm.asked_for(host)}.")
         case "gcp":
             say(renting.terms(plan))
-            if dry_run and not settings.project:
+            if dry_run and not host.project:
                 say(f"\n{renting.no_project(plan)}")
             for purpose, command in renting.commands(plan) if dry_run else []:
                 say(f"\n# {purpose}\n{shlex.join(command)}")
+
+
+def _arm(arm: Arm, is_skipped: bool) -> str:
+    remark = "skipped" if is_skipped else settings(arm.params)
+    return f"{isolated(arm.name)} ({remark})" if remark else isolated(arm.name)
+
+
+def _sweeps(cases: Sequence[Case]) -> Iterator[str]:
+    """Whoever meant 1,500 by [1,500] must see that it is two values."""
+    points: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for case in cases:
+        for name, value in case.params.items():
+            points[case.workload, name][settings({name: value})] = None
+    for (workload, _), own in points.items():
+        if len(own) > 1:
+            yield f"{isolated(workload)} is a sweep of {len(own):,} points: {some_of(list(own), _MOST_POINTS)}."

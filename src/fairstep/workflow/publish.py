@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from fairstep.environments.pango import pango_variables
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs
-from fairstep.report.figures import FIGURES, figure_files, is_ours
+from fairstep.report.figures import figure_files
 from fairstep.report.headline import summary_markdown
 from fairstep.report.html import page_html
-from fairstep.report.microbench import MICROBENCH, microbench_files
+from fairstep.report.microbench import microbench_files
+from fairstep.report.ownership import FIGURES, MICROBENCH, check_report_files, is_own_figure
 from fairstep.report.page import build_page
 from fairstep.report.pdf import render_pdf
 from fairstep.report.spreadsheet import summary_csv
@@ -25,17 +26,27 @@ from fairstep.report.terminal import print_results
 def publish(folders: Sequence[Path], out: Path) -> None:
     """All but the PDF, which may need a download and can fail on its own."""
     results = audit_runs(*read_runs(folders))
+    page = build_page(results)
+    # Made one at a time, since each can be large.
+    makers: dict[str, Callable[[], str | bytes]] = {
+        "summary.json": partial(summary_json, results),
+        "summary.csv": partial(summary_csv, results),
+        "summary.md": partial(summary_markdown, page),
+        "report.html": partial(page_html, page, out),
+    }
+    made: dict[str, str | bytes] = {f"{FIGURES}/{name}": svg for name, svg in figure_files(page).items()}
+    made |= {f"{MICROBENCH}/{name}": content for name, content in microbench_files(results).items()}
+    check_report_files(out, [*makers, "report.pdf", *made])
     try:
-        write_atomically(out / "summary.json", summary_json(results))
+        for name, make in makers.items():
+            write_atomically(out / name, make())
     except OSError as error:
         raise InputError(f"{out}: the report cannot be written there: {error.strerror}") from None
-    write_atomically(out / "summary.csv", summary_csv(results))
-    page = build_page(results)
-    write_atomically(out / "summary.md", summary_markdown(page))
-    _write_figures(figure_files(page), out / FIGURES)
-    write_atomically(out / "report.html", page_html(page, out))
-    for name, content in microbench_files(results).items():
-        write_atomically(out / MICROBENCH / name, content)
+    for path in out.glob(f"{FIGURES}/*.svg"):
+        if f"{FIGURES}/{path.name}" not in made and is_own_figure(path):
+            path.unlink()
+    for name, content in made.items():
+        write_atomically(out / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
     print_results(results)
 
@@ -44,7 +55,9 @@ def publish_pdf(out: Path, here: Path) -> None:
     """`here` is the folder in which the user typed the command."""
     gc.collect()  # The runs hang on in cycles, and WeasyPrint needs their memory.
     html = (out / "report.html").read_text(encoding="utf-8")
-    write_atomically(out / "report.pdf", render_pdf(html, pango_variables, partial(print, file=sys.stderr)))
+    pdf = render_pdf(html, pango_variables, partial(print, file=sys.stderr))
+    check_report_files(out, ["report.pdf"])
+    write_atomically(out / "report.pdf", pdf)
     print(f"\n{where_to_read(out, here)}")
 
 
@@ -52,15 +65,3 @@ def where_to_read(out: Path, here: Path) -> str:
     folder = out.resolve()
     shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
     return f"Report: {shown / 'report.html'} and {shown / 'report.pdf'}"
-
-
-def _write_figures(figures: Mapping[str, str], folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(
-            f"{folder}: the report's figures go there, but it is a file. Move it, or choose another --out."
-        )
-    for path in folder.glob("*.svg"):
-        if path.name not in figures and is_ours(path):
-            path.unlink()
-    for name, svg in figures.items():
-        write_atomically(folder / name, svg)

@@ -1,0 +1,184 @@
+"""What looks like a credential, by its name or by its shape. docs/suites.md lists the same rules for users."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+Span = tuple[int, int]
+PLACEHOLDER = r"<secret \d+>"
+_LARGEST_FILE_BYTES = 2**20
+_CODE = (".py", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
+
+_PASSWORD = re.compile(r"\w*(password|passwd|passphrase|secret|apikey|accesskey|credentials?)|pgpass")
+_ABBREVIATED = {"pass", "pwd", "pw"}
+_TOKEN = re.compile(r"(auth|access|api|hf|gh|github|hub)?token|auth|authorization|cookie|pat")
+_DOUBTFUL = {"key", "sig", "signature"}
+_OF_KEYS = {"api", "access", "secret", "private", "account", "auth", "license", "master", "encryption", "signing"}
+# Before `token`, `pass` or `key`, these say that it is a part of training.
+_OF_TRAINING = re.compile(
+    r"pad|padding|[be]os|[se]o[tdp]|unk|sep|cls|class|mask|start|end|stop|next|last|first|second|special|blank|per"
+    r"|max|min|num|n|image|video|audio|text|label|target|input|output|prefix|suffix|sort|cache|metric|column|feature"
+    r"|forward|backward|fwd|bwd|single|multi|one|two|low|high|band|compiler|fusion|grad|rng|prng|random|public"
+)
+# At the end of a name, these say that it only describes a credential.
+_ABOUT = re.compile(r"file|path|dir|folder|name|env|var|url|uri|type|len|length|size|dim|ids?|count|mode|format")
+_NOTHING = re.compile(
+    r"|true|false|yes|no|on|off|none|null|auto|str|bool|[01]|\$\{?\w+\}?|\$\{\{.*|%s|<.*>|\{\w*\}|\[[a-z]+\]|[*.]+",
+    re.IGNORECASE,
+)
+
+_TOKENS = (
+    r"(?:hf|api_org)_(?=[a-z]*[A-Z0-9]|[a-z]{30})[A-Za-z0-9]{20,}",
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}|gl(?:pat|dt|rt)-[\w-]{20,}",
+    r"sk-(?=[a-z_-]{0,200}[A-Z0-9])(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35,}|ya29\.[\w.-]{20,}",
+    r"xox[a-z]-[\w-]{10,}|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|dapi[0-9a-f]{32}|wandb_v1_\w{20,}",
+    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+)
+_SHAPES = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        rf"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))({'|'.join(_TOKENS)})",
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----"
+        r"(?:(?s:.){0,9000}?-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)*))",
+        # Digits after the colon are a port, unless the @ follows at once.
+        r"""://[^\s:/"']{0,256}+:(?!\d+[/"',?])(\S{1,256}?)@(?![^\s/"',;]*@|sha256:)[\w\[]""",
+        r"://((?=[a-zA-Z_-]*+\d)[\w-]{20,}+)@",
+        r"(?<![^\s=\"'])[\w.-]++:(?!//)(\S{1,256}?)@(?!sha256:)[\w.-]++:\d{2,5}\b",
+        r"\b(?:Bearer|Basic) ((?=[A-Za-z._~+/-]*+[\d=])[\w.~+/=-]{12,}|[A-Za-z]{24,})",
+        r"hooks\.slack\.com/services/([\w/]{20,})",
+        r"(?<![\w-])(?:-u|--user|--proxy-user)[ =][\w.@-]++:(?!\d+\b)([^\s\"']+)",
+    )
+]
+_QUOTED = r"""[rbu]?(?P<quote>\\?["'])(?P<quoted>(?:\\.|''|[^\n\\]){1,4096}?)(?P=quote)(?!\w)"""
+_BARE = r"""(?P<bare>[^\s"'\[{(=,]\S{0,4095})"""
+_ASSIGNMENT = re.compile(
+    r"(?<![\w-])(?=[\w-]{0,80}?(?i:pass|pw|secret|key|token|auth|credential|cookie|pat|sig))(?P<name>[\w-]{2,80}+)"
+    r"""(?=(?P<sign>\\?["']?\]?(?:: ?[\w\[\] |]{1,30}(?= = ))?[ \t]{0,40}[=:][ \t]{0,40}|["']?, ?| is | {1,40})"""
+    rf"(?:{_QUOTED}|{_BARE}))"
+)
+_COMMENT_OR_STRING = re.compile(
+    r'''(?s:""".*?"""|\'\'\'.*?\'\'\')|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?:#|//).*'''
+)
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a variable, a parameter or an option of this name gives one away with this value."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    if not words or _NOTHING.fullmatch(value.strip()) or (_ABOUT.fullmatch(words[-1]) and words[-2:] != ["key", "id"]):
+        return False
+    if any(map(_PASSWORD.fullmatch, words)):
+        return True
+    last, before = words[-1], "".join(words[-2:-1])
+    if _OF_TRAINING.fullmatch(before) or name in ("PWD", "OLDPWD"):
+        return False
+    is_number = bool(re.fullmatch(r"[\d.e+-]+ ?[a-zµ%]{0,2}", value))
+    if last in _ABBREVIATED or re.fullmatch(r"(db|pg|sql|ssh|smtp|proxy|admin|root)(pass|pwd)", last):
+        return not is_number or (value.isdecimal() and len(value) >= 4)
+    if _TOKEN.fullmatch(last) or (last == "key" and before in _OF_KEYS):
+        return not is_number or (value.isdecimal() and len(value) >= 8)
+    if not any(word in _DOUBTFUL | _ABBREVIATED or _TOKEN.fullmatch(word) for word in words):
+        return False
+    return _looks_random(value) or (name.isupper() and len(value) >= 8 and not is_number)
+
+
+def spans_in(text: str, file_name: str = "") -> list[Span]:
+    """Where credentials stand in any text, in order. Of a program's own words, as in `token=token`, none is one."""
+    spans = [match.span(1) for shape in _SHAPES for match in shape.finditer(text)]
+    spans = [span for span in spans if not _NOTHING.fullmatch(text[slice(*span)])]
+    if PurePath(file_name).suffix in _CODE:
+        spans += _assigned(text, 0, len(text), quoted_only=True)
+        for match in _COMMENT_OR_STRING.finditer(text):
+            spans += _assigned(text, match.start(), match.start() + len(match[0].rstrip("\"'")), quoted_only=False)
+    else:
+        spans += _assigned(text, 0, len(text), quoted_only=False)
+    return sorted(set(spans))
+
+
+def credentials_in(value: object, name: str = "") -> list[str]:
+    """In a text, or in lists and mappings of texts. `name` is the key or the option that it stands under."""
+    if isinstance(value, dict):
+        return [found for key, inner in value.items() for found in credentials_in(inner, str(key))]
+    if isinstance(value, list):
+        return [found for pair in zip(value, names_in(value, name), strict=True) for found in credentials_in(*pair)]
+    if is_credential(name, text := str(value)):
+        return [text]
+    if (option := re.fullmatch(r"([\w-]+)=(.+)", text, re.DOTALL)) and is_credential(*option.groups()):
+        return [option[2]]
+    return [text[start:end] for start, end in spans_in(text)]
+
+
+def names_in(entries: list[object], name: str) -> list[str]:
+    """Each entry stands under its list's name or, in a command, under the option before it."""
+    names = []
+    for before, entry in zip([None, *entries], entries, strict=False):
+        is_argument = isinstance(before, str) and re.fullmatch(r"--?[\w-]+", before) and not str(entry).startswith("--")
+        names.append(str(before) if is_argument else name)
+    return names
+
+
+def credentials_in_file(path: Path) -> list[str]:
+    text = small_text(path)
+    return [text[start:end] for start, end in spans_in(text, path.name)]
+
+
+def small_text(path: Path) -> str:
+    """Empty for anything of which a run keeps no copy."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_FILE_BYTES:
+        return ""
+    text = path.read_text(encoding="utf-8", errors="replace")
+    return "" if "\0" in text else text
+
+
+def _assigned(text: str, start: int, end: int, quoted_only: bool) -> Iterator[Span]:
+    """After `NAME=`, `name: `, `--option ` or "the password is "."""
+    for match in _ASSIGNMENT.finditer(text, start, end):
+        name, sign, is_option = match["name"], match["sign"], match["name"].startswith("--")
+        is_assigned = is_option or sign.rstrip()[-1:] in ("=", ":")
+        if "," in sign and not is_option:
+            continue
+        if match["quoted"]:
+            value, first = match["quoted"], match.start("quoted")
+            is_likely = is_assigned or (not quoted_only and _is_mixed(value))
+        elif quoted_only:
+            continue
+        else:
+            value, first = _bare_value(match), match.start("bare")
+            ends_entry = bool(re.match(r"[ \t]*(?:$|[\r\n,}#])", text[first + len(value) : min(end, first + 4200)]))
+            is_likely = _is_bare_credential(name, sign, value, is_assigned, ends_entry)
+        if is_likely and not value.startswith(("--", "<secret")) and is_credential(name, value):
+            yield first, first + len(value)
+
+
+def _bare_value(match: re.Match[str]) -> str:
+    value = match["bare"]
+    if match.string[match.start() - 1 : match.start()] in (
+        "?",
+        "&",
+        ";",
+    ):  # In an address, or a database's connection string.
+        value = re.split(r"[&;]", value)[0]
+    return re.split(r"""["'][,:\]})]|\\n""", value)[0].rstrip("\"'`,;.)]}")
+
+
+def _is_bare_credential(name: str, sign: str, value: str, is_assigned: bool, ends_entry: bool) -> bool:
+    """Without quotes it may be prose, or a line of code in a traceback."""
+    if re.match(r"[A-Za-z_][\w.]*[(\[]|(self|args|os|cfg|config)\.", value) or value.lower() == name.lower():
+        return False
+    if _is_mixed(value):
+        return is_assigned or bool(re.search(r"(?i)(password|passwd|passphrase)$", name)) or _looks_random(value)
+    if not is_assigned:
+        return False
+    if name.startswith("--") or (name.isupper() and sign == "="):
+        return True
+    is_telling = name.isupper() or bool(_PASSWORD.search(name.lower())) or len(value) >= 8
+    return is_telling and (sign == "=" or ends_entry)
+
+
+def _is_mixed(value: str) -> bool:
+    return len(value) >= 6 and bool(re.search(r"\d", value)) and len(re.findall(r"[A-Za-z]", value)) > 2
+
+
+def _looks_random(value: str) -> bool:
+    """Long, with digits among its letters."""
+    return bool(re.fullmatch(r"[\w+/=%-]{16,}", value)) and len(re.findall(r"\d[A-Za-z]|[a-z][A-Z\d]", value)) >= 3
