@@ -171,7 +171,8 @@ def _check_commas(path: Path, text: str, node: Node, seen: set[int]) -> None:
 
 def _keep_as_typed(node: Node, place: Place, is_text: Callable[[Place], bool], seen: set[int]) -> None:
     if isinstance(node, ScalarNode):
-        if node.tag == _DATE or (is_text(place) and node.tag not in (_NULL, _MERGE)):
+        is_value = node.tag not in (_NULL, _MERGE) and not str(node.tag).startswith("!")
+        if node.tag == _DATE or (is_text(place) and is_value):
             node.tag = _TEXT
     elif id(node) not in seen:  # An alias may lead here again.
         seen.add(id(node))
@@ -224,5 +225,8 @@ def _syntax_message(path: Path, text: str, error: MarkedYAMLError) -> str:
         hint = " Remove the ``` lines, which came with text copied from Markdown."
     if "mapping values are not allowed" in str(error.problem):
         hint = " Check the indentation, and put quotes around text that holds ': '."
-    problem = str(error.problem).partition(' with value "')[0]  # A repeated key's values may be secret.
+    if re.search("undefined alias|for the tag", str(error.problem)):
+        hint = " Put quotes around a value that begins with * or !."
+    # What follows these words is a value, which may be secret.
+    problem = re.split(r' with value "|(?<=undefined alias) |(?<=for the tag) ', str(error.problem))[0]
     return f"{path}:{line + 1}: this is not valid YAML: {problem}.{hint}"

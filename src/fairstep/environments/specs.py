@@ -12,6 +12,7 @@ from rattler.exceptions import InvalidMatchSpecError
 from fairstep.errors import suggest
 from fairstep.files import digest_of
 from fairstep.paths import asset
+from fairstep.suite.hiding import SuiteFile
 from fairstep.yamlfile import Place, YamlFile, fold_key
 
 CHANNEL = "conda-forge"
@@ -50,7 +51,7 @@ def pypi_name(conda_package: str) -> str:
 
 
 def read_spec(path: Path) -> Spec:
-    file = YamlFile.read(path, is_text=lambda _: True)
+    file = SuiteFile.read(path, is_text=lambda _: True)
     data = {fold_key(key): value for key, value in file.data.items()} if isinstance(file.data, dict) else {}
     _check_keys(file, data)
     base = _base(file, data["extends"]) if data.get("extends") else None

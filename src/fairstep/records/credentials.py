@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PurePath
 
 Span = tuple[int, int]
@@ -9,9 +10,9 @@ PLACEHOLDER = r"<secret \d+>"
 _LARGEST_FILE_BYTES = 2**20
 _CODE = (".py", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 
-_PASSWORD = re.compile(r"\w*(password|passwd|passphrase|secret|apikey|accesskey|credentials?)|pgpass")
+_PASSWORD = re.compile(r"\w*(password|passwd|passphrase|secret|apikey|accesskey|credentials?)|creds|pgpass")
 _ABBREVIATED = {"pass", "pwd", "pw"}
-_TOKEN = re.compile(r"(auth|access|api|hf|gh|github|hub)?token|auth|authorization|cookie|pat")
+_TOKEN = re.compile(r"(?!(sub|pad|[be]os|unk|per|next)token)\w*token|auth|authorization|cookie|pat")
 _DOUBTFUL = {"key", "sig", "signature"}
 _OF_KEYS = {"api", "access", "secret", "private", "account", "auth", "license", "master", "encryption", "signing"}
 # Before `token`, `pass` or `key`, these say that it is a part of training.
@@ -21,7 +22,11 @@ _OF_TRAINING = re.compile(
     r"|forward|backward|fwd|bwd|single|multi|one|two|low|high|band|compiler|fusion|grad|rng|prng|random|public"
 )
 # At the end of a name, these say that it only describes a credential.
-_ABOUT = re.compile(r"file|path|dir|folder|name|env|var|url|uri|type|len|length|size|dim|ids?|count|mode|format")
+_ABOUT = re.compile(
+    r"file|path|dir|folder|name|env|var|url|uri|d?type|len|length|size|dim|ids?|count|mode|format"
+    r"|cache|mixer|layout|limit|budget|strategy|dropout"
+)
+_PATH = re.compile(r"(~|\.\.?|/[\w.-]+)(/[\w.-]+)+/?")
 _NOTHING = re.compile(
     r"|true|false|yes|no|on|off|none|null|auto|str|bool|[01]|\$\{?\w+\}?|\$\{\{.*|%s|<.*>|\{\w*\}|\[[a-z]+\]|[*.]+",
     re.IGNORECASE,
@@ -33,7 +38,7 @@ _TOKENS = (
     r"sk-(?=[a-z_-]{0,200}[A-Z0-9])(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35,}|ya29\.[\w.-]{20,}",
     r"xox[a-z]-[\w-]{10,}|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|dapi[0-9a-f]{32}|wandb_v1_\w{20,}",
-    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    r"eyJ[\w-]{8,512}+\.[\w-]{8,}+\.[\w-]*",
 )
 _SHAPES = [
     re.compile(pattern, re.ASCII)
@@ -42,7 +47,7 @@ _SHAPES = [
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----"
         r"(?:(?s:.){0,9000}?-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)*))",
         # Digits after the colon are a port, unless the @ follows at once.
-        r"""://[^\s:/"']{0,256}+:(?!\d+[/"',?])(\S{1,256}?)@(?![^\s/"',;]*@|sha256:)[\w\[]""",
+        r"""://[^\s:/"']{0,256}+:(?!\d+[/"',?])(\S{1,256}?)@(?![^\s/"',;]*@|[\w-]*/[^\s"',;]*@|sha256:)[\w\[]""",
         r"://((?=[a-zA-Z_-]*+\d)[\w-]{20,}+)@",
         r"(?<![^\s=\"'])[\w.-]++:(?!//)(\S{1,256}?)@(?!sha256:)[\w.-]++:\d{2,5}\b",
         r"\b(?:Bearer|Basic) ((?=[A-Za-z._~+/-]*+[\d=])[\w.~+/=-]{12,}|[A-Za-z]{24,})",
@@ -50,15 +55,22 @@ _SHAPES = [
         r"(?<![\w-])(?:-u|--user|--proxy-user)[ =][\w.@-]++:(?!\d+\b)([^\s\"']+)",
     )
 ]
-_QUOTED = r"""[rbu]?(?P<quote>\\?["'])(?P<quoted>(?:\\.|''|[^\n\\]){1,4096}?)(?P=quote)(?!\w)"""
-_BARE = r"""(?P<bare>[^\s"'\[{(=,]\S{0,4095})"""
+_QUOTED = r"""[rbu]?(?P<quote>\\?["'])(?P<quoted>(?>\\.|''|[^\n\\]){1,1024}?)(?P=quote)(?!\w)"""
+_BARE = r"""(?P<bare>[^\s"'\[{(=,]\S{0,1023})"""
 _ASSIGNMENT = re.compile(
-    r"(?<![\w-])(?=[\w-]{0,80}?(?i:pass|pw|secret|key|token|auth|credential|cookie|pat|sig))(?P<name>[\w-]{2,80}+)"
+    r"(?<![\w-])(?=[\w-]{0,80}?(?i:pass|pw|secret|key|token|auth|cred|cookie|pat|sig))(?P<name>[\w-]{2,80}+)"
     r"""(?=(?P<sign>\\?["']?\]?(?:: ?[\w\[\] |]{1,30}(?= = ))?[ \t]{0,40}[=:][ \t]{0,40}|["']?, ?| is | {1,40})"""
     rf"(?:{_QUOTED}|{_BARE}))"
 )
+_MENTION = re.compile(
+    r"(?i)\b(?:(?P<password>pass(?:word|wd|phrase))|token|key|secret|credentials?|login)(?=:? (?P<rest>.{1,200}))"
+)
+_MENTIONED_WITHIN = 6
+_END_OF_ENTRY = re.compile(r"[ \t]*(?:$|[\r\n,}#])")
+# After these and a colon, as in a line of YAML that is commented out, the rest of the entry is the password.
+_OF_SEVERAL_WORDS = re.compile(r"(?i:pass(word|wd|phrase))$|_PASS$")
 _COMMENT_OR_STRING = re.compile(
-    r'''(?s:""".*?"""|\'\'\'.*?\'\'\')|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|(?:#|//).*'''
+    r'''(?s:""".*?"""|\'\'\'.*?\'\'\')|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|(?:#|//).*'''
 )
 
 
@@ -66,6 +78,8 @@ def is_credential(name: str, value: str) -> bool:
     """Whether a variable, a parameter or an option of this name gives one away with this value."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     if not words or _NOTHING.fullmatch(value.strip()) or (_ABOUT.fullmatch(words[-1]) and words[-2:] != ["key", "id"]):
+        return False
+    if _PATH.fullmatch(value) and not _looks_random(value):
         return False
     if any(map(_PASSWORD.fullmatch, words)):
         return True
@@ -89,9 +103,9 @@ def spans_in(text: str, file_name: str = "") -> list[Span]:
     if PurePath(file_name).suffix in _CODE:
         spans += _assigned(text, 0, len(text), quoted_only=True)
         for match in _COMMENT_OR_STRING.finditer(text):
-            spans += _assigned(text, match.start(), match.start() + len(match[0].rstrip("\"'")), quoted_only=False)
+            spans += _in_prose(text, match.start(), match.start() + len(match[0].rstrip("\"'")))
     else:
-        spans += _assigned(text, 0, len(text), quoted_only=False)
+        spans += _in_prose(text, 0, len(text))
     return sorted(set(spans))
 
 
@@ -130,6 +144,25 @@ def small_text(path: Path) -> str:
     return "" if "\0" in text else text
 
 
+def _in_prose(text: str, start: int, end: int) -> list[Span]:
+    return [*_assigned(text, start, end, quoted_only=False), *_mentioned(text, start, end)]
+
+
+def _mentioned(text: str, start: int, end: int) -> Iterator[Span]:
+    """A few words after one such as "token", as in "the token for the hub is ..."."""
+    for mention in _MENTION.finditer(text, start, end):
+        rest, first = mention["rest"], mention.start("rest")
+        if mention["password"] and (said := re.fullmatch(r"(?:is|was):? ([^\W_]{4,})(?<!ed|ng)\.?", rest)):
+            yield first + said.start(1), first + said.end(1)
+        for word in islice(re.finditer(r"""[^\s"'`(]\S*(?<![.,;:)"'`])""", rest), _MENTIONED_WITHIN):
+            if word[0].lower() in ("commit", "revision", "sha", "sha256", "hash", "digest", "id"):
+                break
+            is_password = mention["password"] and _is_mixed(word[0]) and not re.search(r"[/=(\[]", word[0])
+            if is_password or (_looks_random(word[0]) and re.search(r"(?=[^\W_]*\d)[^\W_]{16}", word[0])):
+                yield first + word.start(), first + word.end()
+                break
+
+
 def _assigned(text: str, start: int, end: int, quoted_only: bool) -> Iterator[Span]:
     """After `NAME=`, `name: `, `--option ` or "the password is "."""
     for match in _ASSIGNMENT.finditer(text, start, end):
@@ -144,19 +177,18 @@ def _assigned(text: str, start: int, end: int, quoted_only: bool) -> Iterator[Sp
             continue
         else:
             value, first = _bare_value(match), match.start("bare")
-            ends_entry = bool(re.match(r"[ \t]*(?:$|[\r\n,}#])", text[first + len(value) : min(end, first + 4200)]))
+            ends_entry = bool(_END_OF_ENTRY.match(text, first + len(value), end))
             is_likely = _is_bare_credential(name, sign, value, is_assigned, ends_entry)
+            if not ends_entry and sign.strip() == ":" and _OF_SEVERAL_WORDS.search(name):
+                value, is_likely = re.split(r"[\r\n,}#]", text[first : min(end, first + 200)])[0].rstrip(), True
         if is_likely and not value.startswith(("--", "<secret")) and is_credential(name, value):
             yield first, first + len(value)
 
 
 def _bare_value(match: re.Match[str]) -> str:
     value = match["bare"]
-    if match.string[match.start() - 1 : match.start()] in (
-        "?",
-        "&",
-        ";",
-    ):  # In an address, or a database's connection string.
+    # In an address, or a database's connection string.
+    if match.string.endswith(("?", "&", ";"), 0, match.start()):
         value = re.split(r"[&;]", value)[0]
     return re.split(r"""["'][,:\]})]|\\n""", value)[0].rstrip("\"'`,;.)]}")
 

@@ -14,6 +14,7 @@ from fairstep.records.credentials import PLACEHOLDER, Span, credentials_in, is_c
 # A shorter value is replaced only where its name gives it away, since "pw" elsewhere is something else.
 _SHORTEST = 4
 _SHORTEST_WITHIN_WORDS = 8
+_LONGER_THAN_WORDS = 14
 _SETTINGS = frozenset({"vars", "params", "command"})
 # Elsewhere a word is a name or one of Fairstep's own, even if it is also someone's password.
 _FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title"})
@@ -47,7 +48,7 @@ class Scrubber:
         self._spelt = {spelling: value for value in known for spelling in _spellings(value)}
         self._spelt |= {value: value for value in known if value in self._spelt}
         self._anywhere = _any_of(self._spelt)
-        self._in_names = _any_of(s for s in self._spelt if len(s) >= _SHORTEST_WITHIN_WORDS and not s.isalpha())
+        self._in_names = _any_of(filter(_is_no_word, self._spelt))
         self._folders = {folder: shown for folder, shown in folders.items() if folder != "/"}
         longest_first = sorted(self._folders, key=len, reverse=True)
         self._pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, longest_first))})(?![\w.-])")
@@ -115,6 +116,10 @@ def _spellings(value: str) -> set[str]:
     if len(value) >= _SHORTEST_WITHIN_WORDS:
         spellings.add(base64.b64encode(value.encode()).decode().rstrip("="))
     return {spelling for spelling in spellings if len(spelling) >= _SHORTEST}
+
+
+def _is_no_word(spelling: str) -> bool:
+    return len(spelling) >= (_LONGER_THAN_WORDS if spelling.isalpha() else _SHORTEST_WITHIN_WORDS)
 
 
 def _any_of(spellings: Iterable[str]) -> re.Pattern[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from fairstep.digests import data_digest
 from fairstep.files import digest_of
 from fairstep.paths import cache
-from fairstep.records.credentials import small_text
+from fairstep.records.credentials import credentials_in_file, small_text
 from fairstep.records.scrub import Scrubber
 
 
@@ -27,6 +27,11 @@ def public_digest(file: Path) -> str:
     text = small_text(file)
     scrubbed = Scrubber({}, []).text(text, file.name)
     return data_digest(file) if scrubbed == text else digest_of(scrubbed)
+
+
+def sealed_digest(file: Path) -> str:
+    """Changes with every byte of the file. If that holds a credential, it is the same only on this machine."""
+    return str(sealed(data_digest(file), credentials_in_file(file)))
 
 
 def _own_key() -> bytes:

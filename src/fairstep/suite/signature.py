@@ -21,6 +21,8 @@ _WORDS = {
 }
 _COLLECTIONS = ("list", "tuple", "set", "sequence", "iterable", "collection", "dict", "mapping")
 _SWITCHES = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
+# As a default, these stand in for a number as often as for another word.
+_STAND_INS = ("none", "off", "all", "full", "max", "default", "inf")
 _UNKNOWN = object()
 
 
@@ -104,7 +106,7 @@ class Parameter:
                 return _switch(value)
             if self.hint in ("int", "float") and math.isfinite(number := float(value)):
                 return int(value) if value.lstrip("-").isdecimal() else number
-        if isinstance(typed, Unquoted) and value.lower() in ("off", "no"):
+        if self.hint != "word" and isinstance(typed, Unquoted) and value.lower() in ("off", "no"):
             raise ValueError(
                 f"{value} may mean false, or the text '{value}', which Python takes for true. "
                 "Write false, or put it in quotes, or annotate the parameter as bool or str."
@@ -186,8 +188,10 @@ def _parameter(argument: ast.arg, default: ast.expr | None, constants: dict[str,
 def _like(example: object) -> Parameter:
     if isinstance(example, list | tuple):
         return Parameter(element=_like(example[0])) if len(set(map(type, example))) == 1 else Parameter()
-    if example == "auto":  # It stands in for a number as often as for a word.
+    if example == "auto":  # The other values may be numbers, words, or true and false.
         return Parameter()
+    if example in _STAND_INS:
+        return Parameter(hint="word")
     return Parameter(hint=type(example).__name__) if type(example).__name__ in _WORDS else Parameter()
 
 
