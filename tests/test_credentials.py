@@ -34,7 +34,7 @@ def scrubbed(text, file_name="", known=()):
         ("SSHPASS", "swordfish"),
         ("password", "two words"),
         ("password", 123456),
-        ("dbPassword", "it's \"quoted\""),
+        ("dbPassword", 'it\'s "quoted"'),
         ("WANDB_API_KEY", COMMIT),
         ("WANDB_KEY", COMMIT),
         ("apikey", "swordfish"),

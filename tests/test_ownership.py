@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from conftest import BIN, ROOT
 from made_up import Side, write_run
+from test_studies import microbench  # noqa: F401
 
 from fairstep.environments.locks import this_platform
 from fairstep.errors import InputError
@@ -119,6 +120,14 @@ def test_a_report_of_nothing_measured_is_ours_too(tmp_path):
     assert "mended" in (tmp_path / "summary.md").read_text()
 
 
+def test_the_microbenchmarks_files_are_ours_and_the_data_sets_are_not(microbench, write, tmp_path):  # noqa: F811
+    publish([tmp_path], tmp_path)
+    publish([tmp_path], tmp_path)
+    write("microbench/summary.csv", "GPU,Platform,fp16 burst TFLOP/s\nT4,Colab,40\n")
+    with pytest.raises(InputError, match=r"microbench/summary.csv: Fairstep did not write it"):
+        publish([tmp_path], tmp_path)
+
+
 def test_init_keeps_another_schema_and_renews_its_own(write, refused, fairstep):
     write("suite.schema.json", '{"title": "Our test suite"}')
     assert "suite.schema.json: Fairstep did not write it" in refused("init")
@@ -140,6 +149,6 @@ def test_a_notebook_keeps_a_users_suite_and_renews_its_own(write, tmp_path):
     write_suite({"workloads": "adder"}, "ours", tmp_path)
     assert "microgpt" in write_suite({"workloads": "microgpt"}, "ours", tmp_path).read_text()
     theirs = write("mine.yaml", "workloads: adder")
-    with pytest.raises(InputError, match="mine.yaml: Fairstep did not write it"):
+    with pytest.raises(InputError, match=r"mine.yaml: Fairstep did not write it"):
         write_suite({"workloads": "microgpt"}, "mine", tmp_path)
     assert theirs.read_text() == "workloads: adder"

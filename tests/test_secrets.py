@@ -19,7 +19,7 @@ from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 from fairstep.workflow.announcement import announce
 
-PASSED = "Qq0 it's \"passed\" Qq0"
+PASSED = 'Qq0 it\'s "passed" Qq0'
 # Each password has Qq in it, so that a part of one is found too.
 SUITE = f"""\
 # The old token was {GITHUB}, and this is as of commit {COMMIT}.
@@ -191,13 +191,13 @@ def test_a_variable_that_sets_the_speed_cannot_be_passed_unseen(plan_of):
     ],
 )
 def test_an_error_repeats_none(plan_of, faulty):
-    with pytest.raises(InputError, match="s.yaml:2: ") as raised:
+    with pytest.raises(InputError, match=r"s.yaml:2: ") as raised:
         plan_of(f"workloads: adder\n{faulty}")
     assert leaks(str(raised.value)) == []
 
 
 def test_nor_does_one_about_an_environment(write):
-    with pytest.raises(InputError, match="https://me:<secret 1>@index.invalid"):
+    with pytest.raises(InputError, match=r"https://me:<secret 1>@index.invalid"):
         read_spec(write("env.yaml", "pip: [--extra-index-url https://me:Qq1value@index.invalid]"))
 
 
@@ -215,7 +215,10 @@ def test_a_notebook_is_warned_of_one_in_the_suite_that_is_written_for_it(tmp_pat
 @pytest.mark.usefixtures("containers")
 @pytest.mark.parametrize(
     "flag",
-    ["--runtime=apptainer", *(pytest.param(flag, marks=pytest.mark.slow) for flag in ("--runtime=native", "--host=lab"))],
+    [
+        "--runtime=apptainer",
+        *(pytest.param(flag, marks=pytest.mark.slow) for flag in ("--runtime=native", "--host=lab")),
+    ],
 )
 def test_the_trials_get_them_and_nothing_that_is_written_does(write, tmp_path, flag, request):
     hosts = ""

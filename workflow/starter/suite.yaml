@@ -18,6 +18,8 @@ arms:                          # how; each is compared with the first
   # - {name: cuda-bf16, device: cuda, dtype: bf16}
   # - {name: before, source: "git:main"}    # the workload as that commit has it
 
+# secrets: [HF_TOKEN]          # passed on from your shell and never stored; the rest of this file is published
+
 projections:                   # one epoch is projected unasked
   - {workload: mine, items: 100M}
 

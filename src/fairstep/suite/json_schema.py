@@ -46,8 +46,12 @@ def _meanings(manual: Path, page: str, heading: str | None) -> dict[str, str]:
     text = (manual / page).read_text(encoding="utf-8")
     if heading:
         text = text.partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    rows = (line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| `"))
-    return {key: re.sub(r"\[(.+?)\]\(.+?\)", r"\1", row[-1]) for row in rows for key in re.findall(r"`(\w+)`", row[0])}
+    rows = (re.split(r" \|(?= )", line.strip("| ")) for line in text.splitlines() if line.startswith("| `"))
+    return {key: _unlinked(row[-1].strip()) for row in rows for key in re.findall(r"`(\w+)`", row[0])}
+
+
+def _unlinked(markdown: str) -> str:
+    return re.sub(r"\[([^\[\]]+)\]\(.+?\)", r"\1", markdown)
 
 
 if __name__ == "__main__":
