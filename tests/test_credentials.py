@@ -138,6 +138,7 @@ def test_an_ordinary_setting_stays(name, value):
         ("# vars: {{DB_PASS: {}, A: b}}", "swordfish"),
         ("# DB_PASS: {}", "sword'fish"),
         ('# DB_PASS: "{}"', "it's two words"),
+        ("# DB_PASS: '{}'", "it''s two words''"),
         ("# password: {}", "correct horse battery staple"),
         ("# the password is {}", "hunter2"),
         ("# the password is {}", "swordfish"),

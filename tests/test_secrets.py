@@ -105,6 +105,33 @@ def test_the_manifest_the_stored_suite_and_the_dry_run_hold_none(plan_of, capsys
     assert leaks(capsys.readouterr().err) == []
 
 
+def test_nor_do_they_where_one_stands_in_an_odd_place(plan_of, write, capsys):
+    write("m.py", "def build(**given): pass")
+    suite = f"""
+workloads:
+  - name: of {HF}
+    file: m.py
+    params:
+      db: {{user: me, Password: Qq1nested}}
+      headers: [["Authorization: Bearer Qq2{RANDOM}"]]
+      config: '{{"api_key": "Qq3json"}}'
+      by_token: {{{GITHUB}: 1}}
+      script: |   # password: Qq4header
+        export DB_PASS=Qq5block
+arms:
+  - {{name: "with {HF}", vars: {{TYPED: Qq1nested}}}}
+  - {{name: "with {GITHUB}", vars: {{db_password: "Qq6\\\\back\\"Qq6", API_TOKEN: Qq7é€Qq7}}}}
+# - {{name: old, vars: {{PGPASSWORD: 'Qq8''s Qq8', HTTP_PROXY: "me:Qq9@proxy.invalid:80"}}}}
+compare: [{{baseline: "with {HF}", candidate: "with {GITHUB}"}}]
+waivers: [{{rule: busy-host, reason: "see https://ci.invalid/1?private_token=Qq0reason"}}]
+"""
+    describe(plan := plan_of(suite))
+    announce(plan, dry_run=True)
+    assert leaks_under(plan.out) == {}
+    assert leaks(capsys.readouterr().err) == []
+    assert YAML().load(plan.run / "suite.yaml")["compare"] == [plan.description.compare[0].model_dump()]
+
+
 def test_the_stored_suite_keeps_all_else(plan_of):
     describe(plan := plan_of(SUITE))
     stored = (plan.run / "suite.yaml").read_text()

@@ -55,7 +55,7 @@ _SHAPES = [
         r"(?<![\w-])(?:-u|--user|--proxy-user)[ =][\w.@-]++:(?!\d+\b)([^\s\"']+)",
     )
 ]
-_QUOTED = r"""[rbu]?(?P<quote>\\?["'])(?P<quoted>(?>\\.|''|[^\n\\]){1,1024}?)(?P=quote)(?!\w)"""
+_QUOTED = r"""[rbu]?(?P<quote>\\?["'])(?P<quoted>(?>\\.|''|[^\n\\]){1,1024}?)(?P=quote)(?!\w|(?<=')')"""
 _BARE = r"""(?P<bare>[^\s"'\[{(=,]\S{0,1023})"""
 _ASSIGNMENT = re.compile(
     r"(?<![\w-])(?=[\w-]{0,80}?(?i:pass|pw|secret|key|token|auth|cred|cookie|pat|sig))(?P<name>[\w-]{2,80}+)"
