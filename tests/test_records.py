@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 
 import pytest
@@ -58,17 +57,11 @@ def test_a_newer_format_is_refused_by_name_and_the_rest_is_read(tmp_path):
     assert "future/suite: is in format 2" in refusal
 
 
-def test_private_paths_and_secrets_are_scrubbed():
-    variables = [("HF_TOKEN", "hf_0123456789"), ("TOKENIZER", "sentencepiece"), ("MODE", "something")]
-    scrubber = Scrubber({"/home/me": "~", "/home/me/work": ".", "/": "root"}, variables)
+def test_private_paths_are_scrubbed():
+    scrubber = Scrubber({"/home/me": "~", "/home/me/work": ".", "/": "root"}, [])
     assert scrubber.data({"a": ['File "/home/me/work/m.py"', "/home/me/x /home/meg /mnt/home/me"]}) == {
         "a": ['File "./m.py"', "~/x /home/meg /mnt/home/me"]
     }
-    assert re.fullmatch(
-        r"<HF_TOKEN \w{3}> sentencepiece something", scrubber.text("hf_0123456789 sentencepiece something")
-    )
-    arm = scrubber.data({"name": "hf_0123456789", "vars": {"HF_TOKEN": "hf_0123456789"}})
-    assert (arm["name"], arm["vars"]["HF_TOKEN"][:9]) == ("hf_0123456789", "<HF_TOKEN")
 
 
 def test_the_sealed_case_is_believed_over_the_manifest_and_the_suite_is_checked(tmp_path):

@@ -48,7 +48,9 @@ def _report(arguments: argparse.Namespace) -> int:
 
 def _import(arguments: argparse.Namespace) -> int:
     from fairstep.imports.importing import import_files
+    from fairstep.report.ownership import check_report_folder
 
+    check_report_folder(arguments.out, arguments.files)
     import_files(arguments.files, arguments.out, arguments.unit)
     return _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
 
@@ -101,14 +103,15 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _lock(arguments: argparse.Namespace) -> int:
-    from fairstep.environments.locks import lock_beside, this_platform
+    from fairstep.environments.locks import replaceable_lock, this_platform
     from fairstep.environments.solving import solve_whole
     from fairstep.environments.specs import read_any_spec
 
     spec, target = read_any_spec(arguments.environment), this_platform()
+    path = replaceable_lock(spec, target)
     lock = solve_whole(spec, target)
-    lock.write(lock_beside(spec, target))
-    print(f"Pinned {len(lock.packages) + len(lock.wheels)} packages in {lock_beside(spec, target)}")
+    lock.write(path)
+    print(f"Pinned {len(lock.packages) + len(lock.wheels)} packages in {path}")
     return 0
 
 

@@ -12,6 +12,8 @@ from fairstep.measure.process import Placement, WorkerError, WorkerProcess
 from fairstep.measure.site import Site
 from fairstep.measure.trial import SEED
 from fairstep.paths import cache
+from fairstep.records.credentials import credentials_in
+from fairstep.records.seals import sealed
 from fairstep.suite.task import Task
 
 _PATIENCE_S = 24 * 3600
@@ -31,7 +33,8 @@ def preparation_key(task: Task) -> str | None:
     if task.preparation is None:
         return None
     identity = [str(prepared_home(task)), task.preparation.digest, task.preparation.params]
-    return f"{slug(task.preparation.function)}-{digest_of(identity)[:SHORT_DIGEST]}"
+    digest = digest_of(sealed(identity, credentials_in(task.preparation.params)))
+    return f"{slug(task.preparation.function)}-{digest[:SHORT_DIGEST]}"
 
 
 def preparation_marker(key: str) -> Path:

@@ -18,6 +18,7 @@ from fairstep.measure.variables import device_variables, trial_variables
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _FULL_BYTES = 2**20
 _LAST_LINES = 30
+_LONGEST_SECRET = 4096
 _END_PATIENCE_S = 30
 
 
@@ -143,7 +144,9 @@ class WorkerProcess:
         with path.open("rb") as file:
             file.seek(start)
             text = file.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
-        return ("[Earlier output is not kept.]\n" if start else "") + self._unplaced(text)
+        if start:  # The rest of a secret that was cut in two would not be recognised.
+            text = "[Earlier output is not kept.]\n" + (text.partition("\n")[2] or text[_LONGEST_SECRET:])
+        return self._unplaced(text)
 
     def _last_words(self, path: Path) -> str | None:
         return "\n".join(self._tail(path).splitlines()[-_LAST_LINES:]) or None

@@ -9,6 +9,7 @@ from fairstep.paths import PACKAGE, asset
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, HostFacts
+from fairstep.records.scrub import Scrubber
 from fairstep.records.writing import write_manifest
 
 
@@ -29,7 +30,7 @@ def manifest_marker(plan: Plan) -> Path:
     runs = layout.find_runs(plan.out)
     others = {str(run.relative_to(plan.out)): file_digest(run / MANIFEST) for run in runs if run != plan.run}
     code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "report", "stats")]
-    description = plan.description.model_dump(mode="json", exclude={"command"})
+    description = Scrubber({}, plan.credentials).data(plan.description.model_dump(mode="json", exclude={"command"}))
     digest = digest_of([description, plan.suite_text, others, code, tree_digests(asset("report"))])
     return plan.run / ".state" / f"{digest[:SHORT_DIGEST]}.described"
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from fairstep.environments.pins import Lock
 from fairstep.environments.software import Software
 from fairstep.files import SHORT_DIGEST, digest_of, slug
@@ -81,17 +83,22 @@ class Plan(Record):
     """On a remote host: the sender's private folders, and what a run shows in their place."""
     collected: list[str] = []
     """On a remote host: the cases that the sender has."""
+    secrets: dict[str, str] = Field(default={}, repr=False)
+    """The suite's `secrets`, with their values. A plan is only ever sent through a pipe, and never stored."""
+    credentials: list[str] = Field(default=[], repr=False)
+    """Those that were typed into the suite or the code."""
 
     def on(self, host: HostFacts) -> "Plan":
         """Settled for this hardware. No case's key changes."""
-        probes, cases = {}, {}
+        probes, cases, scrubber = {}, {}, Scrubber({}, self.credentials)
         for key, planned in self.cases.items():
             reasons = {arm.name: skip_reason(arm, planned.task, host) for arm in planned.running}
             skipped = planned.skipped | {name: reason for name, reason in reasons.items() if reason}
             keys = {}
             for arm in (arm for arm in planned.running if arm.name not in skipped):
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
-                identity = [self.code_digest, host.identity(), self.software[arm.env].digest, probe.model_dump()]
+                shown = scrubber.data(probe.model_dump())
+                identity = [self.code_digest, host.identity(), self.software[arm.env].digest, shown]
                 keys[arm.name] = key_of(arm.env, identity)
                 probes[keys[arm.name]] = probe
             cases[key] = planned.model_copy(update={"skipped": skipped, "probes": keys})
@@ -139,9 +146,12 @@ class Plan(Record):
         folders = {Path.home(): "~", self.suite_folder: ".", cache(): "<cache>", PACKAGE: "fairstep"}
         return self.private | {str(folder): shown for folder, shown in folders.items()}
 
+    @property
+    def hidden(self) -> list[str]:
+        return [*self.credentials, *self.secrets.values()]
+
     def scrubber(self) -> Scrubber:
-        variables = [pair for case in self.description.cases for arm in case.arms for pair in arm.vars.items()]
-        return Scrubber(self.private_folders(), variables)
+        return Scrubber(self.private_folders(), self.hidden)
 
 
 def key_of(name: str, identity: object) -> str:

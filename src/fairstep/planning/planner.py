@@ -26,10 +26,14 @@ from fairstep.planning import again
 from fairstep.planning.destination import Destination, find_destination
 from fairstep.planning.plan import Errands, Plan, PlannedCase, key_of
 from fairstep.planning.request import Request
+from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
 from fairstep.planning.sources import Source, find_source, host_python_lacks, pinned
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
+from fairstep.records.ownership import check_run_folder
+from fairstep.report.ownership import check_report_folder
 from fairstep.suite.expansion import expand
+from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.loading import find_suite, load_suite
 from fairstep.suite.schema import Suite
 from fairstep.suite.task import Task
@@ -50,6 +54,9 @@ def make_plan(request: Request) -> Plan:
     out = request.out_folder()
     run = out / request.host / (path.stem.strip(".") or "suite")
     _check_folders(run, tasks)
+    if request.purpose != "job":
+        check_run_folder(run)
+        check_report_folder(out, suite=run.name)
     _check_own_arms(suite, file, request.host)
     host = host_facts() if destination.kind == "here" else None
 
@@ -67,7 +74,7 @@ def make_plan(request: Request) -> Plan:
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
-        case = _case(suite, task, setting)
+        case = _case(suite, file, task, setting)
         errands = None
         if running and _has_errands(task, destination):
             arm = _errand_arm(task, running) if destination.is_remote else running[0]
@@ -88,7 +95,7 @@ def make_plan(request: Request) -> Plan:
         out=out,
         run=run,
         suite_folder=path.parent,
-        suite_text=_without_addresses(file.text, suite),
+        suite_text=_without_addresses(file.published_text(), suite),
         runtime=suite.runtime,
         destination=destination,
         description=_description(
@@ -98,6 +105,7 @@ def make_plan(request: Request) -> Plan:
         software=software,
         cases=cases,
     )
+    plan = with_secrets(plan, suite, file)
     return plan.on(host) if host else plan
 
 
@@ -170,7 +178,7 @@ def _code_digest(runtime: str) -> str:
     return digest_of([runtime, recipe_digest(), folders, [file_digest(PACKAGE / name) for name in names]])
 
 
-def _case(suite: Suite, task: Task, setting: object) -> Case:
+def _case(suite: Suite, file: SuiteFile, task: Task, setting: object) -> Case:
     case = Case(
         key="",
         workload=task.name,
@@ -183,7 +191,8 @@ def _case(suite: Suite, task: Task, setting: object) -> Case:
         task=task.task,
         trace=suite.trace,
     )
-    return case.model_copy(update={"key": key_of(task.name, [case.model_dump(), setting])})
+    identity = sealed_identity([case.model_dump(), setting, *sorted(suite.secrets)], case, task, file)
+    return public_case(case, file).model_copy(update={"key": key_of(task.name, identity)})
 
 
 def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:

@@ -24,7 +24,7 @@ class AttemptWriter:
 
     def keep_text(self, name: str, text: str) -> None:
         with writing(self.folder):
-            self._path(name).write_text(self._scrubber.text(text), encoding="utf-8")
+            self._path(name).write_text(self._scrubber.text(text, name), encoding="utf-8")
 
     def seal(self, attempt: Sealed) -> None:
         """Complete the attempt, with the checksum of each of its files as it stands now."""

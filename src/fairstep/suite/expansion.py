@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from fairstep.errors import suggest
-from fairstep.files import digest_of, file_digest
+from fairstep.files import digest_of
 from fairstep.limits import RUN_CASES
 from fairstep.paths import modules_in
 from fairstep.records.model import Arm, Params
+from fairstep.records.seals import public_digest
 from fairstep.suite import variants
 from fairstep.suite.data import as_named, content_digest, locate
+from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
-from fairstep.suite.source import Signature, local_modules, read_signature
+from fairstep.suite.signature import Parameter, Signature, read_signature
+from fairstep.suite.source import local_modules
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
 
@@ -24,7 +27,7 @@ def built_in_workloads() -> dict[str, Path]:
     return modules_in("workloads")
 
 
-def expand(suite: Suite, file: YamlFile) -> list[Task]:
+def expand(suite: Suite, file: SuiteFile) -> list[Task]:
     _check_size(suite, file)
     tasks: dict[str, Task] = {}
     for index, entry in enumerate(suite.workloads):
@@ -47,7 +50,7 @@ def _check_size(suite: Suite, file: YamlFile) -> None:
 @dataclass(frozen=True)
 class _Expansion:
     suite: Suite
-    yaml: YamlFile
+    yaml: SuiteFile
     entry: WorkloadEntry
     place: tuple[str, int]
     file: Path | None
@@ -55,7 +58,7 @@ class _Expansion:
     signature: Signature
 
     @classmethod
-    def of(cls, suite: Suite, yaml: YamlFile, index: int) -> "_Expansion":
+    def of(cls, suite: Suite, yaml: SuiteFile, index: int) -> "_Expansion":
         entry, place = suite.workloads[index], ("workloads", index)
         built_in, arms = built_in_workloads(), _entries(suite, entry).values()
         if entry.file is not None:
@@ -78,7 +81,7 @@ class _Expansion:
         own = variants.own_code(self.yaml.path.parent, self.file, files, search_path)
         # By content alone, so that a renamed or moved workload still matches across runs.
         content = [
-            [file_digest(path) for path in own.sources],
+            [public_digest(path) for path in own.sources],
             self.function or self.entry.name,
             [*map(content_digest, files)],
         ]
@@ -96,7 +99,7 @@ class _Expansion:
                     paths.setdefault(name, {})[str(given[name])] = path
             named = [path for places in paths.values() for path in places.values()]
             preparation = self._preparation(params)
-            significant = {**self._significant(params), **self._data_digests(params)}
+            significant = {**self.yaml.scrubber.setting("", self._significant(params)), **self._data_digests(params)}
             tasks.append(
                 Task(
                     **dict(variants.own_code(own.folder, self.file, [*files, *named], search_path) if named else own),
@@ -153,7 +156,7 @@ class _Expansion:
                 raise self.yaml.error(
                     place, f"{function}() has no default for '{name}', and `params` does not give it."
                 )
-        digest = digest_of([[file_digest(path) for path in sources], function])
+        digest = digest_of([[public_digest(path) for path in sources], function])
         return Preparation(file=file, function=function, params=taken, sources=sources, digest=digest)
 
     def _data(self, place: Place, name: str) -> Path:
@@ -168,7 +171,8 @@ class _Expansion:
             place: Place = [*self.place, "params", name]
             if given == []:
                 raise self.yaml.error(place, "a list is a sweep, and this one is empty.")
-            axes[name] = [self._checked(place, name, v) for v in (given if isinstance(given, list) else [given])]
+            points = enumerate(given if isinstance(given, list) else [given])
+            axes[name] = [self._checked(place, name, value, self.yaml.typed([*place, i])) for i, value in points]
         for name, parameter in self.signature.parameters.items():
             if parameter.required and name not in axes:
                 problem = f"{self.function}() has no default for '{name}', so it must be given here."
@@ -176,29 +180,28 @@ class _Expansion:
         return axes
 
     def _arm(self, index: int, entry: ArmEntry) -> Arm:
-        params = {
-            name: self._checked(["arms", index, "params", name], name, value) for name, value in entry.params.items()
-        }
+        params = {}
+        for name, value in entry.params.items():
+            place: Place = ["arms", index, "params", name]
+            params[name] = self._checked(place, name, value, self.yaml.typed(place))
         shared = entry.model_dump(exclude={"env", "params", "train_steps"})
         shared["mode"] = "native" if entry.command else entry.mode
         steps = entry.train_steps or self.entry.train_steps if self.entry.task == "train" else None
         return Arm(**shared, env=entry.environment, params=params, data=self._data_digests(params), train_steps=steps)
 
-    def _checked(self, place: Place, name: str, value: Any) -> Any:
+    def _checked(self, place: Place, name: str, value: Any, typed: Any) -> Any:
+        parameter = self.signature.parameters.get(name, Parameter())
+        if name not in self.signature.parameters and not self.signature.open_ended:
+            nearest = suggest(name, self.signature.parameters)
+            raise self.yaml.error(place, f"'{self.entry.name}' has no parameter '{name}'. {nearest}")
+        try:
+            value = parameter.check(value, typed)
+        except ValueError as error:
+            raise self.yaml.error(place, str(error)) from None
         try:
             json.dumps(value, allow_nan=False)
         except ValueError:
             raise self.yaml.error(place, f"{value} is not finite, and a run cannot store it.") from None
-        parameter = self.signature.parameters.get(name)
-        if parameter is None:
-            if self.signature.open_ended:
-                return value
-            nearest = suggest(name, self.signature.parameters)
-            raise self.yaml.error(place, f"'{self.entry.name}' has no parameter '{name}'. {nearest}")
-        try:
-            value = parameter.check(value)
-        except ValueError as error:
-            raise self.yaml.error(place, str(error)) from None
         if parameter.kind == "Path" and value is not None:
             self._data(place, value)
         return value

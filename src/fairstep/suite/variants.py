@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
+from fairstep.records.seals import sealed_digest
 from fairstep.suite.checkouts import check_out
 from fairstep.suite.data import as_named, content_digest, link_targets
 from fairstep.suite.source import local_modules, native_sources
@@ -55,7 +56,7 @@ def with_command(code: Code, command: Sequence[str]) -> Code:
 
 def code_digest(code: Code) -> str:
     """By content alone, so that a commit which changes nothing here is the same code."""
-    return digest_of([content_digest(path) for path in (*code.sources, *code.data)])
+    return digest_of([*map(sealed_digest, code.sources), *map(content_digest, code.data)])
 
 
 def _named_files(code: Code, command: Sequence[str]) -> list[Path]:

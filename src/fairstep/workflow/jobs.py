@@ -31,11 +31,13 @@ from fairstep.planning import again
 from fairstep.planning.describing import describe
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, say
+from fairstep.planning.secrets import without_secrets
 from fairstep.records import layout
 from fairstep.records.model import Arm, Probe
 from fairstep.records.writing import AttemptWriter, write_record
 from fairstep.remote.renting import measure_on_rented
 from fairstep.remote.visit import measure_over_ssh
+from fairstep.report.ownership import check_report_folder
 
 
 def environment(plan: Plan, digest: str) -> None:
@@ -113,6 +115,7 @@ def remote(plan: Plan, _: str) -> None:
 def manifest(plan: Plan, _: str) -> None:
     describe(plan)
     again.finish(plan.run)
+    check_report_folder(plan.out)  # Snakemake deletes the report next, and a user may have saved a file meanwhile.
 
 
 def report(plan: Plan, _: str) -> None:
@@ -135,13 +138,14 @@ def _software(plan: Plan, digest: str) -> Software:
 def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:
     assert plan.host
     launcher = launcher_for(plan.software[arm.env], plan.runtime, arm.device.startswith("cuda"), plan.uses_gpu)
-    return Placement(launcher, threads, bound_cpus(plan.host, threads, smt=arm.threads == "smt"), arm.vars, arm.device)
+    cpus = bound_cpus(plan.host, threads, smt=arm.threads == "smt")
+    return Placement(launcher, threads, cpus, plan.secrets | arm.vars, arm.device)
 
 
 def _errand_placement(plan: Plan, planned: PlannedCase) -> Placement:
     assert planned.errands
     launcher = launcher_for(planned.errands.software, plan.runtime, any_gpu=plan.uses_gpu)
-    return Placement(launcher, host_facts().default_threads, None, planned.errands.vars)
+    return Placement(launcher, host_facts().default_threads, None, plan.secrets | planned.errands.vars)
 
 
 def _probe_file(plan: Plan, key: str) -> Path:
@@ -164,7 +168,7 @@ def _fresh_probe(plan: Plan, key: str) -> Probe | None:
     try:
         return probe_environment(_placement(plan, planned, planned.threads), plan.host.cache_bytes)
     except WorkerError as error:
-        say(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}")
+        say(without_secrets(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}", plan))
         return None
 
 
@@ -202,9 +206,10 @@ def main(job: str, subject: str, log: str) -> int:
         return 130
     except Exception as error:
         said = explain(error) if isinstance(error, OSError) else error
-        say(f"fairstep: {said}" if isinstance(error, FairstepError | OSError) else traceback.format_exc())
+        trace = without_secrets(traceback.format_exc(), plan)
+        say(without_secrets(f"fairstep: {said}", plan) if isinstance(error, FairstepError | OSError) else trace)
         with contextlib.suppress(OSError):
-            write_atomically(Path(log), traceback.format_exc())
+            write_atomically(Path(log), trace)
         return 1
     return 0
 
