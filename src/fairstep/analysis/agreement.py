@@ -1,13 +1,13 @@
 """Whether two arms' losses agree, in the parity check and through their first trials."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.parity import gaps_between, loss_gaps, tolerances
+from fairstep.analysis.parity import first_tolerance, gaps_between, loss_gaps, tolerances
 from fairstep.stats.wander import Floats
 
 MEANINGLESS = 0.25
@@ -17,6 +17,7 @@ EXACT_TO, EXACT_STEPS = 1e-4, 20
 FAR_APART, DECLARED_APART = 0.2, 0.01
 FEWEST_LATE_STEPS = 30
 _ROUNDING = 1e-7
+_TIGHTER, _TIGHTER_IF_EXACT = 10, 50
 _OPENING_STEPS = 50
 _REPEATS = 3
 
@@ -42,7 +43,7 @@ class Parting:
     step: int
     gap: float
     before: float | None
-    """The widest gap until then. None if they had been the same bit for bit."""
+    """The widest gap until then. None if any gap of this size shows other training."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,10 @@ def agreement_of(baseline: Measurement, candidate: Measurement, differs: Collect
 
     is_exact = candidate.arm.device == "cpu" and set(differs) <= {"vars", "params", "source"}
     parting, ending = _parting(late, len(gaps), is_exact), _ending(losses, len(late))
-    far = DECLARED_APART if is_exact and {"params", "source"} & set(differs) else FAR_APART
+    is_declared = bool({"params", "source"} & set(differs))
+    if is_declared and not parting:
+        parting = _slow_parting(sides, gaps, late, is_exact)
+    far = DECLARED_APART if is_exact and is_declared else FAR_APART
     if parting:
         most = np.full(parting.step, EXACT_TO if parting.before is None else JUMP_TO)
     elif ending and ending.gap > far:
@@ -126,6 +130,19 @@ def _parting(gaps: Floats, checked: int, is_exact: bool) -> Parting | None:
         return None
     step = int(jumps[0])
     return Parting(step + 1, float(gaps[step]), float(before[step - JUMP_STEPS]))
+
+
+def _slow_parting(sides: Sequence[Measurement], early: Floats, late: Floats, is_exact: bool) -> Parting | None:
+    """Other training at a low rate takes many steps to pass the check's tolerance, but outruns rounding at once.
+
+    The check leaves room for any library's rounding, since it can call a comparison unfair. This only describes one.
+    """
+    rounding = tolerances(sides, len(early), _TIGHTER_IF_EXACT if is_exact else _TIGHTER)
+    beyond = late > first_tolerance(sides)
+    if not ((early > rounding).any() and beyond.any()) or beyond[0]:  # Dropout's masks part two libraries at once.
+        return None
+    step = int(beyond.argmax())
+    return Parting(step + 1, float(late[step]), None)
 
 
 def _ending(losses: list[Floats], steps: int) -> Ending | None:

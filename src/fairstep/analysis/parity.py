@@ -22,12 +22,16 @@ GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
 _RARE, _LOST_IN_A_ROW = 0.1, 4
 
 
-def tolerances(sides: Sequence[Measurement], steps: int) -> list[float]:
-    """For each step of the parity check."""
+def first_tolerance(sides: Sequence[Measurement]) -> float:
     dtypes = {side.arm.dtype for side in sides}
     # A workload that lowers its own precision, on every side alike, rounds as that does.
     own = set.intersection(*(set(side.start.dtypes) if side.start else set() for side in sides))
-    first = max(FIRST_TOLERANCE.get(dtype, 0.0) for dtype in ("fp32", *dtypes, *own))
+    return max(FIRST_TOLERANCE.get(dtype, 0.0) for dtype in ("fp32", *dtypes, *own))
+
+
+def tolerances(sides: Sequence[Measurement], steps: int, tightened_by: float = 1) -> list[float]:
+    """For each step of the parity check. A twin's drift is allowed however tight they are."""
+    first = first_tolerance(sides) / tightened_by
     drifts = [drift for side in sides if (drift := _twin_drift(side))]
     if not drifts:
         return [min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE) for step in range(steps)]
