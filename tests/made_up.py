@@ -82,6 +82,22 @@ def falling_loss(step):
     return 4 / (1 + step / 100)
 
 
+def replay(more=lambda stretch: {}, shifted_at=None, loss=falling_loss, flops=5e8):
+    """Twenty stretches of six steps. `more(stretch)` has further operations, or other counts of the usual ones."""
+    stretches = [
+        model.Stretch(
+            loss=[loss(step) for step in steps],
+            items=6 * 32,
+            product_flops=6 * flops,
+            operations={"mm": (60, 6000), "add": (30, 3000)} | more(number),
+            drawn={"torch": [1 + step + 1000 * (shifted_at is not None and step + 1 >= shifted_at) for step in steps]},
+        )
+        for number in range(20)
+        for steps in [range(6 * number, 6 * number + 6)]
+    ]
+    return model.Replay(build=model.Built(operations="built", drawn={"torch": 1}), stretches=stretches)
+
+
 @dataclass
 class Side:
     name: str
@@ -113,6 +129,13 @@ class Side:
     usage: dict = field(default_factory=dict)
     twin_loss: object = None
     check_steps: int = 20
+    replay: object = None
+    """What `replay` gives."""
+    control: dict | None = None
+    """How its parity check differs without its `params`, if it has such a one."""
+    own_params: bool = True
+    unseeded: bool = False
+    traceback: str | None = None
 
     def arm(self):
         return model.Arm(name=self.name, env="cpu-openblas", **self.declared)
@@ -126,6 +149,7 @@ class Side:
             name=self.name,
             status=self.status,
             reason=reason,
+            traceback=self.traceback,
             environment=environment,
             probe=self.probe,
             variables=speed_variables(self.threads, [0, 1]),
@@ -179,18 +203,24 @@ def write_run(
             check.model_copy(update={"phase": "twin"}),
         )
         writer.append(f"trials/0-{side.name}-twin.jsonl", *twin, closed)
+    for side in (side for side in sides if side.replay):
+        opened, ready, *_ = _trial(side, 0, 1)
+        replayed = opened.model_copy(update={"replayed": True}), ready, model.Closed(replay=side.replay)
+        writer.append(f"trials/0-{side.name}-replay.jsonl", *replayed)
+    for side in (side for side in sides if side.control is not None):
+        control = _trial(replace(side, own_params=False, **side.control), 0, 1)
+        writer.append(f"trials/0-{side.name}-control.jsonl", *control)
     for index in range(20 if others else 0):
         loads = others(index)
         busy = [0.5, 0.5, 0.5 * loads[2], 0.5 * loads[3]]
         calm = {"round": 1, "steal_s": [0.0] * 4, "governor": "performance", "clock_mhz": 4000}
         sample = model.Sample(
-            **calm | {"counters": {"swapped_pages": 0}} | sensors(index),
+            **calm | {"counters": {"swapped_pages": 0}, "memory_available_bytes": 2**32} | sensors(index),
             t_s=index / 2,
             span_s=0.5,
             busy_s=busy,
             own_s=1 - 0.5 * (loads[0] + loads[1]),
             others_s={"hog": 0.5 * sum(loads)},
-            memory_available_bytes=2**32,
         )
         writer.append(model.TELEMETRY, sample)
     method = model.Method(seed=0, order_seed=0, block_s=0.04, settle_s=0.02, rounds=rounds, stopped_by="budget")
@@ -234,6 +264,9 @@ def describe(run, cases, host="laptop", facts=HOST, **manifest):
 
 
 def _trial(side, number, level):
+    def loss(step):
+        return side.loss(step) + random.Random(f"{side.name} {number}").random() if side.unseeded else side.loss(step)
+
     def block(phase, step_ms):
         paths = Counter(eager=round(side.eager_share * len(step_ms)))
         paths[side.arm().mode] += len(step_ms) - paths["eager"]
@@ -242,7 +275,7 @@ def _trial(side, number, level):
             t_s=0,
             threads=side.threads,
             step_ns=[round(ms * 1e6) for ms in step_ms],
-            loss=[side.loss(step) for step in range(len(step_ms))],
+            loss=[loss(step) for step in range(len(step_ms))],
             items=[side.items] * len(step_ms),
             paths=+paths,
             gpu=side.gpu,
@@ -251,7 +284,9 @@ def _trial(side, number, level):
             | side.usage,
         )
 
-    yield model.Opened(arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1)
+    yield model.Opened(
+        arm=side.name, round=number, t_s=0, cpus=[0, 1], started_alone=number == 1, own_params=side.own_params
+    )
     ready = {"parameters": 1000, "unit": "tokens", "epoch_items": None, "optimizer": "SGD"} | side.ready
     yield model.Ready(wall_s=2.5, import_s=2, build_s=0.5, **ready)
     if number == 0:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairstep.stats.wander import Floats
 
-_FEWEST_STRETCHES = 4
+_FEWEST_STRETCHES = 8
 _FEWEST_SIGHTINGS = 5
 _SURE_AT, _LARGE_AT, _LARGE_SHARE = 30, 6, 0.2
 
@@ -25,7 +25,7 @@ def counts_differ(one: Floats, other: Floats, exact: int) -> bool:
         return True
     if not (one.any() and other.any()):
         return bool(np.count_nonzero(gaps) >= min(_FEWEST_SIGHTINGS, len(gaps)))
-    if len(gaps) < _FEWEST_STRETCHES:
+    if len(gaps) < _FEWEST_STRETCHES:  # Too few to show their noise.
         return bool(len(gaps) > 1 and np.ptp(one) == np.ptp(other) == 0)
     if np.count_nonzero(gaps) < 2:
         return False
@@ -35,6 +35,6 @@ def counts_differ(one: Floats, other: Floats, exact: int) -> bool:
     size, share = abs(gaps.mean()), abs(gaps.sum()) / max(one.sum(), other.sum())
     if not error:
         return bool(size)
-    # A few stretches show their noise poorly.
-    error *= 1 + (2 * _FEWEST_STRETCHES / len(gaps)) ** 3
+    # A dozen still show it poorly.
+    error *= 1 + (_FEWEST_STRETCHES / len(gaps)) ** 3
     return bool(size >= _SURE_AT * error or (size >= _LARGE_AT * error and share >= _LARGE_SHARE))

@@ -116,11 +116,13 @@ def prediction(series: Series, watched_s: float) -> Estimate:
 def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:
     """The ratio of two arms that took the same turns, by a jackknife over their independent units.
 
-    Both sides weigh a turn alike, so a drift that they share cancels exactly.
+    Both sides weigh a turn alike, so a drift that they share cancels exactly. A few units can agree by luck, so the
+    interval is never narrower than the scatter of the turns within them would make it.
     """
     weights = np.sqrt(np.multiply(numerator.amounts, denominator.amounts, dtype=np.float64))
     units = independent_units(numerator, denominator)
-    above, below = (_sums(units, weights * side.seconds / side.amounts) for side in (numerator, denominator))
+    turns = [weights * side.seconds / side.amounts for side in (numerator, denominator)]
+    above, below = (_sums(units, side) for side in turns)
     value, n = float(above.sum() / below.sum()), len(above)
     if n < FEWEST_ROUNDS:
         return Estimate(value)
@@ -128,7 +130,17 @@ def paired_ratio(numerator: Series, denominator: Series, confidence: float = CON
     if not np.all(rests):  # One unit so dwarfs the others that they are lost in rounding.
         return Estimate(value)
     without_each = np.log(rests[0] / rests[1])
-    return _around(value, Spread((n - 1) * float(without_each.var()), n - 1), confidence)
+    spreads = Spread((n - 1) * float(without_each.var()), n - 1), _within_units(turns[0], turns[1], units)
+    widest = max(spreads, key=lambda spread: t_quantile(spread.freedom, confidence) ** 2 * spread.variance)
+    return _around(value, widest, confidence)
+
+
+def _within_units(above: Floats, below: Floats, units: np.typing.NDArray[np.int64]) -> Spread:
+    """Of the logarithm of the ratio, if the units themselves added nothing to its error."""
+    ratios = _sums(units, above) / _sums(units, below)
+    residuals = (above - ratios[units] * below) / above.sum()
+    freedom = len(units) - len(ratios)
+    return Spread(float((residuals**2).sum()) * len(units) / freedom, freedom) if freedom else Spread(0.0, 1)
 
 
 def independent_units(one: Series, other: Series) -> np.typing.NDArray[np.int64]:

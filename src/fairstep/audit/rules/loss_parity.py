@@ -33,6 +33,8 @@ def loss_parity(comparison: Comparison) -> Judgement:
         return Judgement("unknown", "A side has no parity check.", AGAIN)
     if opening.parts_at:
         return _parted(comparison, opening, opening.parts_at)
+    if comparison.is_declared and agreement.losses == "different":
+        return _parted_late(comparison)
     if not opening.steps:
         return Judgement("unknown", "Rounding alone parts this workload's losses at once.")
     closeness = f"agree to {opening.widest:.1e}, relative," if opening.widest else "are identical"
@@ -58,4 +60,13 @@ def _parted(comparison: Comparison, opening: Opening, step: int) -> Judgement:
         f"It does other work than {label}: at step {step} its loss is {ours:.6g} against "
         f"{theirs:.6g}, a gap of {opening.gap:.2%} where rounding explains {opening.allowed:.2%}."
     )
+    return Judgement("fail", evidence, _REMEDY)
+
+
+def _parted_late(comparison: Comparison) -> Judgement:
+    """Where nothing is declared, this is for `late-losses` to say."""
+    step = comparison.agreement.parts_at or 0
+    evidence = f"Its losses start as those of {comparison.baseline.label} do, and have parted by step {step:,}."
+    if comparison.is_shifted_by(step):
+        return Judgement("warn", f"{evidence} {SHIFTED}", gains=NEITHER)
     return Judgement("fail", evidence, _REMEDY)
