@@ -9,6 +9,7 @@ import shutil
 import warnings
 from collections import defaultdict
 
+import writers
 from made_up import Side, census, describe, write_run
 from pydantic import TypeAdapter
 
@@ -41,6 +42,7 @@ LOGS = [
     '[[1, 0.5]]}, {"values": [1e-6, 2e-6]}, {"values": [1e-6]}, {"values": [3e-6], "warmups": [[8, 0.1]]}]}]}',
     "s\th:m:s\tmax_rss\n10.003\t0:00:10\t4.25\n10.5\t0:00:10\t4.3\n11\t0:00:11\tNA\n",
     '{"s": 1.5, "h:m:s": "0:00:01"}\n{"s": 1.6, "h:m:s": "0:00:01"}\n',
+    *writers.SAMPLES.values(),
 ]
 SUITE = (
     "%YAML 1.2\n---\na: &x {b: [1, 2.5, !!str c, 2026-01-01], ? d : !!bool true}\ne:\n  - <<: *x\n    f: |\n      g\n"

@@ -158,7 +158,7 @@ def test_a_table_as_people_save_it_gives_the_clean_ones_result(write, text):
         ("step,ms\n1,1041,5\n", "line 2 has more cells"),
         ("step,ms\n1,5\n2,fast\n", "line 3: 'fast' under 'ms' is not a number"),
         ("step,ms\n1,5\n2,-1\n", "line 3: a step cannot take"),
-        ("cpu_ms,gpu_ms\n1,2\n", "'cpu ms' and 'gpu ms' could each be"),
+        ("cpu_ms,gpu_ms\n1,2\n", "'cpu_ms' and 'gpu_ms' could each be"),
         ("time_s\n1\n2\n3\n4\n5\n6\n7\n", "only ever rises"),
         ("batch,ms\n1,5\n2,5\n3,5\n4,5\n", "'batch' is taken for the items.*name it `step`"),
         ("gpu,step,ms\nA,1,5\nA,2,5\nB,1,9\nB,2,9\n", "line 4: the steps begin again.*`arm`"),

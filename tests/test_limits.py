@@ -50,6 +50,7 @@ def test_yaml_within_the_limits_keeps_its_aliases_and_merge_keys(write):
         ("IMPORT_BYTES", "ms\n5\n", "has 5 bytes, which is over the limit of 3 bytes"),
         ("IMPORT_LINES", "ms\n5\n5\n5\n", "has 4 lines"),
         ("IMPORT_JSON_VALUES", '{"results": [1, 2, 3]}', "over the limit of 3 JSON values"),
+        ("IMPORT_CELLS", '{"ms": 1}\n{"loss": 1}', "over the limit of 3 cells"),
         ("IMPORT_TIMES", "ms\n5\n5\n5\n5\n", "4 times"),
         ("IMPORT_TIMES", "step:99999999999/9 train_time:9ms\n", "over the limit of 3 times"),
         ("IMPORT_PROCESSES", "run,ms\n1,5\n2,5\n3,5\n4,5\n", "over the limit of 3 processes"),

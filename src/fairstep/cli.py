@@ -47,9 +47,11 @@ def _report(arguments: argparse.Namespace) -> int:
 
 
 def _import(arguments: argparse.Namespace) -> int:
+    from fairstep.imports.flags import Flags
     from fairstep.imports.importing import import_files
 
-    import_files(arguments.files, arguments.out, arguments.unit)
+    given = {name: getattr(arguments, name) for name in ("pattern", "time", "unit", "step", "cumulative", "interval")}
+    import_files(arguments.files, arguments.out, flags=Flags(arm=tuple(arguments.arm), **given), say=print)
     return _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
 
 
@@ -184,8 +186,19 @@ def _parser() -> argparse.ArgumentParser:
 
     importing = command("import", _import, "read other tools' timings as a run, and write the report")
     importing.add_argument("files", nargs="+", type=Path, metavar="FILE", help="its format is told from its content")
-    importing.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the run and the report go")
-    importing.add_argument("--unit", choices=["s", "ms", "us", "ns"], help="of a CSV file's times, if it does not say")
+    importing.add_argument(
+        "--out", type=Path, default="results", metavar="DIR", help="where the run and the report go (default: results)"
+    )
+    importing.add_argument("--time", metavar="COLUMN", help="the column of a table that holds the times")
+    importing.add_argument("--unit", choices=["s", "ms", "us", "ns", "min", "h"], help="of times that do not say")
+    importing.add_argument("--step", metavar="COLUMN", help="the column that numbers the steps, or '' for none")
+    importing.add_argument(
+        "--arm", action="append", default=[], metavar="COLUMN", help="a column that names arms, or '' for none"
+    )
+    span = importing.add_mutually_exclusive_group()
+    span.add_argument("--cumulative", action=argparse.BooleanOptionalAction, help="the times are a running total")
+    span.add_argument("--interval", action="store_true", help="each time is that of all steps since the row before")
+    importing.add_argument("--pattern", metavar="REGEX", help="read the lines that match; named groups are columns")
 
     doctor = command("doctor", _doctor, "check whether this host is fit to measure on, and exit 1 if it is not")
     doctor.add_argument("--json", action="store_true", help="print the facts and findings as JSON, and nothing else")

@@ -14,7 +14,10 @@ YAML_DEPTH = 32
 IMPORT_BYTES = 64_000_000
 IMPORT_LINES = 2_000_000
 IMPORT_JSON_VALUES = 2_000_000
-"""These three are of one file."""
+IMPORT_CELLS = 20_000_000
+"""These four are of one file. The cells are those of a table made from JSON or by a pattern."""
+IMPORT_PATTERN_SECONDS = 1
+"""For one line."""
 IMPORT_TIMES = 2_000_000
 IMPORT_PROCESSES = 20_000
 IMPORT_ARMS = 1_000
@@ -33,6 +36,11 @@ def size(count: int) -> str:
 
 
 def read_limited_text(path: Path, most_bytes: int, remedy: str) -> str:
+    check_size(path, most_bytes, remedy)
+    return read_user_text(path)
+
+
+def check_size(path: Path, most_bytes: int, remedy: str) -> None:
     try:
         status = path.stat()
     except OSError as error:
@@ -43,4 +51,3 @@ def read_limited_text(path: Path, most_bytes: int, remedy: str) -> str:
         )
     if status.st_size > most_bytes:
         raise InputError(f"{path}: has {size(status.st_size)}, which is over the limit of {size(most_bytes)}. {remedy}")
-    return read_user_text(path)

@@ -1,33 +1,50 @@
-"""A table in a CSV file, whatever its separator and title rows."""
+"""A table of text, and the numbers, times and labels in its columns."""
 
-import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice, pairwise, zip_longest
+from functools import cached_property
 
-from fairstep.imports import numbers
+from fairstep.errors import suggest
+from fairstep.imports import clocks, headings, numbers
+from fairstep.imports.flags import quoted
 
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_ROWS = 30
-_OPENING_CHARACTERS = 1_000_000
-_COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])$)")  # But not a spreadsheet's error, such as #DIV/0!
-_NUMBER_FIRST = re.compile(r"[-+]?[.,]?\d")
-_FIRST_CHECK = 2**15
 _ROWS_FOR_LOCALE = 200
-
-_Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
 class Table:
-    headings: list[str]
-    """As lower-case words: `Step-Time (ms)` is `step time ms`."""
+    names: list[str]
+    """The headings as they were written."""
     rows: list[list[str]]
     lines: list[int]
-    separator: str
+    separator: str = ","
+
+    @cached_property
+    def headings(self) -> list[str]:
+        return list(map(headings.words, self.names))
+
+    def named(self, name: str, flag: str) -> int:
+        """The column that the user means by its heading, its heading's words, or its place."""
+        for given, known in ((name, self.names), (headings.words(name), self.headings)):
+            if known.count(given) == 1:
+                return known.index(given)
+        if name in map(str, range(1, len(self.names) + 1)):
+            return int(name) - 1
+        if name in self.names:
+            raise ValueError(f"{flag}: two columns are headed {quoted(name)}. Give its place, counting from 1.")
+        shown = [quoted(known)[1:-1] for known in self.names if known]
+        raise ValueError(f"{flag}: it has no column {quoted(name)}. {suggest(name, shown)}")
+
+    def argument(self, column: int) -> str:
+        """What names it in a command."""
+        name = self.names[column]
+        return name if name and name.isprintable() and self.names.count(name) == 1 else str(column + 1)
+
+    def shown(self, column: int) -> str:
+        return quoted(self.names[column]) if self.names[column] else f"column {column + 1}"
 
     def find(self, *names: str) -> int | None:
         found = next((name for name in names if name in self.headings), None)
@@ -54,7 +71,9 @@ class Table:
 
     def times(self, column: int) -> tuple[list[float | None], list[str]]:
         """Each cell's number, and its unit: its own, that of the heading, or none."""
-        usual = next((word for word in self.headings[column].split()[::-1] if word in numbers.SECONDS), "")
+        usual = headings.unit(self.headings[column])
+        if usual == "min" and self.headings[column].removesuffix("min") + "max" in self.headings:
+            usual = ""
         values, units = self._read(column, numbers.SECONDS_IN_CELLS)
         return values, [unit or usual for unit in units]
 
@@ -63,23 +82,28 @@ class Table:
     ) -> tuple[list[float | None], list[str]]:
         if column is None:
             return [None] * len(self.rows), [""] * len(self.rows)
-        heading, texts = self.headings[column], self.texts(column)
+        heading, texts = self.shown(column), self.texts(column)
         cells = [numbers.split_suffix(numbers.tidy(text), suffixes) for text in texts]
         # In `4.096k` the mark is surely a decimal one.
-        point = self._point([number + "0" * bool(whole and suffix) for number, suffix in cells], heading, whole)
+        point = self._point([f"{number}0" if whole and suffix else number for number, suffix in cells], heading, whole)
         values: list[float | None] = []
-        for line, text, (number, _) in zip(self.lines, texts, cells, strict=True):
+        units = []
+        for line, text, (number, suffix) in zip(self.lines, texts, cells, strict=True):
             try:
-                values.append(None if number in numbers.EMPTY else numbers.parse(number, point))
+                value = None if number in numbers.EMPTY else numbers.parse(number, point)
             except ValueError:
-                raise ValueError(f"line {line}: '{text:.60}' under '{heading}' is not a number.") from None
-        return values, [suffix for _, suffix in cells]
+                if suffixes is not numbers.SECONDS_IN_CELLS or (time := clocks.read(text)) is None:
+                    raise ValueError(f"line {line}: {quoted(text)} under {heading} is not a number.") from None
+                value, suffix = time
+            values.append(value)
+            units.append(suffix)
+        return values, units
 
     def _point(self, cells: list[str], heading: str, whole: bool) -> str:
         """Where a column leaves it open, as with `1,234`, the others may show it."""
         marks = numbers.decimal_marks(cell for cell in cells if _is_numeral(cell))
         if len(marks) > 1:
-            raise ValueError(f"the numbers under '{heading}' have both decimal points and decimal commas.")
+            raise ValueError(f"the numbers under {heading} have both decimal points and decimal commas.")
         doubtful = {mark: cell for cell in cells for mark in ".," if mark in cell and _is_numeral(cell)}
         if marks or not doubtful:
             return marks.pop() if marks else "."
@@ -96,86 +120,9 @@ class Table:
         mark, cell = doubtful.popitem()
         name = "comma" if mark == "," else "point"
         raise ValueError(
-            f"'{cell}' under '{heading}' could have a decimal {name}, or one for thousands. "
+            f"'{cell}' under {heading} could have a decimal {name}, or one for thousands. "
             "Write it with nothing between the thousands, and any decimals after a point."
         )
-
-
-def read_table(text: str, is_heading: Callable[[list[str]], bool], check: Callable[[Table], None]) -> Table | None:
-    """None if no row looks like the wanted headings, with numbers below it.
-
-    `check` sees a long table each time that it has doubled, and may refuse it before the rest is read.
-    """
-    found = [(*head, separator) for separator in _SEPARATORS if (head := _headings(text, separator, is_heading))]
-    if not found:
-        return None
-    start, headings, separator = max(found, key=lambda head: len(head[1]))
-    if len(headings) == 1:  # Then any comma is within a number.
-        separator = ";"
-    rows, lines = [], []
-    try:
-        for line, row in _rows(text, separator):
-            if line <= start or _repeats(row, headings):
-                continue
-            if len(row) > len(headings):
-                raise ValueError(
-                    f"line {line} has more cells than there are headings. Put quotes around any with a comma."
-                )
-            rows.append(row)
-            lines.append(line)
-            if len(rows) >= _FIRST_CHECK and len(rows).bit_count() == 1:
-                check(Table(headings, rows, lines, separator))
-    except csv.Error as error:
-        raise ValueError(f"after line {lines[-1] if lines else start}, a quote is never closed: {error}.") from None
-    return Table(headings, rows, lines, separator) if rows else None
-
-
-def _headings(text: str, separator: str, is_heading: Callable[[list[str]], bool]) -> tuple[int, list[str]] | None:
-    try:
-        rows = list(islice(_rows(text[:_OPENING_CHARACTERS], separator), _MOST_TITLE_ROWS + 1))
-    except csv.Error:
-        return None
-    above: list[str] = []
-    for (line, row), (_, below) in pairwise(rows):
-        headings = list(map(_words, row))
-        # A title may speak of time too, but has no numbers right below it.
-        if any(map(_NUMBER_FIRST.match, below)) and is_heading([_words(c) for c in row if not _NUMBER_FIRST.match(c)]):
-            return line, _with_units(above, headings) if _are_units(row, above, is_heading) else headings
-        above = headings
-    return None
-
-
-def _are_units(cells: list[str], above: list[str], is_heading: Callable[[list[str]], bool]) -> bool:
-    """Whether they only give the units of the headings above them."""
-    row = list(map(_words, cells))
-    has_unit = any(words in numbers.SECONDS for words in row)
-    # Otherwise they may be the headings, under a title that has a separator in it.
-    is_marked = all(not cell or cell[0] in "([" for cell in cells) or any(
-        words in numbers.SECONDS and is_heading([name]) for name, words in zip(above, row, strict=False)
-    )
-    return has_unit and is_marked and len(above) >= max(2, len(row)) and is_heading(above)
-
-
-def _with_units(headings: list[str], units: list[str]) -> list[str]:
-    pairs = zip_longest(headings, units)
-    return [f"{name} {unit}" if unit in numbers.SECONDS else name for name, unit in pairs]
-
-
-def _rows(text: str, separator: str) -> Iterator[_Row]:
-    reader = csv.reader((line[0] for line in re.finditer(r".*\n|.+", text)), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        row = [cell.strip() for cell in cells]
-        while row and not row[-1]:
-            row.pop()
-        if any(cell.strip("-–—=: ") for cell in row) and not _COMMENT.match(row[0]):
-            yield reader.line_num, row
-
-
-def _repeats(row: list[str], headings: list[str]) -> bool:
-    """As where two files were joined."""
-    return len(row) == len(headings) and all(
-        _words(cell) == heading for cell, heading in zip(row, headings, strict=True)
-    )
 
 
 def _folded(label: str) -> str:
@@ -185,8 +132,3 @@ def _folded(label: str) -> str:
 
 def _is_numeral(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell))
-
-
-def _words(heading: str) -> str:
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", heading).replace("/", " per ")
-    return " ".join(re.findall(r"[^\W_]+", parted.lower()))

@@ -2,9 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
-
-from pydantic_core import from_json
 
 from fairstep.records.imported import Process, Source
 
@@ -13,22 +10,15 @@ from fairstep.records.imported import Process, Source
 class Found:
     workload: str
     source: Source
+    """Its note says which column or field was read, in which unit and by which rule."""
     processes: list[Process]
     arm: str | None = None
     """None names it after its file."""
+    part: int | None = None
+    """Its place among the runs in one file, where those differ too much to be one arm."""
     training: str | None = None
     """Files that tell of one training share this. Only one is kept, and an `exact` one if there is any."""
     exact: bool = True
-
-
-def json_object(text: str) -> dict[str, Any]:
-    """Empty for anything else."""
-    if not text.lstrip().startswith("{"):
-        return {}
-    try:
-        return dict(from_json(text))
-    except ValueError:
-        return {}
 
 
 def require_few(count: int, most: int, what: str) -> None:
@@ -38,3 +28,7 @@ def require_few(count: int, most: int, what: str) -> None:
 
 def finite(text: str) -> float | None:
     return value if math.isfinite(value := float(text)) else None
+
+
+def noted(source: Source, *sentences: str | None) -> Source:
+    return source.model_copy(update={"note": " ".join(filter(None, (source.note, *sentences)))})

@@ -1,51 +1,63 @@
-"""Recognises each file by its content, and writes what they hold as one run."""
+"""Writes what the files hold as one run."""
 
-import importlib
-import pkgutil
-import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from fairstep import __version__, limits
 from fairstep.errors import InputError
 from fairstep.files import digest_of, file_digest, slug
-from fairstep.imports import formats
-from fairstep.imports.found import Found
+from fairstep.imports.flags import NO_FLAGS, Flags, Unclear, quoted
+from fairstep.imports.found import Found, noted
+from fairstep.imports.log import Log
+from fairstep.imports.reading import read_log
+from fairstep.imports.remedies import refusal
 from fairstep.records import layout
 from fairstep.records.imported import STEPS, Imported
-from fairstep.records.model import FORMAT, Arm, Case, Manifest
+from fairstep.records.model import FORMAT, MANIFEST, Arm, Case, Manifest
 from fairstep.records.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_manifest
 
 HOST = "imported"
 _MARGIN = 0.05
-_A_PART = "Import a part of it."
 
 
-def import_files(files: Sequence[Path], out: Path, unit: str | None = None) -> Path:
-    """Returns the run. Nothing is written unless every file can be read. Like logs become arms of one case."""
-    files = list({file.resolve(): file for file in files}.values())
+def import_files(
+    files: Sequence[Path],
+    out: Path,
+    unit: str | None = None,
+    *,
+    flags: Flags = NO_FLAGS,
+    say: Callable[[str], object] = lambda line: None,
+) -> Path:
+    """Returns the run. Nothing is written unless every file can be read. Like logs become arms of one case.
+
+    `say` is told how each file was read.
+    """
+    files, flags = list({file.resolve(): file for file in files}.values()), replace(flags, unit=unit or flags.unit)
     stems = Counter(file.stem for file in files)
     everything: list[Found] = []
     for file in files:
         name = file.stem if stems[file.stem] == 1 else f"{file.resolve().parent.name} {file.stem}"
-        everything += [replace(found, arm=found.arm or _printable(name)) for found in read_file(file, unit)]
+        for found in read_file(file, flags=flags, command=partial(_command, list(map(str, files)), str(out))):
+            arm = found.arm or _printable(name)
+            everything.append(replace(found, arm=f"{arm}, part {found.part}" if found.part else arm))
         _check_limits(file, everything)
     groups: dict[tuple[str, str, str], list[Found]] = defaultdict(list)
-    for found in _once_each(everything):
-        groups[found.workload, found.source.format, found.source.unit].append(found)
-    digest = digest_of([unit, [(file.name, file_digest(file)) for file in files]])
+    for found in (kept := _once_each(everything)):
+        groups[found.workload, found.source.timed, found.source.unit].append(found)
+    # A run keeps the name that it had before there were other flags, so a misreading stored then is superseded.
+    others = replace(flags, unit=None).arguments()
+    digest = digest_of([flags.unit, [(file.name, file_digest(file)) for file in files], *others])
     run, scrubber = out / HOST / f"{slug(files[0].stem)}-{digest[:6]}", Scrubber({str(Path.home()): "~"}, [])
+    _check_ours(run / MANIFEST)
     try:
-        cases = [_write_case(run, digest_of([digest, key]), group, scrubber) for key, group in groups.items()]
+        cases = [_write_case(run, digest, group, scrubber) for group in groups.values()]
     except OSError as error:
         raise InputError(f"{out}: the run cannot be written there: {error.strerror}") from None
-    flags = ["--unit", unit] if unit else []
     manifest = Manifest(
         format=FORMAT,
         fairstep_version=__version__,
@@ -57,52 +69,42 @@ def import_files(files: Sequence[Path], out: Path, unit: str | None = None) -> P
         compare=[],
         projections=[],
         prices_per_hour={},
-        command=shlex.join(
-            ["fairstep", "import", *(_printable(file.name) for file in files), *flags, "--out", "results"]
-        ),
+        command=_printable(_command([file.name for file in files], "results", flags)),
         cases=cases,
         lock_digests={},
         versions={},
     )
     write_manifest(run, manifest, scrubber)
+    for line in dict.fromkeys(f"{quoted(one.source.file)} ({one.source.format}): {one.source.note}" for one in kept):
+        say("".join(filter(str.isprintable, line)))
     return run
 
 
-def read_file(file: Path, unit: str | None = None) -> list[Found]:
-    text = limits.read_limited_text(file, limits.IMPORT_BYTES, _A_PART)
-    if (lines := text.count("\n")) > limits.IMPORT_LINES:
-        raise InputError(f"{file}: has {lines:,} lines, which is over the limit of {limits.IMPORT_LINES:,}. {_A_PART}")
-    is_json = bool(re.match(r"\s*[{\[]", text))
-    # Counted before it is parsed, which takes many times a value's size.
-    if is_json and sum(map(text.count, ",[{")) > limits.IMPORT_JSON_VALUES:
-        raise InputError(f"{file}: is over the limit of {limits.IMPORT_JSON_VALUES:,} JSON values. {_A_PART}")
-    # A table is tried last, since much else could pass for one.
-    names = sorted((module.name for module in pkgutil.iter_modules(formats.__path__)), key="table".__eq__)
-    readers = [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
-    for reader in readers[:-1] if is_json else readers:
-        try:
-            found: list[Found] | None = reader.read(text, _printable(file.stem), unit)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(
-                f"{file}: has a bad value for `{''.join(map(str, first['loc'][:1]))}`: {first['input']!r:.60}."
-            ) from None
-        except ValueError as error:
-            raise InputError(f"{file}: {error}") from None
-        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            raise InputError(
-                f"{file}: looks like {reader.NAME}, but a part is missing or wrong: {error!r:.200}"
-            ) from None
-        if found is not None:
-            if not (found := [one for one in found if one.processes]):
-                raise InputError(f"{file}: it holds no timings.")
-            origin = {"file": _printable(file.name), "sha256": file_digest(file), "format": reader.NAME}
-            return [replace(one, source=one.source.model_copy(update={**origin, **_left_out(one)})) for one in found]
-    known = ", ".join(reader.NAME for reader in readers)
-    raise InputError(
-        f"{file}: no timings were found in it, or it is cut short. These formats are read: {known}. "
-        "A CSV file needs a heading such as `step_ms`."
-    )
+def read_file(
+    file: Path, unit: str | None = None, *, flags: Flags = NO_FLAGS, command: Callable[[Flags], str] | None = None
+) -> list[Found]:
+    """`command` words the whole import with other flags, for a refusal to print."""
+    limits.check_size(file, limits.IMPORT_BYTES, "Import a part of it.")
+    log = Log(file, _printable(file.stem), replace(flags, unit=unit or flags.unit))
+    try:
+        found = read_log(log)
+    except Unclear as unclear:
+        command = command or partial(_command, [str(file)], "results")
+        raise InputError(f"{file}: {refusal(log, unclear, command)}") from None
+    except ValueError as error:
+        raise InputError(f"{file}: {error}") from None
+    origin = {"file": _printable(file.name), "sha256": file_digest(file)}
+    return [replace(one, source=one.source.model_copy(update={**origin, **_left_out(one)})) for one in found]
+
+
+def _command(files: list[str], out: str, flags: Flags) -> str:
+    *files, out = (f"./{path}" if path.startswith("-") else path for path in [*files, out])
+    return shlex.join(["fairstep", "import", *files, *flags.arguments(), "--out", out])
+
+
+def _check_ours(manifest: Path) -> None:
+    if manifest.is_symlink() or (manifest.is_file() and b'"fairstep_version"' not in manifest.read_bytes()):
+        raise InputError(f"{manifest}: Fairstep did not write this, and will not replace it. Choose another --out.")
 
 
 def _printable(name: str) -> str:
@@ -131,8 +133,8 @@ def _once_each(everything: list[Found]) -> list[Found]:
     for own in trainings.values():
         best = max(own, key=lambda found: found.exact)
         if others := [str(found.arm) for found in own if found is not best]:
-            note = f"{best.source.note or ''} Left out, as being of the same training: {', '.join(others)}."
-            best = replace(best, source=best.source.model_copy(update={"note": note.lstrip()}))
+            note = f"Left out, as being of the same training: {', '.join(others)}."
+            best = replace(best, source=noted(best.source, note))
         kept.append(best)
     return kept
 
@@ -145,6 +147,7 @@ def _left_out(found: Found) -> dict[str, int]:
 
 
 def _write_case(run: Path, digest: str, group: list[Found], scrubber: Scrubber) -> Case:
+    digest = digest_of([digest, group[0].workload, [found.source.model_dump() for found in group]])
     arms: dict[str, Found] = {}
     for found in group:
         names = (str(found.arm), *(f"{found.arm} ({number})" for number in range(2, len(group) + 1)))

@@ -14,6 +14,9 @@ SECONDS = {
 }
 SECONDS_IN_CELLS = SECONDS | {"m": 60.0, "h": 3600.0}
 """In a heading, these two are more often something else."""
+UNIT_NAMES = {
+    SECONDS[name]: name for name in ("nanoseconds", "microseconds", "milliseconds", "seconds", "minutes", "hours")
+}
 MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 EMPTY = {"", "-", "–", "—", "na", "n/a", "null", "none", "#n/a"}
 _SPACING = re.compile(r"[\s'’_]")

@@ -13,6 +13,9 @@ def step_times(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok or (source := measurement.source) is None:
         return None
+    if source.unit == "epochs":
+        evidence = "Its times are those of whole epochs, with any evaluation and checkpoints, and not of steps."
+        return Judgement("warn", evidence, _REMEDY.replace("jobs", "epochs"))
     if source.timed == "job":
         return Judgement("warn", "Its times are those of whole jobs, with their start-up, and not of steps.", _REMEDY)
     if source.timed == "share of a job":

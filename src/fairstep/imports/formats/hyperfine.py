@@ -1,14 +1,16 @@
 """`hyperfine --export-json`: whole commands, each run in a process of its own."""
 
 from fairstep import limits
-from fairstep.imports.found import Found, json_object, require_few
+from fairstep.imports.found import Found, require_few
+from fairstep.imports.log import Log
 from fairstep.records.imported import Process, Source
 
 NAME = "hyperfine"
+_NOTE = "'times' was read in seconds, each as the time of one job."
 
 
-def read(text: str, name: str, unit: str | None) -> list[Found] | None:
-    results = json_object(text).get("results")
+def read(log: Log) -> list[Found] | None:
+    results = log.json.get("results")
     if not (isinstance(results, list) and results and all(isinstance(r, dict) and "command" in r for r in results)):
         return None
     require_few(sum(len(result["times"]) for result in results), limits.IMPORT_PROCESSES, "processes")
@@ -17,5 +19,5 @@ def read(text: str, name: str, unit: str | None) -> list[Found] | None:
         if failed := [code for code in result.get("exit_codes") or [] if code != 0]:
             raise ValueError(f"'{result['command']}' failed in {len(failed)} of its runs, so its times mean nothing.")
         processes = [Process(seconds=[seconds]) for seconds in result["times"]]
-        found.append(Found("command", Source(timed="job", unit="jobs"), processes, str(result["command"])))
+        found.append(Found("command", Source(timed="job", unit="jobs", note=_NOTE), processes, str(result["command"])))
     return found

@@ -2,37 +2,47 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
 
 from fairstep import limits
-from fairstep.imports.found import Found, finite, require_few
-from fairstep.records.imported import Process, Source
+from fairstep.imports.found import Found, require_few
+from fairstep.imports.log import Log
+from fairstep.imports.numbers import SECONDS, UNIT_NAMES
+from fairstep.imports.series import Row, Series
+from fairstep.records.imported import Source
 
 NAME = "modded-nanogpt"
+_LINE = r"^[ \t]*step:(\d+)/\d+ (?:(train|val)_loss:(\S+) )?(?:\w+:\S+ ){0,9}?train_time:(\d+(?:\.\d+)?)(ms|s)\b"
 _WARMUP_STEPS = 11
 """Its own ten, and the one whose time it counts from a new start."""
 
 
-def read(text: str, name: str, unit: str | None) -> list[Found] | None:
-    lines = re.findall(r"^[ \t]*step:(\d+)/\d+ (?:(train|val)_loss:(\S+) )?train_time:(\d+)ms", text, re.MULTILINE)
-    if not lines:
+def read(log: Log) -> list[Found] | None:
+    if not (lines := log.matches(_LINE)):
         return None
     # A log may have validation lines alone.
-    wanted = [line for line in lines if line[1] != "val"] or lines
-    points = [(0, 0.0, "")] + [(int(step), int(ms) / 1e3, loss) for step, _, loss, ms in wanted if int(step)]
-    require_few(max(step for step, *_ in points), limits.IMPORT_TIMES, "times")
-    seconds, losses, warmup_s = [], [], []
-    for (before, before_s, _), (step, now_s, loss) in pairwise(points):
-        if step <= before:
-            raise ValueError(f"step {step} follows step {before}, so it holds several runs. Give each its own file.")
+    wanted = [(line, match) for line, match in lines if match[2] != "val"] or lines
+    rows: list[Row] = []
+    before, before_s = 0, 0.0
+    for line, match in wanted:
+        step, now_s = int(match[1]), float(match[4]) * SECONDS[match[5]]
+        if step < before:
+            before, before_s = 0, 0.0
+        if step == before:
+            continue
+        require_few(len(rows) + step - before, limits.IMPORT_TIMES, "times")
         if before < _WARMUP_STEPS or now_s < before_s:
-            warmup_s.append(now_s - before_s if now_s >= before_s else now_s)
+            rows.append(Row(line, now_s - before_s if now_s >= before_s else now_s, step, phase="warm-up"))
         else:  # Its times are whole milliseconds, and a step that only queued its work may show none.
-            seconds += [max((now_s - before_s) / (step - before), 1e-9)] * (step - before)
-            losses += [loss] * (step - before)
-    if not seconds:
+            seconds, loss = max((now_s - before_s) / (step - before), 1e-9), float(match[3]) if match[3] else None
+            rows += [Row(line, seconds, one + 1, loss=loss) for one in range(before, step)]
+        before, before_s = step, now_s
+    if not any(row.phase == "train" for row in rows):
         raise ValueError(f"it holds no timings after its {_WARMUP_STEPS} steps of warm-up.")
-    gpus = Counter(re.findall(r"^\| +\d+ +(\S.{0,80}?) {1,80}(?:On|Off) +\|", text, re.MULTILINE))
+    gpus = Counter(re.findall(r"^\| +\d+ +(\S.{0,80}?) {1,80}(?:On|Off) +\|", log.text, re.MULTILINE))
     hardware = ", ".join(f"{count} × {gpu}" for gpu, count in gpus.items()) or None
-    process = Process(seconds=seconds, loss=list(map(finite, losses)) if all(losses) else None, warmup_s=warmup_s)
-    return [Found(NAME, Source(timed="step", unit="steps", hardware=hardware), [process])]
+    note = (
+        f"'train_time' was read in {UNIT_NAMES[SECONDS[wanted[0][1][5]]]}, as a running total. "
+        "Its differences were divided by the differences of 'step'."
+    )
+    source = Source(timed="step", unit="steps", hardware=hardware, note=note)
+    return Series(own_counter=True).add(rows).found(NAME, source)

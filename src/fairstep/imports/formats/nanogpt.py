@@ -2,33 +2,30 @@
 
 import re
 
-from fairstep.imports.found import Found, finite
-from fairstep.records.imported import Process, Source
+from fairstep.imports.found import Found, noted
+from fairstep.imports.log import Log
+from fairstep.imports.series import Phase, Row, Series
+from fairstep.records.imported import Source
 
 NAME = "nanoGPT"
-_NOTE = "It logs only some iterations. On a GPU it waits for the device in just those, which then carry others' time."
+_NOTE = "'time' was read in milliseconds, as the time of one step."
+_SAMPLED = (
+    "It logs only some iterations. On a GPU it waits for the device in just those, which then carry others' time."
+)
 
 
-def read(text: str, name: str, unit: str | None) -> list[Found] | None:
-    lines = re.findall(r"\biter (\d+): loss (\S+), time ([\d.]+)ms", text)
-    if not lines:
+def read(log: Log) -> list[Found] | None:
+    if not (lines := log.matches(r"\biter (\d+): loss (\S+), time ([\d.]+)ms")):
         return None
-    numbers = [int(number) for number, _, _ in lines]
-    if numbers != sorted(set(numbers)):
-        raise ValueError("its iterations start again, so it holds several runs. Give each a file of its own.")
-    evaluated = set(re.findall(r"\bstep (\d+): train loss", text))
-    evaluation_s = [float(ms) / 1e3 for number, _, ms in lines if number in evaluated]
-    warmup_s = [float(ms) / 1e3 for number, _, ms in lines[:1] if number not in evaluated]
-    if not (counted := [(loss, float(ms) / 1e3) for number, loss, ms in lines[1:] if number not in evaluated]):
-        raise ValueError("it holds no timings but of its first iteration and of evaluations.")
-    tokens = re.search(r"tokens per iteration will be: ([\d,]+)", text)
-    process = Process(
-        seconds=[seconds for _, seconds in counted],
-        items=[float(tokens[1].replace(",", ""))] * len(counted) if tokens else None,
-        loss=[finite(loss) for loss, _ in counted],
-        warmup_s=warmup_s,
-        evaluation_s=evaluation_s,
-    )
-    sampled = len(numbers) > 1 and numbers[1] - numbers[0] > 1
-    source = Source(timed="step", unit="tokens" if tokens else "steps", note=_NOTE if sampled else None)
-    return [Found(NAME, source, [process])]
+    evaluated = set(re.findall(r"\bstep (\d+): train loss", log.text))
+    tokens = re.search(r"tokens per iteration will be: ([\d,]+)", log.text)
+    items = float(tokens[1].replace(",", "")) if tokens else None
+    rows: list[Row] = []
+    for line, match in lines:
+        step, is_first = int(match[1]), not rows or int(match[1]) < (rows[-1].step or 0)
+        phase: Phase = "evaluation" if match[1] in evaluated else "warm-up" if is_first else "train"
+        rows.append(Row(line, float(match[3]) / 1e3, step, items=items, loss=float(match[2]), phase=phase))
+    source = Source(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
+    if len(lines) > 1 and int(lines[1][1][1]) - int(lines[0][1][1]) > 1:
+        source = noted(source, _SAMPLED)
+    return Series(own_counter=True, finds_warmup=False).add(rows).found(NAME, source)

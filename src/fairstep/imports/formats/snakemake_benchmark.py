@@ -1,23 +1,26 @@
 """The file of Snakemake's `benchmark:` directive: a whole job on each row."""
 
 from fairstep import limits
-from fairstep.imports.found import Found, json_object, require_few
+from fairstep.imports.found import Found, require_few
+from fairstep.imports.log import Log
+from fairstep.imports.objects import parsed
 from fairstep.records.imported import Process, Source
 
 NAME = "Snakemake benchmark"
+_NOTE = "'s' was read in seconds, as the time of one job."
 
 
-def read(text: str, name: str, unit: str | None) -> list[Found] | None:
-    first = text.lstrip().partition("\n")[0]
+def read(log: Log) -> list[Found] | None:
+    first = log.text.lstrip().partition("\n")[0]
     is_table = first.split("\t", 2)[:2] == ["s", "h:m:s"]
     if not (is_table or (first.startswith('{"') and '"h:m:s"' in first)):
         return None
-    rows = [line for line in text.split("\n") if line.strip()][is_table:]
+    rows = [line for line in log.text.split("\n") if line.strip()][is_table:]
     require_few(len(rows), limits.IMPORT_PROCESSES, "processes")
-    seconds = [float(row.partition("\t")[0] if is_table else json_object(row)["s"]) for row in rows]
+    seconds = [float(row.partition("\t")[0] if is_table else parsed(row)["s"]) for row in rows]
     if not rows:
         raise ValueError("it holds no timings, only its heading.")
     if 0 in seconds:
         raise ValueError("a job in it was too short for Snakemake to time.")
     processes = [Process(seconds=[one]) for one in seconds]
-    return [Found("job", Source(timed="job", unit="jobs"), processes)]
+    return [Found("job", Source(timed="job", unit="jobs", note=_NOTE), processes)]

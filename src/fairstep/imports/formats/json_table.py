@@ -1,0 +1,11 @@
+"""A table in JSON, of no known writer."""
+
+from fairstep.imports import tables
+from fairstep.imports.found import Found
+from fairstep.imports.log import Log
+
+NAME = "JSON"
+
+
+def read(log: Log) -> list[Found] | None:
+    return tables.read(log.table, log.flags) if log.is_json and log.table.rows else None

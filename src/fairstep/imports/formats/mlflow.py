@@ -1,0 +1,26 @@
+"""MLflow's metrics: the CSV file of a chart or of a run's history, or a metric's own file under mlruns."""
+
+import re
+
+from fairstep.imports import metrics
+from fairstep.imports.found import Found
+from fairstep.imports.log import Log
+
+NAME = "MLflow"
+_STORED = r"^(\d{13}) (\S+) (\d+)(?: \S+ \S+)?$"
+
+
+def read(log: Log) -> list[Found] | None:
+    if re.match(_STORED, log.text, re.MULTILINE):
+        points = [metrics.Point(line, "", log.name, m[3], m[1], m[2]) for line, m in log.matches(_STORED)]
+        return metrics.read(points, log.flags, "timestamp", "ms")
+    names = set(log.names)
+    if not {"step", "timestamp", "value"} <= names or not names & {"key", "Run ID"}:
+        return None
+    table = log.table
+    runs = table.texts(table.find("run id", "run uuid"))
+    if len(set(titles := table.texts(table.find("run", "group")))) >= len(set(runs)):
+        runs = titles
+    columns = (table.texts(table.find(*known)) for known in (("key", "metric"), ("step",), ("timestamp",), ("value",)))
+    points = [metrics.Point(*cells) for cells in zip(table.lines, runs, *columns, strict=True)]
+    return metrics.read(points, log.flags, "timestamp", "ms")

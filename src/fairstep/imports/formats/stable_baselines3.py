@@ -1,0 +1,34 @@
+"""Stable-Baselines3's progress.csv, progress.json or console. Its `time_elapsed` counts whole seconds."""
+
+from dataclasses import replace
+
+from fairstep.imports import tables
+from fairstep.imports.cells import Table
+from fairstep.imports.found import Found, noted
+from fairstep.imports.log import Log
+
+NAME = "Stable-Baselines3"
+_CLOCK, _TIMESTEPS, _ITERATIONS = "time/time_elapsed", "time/total_timesteps", "time/iterations"
+
+
+def read(log: Log) -> list[Found] | None:
+    table = log.table if {_CLOCK, _TIMESTEPS} <= set(log.names) else _console(log)
+    if not table.rows:
+        return None
+    if _ITERATIONS in table.names:
+        step, note = _ITERATIONS, "A step here is an iteration: a rollout, and the training on it."
+    else:  # Algorithms that learn off their policy have no iterations.
+        step, note = _TIMESTEPS, "A step here is one timestep of the environment."
+    found = tables.read_with_clock(table, log.flags, _CLOCK, "s", step)
+    if log.flags.step is not None:
+        return found
+    return [replace(one, workload=step.removeprefix("time/"), source=noted(one.source, note)) for one in found]
+
+
+def _console(log: Log) -> Table:
+    cell = r"\| {{4}}{} +\| (\d+) +\|\n"
+    block = f"^(?:{cell.format('iterations')})?{cell.format('time_elapsed')}{cell.format('total.timesteps')}"
+    blocks = log.matches(block) if "time_elapsed" in log.text else []
+    first = 0 if all(match[1] for _, match in blocks) else 1
+    rows = [list(match.groups(""))[first:] for _, match in blocks]
+    return Table([_ITERATIONS, _CLOCK, _TIMESTEPS][first:], rows, [line for line, _ in blocks])

@@ -1,0 +1,16 @@
+"""One scalar, as TensorBoard's page downloads it."""
+
+from dataclasses import replace
+
+from fairstep.imports import metrics, tables
+from fairstep.imports.found import Found, noted
+from fairstep.imports.log import Log
+
+NAME = "TensorBoard CSV"
+
+
+def read(log: Log) -> list[Found] | None:
+    if log.names != ["Wall time", "Step", "Value"]:
+        return None
+    found = tables.read_with_clock(log.table, log.flags, "Wall time", "s")
+    return [replace(one, source=noted(one.source, metrics.COUNTED)) for one in found]

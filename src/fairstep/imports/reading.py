@@ -1,0 +1,51 @@
+"""Recognises a file by its content, and reads it with that format."""
+
+import importlib
+import pkgutil
+from dataclasses import replace
+from types import ModuleType
+
+from pydantic import ValidationError
+
+from fairstep.imports import formats, hints, patterns
+from fairstep.imports.flags import Unclear
+from fairstep.imports.found import Found
+from fairstep.imports.log import Log
+
+# Only the first is not text, and much else could pass for the others.
+_ORDER = {"tensorboard_events": -1, "json_table": 1, "table": 1}
+
+
+def read_log(log: Log) -> list[Found]:
+    """Raises ValueError, which is `Unclear` if a flag could help."""
+    readers = [patterns] if log.flags.pattern is not None else _formats()
+    for reader in readers:
+        if (found := _read_as(reader, log)) is not None:
+            if not (found := [one for one in found if one.processes]):
+                raise ValueError("it holds no timings.")
+            return [replace(one, source=one.source.model_copy(update={"format": reader.NAME})) for one in found]
+    if choices := hints.propose(log.text):
+        raise Unclear(
+            "its lines are those of no known writer, so --pattern has to say which number is the time.", *choices
+        )
+    raise ValueError(
+        "no timings were found in it, or it is cut short. A table needs a heading such as `step_ms`, and other lines "
+        f"need --pattern. These formats are read: {', '.join(reader.NAME for reader in readers)}."
+    )
+
+
+def _formats() -> list[ModuleType]:
+    names = sorted((module.name for module in pkgutil.iter_modules(formats.__path__)), key=lambda n: _ORDER.get(n, 0))
+    return [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
+
+
+def _read_as(reader: ModuleType, log: Log) -> list[Found] | None:
+    try:
+        found: list[Found] | None = reader.read(log)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = "".join(map(str, first["loc"][:1]))
+        raise ValueError(f"has a bad value for `{field}`: {first['input']!r:.60}.") from None
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise ValueError(f"looks like {reader.NAME}, but a part is missing or wrong: {error!r:.200}") from None
+    return found

@@ -1,0 +1,220 @@
+"""Turns logged rows into the times of steps, without warm-up, evaluations or pauses."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from fairstep import limits
+from fairstep.imports.found import Found, noted, require_few
+from fairstep.records.imported import Process, Source
+from fairstep.records.plausible import LARGEST, SMALLEST
+from fairstep.stats.warmup import Trace
+
+Kind = Literal["each", "total", "interval"]
+"""A row's time is that of one step, of all steps so far, or of those since the row before."""
+Phase = Literal["train", "warm-up", "evaluation"]
+
+DIFFERENT = 1.25
+"""Rows whose medians are this far apart are not taken for one arm."""
+_MOST_PARTS = 10
+_SLOW_FIRST = 3
+_FEWEST_FOR_WARMUP = 12
+_PAUSE_RATIO, _PAUSE_S = 5, 60
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    seconds: float
+    step: float | None = None
+    epoch: float | None = None
+    items: float | None = None
+    loss: float | None = None
+    phase: Phase = "train"
+    clock: float | None = None
+    """A running total that the log keeps, whether or not it is what is read."""
+    steps: float = 1
+    """How many steps `seconds` is the mean of."""
+
+
+@dataclass
+class Series:
+    """The rows of one arm."""
+
+    kind: Kind = "each"
+    own_counter: bool = False
+    """Whether only a new process can make the steps begin again."""
+    finds_warmup: bool = True
+    _runs: list[list[Process]] = field(default_factory=list)
+    _restarts: list[int] = field(default_factory=list)
+    _pauses: list[tuple[int, float]] = field(default_factory=list)
+    _stray_s: list[float] = field(default_factory=list)
+    """The warm-up of runs that got no further."""
+
+    def add(self, rows: list[Row]) -> "Series":
+        """They are of one process, unless they show otherwise."""
+        require_few(len(parts := split(rows, self.kind)), limits.IMPORT_PROCESSES, "processes")
+        self._restarts += [part[0].line for part in parts[1:]]
+        timed = [list(_steps_of(part, self.kind)) for part in parts]
+        known = [row.seconds for part in timed for row in part if row.phase == "train"]
+        usual_s = statistics.median(known) if len(known) > 2 else math.inf
+        self._runs.append([])
+        for before, part, steps in zip([None, *parts], parts, timed, strict=False):
+            if before and (self.own_counter or _clock_began_again(before[-1], part[0])):
+                self._runs.append([])
+            if process := self._process(steps, usual_s):
+                self._runs[-1].append(process)
+        return self
+
+    def found(self, workload: str, source: Source, arm: str | None = None) -> list[Found]:
+        if not (parts := [process for run in self._runs for process in run]):
+            raise ValueError(
+                "it holds no timings of training steps: there are too few rows, or its clock stands still."
+            )
+        source = noted(source, self._pause_note()).model_copy(update={"warmups": len(self._stray_s)})
+        if not self._restarts:
+            return [Found(workload, source, parts, arm)]
+        medians = [statistics.median(part.seconds) for part in parts]
+        more = f" and {len(self._restarts) - 1:,} more" if len(self._restarts) > 1 else ""
+        again = f"It begins again at line {self._restarts[0]}{more}"
+        if max(medians) > DIFFERENT * min(medians) and len(parts) <= _MOST_PARTS:
+            source = noted(source, f"{again}. The parts differ in speed, so each is an arm.")
+            return [Found(workload, source, [part], arm, number) for number, part in enumerate(parts, 1)]
+        spread = (
+            f"{again}. The parts are taken together, and their medians are {min(medians):.3g} to {max(medians):.3g} s."
+        )
+        return [Found(workload, noted(source, spread), [_joined(run) for run in self._runs if run], arm)]
+
+    def _process(self, rows: list[Row], usual_s: float) -> Process | None:
+        if rows and not rows[0].seconds:  # Many scripts log once before the first step.
+            rows = rows[1:]
+        if bad := next((r for r in rows if not (SMALLEST if r.phase == "train" else 0) <= r.seconds <= LARGEST), None):
+            raise ValueError(f"line {bad.line}: a step cannot take {bad.seconds:g} s.")
+        warmups = [row.seconds for row in rows if row.phase == "warm-up"]
+        evaluations = [row.seconds for row in rows if row.phase == "evaluation"]
+        rows = [row for row in rows if row.phase == "train"]
+        if self.kind != "each" and len(rows) > 2:
+            rows = rows[:1] + list(self._without_pauses(rows))
+        cut = _slow_start([row.seconds for row in rows], usual_s) if self.finds_warmup and rows and not warmups else 0
+        warmups, rows = warmups + [row.seconds for row in rows[:cut]], rows[cut:]
+        if not rows:
+            self._stray_s += warmups
+            return None
+        counts_items = any(row.items is not None for row in rows)
+        if counts_items and (bad := next((row for row in rows if not SMALLEST <= (row.items or 0) <= LARGEST), None)):
+            raise ValueError(f"line {bad.line}: its count of items is missing, or not above zero.")
+        losses = [row.loss for row in rows]
+        return Process(
+            seconds=[row.seconds for row in rows],
+            items=[row.items or 0 for row in rows] if counts_items else None,
+            loss=None if None in losses else [loss if math.isfinite(loss or 0) else None for loss in losses],
+            warmup_s=warmups,
+            evaluation_s=evaluations,
+        )
+
+    def _without_pauses(self, rows: list[Row]) -> Iterator[Row]:
+        """All after the first, which is judged as warm-up."""
+        usual_s = statistics.median(row.seconds for row in rows)
+        for row in rows[1:]:
+            lost_s = (row.seconds - usual_s) * row.steps
+            if row.seconds > _PAUSE_RATIO * usual_s and lost_s > _PAUSE_S:
+                self._pauses.append((row.line, lost_s))
+            else:
+                yield row
+
+    def _pause_note(self) -> str | None:
+        if not self._pauses:
+            return None
+        lost_s, (line, _) = sum(seconds for _, seconds in self._pauses), self._pauses[0]
+        if len(self._pauses) == 1:
+            return f"A pause of {lost_s:,.0f} s before line {line} is left out."
+        return (
+            f"{len(self._pauses):,} pauses, of {lost_s:,.0f} s in all, are left out. The first is before line {line}."
+        )
+
+
+def gap(before: Row, row: Row) -> float:
+    """In steps."""
+    return 1 if before.step is None or row.step is None else row.step - before.step
+
+
+def is_same_step(before: Row, row: Row) -> bool:
+    return row.step is not None and (row.epoch, row.step, row.phase) == (before.epoch, before.step, before.phase)
+
+
+def goes_back(before: Row, row: Row) -> bool:
+    if before.epoch is not None and row.epoch is not None and before.epoch != row.epoch:
+        return row.epoch < before.epoch
+    return before.step is not None and row.step is not None and row.step < before.step
+
+
+def split(rows: list[Row], kind: Kind) -> list[list[Row]]:
+    """At each row where the steps begin again, or a running total does."""
+    parts: list[list[Row]] = []
+    last: dict[Phase, Row] = {}
+    for row in rows:
+        before = last.get(row.phase) if row.phase != "evaluation" else None
+        falls = before and kind == "total" and row.seconds < before.seconds and row.epoch == before.epoch
+        if not parts or falls or (before and goes_back(before, row)):
+            parts.append([])
+            last = {}
+        parts[-1].append(row)
+        last[row.phase] = row
+    return parts
+
+
+def _steps_of(rows: list[Row], kind: Kind) -> Iterator[Row]:
+    """Each with the time of one step. Of the rows that log one step, the first is taken."""
+    before, since_s, waiting, spanned = None, rows[0].seconds, list[Row](), 0.0
+    for row in rows:
+        if row.phase == "evaluation":
+            yield replace(row, seconds=max(0, row.seconds - since_s)) if kind == "total" else row
+            since_s = row.seconds
+            continue
+        if before and is_same_step(before, row):
+            continue
+        steps = gap(before, row) if before else 1
+        if kind == "each":
+            yield row
+        elif before is None or steps <= 0 or (kind == "total" and row.seconds < since_s):
+            since_s, waiting, spanned = row.seconds, [], 0  # How many steps went before it is not known.
+        elif kind == "interval":
+            yield replace(row, seconds=row.seconds / steps, steps=steps)
+        else:  # A coarse clock may stand still for several rows, which then share its next tick.
+            waiting.append(row)
+            spanned += steps
+            if row.seconds > since_s:
+                yield from (replace(one, seconds=(row.seconds - since_s) / spanned, steps=steps) for one in waiting)
+                since_s, waiting, spanned = row.seconds, [], 0
+        before = row
+
+
+def _clock_began_again(before: Row, row: Row) -> bool:
+    return before.clock is not None and row.clock is not None and row.clock < before.clock / 2
+
+
+def _slow_start(seconds: list[float], usual_s: float) -> int:
+    first = int(seconds[0] > _SLOW_FIRST * (statistics.median(seconds) if len(seconds) > 2 else usual_s))
+    if len(seconds) < _FEWEST_FOR_WARMUP:
+        return first
+    found = Trace([max(1, round(one * 1e9)) for one in seconds[first:]]).warmup()
+    return first + found.steps if found.ended else first
+
+
+def _joined(parts: list[Process]) -> Process:
+    series = {name: [getattr(part, name) for part in parts] for name in Process.model_fields if name != "arm"}
+    whole = {name: [one for some in lists for one in some] for name, lists in series.items() if None not in lists}
+    return Process.model_validate(whole)
+
+
+def alike(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
+    """The neighbouring steps of training, where the second goes on from the first."""
+    before = None
+    for row in rows:
+        if row.phase == "evaluation" or (before and is_same_step(before, row)):
+            continue
+        if before and not goes_back(before, row) and gap(before, row) > 0:
+            yield before, row
+        before = row
