@@ -150,6 +150,7 @@ def test_a_known_writer_is_recognised_and_read_as_it_is(read, write, name):
         (table("backend,ms", lambda n: f"{'ab'[n % 2]},{100 << n % 2}", range(12)), [100, 200]),
         ("batch_size,ms\n8,100\n8,100\n32,300\n32,300", [100, 300]),
         (table("tokens,elapsed_s", lambda n: f"{4096 * n},{n / 4}"), [250]),
+        (table("", lambda n: "0.25"), [250]),
         ("threads,ms\n1,400\n2,200\n4,100", [400, 200, 100]),
         (table("-a'b $(c) ms,$HOME ms", lambda n: "250,9"), [250]),
         (table("", lambda n: f"Epoch 1 | Iter {10 * n} | loss 3.5 | data time 0.01 | iter time 0.25"), [250]),
@@ -175,6 +176,29 @@ def test_a_sole_time_is_read_beside_rates_and_other_words(write, heading):
     others = "tokens_sec,it/s,img_per_s,lr_min,ms_ssim,second_moment,total_loss,time/fps"
     (found,) = read_file(write("t.csv", table(f"{others},{heading}", lambda n: "1,2,3,4,5,6,7,8,250")))
     assert found.processes[0].seconds == [0.25] * 12
+
+
+def test_a_table_of_whole_trainings_is_offered_in_minutes(attempt, fairstep, write, tmp_path):
+    refusal = attempt(write("results.csv", "model,accuracy,total_time\na,0.9,13.5\nb,0.8,19.5"))[2]
+    (in_minutes,) = [command for command in commands(refusal) if "min" in command]
+    fairstep(*in_minutes)
+    measurements = audited(tmp_path / "out").measurements
+    assert step_ms(measurements) == pytest.approx([810_000, 1_170_000])
+    assert measurements[0].source.timed == "job"
+
+
+def test_a_row_one_step_after_another_does_not_weigh_as_much_as_a_hundred(read, write):
+    rows = [(100 * n, 25 * n + 5 * (n > 5)) for n in range(11)]
+    rows.insert(6, (501, 130.25))
+    measurements, _ = read(write("t.csv", table("step,elapsed_s", "{0[0]},{0[1]}".format, rows)))
+    assert step_ms(measurements) == pytest.approx([255])
+
+
+def test_a_column_with_no_heading_is_never_proposed_but_can_be_named_by_its_place(read, attempt, write):
+    file = write("t.csv", table("", lambda n: f"{8 * n},3.5,{2 * n}"))
+    assert commands(attempt(file)[2]) == []
+    measurements, _ = read(file, "--time", "3", "--unit", "s", "--cumulative", "--step", "1")
+    assert step_ms(measurements) == pytest.approx([250])
 
 
 def test_runs_of_one_file_are_arms_if_they_differ_and_processes_only_if_the_clock_shows_it(read, write):

@@ -15,7 +15,6 @@ _MOST_TITLE_ROWS = 30
 _OPENING_ROWS = 200
 _OPENING_CHARACTERS = 1_000_000
 _COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])$)")  # But not a spreadsheet's error, such as #DIV/0!
-_NUMBER_FIRST = re.compile(r"[-+]?[.,]?\d")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?[a-zμ]{0,12}")
 _FIRST_CHECK = 2**15
 
@@ -30,7 +29,10 @@ class Head:
 
 
 def find_head(text: str, wanted: str | None) -> Head | None:
-    """The first row that has numbers below it and names a time or the `wanted` column. Failing that, any such row."""
+    """The first row that has numbers below it and names a time or the `wanted` column. Failing that, any such row.
+
+    Rows of numbers alone have a head with no names.
+    """
 
     def names_a_time(row: list[str]) -> bool:
         return any(
@@ -43,7 +45,8 @@ def find_head(text: str, wanted: str | None) -> Head | None:
             heads = [_head(opening[separator], separator, is_heading) for separator in separators]
             if found := [head for head in heads if head]:
                 return max(found, key=lambda head: len(head.names))
-    return None
+    heads = [Head(0, [""] * len(rows[0][1]), separator) for separator, rows in opening.items() if _are_numbers(rows)]
+    return max(heads, key=lambda head: len(head.names), default=None)
 
 
 def read_table(text: str, head: Head, check: Callable[[Table], None]) -> Table:
@@ -78,7 +81,7 @@ def _opening(text: str, separator: str) -> list[_Row]:
 def _head(rows: list[_Row], separator: str, is_heading: Callable[[list[str]], bool]) -> Head | None:
     above: list[str] = []
     for place, ((line, row), (_, below)) in enumerate(pairwise(rows[: _MOST_TITLE_ROWS + 1])):
-        named = [words(cell) for cell in row if cell and not _NUMBER_FIRST.match(cell)]
+        named = [words(cell) for cell in row if cell and not _is_number(cell)]
         # A title may speak of time too, but has no numbers right below it.
         if not any(map(_is_number, row)) and any(map(_is_number, below)) and is_heading(named):
             body = [cells for _, cells in rows[place + 1 :]]
@@ -91,6 +94,10 @@ def _head(rows: list[_Row], separator: str, is_heading: Callable[[list[str]], bo
                 return Head(line, _with_units(above, row) if has_units else row, separator)
         above = row
     return None
+
+
+def _are_numbers(rows: list[_Row]) -> bool:
+    return len({len(row) for _, row in rows}) == 1 and all(_is_number(cell) for _, row in rows for cell in row)
 
 
 def _is_number(cell: str) -> bool:

@@ -15,13 +15,13 @@ _TRIED_CHARACTERS = 1_000_000
 
 def refusal(log: Log, unclear: Unclear, command: Callable[[Flags], str]) -> str:
     lines = [str(unclear)]
-    if unclear.columns:
+    if any(unclear.columns):
         more = len(unclear.columns) - _MOST_COLUMNS
         listed = ", ".join(map(quoted, unclear.columns[:_MOST_COLUMNS]))
         lines.append(f"Its columns are {listed}{f' and {more:,} more' if more > 0 else ''}.")
     if not unclear.choices:
         template = command(replace(log.flags, time="COLUMN", unit=log.flags.unit or "s"))
-        return "\n".join([*lines, f"If one of them is a time, give its heading and unit, as in `{template}`."])
+        return "\n".join([*lines, f"If a column is a time, give it and its unit, as in `{template}`."])
     # A long file's opening stands for it, or a refusal would take many times as long as an import.
     is_long = log.file.stat().st_size > _TRIED_CHARACTERS and "text" in vars(log) and not log.is_json
     if is_long:

@@ -20,6 +20,7 @@ DIFFERENT = 1.25
 """Rows whose medians are this far apart are not taken for one arm."""
 _MOST_PARTS = 10
 _SLOW_FIRST = 3
+_UNEVEN = 4
 _FEWEST_FOR_WARMUP = 12
 _PAUSE_RATIO, _PAUSE_S = 5, 60
 
@@ -57,7 +58,7 @@ class Series:
         """They are of one process, unless they show otherwise."""
         require_few(len(parts := split(rows, self.kind)), limits.IMPORT_PROCESSES, "processes")
         self._restarts += [part[0].line for part in parts[1:]]
-        timed = [list(_steps_of(part, self.kind)) for part in parts]
+        timed = [list(_steps_of(_evenly(part) if self.kind == "total" else part, self.kind)) for part in parts]
         known = [row.seconds for part in timed for row in part if row.phase == "train"]
         usual_s = statistics.median(known) if len(known) > 2 else math.inf
         self._runs.append([])
@@ -163,6 +164,20 @@ def split(rows: list[Row], kind: Kind) -> list[list[Row]]:
         parts[-1].append(row)
         last[row.phase] = row
     return parts
+
+
+def _evenly(rows: list[Row]) -> list[Row]:
+    """Without rows that come just after another, as after an evaluation. Their few steps would weigh as many do."""
+    usual = statistics.median([gap(*pair) for pair in alike(rows)] or [1])
+    kept, last, has_begun = list[Row](), None, False
+    for row in rows:
+        if row.phase == "train" and last and (steps := gap(last, row)) > 0:
+            if has_begun and _UNEVEN * steps < usual:
+                continue
+            has_begun = has_begun or _UNEVEN * steps >= usual
+        kept.append(row)
+        last = row if row.phase == "train" else last
+    return kept
 
 
 def _steps_of(rows: list[Row], kind: Kind) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from fairstep.imports.cells import Table
 from fairstep.imports.flags import Choice, Flags, Unclear
 from fairstep.imports.found import Found, noted, require_few
 from fairstep.imports.series import Kind, Phase, Row, Series
-from fairstep.imports.times import Times, choose_times, kind_of, require_unit, span_in_doubt
+from fairstep.imports.times import Times, choose_times, is_part, kind_of, require_unit, span_in_doubt
 from fairstep.records.imported import Source
 
 _ITEMS = ("items", "tokens", "samples", "images", "batch size", "batch")
@@ -90,8 +90,9 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     else:  # A row with no step cannot be placed among the others.
         groups = {key: [r for r in own if r.step is not None or r.phase == "evaluation"] for key, own in groups.items()}
     row_per_process = columns.process is not None and 1 < len(rows) == len(table.rows)
-    thing = _thing(table.headings[times.column] if kind == "each" else "", by_epoch, row_per_process)
-    require_unit(table, times, rows[0], kind == "each" and thing == "step", flags)
+    row_per_job = row_per_process or (kind == "each" and _are_whole_trainings(table, columns, times.column))
+    thing = _thing(table.headings[times.column] if kind == "each" else "", by_epoch, row_per_job)
+    require_unit(table, times, rows[0], kind, thing, flags)
     counted = f"{thing}s" if columns.items is None else table.headings[columns.items]
     source = Source(
         timed="step" if thing == "step" else "job",
@@ -101,14 +102,22 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     return _found({key: own for key, own in groups.items() if own}, kind, source)
 
 
-def _thing(heading: str, by_epoch: bool, row_per_process: bool) -> str:
+def _thing(heading: str, by_epoch: bool, row_per_job: bool) -> str:
     """What each time is that of."""
     said = set(heading.split())
     if said & headings.STEP and "epoch" not in said:
         return "step"
     if by_epoch or "epoch" in said:
         return "epoch"
-    return "job" if said & headings.JOB or row_per_process else "step"
+    return "job" if said & headings.JOB or row_per_job else "step"
+
+
+def _are_whole_trainings(table: Table, columns: _Columns, time: int) -> bool:
+    """As in a table of results: a total or a training's time, where nothing numbers steps or times their parts."""
+    if columns.step is not None or columns.epoch is not None or any(is_part(name) for name in table.headings):
+        return False
+    said = set(table.headings[time].split())
+    return "time" in said and bool(said & {"total", "train", "training"})
 
 
 def _without_summary(table: Table) -> Table:

@@ -62,6 +62,10 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
     readable = [times for times in readable if any(times.values)]
     running = [times for times in readable if _is_running(table, times)]
     clock = next((times for times in running if times.unit), running[0] if running else None)
+    if flags.time is None and not any(table.names):
+        sole = [Choice("its one column is the time", {"time": "1"})] if len(table.names) == 1 else []
+        cause = "no timings were found in it. It needs a heading such as `step_ms`, or --time with a column's place."
+        raise Unclear(cause, *sole)
     if flags.time is not None:
         if roles[column := table.named(flags.time, "--time")] == "rate":
             raise ValueError(f"--time: {table.shown(column)} is a rate, and a rate is never a time.")
@@ -74,7 +78,7 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
     rivals = best or own.get("qualified", []) + running
     if not best and len(own.get("qualified", [])) == 1 and clock and _agree(table, rivals[0], clock):
         rivals = rivals[:1]
-    is_one_part = not best and not running and any(_is_part(table, column) for column in range(len(roles)))
+    is_one_part = not best and not running and any(map(is_part, table.headings))
     if len(rivals) == 1 and not is_one_part and (roles[rivals[0].column] != "doubtful" or rivals[0].is_clock):
         return read_times(table, rivals[0].column, flags.unit), clock
     offered = list({t.column: t for t in [*best, *running, *rivals, *own.get("doubtful", [])]}.values())
@@ -114,14 +118,16 @@ def kind_of(table: Table, times: Times, groups: list[list[Row]], flags: Flags) -
     return "each"
 
 
-def require_unit(table: Table, times: Times, rows: list[Row], of_steps: bool, flags: Flags) -> None:
-    """`of_steps` is whether each value is the time of one step."""
+def require_unit(table: Table, times: Times, rows: list[Row], kind: Kind, thing: str, flags: Flags) -> None:
     if times.unit:
         return
+    of_steps = kind == "each" and thing == "step"
     usual = statistics.median(row.seconds for row in rows)
     paces = [(b.clock - a.clock) / gap(a, b) for a, b in alike(rows) if a.clock is not None and b.clock is not None]
     too_long_s = 30 * statistics.median(paces) if paces and any(paces) else _LIKELY_MS
     units = ["ms", "s"] if of_steps and usual > too_long_s else ["s", "ms"]
+    if not of_steps:
+        units.insert(1, "min")
     choices = [Choice(f"it is in {UNIT_NAMES[SECONDS_IN_CELLS[unit]]}", {"unit": unit}) for unit in units]
     if of_steps and (apart := span_in_doubt(table, times, rows, "step")) and flags.cumulative is None:
         condition = f"{choices[0].condition}, and is that of all {apart:g} steps since the row before"
@@ -203,8 +209,7 @@ def _is_running(table: Table, times: Times) -> bool:
     return "grows" in courses or bool(said & headings.RUNNING and "rises" in courses)
 
 
-def _is_part(table: Table, column: int) -> bool:
-    heading = table.headings[column]
+def is_part(heading: str) -> bool:
     return headings.role(heading) == "part" and not heading.startswith(("eval", "val", "test", "eta", "avg", "mean"))
 
 
