@@ -151,6 +151,13 @@ def test_a_known_writer_is_recognised_and_read_as_it_is(read, write, name):
         ("batch_size,ms\n8,100\n8,100\n32,300\n32,300", [100, 300]),
         (table("tokens,elapsed_s", lambda n: f"{4096 * n},{n / 4}"), [250]),
         (table("", lambda n: "0.25"), [250]),
+        (table("backend,ms", lambda n: f"{'ab'[n % 2]},{100 + 5 * (n % 2)}", range(12)), [100, 105]),
+        (
+            table("", lambda n: f"{n}/9000 loss: 3.5 time: {n / 240:.1f}m it/s: 4", [1, 2, 3, *range(483, 4803, 480)]),
+            [250],
+        ),
+        (table("", lambda n: f"Epoch: [{n // 4}][{n % 4 * 50}/200] Time {0.25 if n % 4 else 3}s", range(12)), [250]),
+        ("Epoch 14: 100%|##| 352/352 [01:01<00:00,  5.72it/s]", [61_000]),
         ("threads,ms\n1,400\n2,200\n4,100", [400, 200, 100]),
         (table("-a'b $(c) ms,$HOME ms", lambda n: "250,9"), [250]),
         (table("", lambda n: f"Epoch 1 | Iter {10 * n} | loss 3.5 | data time 0.01 | iter time 0.25"), [250]),
@@ -199,6 +206,16 @@ def test_a_column_with_no_heading_is_never_proposed_but_can_be_named_by_its_plac
     assert commands(attempt(file)[2]) == []
     measurements, _ = read(file, "--time", "3", "--unit", "s", "--cumulative", "--step", "1")
     assert step_ms(measurements) == pytest.approx([250])
+
+
+def test_a_known_writers_first_step_is_left_out_however_few_follow(write):
+    text = table("", lambda n: f"step {n}: train loss 3.5 (took {500 / n} ms)", [1, 2])
+    assert read_file(write("log", text))[0].processes[0].seconds == [0.25]
+
+
+def test_a_batch_is_not_taken_for_the_items_of_an_epoch(write):
+    (found,) = read_file(write("t.csv", table("epoch,batch_size,time_s", lambda n: f"{n},32,60")))
+    assert (found.source.unit, found.processes[0].items) == ("epochs", None)
 
 
 def test_runs_of_one_file_are_arms_if_they_differ_and_processes_only_if_the_clock_shows_it(read, write):

@@ -54,6 +54,12 @@ SAMPLES = {
             "(0.270s,  237.04/s)  LR: 1.000e-04  Data: 0.010 (0.020)"
         )
     ),
+    "timm: with more fields": lines(
+        lambda n: (
+            f"Train: 0 [{n - 10:4}/71 ( 10%)]  Loss: 3.50 (3.60)  Acc@1:  0.2930 ( 0.2930)  Acc@5:  0.5859 ( 0.5859)  "
+            f"Time: {ms(n) / 1e3:.3f}s, {64_000 / ms(n):7.2f}/s  (0.270s,  237.04/s)  LR: 1.000e-04"
+        )
+    ),
     "Lightning: a ThroughputMonitor": lines(
         lambda n: f"0,{n - 1},,,,3.5\n,{n - 1},{4 * n},{32 * n},{n / 4},",
         "epoch,step,train/batches,train/samples,train/time,train_loss\n",

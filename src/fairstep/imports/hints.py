@@ -10,20 +10,22 @@ from fairstep.imports.flags import Choice, quoted
 
 _MOST_LINES, _LONGEST_LINE, _MOST_CHOICES = 20_000, 600, 3
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-_UNIT = r"(?:ms|us|s|secs?|seconds|mins?|minutes)\b"
+_UNIT = r"(?:ms|us|s|secs?|seconds|m|mins?|minutes)\b"
 _LABEL = r"(?P<label>[A-Za-z][A-Za-z_/()-]{0,40}(?: [A-Za-z(][A-Za-z_/()-]{0,40})?)?(?P<gap>['\"]?[ \t:=(\[]{0,12})"
 _TIME = re.compile(
     rf"(?<![A-Za-z_]){_LABEL}(?<![\d.:<,-])(?:(?P<colons>{clocks.COLONS})|(?P<letters>{clocks.LETTERS})|"
-    rf"(?P<number>{_NUMBER})(?![\d.]\d)(?P<unit> ?{_UNIT}(?P<per> ?/ ?[a-z]+)?)?(?P<rate> ?[A-Za-z]*/s)?)"
+    rf"(?P<number>{_NUMBER})(?![\d.]\d)(?P<unit> ?{_UNIT}(?P<per> ?/ ?[a-z]+)?)?(?P<rate> ?[A-Za-z]*/s(?!\w*[:=]))?)"
 )
 _CLOCKS = (clocks.DATE, r"(?<![\d:])\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _BAR = r"(?P<step>\d+)/\d+ \[(?P<time>\d+(?::\d\d)+)<"
+_FULL_BAR = r"\b(\d+)/\1 \[(?P<epoch_time>\d+(?::\d\d)+)<"
 _STEPS = (
     r"(?i:\b(?:global[ _])?(?:steps?|iters?|iterations?|itr|it|updates?|num_updates))\W{0,9}(?P<step>\d[\d,]*\b)",
     r"(?i:\bbatch(?:es|_idx)?)\W{0,9}(?P<step>\d+)",
     r"(?i:\bepoch)\W{0,9}\d+(?:/\d+)?\]?[ ,]*[\[(] *(?P<step>\d+) */ *\d+",
     r"(?P<step>\d+)/ *\d+ (?:batches|\[[=>.]|━)",
-    r"\[ *(?P<step>\d+) */ *\d+\]",
+    r"\[ *(?P<step>\d+) */ *\d+[] ]",
+    r"^ *(?P<step>\d+)/\d+ ",
 )
 _EPOCH = r"(?i:\bepoch)\W{0,9}(?P<epoch>\d+)"
 _EVALUATION = re.compile(r"(?i)^(\W|\d|INFO)*(test|val|valid|validation|eval|evaluating)\b")
@@ -48,7 +50,7 @@ def propose(text: str) -> list[Choice]:
                 counts[hint] += 1
                 examples.setdefault(hint, example)
     most = max(counts.values(), default=0)
-    common = [hint for hint, count in counts.items() if count > 1]
+    common = [hint for hint, count in counts.items() if count > 1 or hint.pattern.endswith(_FULL_BAR)]
     common.sort(key=lambda hint: (not hint.has_steps, 10 * counts[hint] < most, hint.rank, -counts[hint]))
     return [
         Choice(f"{quoted(examples[hint])} is the time", {"pattern": hint.pattern, **dict(hint.flags)})
@@ -63,6 +65,8 @@ def _hints(line: str) -> Iterator[tuple[_Hint, str]]:
         epochs = [(place, pattern) for place, pattern in counters if pattern == _EPOCH]
         flags = (("unit", "s"), ("cumulative", True))
         yield _Hint(_joined([*epochs, (bar.start(), _BAR)]), _CLOCK_RANK, True, flags), bar[0]
+        if epochs and re.search(_FULL_BAR, line):  # A log may have kept only each bar's last state.
+            yield _Hint(rf"(?i:\bepoch).*?{_FULL_BAR}", _CLOCK_RANK, False, (("unit", "s"),)), bar[0]
         return
     clock = next(filter(None, (re.search(pattern, line) for pattern in _CLOCKS)), None)
     times = list(_times(line))
@@ -102,7 +106,7 @@ def _times(line: str) -> Iterator[tuple[re.Match[str], str, int]]:
             continue
         value = clocks.COLONS if match["colons"] else clocks.LETTERS if match["letters"] else r"[\d.]+"
         if match["unit"]:
-            value += re.escape(match["unit"].removesuffix(per)).replace("\\ ", " ")
+            value += re.escape(match["unit"].removesuffix(per)).replace("\\ ", " ") + r"\b"
         group = "time"
         if role == "step" or (not match["unit"] and headings.unit(said)):  # The group's name then says as much.
             group = "_".join(dict.fromkeys(word for word in [*said.split(), "time"] if word.isascii()))

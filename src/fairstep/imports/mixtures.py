@@ -10,6 +10,7 @@ from fairstep.imports.flags import Choice, Flags, Unclear
 from fairstep.imports.series import DIFFERENT, Row, goes_back, is_same_step
 
 _MOST_LABELS = 30
+_FEWEST, _APART = 3, 1.02
 _METRIC = {"metric", "key", "tag", "variable"}
 
 
@@ -81,7 +82,13 @@ def _differ(parts: dict[str, list[Row]], rows: list[Row]) -> bool:
     elif is_numbered and min(map(len, parts.values())) < 3:
         return False
     medians = [statistics.median(row.seconds for row in part) for part in parts.values()]
-    return max(medians) > DIFFERENT * min(medians)
+    return max(medians) > DIFFERENT * min(medians) or _lie_apart(list(parts.values()))
+
+
+def _lie_apart(parts: list[list[Row]]) -> bool:
+    """Whether the middle halves of two parts' times do not meet, as they would for a label that means nothing."""
+    quartiles = [statistics.quantiles(row.seconds for row in part) for part in parts if len(part) >= _FEWEST]
+    return bool(quartiles) and max(low for low, _, _ in quartiles) > _APART * min(high for _, _, high in quartiles)
 
 
 def _counts_rows(labels: list[str], rows: int) -> bool:

@@ -13,8 +13,8 @@ from fairstep.imports.log import Log
 
 NAME = "lines that match --pattern"
 _EXAMPLE = r"as in 'step (?P<step>\d+).* took (?P<time>[\d.]+ ?ms)'"
-_UNIT = re.compile(r" ?(ns|us|µs|μs|ms|s|secs?|seconds)\b")
-_RATE = re.compile(r" ?[A-Za-z]* ?(/ ?| per )(s|sec|second)\b")
+_UNIT = re.compile(r" ?(ns|us|µs|μs|ms|s|secs?|seconds|m|mins?|minutes|h|hours)\b")
+_RATE = re.compile(r" ?[A-Za-z]* ?(/ ?| per )(s|sec|second)\b(?![:=])")
 
 
 def read(log: Log) -> list[Found]:
@@ -40,7 +40,7 @@ def read(log: Log) -> list[Found]:
     if not rows:
         raise ValueError("--pattern matches none of its lines.")
     found = tables.read(Table(names, rows, lines), log.flags)
-    return [replace(one, source=noted(one.source, f"{len(rows):,} lines match --pattern.")) for one in found]
+    return [replace(one, source=noted(one.source, f"Lines that match --pattern: {len(rows):,}.")) for one in found]
 
 
 def _compiled(text: str) -> "regex.Pattern[str]":

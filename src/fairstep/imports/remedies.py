@@ -62,7 +62,13 @@ def _readings(log: Log, unclear: Unclear) -> Iterator[tuple[list[str], Flags, li
 
 def _times(found: list[Found]) -> str:
     means = [statistics.fmean(seconds for process in one.processes for seconds in process.seconds) for one in found]
-    shown = [f"{mean:,.4g} s" if mean >= 1 else f"{mean * 1e3:.4g} ms" for mean in means[:3]]
+    shown = [_time(mean) for mean in means[:3]]
     source = found[0].source
     thing = "an epoch" if source.unit == "epochs" else f"a {source.timed}"
     return f"{', '.join(shown)}{' and more' if len(means) > len(shown) else ''} {thing}"
+
+
+def _time(seconds: float) -> str:
+    if seconds >= 1000:
+        return f"{seconds:,.0f} s"
+    return f"{seconds:.4g} s" if seconds >= 1 else f"{seconds * 1e3:.4g} ms"

@@ -98,8 +98,8 @@ class Series:
         rows = [row for row in rows if row.phase == "train"]
         if self.kind != "each" and len(rows) > 2:
             rows = rows[:1] + list(self._without_pauses(rows))
-        cut = _slow_start([row.seconds for row in rows], usual_s) if self.finds_warmup and rows and not warmups else 0
-        warmups, rows = warmups + [row.seconds for row in rows[:cut]], rows[cut:]
+        if self.finds_warmup and rows and not warmups:
+            warmups, rows = self._without_warmup(rows, usual_s)
         if not rows:
             self._stray_s += warmups
             return None
@@ -114,6 +114,21 @@ class Series:
             warmup_s=warmups,
             evaluation_s=evaluations,
         )
+
+    def _without_warmup(self, rows: list[Row], usual_s: float) -> tuple[list[float], list[Row]]:
+        """The times of the warm-up, and the other rows."""
+        cut = _slow_start([row.seconds for row in rows], usual_s)
+        if self.own_counter and self.kind == "each" and rows[0].step in (0, 1) and len(rows) > 1:
+            cut = max(cut, 1)
+        warmups, kept = [row.seconds for row in rows[:cut]], []
+        # A log of only some steps has each epoch's first, which starts the loader, and so has too many of those.
+        is_sampled = self.kind == "each" and statistics.median([gap(*pair) for pair in alike(rows)] or [1]) > 1
+        for row in rows[cut:]:
+            if is_sampled and row.step in (0, 1) and row.seconds > _SLOW_FIRST * usual_s:
+                warmups.append(row.seconds)
+            else:
+                kept.append(row)
+        return warmups, kept
 
     def _without_pauses(self, rows: list[Row]) -> Iterator[Row]:
         """All after the first, which is judged as warm-up."""
@@ -167,14 +182,17 @@ def split(rows: list[Row], kind: Kind) -> list[list[Row]]:
 
 
 def _evenly(rows: list[Row]) -> list[Row]:
-    """Without rows that come just after another, as after an evaluation. Their few steps would weigh as many do."""
+    """Without rows that come just after another, at the start or after an evaluation. They would weigh too much."""
     usual = statistics.median([gap(*pair) for pair in alike(rows)] or [1])
     kept, last, has_begun = list[Row](), None, False
     for row in rows:
         if row.phase == "train" and last and (steps := gap(last, row)) > 0:
-            if has_begun and _UNEVEN * steps < usual:
+            if _UNEVEN * steps >= usual:
+                has_begun = True
+            elif has_begun:
                 continue
-            has_begun = has_begun or _UNEVEN * steps >= usual
+            else:
+                kept = []
         kept.append(row)
         last = row if row.phase == "train" else last
     return kept

@@ -92,6 +92,9 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     row_per_process = columns.process is not None and 1 < len(rows) == len(table.rows)
     row_per_job = row_per_process or (kind == "each" and _are_whole_trainings(table, columns, times.column))
     thing = _thing(table.headings[times.column] if kind == "each" else "", by_epoch, row_per_job)
+    if thing != "step" and columns.items is not None and table.headings[columns.items].startswith("batch"):
+        columns = replace(columns, items=None)  # An epoch or a job has many batches.
+        groups = {key: [replace(row, items=None) for row in own] for key, own in groups.items()}
     require_unit(table, times, rows[0], kind, thing, flags)
     counted = f"{thing}s" if columns.items is None else table.headings[columns.items]
     source = Source(

@@ -10,7 +10,7 @@ from fairstep.records.imported import Source
 NAME = "timm"
 _NOTE = "'Time' was read in seconds, as the time of one step. Each epoch's first, which starts the loader, is left out."
 _LINE = (
-    r"\bTrain: (?P<epoch>\d+) \[ *(?P<step>\d+)/\d+ \( *\d+%\)\] +Loss: +(?P<loss>\S+) \(.{1,20}?\) +"
+    r"\bTrain: (?P<epoch>\d+) \[ *(?P<step>\d+)/\d+ \( *\d+%\)\] +Loss: +(?P<loss>\S+) \(.{1,120}?\) +"
     r"Time: (?P<time>[\d.]+)s, +(?P<rate>[\d.]+)/s +\((?P<mean>[\d.]+)s,"
 )
 _NEAR = 1.1
