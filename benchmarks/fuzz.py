@@ -34,7 +34,7 @@ def by_fields(asked: argparse.Namespace) -> int:
         return bool(results) and not any(log.damage for run in results.runs for log in run.cases)
 
     def try_log(draw: random.Random) -> bool:
-        return fuzzing.try_import(fuzzing.spoilt_text(draw.choice(fuzzing.LOGS), draw), work)
+        return fuzzing.try_import(fuzzing.spoilt_text(draw.choice(fuzzing.LOGS + fuzzing.UNCLEAR_LOGS), draw), work)
 
     attempt: Callable[[random.Random], bool] = try_runs if asked.target == "runs" else try_log
     seed, accepted, faults, deadline_s = asked.seed, 0, Counter[str](), time.monotonic() + asked.seconds
@@ -69,7 +69,7 @@ def by_bytes(asked: argparse.Namespace) -> None:
 
         fuzzing.try_import(b"", asked.out)  # The formats are imported on first use.
     (corpus := asked.out / asked.target).mkdir(exist_ok=True)
-    for number, text in enumerate([fuzzing.SUITE] if is_yaml else fuzzing.LOGS):
+    for number, text in enumerate([fuzzing.SUITE] if is_yaml else fuzzing.LOGS + fuzzing.UNCLEAR_LOGS):
         (corpus / f"seed-{number}").write_text(text)
     attempt = fuzzing.try_yaml if is_yaml else fuzzing.try_import
     flags = [f"-max_total_time={asked.seconds}", f"-timeout={HANG_S}", f"-artifact_prefix={asked.out}/"]

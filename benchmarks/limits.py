@@ -31,6 +31,10 @@ def log(make: Callable[[], str], folder: Path, size: int | None = None) -> list[
     return ["import", folder / "log", "--out", folder / "out"]
 
 
+def endless_pattern(folder: Path) -> list[object]:
+    return [*log(lambda: "a" * 60, folder), "--pattern", "((?:a|aa)+)[bc]"]
+
+
 def grown(pattern: str, size: int, folder: Path) -> list[object]:
     os.truncate(next(shutil.copytree(FROZEN, folder / "run").glob(pattern)), size)
     return ["audit", folder / "run"]
@@ -62,6 +66,8 @@ INPUTS = {
     "An imported file's size": partial(log, str, size=10**10),
     "Its lines": partial(log, lambda: "ms\n" + "5\n" * (limits.IMPORT_BYTES // 2 - 2)),
     "Its JSON values": partial(log, lambda: '{"results": [' + "1," * (limits.IMPORT_BYTES // 2 - 9) + "1]}"),
+    "Its cells": partial(log, rows('{"ms": 1}', '{{"k{}": 1}}', 5_000)),
+    "The time of its pattern": endless_pattern,
     "Its times": partial(log, lambda: "step:12/9 train_time:1ms\nstep:9999999999/9 train_time:9ms\n"),
     "Its processes": partial(log, rows("run,ms", "{},5", limits.IMPORT_LINES - 1)),
     "Its arms": partial(log, rows("arm,ms", "a{},5", limits.IMPORT_LINES - 1)),

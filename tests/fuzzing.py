@@ -44,6 +44,13 @@ LOGS = [
     '{"s": 1.5, "h:m:s": "0:00:01"}\n{"s": 1.6, "h:m:s": "0:00:01"}\n',
     *writers.SAMPLES.values(),
 ]
+UNCLEAR_LOGS = [
+    "step,backend,time,elapsed\n" + "".join(f"{n // 2 * 50},{'ab'[n % 2]},{n % 2 + 1}.5,{n * 9}\n" for n in range(16)),
+    "".join(f"2025-01-01 10:00:{n:02} Epoch: [{n // 4}][{n % 4}/4] took {n}.5s, 0:01:{n:02}\n" for n in range(12)),
+    "".join(f"Epoch 1: 9%|# | {n}/9 [00:{5 * n:02}<01:00, 4.00it/s]\r" for n in range(10)),
+    "0.5\n0.6\n0.5\n",
+]
+"""These are refused, and each command that the refusal prints is tried."""
 SUITE = (
     "%YAML 1.2\n---\na: &x {b: [1, 2.5, !!str c, 2026-01-01], ? d : !!bool true}\ne:\n  - <<: *x\n    f: |\n      g\n"
 )

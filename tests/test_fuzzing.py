@@ -29,7 +29,7 @@ def test_odd_values_with_valid_checksums_give_results_or_a_refusal(tmp_path_fact
 
 
 @settings(max_examples=200)
-@given(st.sampled_from(fuzzing.LOGS), RANDOMS)
+@given(st.sampled_from(fuzzing.LOGS + fuzzing.UNCLEAR_LOGS), RANDOMS)
 def test_a_spoilt_log_is_imported_whole_or_not_at_all(tmp_path_factory, text, random):
     folder = tmp_path_factory.mktemp("log")
     assert fuzzing.try_import(fuzzing.spoilt_text(text, random), folder) == (folder / "out").exists()

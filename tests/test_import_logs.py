@@ -151,6 +151,8 @@ def test_a_known_writer_is_recognised_and_read_as_it_is(read, write, name):
         ("batch_size,ms\n8,100\n8,100\n32,300\n32,300", [100, 300]),
         (table("tokens,elapsed_s", lambda n: f"{4096 * n},{n / 4}"), [250]),
         (table("", lambda n: "0.25"), [250]),
+        (table("epoch,elapsed_s", lambda n: f"{n / 4},{5 * n}"), [20_000]),
+        (table("", lambda n: f"{writers.date(4 * n)} Epoch {n // 3}, part {n % 3}", range(12)), [3000]),
         (table("backend,ms", lambda n: f"{'ab'[n % 2]},{100 + 5 * (n % 2)}", range(12)), [100, 105]),
         (
             table("", lambda n: f"{n}/9000 loss: 3.5 time: {n / 240:.1f}m it/s: 4", [1, 2, 3, *range(483, 4803, 480)]),
@@ -216,6 +218,33 @@ def test_a_known_writers_first_step_is_left_out_however_few_follow(write):
 def test_a_batch_is_not_taken_for_the_items_of_an_epoch(write):
     (found,) = read_file(write("t.csv", table("epoch,batch_size,time_s", lambda n: f"{n},32,60")))
     assert (found.source.unit, found.processes[0].items) == ("epochs", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("seed,Time (HH:MM)\n0,01:30\n1,01:30\n2,01:30\n2,01:30", 5400),
+        ("seed,time (mm:ss)\n0,01:30\n1,01:30", 90),
+        ("model,total_time\na,0h:57m:32s.5", 3452.5),
+    ],
+)
+def test_a_jobs_length_is_read_as_a_clock_shows_it(write, text, seconds):
+    (found,) = read_file(write("t.csv", text))
+    assert (found.source.timed, found.processes[0].seconds) == ("job", [seconds])
+
+
+def test_a_total_of_something_else_is_not_proposed_as_a_time(attempt, write):
+    assert commands(attempt(write("log", "The model:\n" + "total_blocks : 12\n" * 5))[2]) == []
+
+
+def test_many_runs_that_lie_far_apart_are_not_averaged(write):
+    text = table("step,ms", lambda n: f"{n % 5},{100 if n < 30 else 900}", range(60))
+    assert [found.processes[0].seconds[0] for found in read_file(write("t.csv", text))] == [0.1] * 6 + [0.9] * 6
+
+
+def test_the_time_of_training_is_taken_before_its_sum_with_that_of_validation(write):
+    (found,) = read_file(write("t.csv", table("epoch,train_time_s,val_time_s,total_time_s", "{},60,5,65".format)))
+    assert found.processes[0].seconds == [60] * 12
 
 
 def test_runs_of_one_file_are_arms_if_they_differ_and_processes_only_if_the_clock_shows_it(read, write):

@@ -74,6 +74,8 @@ class Table:
         usual = headings.unit(self.headings[column])
         if usual == "min" and self.headings[column].removesuffix("min") + "max" in self.headings:
             usual = ""
+        if colons := re.search(r"\b(hh mm|mm ss)$", self.headings[column]):
+            usual = "min" if colons[1] == "hh mm" else "s"
         values, units = self._read(column, numbers.SECONDS_IN_CELLS)
         return values, [unit or usual for unit in units]
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 DATE = r"\d{4}[-/]\d\d[-/]\d\d[ T_]\d\d:\d\d:\d\d(?:[.,]\d+)?"
 COLONS = r"(?:\d+ days?,? )?\d+(?::\d\d){1,2}(?:\.\d+)?"
-LETTERS = r"(?:\d+ ?h[ :]*)?\d+ ?m(?:in)?[ :]*\d+(?:\.\d+)? ?s"
+LETTERS = r"(?:\d+ ?h[ :]*)?\d+ ?m(?:in)?[ :]*\d+(?:\.\d+)? ?s(?:\.\d+)?"
 IS_DATE = "date"
 """In place of a unit."""
 _DATE, _COLONS, _LETTERS = map(re.compile, (DATE, COLONS, LETTERS))
@@ -21,6 +21,6 @@ def read(cell: str) -> tuple[float, str] | None:
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), IS_DATE
     if not (_COLONS.fullmatch(cell) or _LETTERS.fullmatch(cell)):
         return None
-    fields = [float(field) for field in re.findall(r"[\d.]+", cell)]
+    fields = [float(field) for field in re.findall(r"[\d.]+", cell.replace("s.", "."))]
     seconds = sum(field * scale for field, scale in zip(fields[::-1], (1, 60, 3600, 86400), strict=False))
-    return seconds, "s" if len(fields) > 2 or cell.endswith("s") else ""
+    return seconds, "s" if len(fields) > 2 or "s" in cell else ""

@@ -72,7 +72,8 @@ def _hints(line: str) -> Iterator[tuple[_Hint, str]]:
     times = list(_times(line))
     if clock and counters and all(match.end() != clock.end() for match, *_ in times):
         pattern = _joined([*counters, (clock.start(), f"(?P<time>{clock.re.pattern})")])
-        yield _Hint(pattern, _CLOCK_RANK, has_steps, (("cumulative", True),)), clock[0]
+        by_epoch = () if has_steps else (("step", "epoch"),)  # Several lines may speak of each.
+        yield _Hint(pattern, _CLOCK_RANK, has_steps, (("cumulative", True), *by_epoch)), clock[0]
     for match, pattern, rank in times:
         own = [(place, counter) for place, counter in counters if not match.start() <= place < match.end()]
         yield _Hint(_joined([*own, (match.start(), pattern)]), rank, has_steps), match[0].strip()
@@ -104,9 +105,11 @@ def _times(line: str) -> Iterator[tuple[re.Match[str], str, int]]:
         role = "whole" if match["letters"] and not headings.role(said) else headings.role(said)
         if match["rate"] or role not in _RANKS or (match["colons"] and not label):
             continue
+        if role == "doubtful" and not match["unit"] and not headings.role(re.sub("total|cumulative", "", said)):
+            continue  # A total of something else.
         value = clocks.COLONS if match["colons"] else clocks.LETTERS if match["letters"] else r"[\d.]+"
         if match["unit"]:
-            value += re.escape(match["unit"].removesuffix(per)).replace("\\ ", " ") + r"\b"
+            value += rf" ?{match['unit'].removesuffix(per).strip()}\b"
         group = "time"
         if role == "step" or (not match["unit"] and headings.unit(said)):  # The group's name then says as much.
             group = "_".join(dict.fromkeys(word for word in [*said.split(), "time"] if word.isascii()))

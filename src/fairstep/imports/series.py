@@ -18,7 +18,7 @@ Phase = Literal["train", "warm-up", "evaluation"]
 
 DIFFERENT = 1.25
 """Rows whose medians are this far apart are not taken for one arm."""
-_MOST_PARTS = 10
+_FEW_PARTS, _FAR_APART = 10, 3
 _SLOW_FIRST = 3
 _UNEVEN = 4
 _FEWEST_FOR_WARMUP = 12
@@ -80,7 +80,8 @@ class Series:
         medians = [statistics.median(part.seconds) for part in parts]
         more = f" and {len(self._restarts) - 1:,} more" if len(self._restarts) > 1 else ""
         again = f"It begins again at line {self._restarts[0]}{more}"
-        if max(medians) > DIFFERENT * min(medians) and len(parts) <= _MOST_PARTS:
+        # Many parts are more likely epochs, and some of those differ by chance.
+        if max(medians) > (DIFFERENT if len(parts) <= _FEW_PARTS else _FAR_APART) * min(medians):
             source = noted(source, f"{again}. The parts differ in speed, so each is an arm.")
             return [Found(workload, source, [part], arm, number) for number, part in enumerate(parts, 1)]
         spread = (

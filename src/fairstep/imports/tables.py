@@ -77,7 +77,8 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     if columns.items is not None and _mostly_rise(list(groups.values())):
         _check_items(table, columns.items, columns.step, flags)
         groups = _groups(table, columns := replace(columns, items=None), times, clock)
-    if by_epoch := columns.step is None and all(map(_has_each_epoch_once, groups.values())):
+    counts_epochs = bool(flags.step) or all(map(_has_each_epoch_once, groups.values()))
+    if by_epoch := columns.step is None and columns.epoch is not None and counts_epochs:
         groups = _groups(table, columns := replace(columns, step=columns.epoch, epoch=None), times, clock)
     rows, free = list(groups.values()), _free_columns(table, columns, times.column)
     mixtures.check_unmixed(table, rows, free + _swept_sizes(table, columns), columns.arms, flags)
@@ -85,11 +86,12 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     if columns.step is None:
         if kind != "each" and flags.step is None:
             _check_no_counter(table, free, times.column)
+            _check_whole_epochs(table, columns.epoch, rows)
     elif kind == "each":
         mixtures.check_unrepeated(table, rows, columns.step)
     else:  # A row with no step cannot be placed among the others.
         groups = {key: [r for r in own if r.step is not None or r.phase == "evaluation"] for key, own in groups.items()}
-    row_per_process = columns.process is not None and 1 < len(rows) == len(table.rows)
+    row_per_process = columns.process is not None and len(rows) > 1 and statistics.median(map(len, rows)) == 1
     row_per_job = row_per_process or (kind == "each" and _are_whole_trainings(table, columns, times.column))
     thing = _thing(table.headings[times.column] if kind == "each" else "", by_epoch, row_per_job)
     if thing != "step" and columns.items is not None and table.headings[columns.items].startswith("batch"):
@@ -253,6 +255,15 @@ def _check_no_counter(table: Table, free: list[int], time: int) -> None:
         raise Unclear(
             f"{table.shown(time)} has to be divided by the steps between rows, and no heading is known to number them.",
             *(Choice(f"{table.shown(c)} numbers the steps", {"step": table.argument(c)}) for c in counters[:2]),
+            Choice("each row is one step", {"step": ""}),
+        )
+
+
+def _check_whole_epochs(table: Table, epoch: int | None, groups: list[list[Row]]) -> None:
+    if epoch is not None and any(row.epoch and not row.epoch.is_integer() for rows in groups for row in rows):
+        raise Unclear(
+            "its rows are parts of an epoch apart, and no heading is known to number the steps.",
+            Choice("the time of an epoch will do", {"step": table.argument(epoch)}),
             Choice("each row is one step", {"step": ""}),
         )
 

@@ -1,6 +1,7 @@
 """Which column of a table holds the times, in which unit, and what each of them covers."""
 
 import math
+import re
 import statistics
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ _GROWTH = 1.5
 _LIKELY_MS = 30
 _AGREE, _SAME = 1.5, 1.05
 _WIDE_GAP = 5
+_EVALUATION = re.compile("eval|val|test")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
         return read_times(table, column, flags.unit), clock
     own = {role: [t for t in readable if roles[t.column] == role and t not in running] for role in set(roles)}
     best = own.get("step") or own.get("whole") or []
+    if any(role == "part" and _EVALUATION.match(name) for role, name in zip(roles, table.headings, strict=True)):
+        # Beside the time of training and that of evaluation, a total is their sum.
+        parts = [t for t in best if "total" not in table.headings[t.column].split()]
+        best = parts if len(parts) == 1 and table.headings[parts[0].column].startswith("train") else best
     for role, fault in faults:  # The right column may be the one with a slip in it.
         if role == "step" or (role != "doubtful" and not best):
             raise fault
