@@ -247,6 +247,12 @@ def test_the_time_of_training_is_taken_before_its_sum_with_that_of_validation(wr
     assert found.processes[0].seconds == [60] * 12
 
 
+def test_ultralytics_is_known_by_its_own_columns_in_any_order(attempt, write):
+    (found,) = read_file(write("a.csv", table("TRAIN/BOX_LOSS,TIME,EPOCH,Remarks", lambda n: f"3,{30 * n},{n},")))
+    assert (found.source.format, found.processes[0].seconds) == ("Ultralytics", [30] * 11)
+    assert "'time' has no unit" in attempt(write("b.csv", table("epoch,time,train/loss", "{},30,3".format)))[2]
+
+
 def test_runs_of_one_file_are_arms_if_they_differ_and_processes_only_if_the_clock_shows_it(read, write):
     ((appended,),) = [read_file(LOGS / "appended_runs.csv")]
     assert len(appended.processes) == 2

@@ -95,7 +95,8 @@ class Table:
                 value = None if number in numbers.EMPTY else numbers.parse(number, point)
             except ValueError:
                 if suffixes is not numbers.SECONDS_IN_CELLS or (time := clocks.read(text)) is None:
-                    raise ValueError(f"line {line}: {quoted(text)} under {heading} is not a number.") from None
+                    nor = ", nor a date written as 2025-01-31 10:00:00" if re.search(r"\d{4} +\d+:", text) else ""
+                    raise ValueError(f"line {line}: {quoted(text)} under {heading} is not a number{nor}.") from None
                 value, suffix = time
             values.append(value)
             units.append(suffix)

@@ -14,7 +14,7 @@ _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 _OPENING_ROWS = 200
 _OPENING_CHARACTERS = 1_000_000
-_COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])$)")  # But not a spreadsheet's error, such as #DIV/0!
+_COMMENT = re.compile(r"```|#(?!(N/A|[A-Z/0]+[!?])$)")  # But not a spreadsheet's error, such as #DIV/0!
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?[a-zμ]{0,12}")
 _FIRST_CHECK = 2**15
 

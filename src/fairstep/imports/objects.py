@@ -19,6 +19,14 @@ def parsed(text: str) -> Any:
         return None
 
 
+def fault(text: str) -> str | None:
+    try:
+        from_json(text)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
 def json_table(text: str, whole: Any) -> Table | None:
     """`whole` is all of `text`, parsed."""
     if whole is None:

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from pydantic import ValidationError
 
-from fairstep.imports import formats, hints, patterns
+from fairstep.imports import formats, hints, objects, patterns
 from fairstep.imports.flags import Unclear
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
@@ -24,6 +24,10 @@ def read_log(log: Log) -> list[Found]:
             if not (found := [one for one in found if one.processes]):
                 raise ValueError("it holds no timings.")
             return [replace(one, source=one.source.model_copy(update={"format": reader.NAME})) for one in found]
+    if not log.text.strip():
+        raise ValueError("no timings were found in it, since it is empty.")
+    if log.is_json and (fault := objects.fault(log.text)):
+        raise ValueError(f"it is cut short, or is not JSON: {fault}.")
     if choices := hints.propose(log.text):
         raise Unclear(
             "its lines are those of no known writer, so --pattern has to say which number is the time.", *choices

@@ -191,7 +191,7 @@ def _numbers_if_any(table: Table, column: int | None) -> list[float | None]:
     with suppress(ValueError):
         return table.numbers(column)
     return [
-        float(match[1]) if (match := re.fullmatch(r"(\d+) ?/ ?\d+", text)) else None for text in table.texts(column)
+        float(match[1]) if (match := re.fullmatch(r"(\d+)( ?/ ?\d+)?", text)) else None for text in table.texts(column)
     ]
 
 

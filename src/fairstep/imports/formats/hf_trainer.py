@@ -27,6 +27,8 @@ def read(log: Log) -> list[Found] | None:
             "name the trainer_state.json that it saved then, and not a checkpoint's."
         )
     runtime_s, last = totals["train_runtime"], totals.get("step") or data.get("global_step")
+    if isinstance(runtime_s, str):
+        raise ValueError(f"has a bad value for `train_runtime`: {runtime_s!r:.60} is text.")
     per_s, steps_per_s = totals.get("train_samples_per_second"), totals.get("train_steps_per_second")
     loss = totals.get("train_loss")
     note = f"'train_runtime' was read in seconds. The whole run took {runtime_s:,} s"

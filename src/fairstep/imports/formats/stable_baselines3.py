@@ -12,7 +12,8 @@ _CLOCK, _TIMESTEPS, _ITERATIONS = "time/time_elapsed", "time/total_timesteps", "
 
 
 def read(log: Log) -> list[Found] | None:
-    table = log.table if {_CLOCK, _TIMESTEPS} <= set(log.names) else _console(log)
+    names = [name.lower() for name in log.names]
+    table = replace(log.table, names=names) if {_CLOCK, _TIMESTEPS} <= set(names) else _console(log)
     if not table.rows:
         return None
     if _ITERATIONS in table.names:

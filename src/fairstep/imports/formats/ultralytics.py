@@ -5,12 +5,12 @@ from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 
 NAME = "Ultralytics"
+_ITS_OWN = {"train/box_loss", "metrics/accuracy_top1", "lr/pg0"}
+"""Many others have `epoch`, `time` and `train/loss`, and mean the time of one epoch."""
 
 
 def read(log: Log) -> list[Found] | None:
-    first, others = log.names[:2], log.names[2:]
-    if first != ["epoch", "time"] or not others or not others[0].startswith("train/") or not others[0].endswith("loss"):
+    names = {name.lower(): name for name in log.names}
+    if not {"epoch", "time"} <= set(names) or not _ITS_OWN & set(names):
         return None
-    if not all(name.startswith(("train/", "val/", "metrics/", "lr/")) for name in others):
-        return None
-    return tables.read_with_clock(log.table, log.flags, "time", "s")
+    return tables.read_with_clock(log.table, log.flags, names["time"], "s")
