@@ -104,10 +104,11 @@ class Table:
 
     def _point(self, cells: list[str], heading: str, whole: bool) -> str:
         """Where a column leaves it open, as with `1,234`, the others may show it."""
-        marks = numbers.decimal_marks(cell for cell in cells if _is_numeral(cell))
+        marked = [cell for cell in dict.fromkeys(cells) if ("." in cell or "," in cell) and _is_numeral(cell)]
+        marks = numbers.decimal_marks(marked)
         if len(marks) > 1:
             raise ValueError(f"the numbers under {heading} have both decimal points and decimal commas.")
-        doubtful = {mark: cell for cell in cells for mark in ".," if mark in cell and _is_numeral(cell)}
+        doubtful = {mark: cell for cell in marked for mark in ".," if mark in cell}
         if marks or not doubtful:
             return marks.pop() if marks else "."
         if set(doubtful) == {"."} and self.separator == ",":

@@ -45,8 +45,8 @@ def find_head(text: str, wanted: str | None) -> Head | None:
             heads = [_head(opening[separator], separator, is_heading) for separator in separators]
             if found := [head for head in heads if head]:
                 return max(found, key=lambda head: len(head.names))
-    heads = [Head(0, [""] * len(rows[0][1]), separator) for separator, rows in opening.items() if _are_numbers(rows)]
-    return max(heads, key=lambda head: len(head.names), default=None)
+    bare = [Head(0, [""] * len(rows[0][1]), separator) for separator, rows in opening.items() if _are_numbers(rows)]
+    return max(bare, key=lambda head: len(head.names)) if bare else None
 
 
 def read_table(text: str, head: Head, check: Callable[[Table], None]) -> Table:

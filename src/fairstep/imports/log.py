@@ -63,8 +63,10 @@ class Log:
             return objects.json_table(self.text, self._parsed) or Table([], [], [])
         return delimited.read_table(self.text, self._head, check_processes) if self._head else Table([], [], [])
 
-    def matches(self, pattern: str) -> list[tuple[int, re.Match[str]]]:
-        """Each with the number of its line."""
+    def matches(self, pattern: str, clue: str = "") -> list[tuple[int, re.Match[str]]]:
+        """Each with the number of its line. `clue` is text that every match holds, and is far quicker to look for."""
+        if clue not in self.text:
+            return []
         found, line, place = [], 1, 0
         for match in re.finditer(pattern, self.text, re.MULTILINE):
             line, place = line + self.text.count("\n", place, match.start()), match.start()

@@ -107,6 +107,8 @@ class Series:
         counts_items = any(row.items is not None for row in rows)
         if counts_items and (bad := next((row for row in rows if not SMALLEST <= (row.items or 0) <= LARGEST), None)):
             raise ValueError(f"line {bad.line}: its count of items is missing, or not above zero.")
+        if self.kind == "each":
+            rows = [row for row in rows for _ in range(round(row.steps))]
         losses = [row.loss for row in rows]
         return Process(
             seconds=[row.seconds for row in rows],

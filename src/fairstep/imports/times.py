@@ -86,7 +86,7 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
         rivals = rivals[:1]
     is_one_part = not best and not running and any(map(is_part, table.headings))
     if len(rivals) == 1 and not is_one_part and (roles[rivals[0].column] != "doubtful" or rivals[0].is_clock):
-        return read_times(table, rivals[0].column, flags.unit), clock
+        return read_times(table, rivals[0].column, flags.unit) if flags.unit else rivals[0], clock
     offered = list({t.column: t for t in [*best, *running, *rivals, *own.get("doubtful", [])]}.values())
     choices = [Choice(f"{table.shown(t.column)} is the time", {"time": table.argument(t.column)}) for t in offered]
     if len(rivals) > 1:

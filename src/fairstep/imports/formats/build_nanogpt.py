@@ -14,7 +14,7 @@ _LINE = r"\bstep +(\d+) ?[|,] loss: (-?[\d.]+|nan|inf) ?[|,].{0,120}? dt: +([\d.
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, "tok/sec: ")):
         return None
     numbers = [line for line, _ in lines]
     evaluated = {bisect(numbers, line) for line, _ in log.matches(r"^(validation loss|HellaSwag accuracy): ")}

@@ -16,7 +16,7 @@ _LINE = (
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, " ms")):
         return None
     tokens = re.search(r"(?:total_batch_size=|total desired batch size: )(\d+)", log.text)
     items = float(tokens[1]) if tokens else None

@@ -13,7 +13,7 @@ _LINE = r"\biteration +(\d+)/ *\d+ \|.{0,300}? elapsed time per iteration \((ms|
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, "elapsed time per iteration")):
         return None
     sizes = [_field("global batch size", match[4]) for _, match in lines]
     rows = [

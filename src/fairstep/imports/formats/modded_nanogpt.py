@@ -17,24 +17,24 @@ _WARMUP_STEPS = 11
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, "train_time:")):
         return None
     # A log may have validation lines alone.
     wanted = [(line, match) for line, match in lines if match[2] != "val"] or lines
     rows: list[Row] = []
-    before, before_s = 0, 0.0
+    before, before_s, count = 0, 0.0, 0
     for line, match in wanted:
         step, now_s = int(match[1]), float(match[4]) * SECONDS[match[5]]
         if step < before:
             before, before_s = 0, 0.0
         if step == before:
             continue
-        require_few(len(rows) + step - before, limits.IMPORT_TIMES, "times")
+        require_few(count := count + step - before, limits.IMPORT_TIMES, "times")
         if before < _WARMUP_STEPS or now_s < before_s:
             rows.append(Row(line, now_s - before_s if now_s >= before_s else now_s, step, phase="warm-up"))
         else:  # Its times are whole milliseconds, and a step that only queued its work may show none.
             seconds, loss = max((now_s - before_s) / (step - before), 1e-9), float(match[3]) if match[3] else None
-            rows += [Row(line, seconds, one + 1, loss=loss) for one in range(before, step)]
+            rows.append(Row(line, seconds, step, loss=loss, steps=step - before))
         before, before_s = step, now_s
     if not any(row.phase == "train" for row in rows):
         raise ValueError(f"it holds no timings after its {_WARMUP_STEPS} steps of warm-up.")

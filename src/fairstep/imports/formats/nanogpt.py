@@ -15,7 +15,7 @@ _SAMPLED = (
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(r"\biter (\d+): loss (\S+), time ([\d.]+)ms")):
+    if not (lines := log.matches(r"\biter (\d+): loss (\S+), time ([\d.]+)ms", ", time ")):
         return None
     evaluated = set(re.findall(r"\bstep (\d+): train loss", log.text))
     tokens = re.search(r"tokens per iteration will be: ([\d,]+)", log.text)

@@ -29,7 +29,7 @@ def read(log: Log) -> list[Found] | None:
 def _console(log: Log) -> Table:
     cell = r"\| {{4}}{} +\| (\d+) +\|\n"
     block = f"^(?:{cell.format('iterations')})?{cell.format('time_elapsed')}{cell.format('total.timesteps')}"
-    blocks = log.matches(block) if "time_elapsed" in log.text else []
+    blocks = log.matches(block, "time_elapsed")
     first = 0 if all(match[1] for _, match in blocks) else 1
     rows = [list(match.groups(""))[first:] for _, match in blocks]
     return Table([_ITERATIONS, _CLOCK, _TIMESTEPS][first:], rows, [line for line, _ in blocks])

@@ -17,7 +17,7 @@ _NEAR = 1.1
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, "Train: ")):
         return None
     # Its time is rounded to a millisecond, so one line alone does not give the size of a batch.
     samples = round(statistics.median(float(match["time"]) * float(match["rate"]) for _, match in lines))

@@ -15,7 +15,7 @@ _SAME_STEP_S = 30
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(_LINE)):
+    if not (lines := log.matches(_LINE, "GiB(")):
         return None
     tokens = _tokens(log.text)
     rows, seen = [], dict[str, float]()
