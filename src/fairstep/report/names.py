@@ -60,8 +60,14 @@ class Names:
 
 def timed_thing(measurements: Iterable[Measurement]) -> str:
     """What their times are those of: a step, a job or a call. Where that varies, just "time"."""
-    things = {m.source.timed if m.source and m.source.timed in ("job", "call") else "step" for m in measurements}
+    things = set(map(_timed_thing, measurements))
     return "time" if len(things) > 1 else next(iter(things), "step")
+
+
+def _timed_thing(m: Measurement) -> str:
+    if m.source and m.source.unit == "epochs":
+        return "whole epoch"
+    return m.source.timed if m.source and m.source.timed in ("job", "call") else "step"
 
 
 def _shortened(names: Iterable[str], longest: int) -> dict[str, str]:
