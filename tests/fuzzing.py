@@ -9,6 +9,7 @@ import shutil
 import warnings
 from collections import defaultdict
 
+import writers
 from made_up import Side, census, describe, write_run
 from pydantic import TypeAdapter
 
@@ -41,7 +42,15 @@ LOGS = [
     '[[1, 0.5]]}, {"values": [1e-6, 2e-6]}, {"values": [1e-6]}, {"values": [3e-6], "warmups": [[8, 0.1]]}]}]}',
     "s\th:m:s\tmax_rss\n10.003\t0:00:10\t4.25\n10.5\t0:00:10\t4.3\n11\t0:00:11\tNA\n",
     '{"s": 1.5, "h:m:s": "0:00:01"}\n{"s": 1.6, "h:m:s": "0:00:01"}\n',
+    *writers.SAMPLES.values(),
 ]
+UNCLEAR_LOGS = [
+    "step,backend,time,elapsed\n" + "".join(f"{n // 2 * 50},{'ab'[n % 2]},{n % 2 + 1}.5,{n * 9}\n" for n in range(16)),
+    "".join(f"2025-01-01 10:00:{n:02} Epoch: [{n // 4}][{n % 4}/4] took {n}.5s, 0:01:{n:02}\n" for n in range(12)),
+    "".join(f"Epoch 1: 9%|# | {n}/9 [00:{5 * n:02}<01:00, 4.00it/s]\r" for n in range(10)),
+    "0.5\n0.6\n0.5\n",
+]
+"""These are refused, and each command that the refusal prints is tried."""
 SUITE = (
     "%YAML 1.2\n---\na: &x {b: [1, 2.5, !!str c, 2026-01-01], ? d : !!bool true}\ne:\n  - <<: *x\n    f: |\n      g\n"
 )
