@@ -1,14 +1,22 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
 from made_up import SCRUBBER, Side, audited, write_run
 
+from fairstep.files import file_digest
 from fairstep.records import layout
+from fairstep.records.folder import RunFolder
 from fairstep.records.reading import read_runs
 from fairstep.records.scrub import Scrubber
-from fairstep.records.writing import write_manifest
+from fairstep.records.writing import AttemptWriter, write_manifest
+from fairstep.report.html import render_html
+from fairstep.report.summary import summary_json
 
 
 def edit(path):
@@ -130,3 +138,60 @@ def test_a_broken_run_is_refused_by_name_and_the_rest_is_reported(tmp_path, fair
     (note,) = summary["notes"]
     assert (status, [row["host"] for row in summary["measurements"]]) == (1, ["laptop"])
     assert ("broken/suite: " in note, message in note) == (True, True)
+
+
+def test_a_manifest_without_its_own_checksum_opens_and_never_passes_for_intact(tmp_path, fairstep):
+    manifest = write_run(tmp_path, Side("a"), Side("b"), rounds=3) / "manifest.json"
+    data = json.loads(manifest.read_text()) | {"margin": 0.5}
+    del data["own_checksum"]
+    manifest.write_text(json.dumps(data))
+    results = audited(tmp_path)
+    (judgement,) = (finding.judgement for finding in results.findings if finding.rule == "intact-logs")
+    assert judgement.outcome == "warn"
+    for shown in (fairstep("audit", tmp_path)[1], summary_json(results), render_html(results)):
+        assert "own_checksum" in shown
+        assert "files match" not in shown
+
+
+def add_clutter(folder):
+    for path in list(folder.rglob("*")):
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7Mac OS X")
+        path.with_name(f"{path.name}:Zone.Identifier").write_text("[ZoneTransfer]")
+        for name in (".DS_Store", "Thumbs.db", "desktop.ini"):
+            path.with_name(name).write_bytes(b"\xff\0")
+
+
+def check_out_with_crlf(folder):
+    git = ["git", "-C", folder, "-c", "core.autocrlf=true"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "add", "."], check=True, capture_output=True)
+    for host in folder.glob("[!.]*/"):
+        shutil.rmtree(host)
+    subprocess.run([*git, "checkout-index", "--all"], check=True)
+    assert all(b"\r\n" in path.read_bytes() for path in folder.glob("*/*/manifest.json"))
+
+
+@pytest.mark.parametrize("travel", [add_clutter, check_out_with_crlf])
+def test_a_run_that_has_travelled_gives_the_same_result_and_an_edit_still_shows(tmp_path, travel):
+    folder = shutil.copytree(ROOT / "tests/runs/format-1", tmp_path / "runs")
+    run, clean = folder / "laptop/tiny", summary_json(audited(folder))
+    travel(folder)
+    assert summary_json(audited(folder)) == clean
+    write_manifest(run, read_runs([run])[0][0].manifest, SCRUBBER)
+    for path in list(folder.rglob("._*")):
+        path.unlink()
+    assert summary_json(audited(folder)) == clean
+    (source,) = run.glob("cases/*/*/source/microgpt.py")
+    source.write_bytes(source.read_bytes().replace(b"64", b"65"))
+    assert audited(run).runs[0].cases[0].damage == [f"{source.relative_to(run)} has changed since it was written."]
+
+
+@given(st.text("a\r\n", max_size=12))
+def test_any_output_that_is_kept_survives_a_change_of_line_ends(tmp_path_factory, text):
+    writer = AttemptWriter(tmp_path_factory.mktemp("run") / "cases/case", SCRUBBER)
+    writer.keep_text("output.txt", text)
+    path, damage = writer.folder / "output.txt", []
+    checksum = file_digest(path)
+    path.write_bytes(re.sub(rb"\r?\n", b"\r\n", path.read_bytes()))
+    RunFolder(writer.folder).read("output.txt", checksum, damage)
+    assert damage == []

@@ -14,6 +14,7 @@ from fairstep.errors import InputError
 
 SHORT_DIGEST = 12
 _MOST_LINKS = 200
+_CLUTTER = {".ds_store", ".directory", "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
 
 def digest_of(value: object) -> str:
@@ -26,15 +27,23 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_clutter(name: str) -> bool:
+    """Whether a file of this name is one that a desktop, an archiver or a file server leaves beside others."""
+    return name.startswith("._") or name.endswith(":Zone.Identifier") or name.lower() in _CLUTTER
+
+
 def files_under(folder: Path) -> list[Path]:
-    """Every file below `folder`, through links too, as a program that reads the folder would find them."""
+    """Every file below `folder`, through links too, as a program that reads the folder would find them. No clutter."""
     found: list[Path] = []
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = Path(parent).resolve()
-        folders[:] = [] if real in seen else sorted(set(folders) - {"__pycache__"})
-        found += [] if real in seen else filter(Path.is_file, (Path(parent, name) for name in names))
+        if real in seen:
+            folders.clear()
+            continue
         seen.add(real)
+        folders[:] = sorted(name for name in folders if name != "__pycache__" and not is_clutter(name))
+        found += filter(Path.is_file, (Path(parent, name) for name in names if not is_clutter(name)))
     return sorted(found)
 
 

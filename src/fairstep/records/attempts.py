@@ -5,8 +5,9 @@ from collections import Counter
 from pydantic import TypeAdapter
 
 from fairstep import limits
+from fairstep.files import is_clutter
 from fairstep.records import layout
-from fairstep.records.folder import UNREADABLE, RunFolder, why
+from fairstep.records.folder import UNREADABLE, RunFolder, why, without_clutter
 from fairstep.records.imported import STEPS, Imported, Process
 from fairstep.records.model import ATTEMPT, TELEMETRY, Attempt, Block, Case, Event, Manifest, Opened, Sample, Sealed
 from fairstep.records.plausible import check_blocks, checked
@@ -24,12 +25,11 @@ def read_case(run: RunFolder, manifest: Manifest, case: Case, sealed: list[str])
     if path is None:
         return log
     try:
-        files = {
-            f"{log.folder}/{file}": checksum for file, checksum in _read_seal(run, manifest, log).checksums.items()
-        }
+        checksums = _read_seal(run, manifest, log).checksums
     except UNREADABLE as error:
         log.damage.append(f"{log.folder}/{ATTEMPT} cannot be read: {why(error)}.")
         return log
+    files = {f"{log.folder}/{file}": checksum for file, checksum in without_clutter(checksums).items()}
     if (total := run.bytes_in(files)) > limits.ATTEMPT_BYTES:
         most = limits.size(limits.ATTEMPT_BYTES)
         log.damage.append(f"{log.folder} has {limits.size(total)}, which is over the limit of {most}.")
@@ -39,7 +39,8 @@ def read_case(run: RunFolder, manifest: Manifest, case: Case, sealed: list[str])
             _read_file(run, log, name, checksum)
         except UNREADABLE as error:
             log.damage.append(f"{name} cannot be read: {why(error)}.")
-    present = (file.relative_to(run.path).as_posix() for file in sorted(path.glob("trials/*.jsonl")))
+    trials = (file for file in sorted(path.glob("trials/*.jsonl")) if not is_clutter(file.name))
+    present = (file.relative_to(run.path).as_posix() for file in trials)
     log.damage += [f"{name} has been added since." for name in present if name not in files]
     log.trials = sorted(_distinct(log), key=lambda trial: trial.round)
     return log

@@ -7,10 +7,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fairstep import limits
-from fairstep.files import file_digest
+from fairstep.files import file_digest, is_clutter
 
 UNREADABLE = (OSError, ValueError, OverflowError)
 """What reading a bad file may raise."""
+_CHUNK_BYTES = 2**20
 
 
 class RunFolder:
@@ -21,11 +22,12 @@ class RunFolder:
         """A file that does not match its checksum is still read, and adds a sentence to `damage`."""
         content = self._file(name, limits.RECORD_BYTES).read_bytes()
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
-            damage.append(changed(name))
+            self.verify(name, checksum, damage)
         return content
 
     def verify(self, name: str, checksum: str, damage: list[str]) -> None:
-        if file_digest(self._file(name, limits.ATTEMPT_BYTES)) != checksum:
+        path = self._file(name, limits.ATTEMPT_BYTES)
+        if file_digest(path) != checksum and checksum not in _digests_by_line_end(path):
             damage.append(changed(name))
 
     def bytes_in(self, names: Iterable[str]) -> int:
@@ -50,6 +52,22 @@ class RunFolder:
         if (found := path.stat().st_size) > most_bytes:
             raise ValueError(f"it has {limits.size(found)}, which is over the limit of {limits.size(most_bytes)}")
         return path
+
+
+def _digests_by_line_end(path: Path) -> list[str]:
+    """With every line ended by LF, and by CRLF. git turns either into the other."""
+    digests = {end: hashlib.sha256() for end in (b"\n", b"\r\n")}
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES) + file.readline():
+            plain = chunk.replace(b"\r\n", b"\n")
+            for end, digest in digests.items():
+                digest.update(plain.replace(b"\n", end))
+    return [digest.hexdigest() for digest in digests.values()]
+
+
+def without_clutter(checksums: dict[str, str]) -> dict[str, str]:
+    """Earlier versions took a checksum of whatever lay in the folder."""
+    return {name: checksum for name, checksum in checksums.items() if not is_clutter(name.rpartition("/")[2])}
 
 
 def changed(name: str) -> str:

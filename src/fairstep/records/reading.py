@@ -10,7 +10,7 @@ from fairstep import limits
 from fairstep.errors import InputError
 from fairstep.records import layout
 from fairstep.records.attempts import read_case
-from fairstep.records.folder import UNREADABLE, RunFolder, changed, why
+from fairstep.records.folder import UNREADABLE, RunFolder, changed, why, without_clutter
 from fairstep.records.model import ATTEMPT, FORMAT, MANIFEST, OWN_CHECKSUM, Manifest, own_checksum
 from fairstep.records.plausible import checked, require_distinct
 from fairstep.records.run import CaseLog, Run, UnusedAttempt
@@ -34,9 +34,9 @@ def read_run(path: Path, name: str) -> Run:
     """Damage to the manifest, the suite or a lock counts against every case."""
     if not (path / MANIFEST).exists():
         raise InputError(f"{name}: has no {MANIFEST}. If it was interrupted, run it again. Otherwise get a whole copy.")
-    folder, damage = RunFolder(path), list[str]()
+    folder, damage, unchecked = RunFolder(path), list[str](), list[str]()
     try:
-        manifest = _read_manifest(folder, name, damage)
+        manifest = _read_manifest(folder, name, damage, unchecked)
     except UNREADABLE as error:
         raise InputError(f"{name}: its {MANIFEST} cannot be read: {why(error)}. Get a whole copy.") from None
     damage += _damage_beside_cases(folder, manifest)
@@ -48,6 +48,7 @@ def read_run(path: Path, name: str) -> Run:
         raise InputError(f"{name}: its cases/ cannot be read: {why(error)}. Get a whole copy.") from None
     for log in cases:
         log.damage += damage
+        log.unchecked += unchecked
     return Run(name, manifest.host, manifest, cases, unused, path)
 
 
@@ -85,7 +86,7 @@ def _keep_apart(runs: list[Run]) -> None:
             run.name = f"{run.name} ({names.count(run.name)})"
 
 
-def _read_manifest(run: RunFolder, name: str, damage: list[str]) -> Manifest:
+def _read_manifest(run: RunFolder, name: str, damage: list[str], unchecked: list[str]) -> Manifest:
     data = from_json(run.read(MANIFEST, None, damage))
     version = data.get("format") if isinstance(data, dict) else None
     if type(version) is not int or version < 1:
@@ -98,14 +99,17 @@ def _read_manifest(run: RunFolder, name: str, damage: list[str]) -> Manifest:
     require_distinct((case.key for case in manifest.cases), "case")
     if strange := [case.key for case in manifest.cases if not layout.is_key(case.key)]:
         raise ValueError(f"{strange[0]!r} cannot be a case's folder")
-    if OWN_CHECKSUM in data and data[OWN_CHECKSUM] != own_checksum(data):
+    if OWN_CHECKSUM not in data:
+        unchecked.append(f"{MANIFEST} has no `{OWN_CHECKSUM}`, so an edit of its margin or its waivers would not show.")
+    elif data[OWN_CHECKSUM] != own_checksum(data):
         damage.append(changed(MANIFEST))
     return manifest
 
 
 def _damage_beside_cases(run: RunFolder, manifest: Manifest) -> list[str]:
     damage: list[str] = []
-    files = {name: checksum for name, checksum in manifest.checksums.items() if not name.startswith("cases/")}
+    checksums = without_clutter(manifest.checksums)
+    files = {name: checksum for name, checksum in checksums.items() if not name.startswith("cases/")}
     if (total := run.bytes_in(files)) > limits.RECORD_BYTES:
         most = limits.size(limits.RECORD_BYTES)
         return [f"Its suite and locks have {limits.size(total)}, which is over the limit of {most}."]

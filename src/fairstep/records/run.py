@@ -112,6 +112,8 @@ class CaseLog:
     telemetry: list[Sample] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     """One sentence for each file that is missing, changed or unreadable."""
+    unchecked: list[str] = field(default_factory=list)
+    """One sentence for each file that has no checksum, so that a change in it would not show."""
 
 
 @dataclass(frozen=True)

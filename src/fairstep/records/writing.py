@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from fairstep.files import file_digest, files_under, tree_digests, write_atomically, writing
+from fairstep.files import file_digest, files_under, is_clutter, tree_digests, write_atomically, writing
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, MANIFEST, OWN_CHECKSUM, Manifest, Record, Sealed, own_checksum
 from fairstep.records.scrub import Scrubber
@@ -23,8 +24,9 @@ class AttemptWriter:
             file.writelines(json.dumps(data, separators=(",", ":")) + "\n" for data in scrubbed)
 
     def keep_text(self, name: str, text: str) -> None:
+        """With one kind of line end, since a mixture could not be checked once git had converted it."""
         with writing(self.folder):
-            self._path(name).write_text(self._scrubber.text(text), encoding="utf-8")
+            self._path(name).write_text(re.sub(r"(?<!\r)\r+\n", "\n", self._scrubber.text(text)), encoding="utf-8")
 
     def seal(self, attempt: Sealed) -> None:
         """Complete the attempt, with the checksum of each of its files as it stands now."""
@@ -64,7 +66,8 @@ def write_manifest(run: Path, manifest: Manifest, scrubber: Scrubber) -> None:
             continue  # The reader reports it.
         checksums |= {(name.parent / file).as_posix(): digest for file, digest in sealed.items()}
     for path in [*run.glob("suite.yaml"), *sorted(run.glob("locks/*.json"))]:
-        checksums[path.relative_to(run).as_posix()] = file_digest(path)
+        if not is_clutter(path.name):
+            checksums[path.relative_to(run).as_posix()] = file_digest(path)
     data = scrubber.data(manifest.model_copy(update={"checksums": checksums}).model_dump(mode="json"))
     _write_json(run / MANIFEST, data | {OWN_CHECKSUM: own_checksum(data)})
 
