@@ -110,8 +110,7 @@ def test_only_what_changed_is_measured_again_and_nothing_is_lost(tiny, folder):
         assert len(list(cases.glob("*/attempt-*"))) == 3
         summary = summary_of(out)
         assert (summary["measurements"][3]["status"], len(summary["unused_attempts"])) == (measured, 1)
-        undeclared = [f["evidence"] for f in summary["findings"] if f["rule"] == "declared-files"]
-        assert ["read ./width.txt." in evidence for evidence in undeclared] == ([True] if measured == "ok" else [])
+    assert any('"width.txt"' in path.read_text() for path in cases.glob("mine-*/*/reads.json"))
 
 
 def test_a_bad_suite_exits_2_through_snakemake_too(folder):

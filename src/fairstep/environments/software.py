@@ -42,9 +42,15 @@ class Software(Record):
             return cls(name=name, digest=source.digest, lock=source)
         if source:
             return cls(name=name, digest=source.sha256, image=source)
-        installed = {f"{package.name}={package.version}" for package in importlib.metadata.distributions()}
+        installed = {_installation(package) for package in importlib.metadata.distributions()}
         return cls(name=name, digest=digest_of([platform.python_version(), sorted(installed)]))
 
     @property
     def is_pinned(self) -> bool:
         return bool(self.lock or self.image)
+
+
+def _installation(package: importlib.metadata.Distribution) -> str:
+    """Other code can be installed under the same version. Scripts are left out, since each holds its Python's path."""
+    files = [line for line in (package.read_text("RECORD") or "").splitlines() if not line.startswith("../")]
+    return digest_of([package.name, package.version, files])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from fairstep import __version__
@@ -15,13 +15,15 @@ from fairstep.files import files_under
 from fairstep.measure.context import Context
 from fairstep.measure.meters import Meters
 from fairstep.measure.parents import Parents
-from fairstep.measure.preparation import prepared_home
+from fairstep.measure.preparation import prepared_home, prepared_reads
 from fairstep.measure.process import Placement, SkippedError
+from fairstep.measure.reads import CaseReads
 from fairstep.measure.schedule import Progress, Schedule
 from fairstep.measure.site import Site
 from fairstep.measure.trial import arm_label
 from fairstep.measure.variables import speed_variables
 from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
+from fairstep.records.reads import READS
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.task import Code, Task
 
@@ -50,9 +52,7 @@ def measure_case(
     """A workload that fails is a result like any other: the attempt is completed, and says so."""
     started, began = datetime.now(UTC), clock()
     task.check_unchanged()
-    _keep_sources(writer, "source", task)
-    for arm in (arm for arm in task.arms if arm.code and arm.name in entrants):
-        _keep_sources(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm))
+    prepared_from = prepared_reads(task) or []
     arms = [(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
     with ExitStack() as stack:
         access, prepared = Access(task.readable), prepared_home(task)
@@ -63,6 +63,12 @@ def measure_case(
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))
         schedule = Schedule(context, case, arms, parents, progress)
         method = schedule.run()
+        reads = CaseReads(task, list(sites.values()))
+    writer.append(READS, reads.record(prepared_from))
+    as_run = [reads.as_run(arm) for arm in task.arms]
+    _keep_sources(writer, "source", task, reads.modules(None))
+    for arm in (arm for arm, run in zip(task.arms, as_run, strict=True) if run.code and arm.name in entrants):
+        _keep_sources(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm), reads.modules(arm))
     task.check_unchanged()
 
     def record(name: str) -> ArmRecord:
@@ -83,7 +89,7 @@ def measure_case(
 
     writer.seal(
         Attempt(
-            case=case,
+            case=case.model_copy(update={"arms": as_run}),
             fairstep_version=__version__,
             started=started.isoformat(timespec="seconds"),
             wall_s=round(context.clock(), 3),
@@ -95,10 +101,11 @@ def measure_case(
     )
 
 
-def _keep_sources(writer: AttemptWriter, folder: str, code: Code) -> None:
-    """With the Python among its `files`. Of a compiled program, as of data, a run keeps only the digest."""
+def _keep_sources(writer: AttemptWriter, folder: str, code: Code, modules: list[Path]) -> None:
+    """With `modules`, and the Python among its `files`. Of data or a compiled program, only the digest is kept."""
     listed = (file for path in code.data for file in (path, *files_under(path)) if file.suffix == ".py")
-    sources = [*code.sources, *islice(filter(Path.is_file, listed), _MOST_LISTED_MODULES)]
+    more = islice(filter(Path.is_file, chain(modules, listed)), _MOST_LISTED_MODULES)
+    sources = list(dict.fromkeys([*code.sources, *more]))
     common = os.path.commonpath([path.parent for path in sources] or [code.folder])
     for source in (path for path in sources if path.stat().st_size <= _LARGEST_SOURCE_BYTES):
         name = source.relative_to(common).as_posix()

@@ -7,11 +7,15 @@ from pathlib import Path
 
 from fairstep.environments.launchers import Access
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, slug
+from fairstep.files import SHORT_DIGEST, digest_of, slug, write_atomically
 from fairstep.measure.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.reads import preparation_reads
 from fairstep.measure.site import Site
 from fairstep.measure.trial import SEED
+from fairstep.measure.watching import watch_request
 from fairstep.paths import cache
+from fairstep.records.reads import READS, Read, Reads
+from fairstep.suite.states import States
 from fairstep.suite.task import Task
 
 _PATIENCE_S = 24 * 3600
@@ -39,8 +43,19 @@ def preparation_marker(key: str) -> Path:
 
 
 def is_prepared(task: Task) -> bool:
-    key = preparation_key(task)
-    return key is None or (preparation_marker(key).exists() and all(path.exists() for path in task.data))
+    if (key := preparation_key(task)) is None:
+        return True
+    if not preparation_marker(key).exists() or not all(path.exists() for path in task.data):
+        return False
+    reads = prepared_reads(task)
+    return reads is not None and States(task.out).hold(reads, task)
+
+
+def prepared_reads(task: Task) -> list[Read] | None:
+    """What its `prepare` read when it last ran here. None if it has not."""
+    if task.preparation is None or not _reads_file(task).exists():
+        return None
+    return Reads.model_validate_json(_reads_file(task).read_bytes()).files
 
 
 def prepare(task: Task, placement: Placement) -> None:
@@ -61,14 +76,20 @@ def prepare(task: Task, placement: Placement) -> None:
         closing(Site(placement.launcher, access)) as site,
         closing(WorkerProcess(site, placement, task.folder)) as worker,
     ):
-        worker.send(op="prepare", seed=SEED, **call)
+        worker.send(op="prepare", seed=SEED, watch=watch_request(task, task, skip_data=False), **call)
         try:
             worker.receive(_PATIENCE_S)
         except WorkerError as error:
             raise FairstepError(f"The `prepare` of {task.name} failed.\n{error.traceback or error}") from None
+        reads = preparation_reads(task, site)
     if missing := [os.path.relpath(path, task.folder) for path in task.data if not path.exists()]:
         raise FairstepError(f"{task.name} needs {', '.join(missing)}, which its `prepare` has not made.")
+    write_atomically(_reads_file(task), Reads(files=reads).model_dump_json())
     preparation_marker(str(preparation_key(task))).touch()
+
+
+def _reads_file(task: Task) -> Path:
+    return cache("prepared", f"{preparation_key(task)}.{READS}")
 
 
 def _network_variables() -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import closing
-from pathlib import Path
 
 from fairstep.environments.launchers import Access
 from fairstep.errors import FairstepError
@@ -11,6 +10,7 @@ from fairstep.measure.preparation import prepared_home
 from fairstep.measure.process import OutOfMemoryError, Placement, WorkerError, WorkerProcess
 from fairstep.measure.site import Site
 from fairstep.measure.trial import start_request
+from fairstep.measure.watching import touched
 from fairstep.suite.task import Task
 
 _PATIENCE_S = 1800
@@ -35,10 +35,11 @@ def rehearse(task: Task, placement: Placement) -> None:
         except WorkerError as error:
             problem = f"Nothing was rented: a step of {task.name} failed here. {_WITHOUT}"
             raise FairstepError(f"{problem}\n{error.traceback or error}") from None
+        opened = {path.resolve() for how, path in touched(task, task, site).stamps if how == "read" and path.is_file()}
     if reply["loss"] and None in reply["loss"]:
         raise FairstepError(f"Nothing was rented: the first loss of {task.name} is not finite.")
     # What `prepare` has made here, it will make there.
-    unsent = [] if task.preparation else [path for path in map(Path, reply["opened"]) if task.is_undeclared(path)]
+    unsent = [] if task.preparation else sorted(filter(task.is_unsent, opened))
     if unsent:
         names = ", ".join(os.path.relpath(path, task.folder) for path in unsent[:5])
         raise FairstepError(f"Nothing was rented: {task.name} reads {names}, which is sent only if `files` lists it.")

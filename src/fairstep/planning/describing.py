@@ -6,6 +6,7 @@ from fairstep.environments.locks import kept_name
 from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests, write_atomically
 from fairstep.paths import PACKAGE, asset
+from fairstep.planning.origins import claim_run
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, HostFacts
@@ -18,6 +19,7 @@ def describe(plan: Plan) -> None:
         plan = plan.on(_as_measured(plan))
     scrubber = plan.scrubber()
     mark_report_stale(plan.run)
+    claim_run(plan.run, plan.suite_file, plan.origin)
     write_atomically(plan.run / "suite.yaml", scrubber.text(plan.suite_text))
     for lock in plan.locks.values():
         lock.write(plan.run / "locks" / kept_name(lock.spec_digest, lock.platform))

@@ -10,6 +10,7 @@ from fairstep.measure.preparation import is_prepared, preparation_key
 from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
+from fairstep.planning.origins import Origin
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
 from fairstep.records.scrub import Scrubber
@@ -64,7 +65,8 @@ class Plan(Record):
     base: Path
     out: Path
     run: Path
-    suite_folder: Path
+    suite_file: Path
+    origin: Origin
     suite_text: str
     runtime: str
     destination: Destination
@@ -97,6 +99,10 @@ class Plan(Record):
             cases[key] = planned.model_copy(update={"skipped": skipped, "probes": keys})
         software = {name: used for name, used in self.software.items() if any(p.env == name for p in probes.values())}
         return self.model_copy(update={"host": host, "probes": probes, "cases": cases, "software": software})
+
+    @property
+    def suite_folder(self) -> Path:
+        return self.suite_file.parent
 
     @property
     def uses_gpu(self) -> bool:

@@ -24,8 +24,10 @@ from fairstep.measure.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning import again
 from fairstep.planning.destination import Destination, find_destination
-from fairstep.planning.plan import Errands, Plan, PlannedCase, key_of
+from fairstep.planning.origins import find_run, origin_of
+from fairstep.planning.plan import Errands, Plan, PlannedCase
 from fairstep.planning.request import Request
+from fairstep.planning.reuse import Reuse
 from fairstep.planning.sources import Source, find_source, host_python_lacks, pinned
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
@@ -44,11 +46,12 @@ def make_plan(request: Request) -> Plan:
     path = find_suite(request.suite, request.base)
     suite, file = load_suite(path)
     suite = _overridden(suite, request)
-    tasks = expand(suite, file)
+    out = request.out_folder()
+    tasks = [task.model_copy(update={"out": out}) for task in expand(suite, file)]
     sources = _sources(suite, file)
     destination = find_destination(request, suite, file)
-    out = request.out_folder()
-    run = out / request.host / (path.stem.strip(".") or "suite")
+    origin = origin_of(path, request.base, out, tasks)
+    run = find_run(out / request.host, path, origin, request.base)
     _check_folders(run, tasks)
     _check_own_arms(suite, file, request.host)
     host = host_facts() if destination.kind == "here" else None
@@ -62,12 +65,13 @@ def make_plan(request: Request) -> Plan:
     code_digest = _code_digest(suite.runtime)
     software: dict[str, Software] = {}
     cases, unfinished = {}, again.unfinished(run)
+    reuse = Reuse(run, out, tasks if destination.is_remote else None, is_job=request.purpose == "job")
     for task in tasks:
         skipped = {arm.name: reason for arm in task.arms if (reason := _skip_reason(arm, task, destination, host))}
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
-        case = _case(suite, task, setting)
+        case = _case(suite, task, setting, reuse)
         errands = None
         if running and _has_errands(task, destination):
             arm = _errand_arm(task, running) if destination.is_remote else running[0]
@@ -87,7 +91,8 @@ def make_plan(request: Request) -> Plan:
         base=request.base,
         out=out,
         run=run,
-        suite_folder=path.parent,
+        suite_file=path,
+        origin=origin,
         suite_text=_without_addresses(file.text, suite),
         runtime=suite.runtime,
         destination=destination,
@@ -170,7 +175,7 @@ def _code_digest(runtime: str) -> str:
     return digest_of([runtime, recipe_digest(), folders, [file_digest(PACKAGE / name) for name in names]])
 
 
-def _case(suite: Suite, task: Task, setting: object) -> Case:
+def _case(suite: Suite, task: Task, setting: object, reuse: Reuse) -> Case:
     case = Case(
         key="",
         workload=task.name,
@@ -183,7 +188,7 @@ def _case(suite: Suite, task: Task, setting: object) -> Case:
         task=task.task,
         trace=suite.trace,
     )
-    return case.model_copy(update={"key": key_of(task.name, [case.model_dump(), setting])})
+    return case.model_copy(update={"key": reuse.key(task, [case.model_dump(), setting])})
 
 
 def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:

@@ -11,6 +11,7 @@ from fairstep.records.folder import UNREADABLE, RunFolder, why, without_clutter
 from fairstep.records.imported import STEPS, Imported, Process
 from fairstep.records.model import ATTEMPT, TELEMETRY, Attempt, Block, Case, Event, Manifest, Opened, Sample, Sealed
 from fairstep.records.plausible import check_blocks, checked
+from fairstep.records.reads import READS, Reads
 from fairstep.records.run import CaseLog, Trial
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
@@ -69,6 +70,8 @@ def _read_file(run: RunFolder, log: CaseLog, name: str, checksum: str) -> None:
         log.trials = _imported_trials(log.imported, name, lines())
     elif log.attempt and name == f"{log.folder}/{TELEMETRY}":
         log.telemetry = [checked(Sample.model_validate_json(line)) for line in lines()]
+    elif log.attempt and name == f"{log.folder}/{READS}":
+        log.reads = Reads.model_validate_json(run.read(name, checksum, log.damage))
     elif log.attempt and name.startswith(f"{log.folder}/trials/") and name.endswith(".jsonl"):
         log.trials.append(_trial(name, lines()))
     else:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from fairstep.records.model import ATTEMPT, MANIFEST
 
+ORIGIN = "origin.json"
 _OPENING_BYTES = 200
+_REPORT = re.compile(r"report\.(html|pdf)|summary\.(json|csv|md)|figures|microbench|\.logs|fairstep-\w{4}-\d+-\w+")
 
 
 def case_folder(run: Path, key: str) -> Path:
@@ -36,6 +38,13 @@ def new_attempt(case: Path) -> Path:
 def is_key(name: str) -> bool:
     """Whether it can name a folder within a run."""
     return bool(re.fullmatch(r"[\w-]{1,200}", name, re.ASCII))
+
+
+def is_output(entry: Path) -> bool:
+    """Whether this entry of an output folder is Fairstep's: a part of the report, or a host's runs."""
+    return bool(_REPORT.fullmatch(entry.name)) or any(
+        any(entry.glob(f"*/{name}")) for name in (ORIGIN, "cases/*/attempt-*")
+    )
 
 
 def find_runs(folder: Path, broken_too: bool = False) -> list[Path]:

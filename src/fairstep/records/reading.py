@@ -11,6 +11,7 @@ from fairstep.errors import InputError
 from fairstep.records import layout
 from fairstep.records.attempts import read_case
 from fairstep.records.folder import UNREADABLE, RunFolder, changed, why, without_clutter
+from fairstep.records.matching import part_by_reads
 from fairstep.records.model import ATTEMPT, FORMAT, MANIFEST, OWN_CHECKSUM, Manifest, own_checksum
 from fairstep.records.plausible import checked, require_distinct
 from fairstep.records.run import CaseLog, Run, UnusedAttempt
@@ -27,6 +28,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
     if not runs:
         raise InputError("\n".join(refused))
     _keep_apart(runs)
+    part_by_reads(runs)
     return runs, refused
 
 

@@ -25,6 +25,7 @@ from fairstep.records.model import (
     Sample,
     Soak,
 )
+from fairstep.records.reads import Reads
 
 
 @dataclass(eq=False)
@@ -110,6 +111,9 @@ class CaseLog:
     """It has this in place of an `attempt`, if another tool measured it."""
     trials: list[Trial] = field(default_factory=list)
     telemetry: list[Sample] = field(default_factory=list)
+    reads: Reads | None = None
+    read_otherwise: dict[str, list[str]] = field(default_factory=dict)
+    """By run, the files in which a case that would be of the same workload read other contents."""
     damage: list[str] = field(default_factory=list)
     """One sentence for each file that is missing, changed or unreadable."""
     unchecked: list[str] = field(default_factory=list)

@@ -1,11 +1,12 @@
 """A remote host's copy of the user's files. It repeats their whole paths, so that relative ones still hold."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fairstep.digests import data_digest
-from fairstep.files import files_under
+from fairstep.files import files_under, write_atomically
 from fairstep.paths import PACKAGE
 from fairstep.planning.plan import Errands, Plan, PlannedCase
 
@@ -29,7 +30,15 @@ def folders_to_send(plan: Plan) -> list[str]:
 
 
 def outdated(root: Path, digests: Mapping[str, str], folders: list[str]) -> list[str]:
-    """The files that `root` lacks, or has otherwise. Its `folders` are rid of those that the sender has deleted."""
+    """The files that `root` lacks, or has otherwise. Its `folders` are rid of those that the sender has deleted.
+
+    So is all of it of those that were sent last time and are not now, which a trial would read as they were then.
+    """
+    sent = root.with_name(f"{root.name}.json")
+    for name in set(json.loads(sent.read_bytes())) - digests.keys() if sent.exists() else ():
+        if (root / name).is_file():
+            (root / name).unlink()
+    write_atomically(sent, json.dumps(list(digests)))
     for folder in folders:
         (root / folder).mkdir(parents=True, exist_ok=True)
         for path in [path for path in (root / folder).rglob("*") if not path.is_dir()]:

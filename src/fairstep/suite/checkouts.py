@@ -17,7 +17,7 @@ from fairstep.files import SHORT_DIGEST, digest_of, files_under
 from fairstep.paths import cache
 
 _GIT = "git:"
-_CODE = (".py", ".pyc", ".so")
+CODE_SUFFIXES = (".py", ".pyc", ".so")
 _SUBMODULE = "160000"
 
 
@@ -110,7 +110,7 @@ def _lacking(checkout: Checkout, path: Path) -> Iterator[Path]:
     """The files and whole folders at or below `path` that are to be borrowed."""
     if (place := checkout.place_of(path)).resolve() == path.resolve() or path.name == "__pycache__":
         return
-    if not place.exists() and not any(file.suffix in _CODE for file in (path, *files_under(path))):
+    if not place.exists() and not any(file.suffix in CODE_SUFFIXES for file in (path, *files_under(path))):
         yield path
     elif path.is_dir() and not place.is_file():
         for entry in path.iterdir():

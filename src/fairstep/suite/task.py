@@ -27,12 +27,18 @@ class Code(Record):
     file: Path | None
     """None if the workload is known only to its arms' commands."""
     sources: list[Path]
+    """Those that its text names. They are sent to other hosts, and may be fewer or more than the trials read."""
     data: list[Path] = []
     """The workload's `files`, and those that parameters name, with no link followed."""
     linked: list[Path] = []
     """Where links among them lead."""
     copied_from: Path | None = None
     """The folder that an arm's `source` names."""
+    origin: Path | None = None
+    root: Path | None = None
+    """For a `source`: the user's folder that it stands for, and the copy of that."""
+    other_listed: str | None = None
+    """For a `source`: a digest of its `files` and its C++, if they are not as the present ones."""
     search_path: list[Path] = []
     """The user's folders on the arms' PYTHONPATH."""
     stamp: str | None = None
@@ -40,6 +46,18 @@ class Code(Record):
 
     def stamped(self) -> Self:
         return self.model_copy(update={"stamp": stamp_of([*self.sources, *self.data])})
+
+    def copy_of(self, path: Path) -> Path:
+        """Where a `source` has this file of the user's."""
+        if self.origin and self.root and path.is_relative_to(self.origin):
+            return self.root / path.relative_to(self.origin)
+        return path
+
+    def original_of(self, path: Path) -> Path:
+        for copy in filter(None, [self.root, self.copied_from]):
+            if self.origin and path.is_relative_to(copy):
+                return self.origin / path.relative_to(copy)
+        return path
 
     @property
     def folders(self) -> list[Path]:
@@ -63,14 +81,20 @@ class Task(Code):
     preparation: Preparation | None = None
     variants: dict[str, Code] = {}
     """For each arm with a `source` or a `command`."""
+    out: Path | None = None
+    """The output folder."""
 
     def check_unchanged(self) -> None:
         """The case is named by the files that were planned. Others must not be stored under that name."""
-        if any(code.stamp and code.stamp != code.stamped().stamp for code in self._codes):
-            raise FairstepError(
-                f"The files of {self.name} changed after this run began, so it stops. Run the same command again. "
-                "If the workload itself writes among its `files`, have it use $TMPDIR."
-            )
+        if any(code.stamp and code.stamp != code.stamped().stamp for code in self.codes):
+            raise self.edited()
+
+    def edited(self, name: str | None = None) -> FairstepError:
+        files = f"{name}, which {self.name} reads," if name else f"The files of {self.name}"
+        return FairstepError(
+            f"{files} changed after this run began, so it stops. Run the same command again. "
+            "If the workload itself writes among its `files`, have it use $TMPDIR."
+        )
 
     def code_of(self, arm: Arm) -> Code:
         return self.variants.get(arm.name, self)
@@ -78,25 +102,34 @@ class Task(Code):
     @property
     def all_sources(self) -> list[Path]:
         of_preparation = self.preparation.sources if self.preparation else []
-        return [*(path for code in self._codes for path in code.sources), *of_preparation]
+        return [*(path for code in self.codes for path in code.sources), *of_preparation]
 
     @property
     def all_data(self) -> list[Path]:
-        return list(dict.fromkeys(path for code in self._codes for path in code.data))
+        return list(dict.fromkeys(path for code in self.codes for path in code.data))
+
+    @property
+    def declared(self) -> list[Path]:
+        """The data whose digests name the case, by every way that leads to it."""
+        return [*self.all_data, *(path.resolve() for path in self.all_data)]
+
+    @property
+    def named_paths(self) -> list[Path]:
+        return [path for places in self.paths.values() for path in places.values()]
 
     @property
     def readable(self) -> list[Path]:
         """What a container has to be given."""
         folders = [*self._folders, *([self.preparation.file.parent] if self.preparation else [])]
-        named = (*self.all_data, *self.all_sources)
+        search_path = [folder for code in self.codes for folder in code.search_path if folder.name]
+        named = (*self.all_data, *self.all_sources, *search_path)
         apart = [path for path in named if path.exists() and not any(map(path.is_relative_to, folders))]
         return list(dict.fromkeys([*folders, *apart, *self._linked]))
 
-    def is_undeclared(self, path: Path) -> bool:
-        """Whether `path`, which holds no link, is a file of the user's that no digest covers."""
-        declared = (*self.all_sources, *self.all_data, *self._linked)
-        is_declared = any(path.is_relative_to(one.resolve()) for one in declared) or "__pycache__" in path.parts
-        return any(map(path.is_relative_to, self._folders)) and not is_declared
+    def is_unsent(self, path: Path) -> bool:
+        """Whether `path`, which holds no link, is a file of the user's that a remote host would lack."""
+        is_sent = any(path.is_relative_to(one.resolve()) for one in (*self.all_sources, *self.all_data, *self._linked))
+        return any(map(path.is_relative_to, self._folders)) and not is_sent
 
     def arguments(self, params: Params) -> dict[str, object]:
         """`params` and `paths`, as a worker is sent them."""
@@ -104,13 +137,13 @@ class Task(Code):
         return {"params": params | paths, "paths": list(paths)}
 
     @property
-    def _codes(self) -> list[Code]:
+    def codes(self) -> list[Code]:
         return [self, *self.variants.values()]
 
     @property
     def _folders(self) -> list[Path]:
-        return [folder for code in self._codes for folder in code.folders]
+        return [folder for code in self.codes for folder in code.folders]
 
     @property
     def _linked(self) -> list[Path]:
-        return [path for code in self._codes for path in code.linked]
+        return [path for code in self.codes for path in code.linked]

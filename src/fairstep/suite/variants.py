@@ -35,7 +35,10 @@ def from_source(own: Code, source: str, command: Sequence[str]) -> tuple[Code, s
     data = [checkout.place_of(path) for path in own.data]
     search_path = [str(checkout.place_of(path)) for path in own.search_path]
     code = own_code(checkout.place_of(own.folder), own.file and checkout.place_of(own.file), data, search_path)
-    return code.model_copy(update={"copied_from": checkout.folder}), checkout.commit
+    places = {"copied_from": checkout.folder, "origin": checkout.origin, "root": checkout.root}
+    listed = _listed_digest(code)
+    other_listed = None if listed == _listed_digest(own) else listed
+    return code.model_copy(update=places | {"other_listed": other_listed}), checkout.commit
 
 
 def with_command(code: Code, command: Sequence[str]) -> Code:
@@ -56,6 +59,13 @@ def with_command(code: Code, command: Sequence[str]) -> Code:
 def code_digest(code: Code) -> str:
     """By content alone, so that a commit which changes nothing here is the same code."""
     return digest_of([content_digest(path) for path in (*code.sources, *code.data)])
+
+
+def _listed_digest(code: Code) -> str:
+    """Of what native code may read unseen."""
+    return digest_of(
+        [content_digest(path) for path in (*code.sources, *code.data) if path in code.data or path.suffix != ".py"]
+    )
 
 
 def _named_files(code: Code, command: Sequence[str]) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fairstep.worker.opened import look_at_held_files
 from fairstep.worker.portable import PortableRandomness
 from fairstep.workload import Kernel, Workload
 
@@ -23,6 +24,7 @@ def load(
         build = getattr(_import(Path(file)), function)
         _seed(seed)
         built = build(**_arguments(params, paths))
+    look_at_held_files()
     if not isinstance(built, Workload | Kernel):
         raise TypeError(f"{function}() must return a fairstep.Workload, not {type(built).__name__}")
     return built

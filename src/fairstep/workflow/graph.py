@@ -18,9 +18,11 @@ from fairstep.paths import cache
 from fairstep.planning import again
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import manifest_marker
+from fairstep.planning.origins import claim_run, find_run
 from fairstep.planning.plan import PlannedCase
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, request_from_snakemake
+from fairstep.planning.reuse import note_chosen
 from fairstep.remote import renting
 from fairstep.workflow import lifeline
 from fairstep.workflow.announcement import announce
@@ -80,6 +82,8 @@ class Graph:
         self._due = self.plan.due()
         cases = [self.case.replace("{case}", key) for key in self._due]
         preparations = [self.prepared.replace("{preparation}", key) for key in self.plan.preparations()]
+        if self._request.purpose == "run":
+            note_chosen(self.plan.run, self.plan.cases)
         if self._request.purpose != "job":
             for marker in (*cases, *preparations, self.rehearsed, self.collected):
                 Path(marker).unlink(missing_ok=True)
@@ -160,8 +164,14 @@ def _claimed(request: Request) -> Graph:
     """Two invocations for one run would delete each other's markers."""
     lifeline.watch()
     graph = Graph(request)
-    if hold_until_exit(graph.plan.run / ".state/run.lock", "Another invocation is measuring this suite."):
+    while True:
+        run = graph.plan.run
+        waited = hold_until_exit(run / ".state/run.lock", "Another invocation is measuring this suite.")
+        # Meanwhile another suite of the same name may have taken the folder.
+        if not waited and run == find_run(run.parent, graph.plan.suite_file, graph.plan.origin, request.base):
+            break
         graph = Graph(request)
+    claim_run(run, graph.plan.suite_file, graph.plan.origin)
     if request.again:
         again.begin(graph.plan.run, {key: planned.superseded for key, planned in graph.plan.cases.items()})
     return graph

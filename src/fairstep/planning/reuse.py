@@ -1,0 +1,64 @@
+"""Chooses each case's folder: one whose stored result still stands, or else a new one.
+
+What the trials will read is not known before they run, so it cannot be in the folder's name. A case therefore has a
+row of folders, one for each state of those files that has been measured.
+"""
+
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fairstep.files import write_atomically
+from fairstep.planning.plan import key_of
+from fairstep.records import layout
+from fairstep.records.reads import READS, Read, Reads
+from fairstep.suite.states import States, place_of
+from fairstep.suite.task import Task
+
+
+class Reuse:
+    def __init__(self, run: Path, out: Path, sent: Sequence[Task] | None, is_job: bool) -> None:
+        """`sent` has the suite's tasks, if they are measured on a remote host. A job keeps to its invocation's keys."""
+        self._run, self._states = run, States(out)
+        self._sent = None if sent is None else {path for task in sent for path in (*task.all_sources, *task.all_data)}
+        self._chosen = _chosen(run) if is_job else set()
+
+    def key(self, task: Task, identity: object) -> str:
+        for number in itertools.count():
+            key = key_of(task.name, [identity, number])
+            newest = layout.newest_complete(layout.case_folder(self._run, key))
+            if key in self._chosen or newest is None or (not self._chosen and self._stands(newest, task)):
+                break
+        return key
+
+    def _stands(self, attempt: Path, task: Task) -> bool:
+        try:
+            reads = Reads.model_validate_json((attempt / READS).read_bytes())
+        except (OSError, ValueError):
+            return False
+        if reads.unsettled or reads.left_out:
+            return False
+        return self._states.hold((read for read in reads.files if self._is_from_here(read, task)), task)
+
+    def _is_from_here(self, read: Read, task: Task) -> bool:
+        """A remote host has only what it was sent, perhaps for another case, and what was made there."""
+        if self._sent is None:
+            return True
+        if read.how not in ("read", "looked") or read.state is None or read.made or read.path.startswith(("/", "~")):
+            return False
+        path = place_of(read, task)
+        return not self._sent.isdisjoint([path, *path.parents])
+
+
+def note_chosen(run: Path, keys: Iterable[str]) -> None:
+    """For the jobs of this invocation. A cluster's node may see other files than its login node does."""
+    write_atomically(_note(run), json.dumps(list(keys)))
+
+
+def _chosen(run: Path) -> set[str]:
+    return set(json.loads(_note(run).read_bytes())) if _note(run).exists() else set()
+
+
+def _note(run: Path) -> Path:
+    return run / ".state" / "cases.json"
