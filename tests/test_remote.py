@@ -167,6 +167,14 @@ def test_the_mirror_asks_for_what_differs_and_forgets_what_was_deleted(write, tm
     assert (deleted.exists(), prepared.exists()) == (False, True)
 
 
+def test_the_mirror_drops_a_file_that_is_no_longer_sent(write, tmp_path):
+    module = write("files/helper.py", "")
+    mirror.outdated(tmp_path / "files", {"helper.py": mirror.data_digest(module)}, [])
+    assert module.exists()
+    mirror.outdated(tmp_path / "files", {}, [])
+    assert not module.exists()
+
+
 def test_half_a_bundle_is_never_used_and_a_folders_name_stays_text(write, tmp_path):
     def run(script, given=b""):
         return subprocess.run(script, shell=True, input=given, capture_output=True, env=os.environ | {"HOME": tmp_path})

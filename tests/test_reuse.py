@@ -23,7 +23,7 @@ from fairstep import limits
 from fairstep.errors import FairstepError
 from fairstep.measure.reads import CaseReads
 from fairstep.measure.watching import watch_request
-from fairstep.paths import PACKAGE
+from fairstep.paths import PACKAGE, cache
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 from fairstep.planning.reuse import note_chosen
@@ -161,6 +161,10 @@ def test_a_file_outside_the_folder_counts_unless_a_container_hid_it(project, wri
     assert project.is_due()
     project.runtime = "apptainer"
     assert project.measure(f"os.path.exists('{outside}')").files == []
+
+
+def test_the_way_to_fairstep_and_its_cache_is_not_stored(project):
+    assert project.measure(f"Path('{PACKAGE}').resolve(); Path('{cache()}').resolve()").files == []
 
 
 def test_a_link_that_is_pointed_elsewhere_is_a_change(project):

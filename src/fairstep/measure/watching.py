@@ -69,10 +69,10 @@ class _View:
         self._is_contained = is_contained(site)
         copies = [code.root for code in task.variants.values() if code.root and not self._is_contained]
         self._own = {*task.readable, *copies}
-        self._above = {above for folder in self._own for above in folder.parents} | {task.folder}
         others = [*map(Path, _SYSTEM + _INSTALLED), cache(), PACKAGE, site.scratch]
         if (prefix := site.launcher.python.parent.parent) not in self._own:
             others += [prefix / name for name in _OF_A_PYTHON]
+        self._above = {above for folder in (*self._own, *others) for above in folder.parents} | {task.folder}
         self._is_users = dict.fromkeys(others, False) | dict.fromkeys([*self._own, Path("/dev/shm")], True)
 
     def shows(self, path: Path) -> bool:
