@@ -22,6 +22,8 @@ IMPORT_ARMS = 1_000
 
 RUN_CASES = 10_000
 CASE_ARMS = 1_000
+READ_FILES = 50_000
+"""That a case reads, and that its suite does not list."""
 RECORD_BYTES = 256_000_000
 """Of a file in a run that is parsed, and not only checked against its checksum."""
 ATTEMPT_BYTES = 4_000_000_000

@@ -67,6 +67,7 @@ class WorkerProcess:
             return
         python = site.launcher.python
         variables = trial_variables(python, site.library, self.home, placement.threads, placement.cpus)
+        variables["FAIRSTEP_SCRATCH"] = str(site.scratch)
         variables |= device_variables(placement.device, site.launcher.driver_folder)
         for name, of_image in site.launcher.search_paths:
             variables[name] = ":".join(filter(None, [variables.get(name), of_image]))

@@ -14,6 +14,7 @@ from fairstep.measure.context import Context
 from fairstep.measure.parents import Parent
 from fairstep.measure.process import Placement, WorkerError, WorkerProcess
 from fairstep.measure.replies import check_steps, reading_reply
+from fairstep.measure.watching import watch_request
 from fairstep.records.model import (
     Arm,
     Block,
@@ -36,7 +37,6 @@ from fairstep.suite.task import Code, Task
 SEED = 0
 CHECK_ROUND = 0
 _SERIES = ("step_ns", "loss", "items")
-_NAMED_FILES = 10
 _WRITE_EVERY_S = 1.0
 _GROWING: tuple[Phase, ...] = ("check", "twin", "first", "warmup", "train")
 _MAY_COMPILE: tuple[Phase, ...] = ("check", "twin", "first", "train")
@@ -52,6 +52,7 @@ def start_request(task: Task, code: Code, own_params: Params, portable: bool = F
         **task.arguments(task.params | own_params),
         "seed": SEED,
         "portable": portable,
+        "watch": watch_request(task, code),
     }
 
 
@@ -82,7 +83,6 @@ class LiveTrial:
         self._unwritten: list[Event] = []
         self._written_s = 0.0
         self._context = context
-        self._undeclared: set[Path] = set()
         self._label = arm_label(task, arm)
         self._is_native = arm.mode == "native" and not twin
         self._name = f"trials/round-{round_number:03d}-{self._label}{'-twin' * twin}"
@@ -135,7 +135,6 @@ class LiveTrial:
             with reading_reply("run"):
                 if self._is_native:
                     check_steps(reply, len(phases), reply["waited_s"], is_warm=bool(self.log.blocks))
-                self._undeclared.update(filter(self._context.task.is_undeclared, map(Path, reply.get("opened", []))))
                 self._update_closing(reply.get("state", {}))
                 compiled_in = set(reply.get("compiled_in", []))
                 if not compiled_in or phases[0] in _MAY_COMPILE:
@@ -186,10 +185,9 @@ class LiveTrial:
         if self.log.closed:
             return
         self._holding.close()
-        undeclared = sorted(map(str, self._undeclared))[:_NAMED_FILES]
         if printed := self._worker.close():
             self._context.writer.keep_text(f"{self._name}.output.txt", printed)
-        self.note(Closed(error=error, undeclared_files=undeclared, **self._closing))
+        self.note(Closed(error=error, **self._closing))
 
     def note(self, event: Event) -> None:
         """Blocks are written in batches, since every pause between two of them costs precision."""

@@ -12,10 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from fairstep.worker import memory, parent
+from fairstep.worker import memory, opened, parent
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.handover import Handover
-from fairstep.worker.opened import OpenedFiles
 from fairstep.worker.setup import Setup, UnsupportedError
 
 if TYPE_CHECKING:
@@ -29,9 +28,10 @@ class Session:
     def __init__(self) -> None:
         self.runner: Runner | Handover | None = None
         self._affinity = Affinity()
-        self._opened: OpenedFiles | None = None
 
-    def answer(self, op: str, room_bytes: int | None = None, **arguments: Any) -> Message:
+    def answer(self, op: str, room_bytes: int | None = None, watch: Message | None = None, **arguments: Any) -> Message:
+        if watch:
+            opened.watch(**watch)
         if room_bytes is not None:
             memory.limit_growth(room_bytes)
         own: dict[str, Callable[..., Message]] = {
@@ -46,7 +46,7 @@ class Session:
             raise RuntimeError(f"'{op}' is not a request, or came before 'start'")
         # An empty reply says that this kind of runner has no such thing.
         reply: Message = getattr(self.runner, op)(**arguments) if hasattr(self.runner, op) else {}
-        return reply | {"opened": self._opened.take()} if op == "run" and self._opened else reply
+        return reply
 
     def _probe(self, **arguments: Any) -> Message:
         from fairstep.worker.probe import probe
@@ -74,7 +74,6 @@ class Session:
         from fairstep.worker.starting import start
 
         imported = time.perf_counter()
-        self._opened = OpenedFiles() if arguments["portable"] else None
         self.runner = start(self._affinity, Setup(**setup or {}), **arguments)
         return self.runner.describe() | {"import_s": imported - began, "build_s": time.perf_counter() - imported}
 
