@@ -20,6 +20,7 @@ from test_own_models import git
 from workflows import fairstep_run, summary_of, without_snakemake
 
 from fairstep import limits
+from fairstep.digests import data_digest
 from fairstep.errors import FairstepError
 from fairstep.measure.reads import CaseReads
 from fairstep.measure.watching import watch_request
@@ -112,6 +113,16 @@ def project(tmp_path):
 @pytest.fixture
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FAIRSTEP_CACHE", str(tmp_path / "cache"))
+
+
+def test_a_credential_in_a_file_that_was_read_cannot_be_guessed_from_its_digest(project, own_cache):
+    project.put("config.json", '{"password": "hunter2hunter2"}')
+    (read,) = project.measure("open('config.json').read()").files
+    assert data_digest(project.folder / "config.json") not in read.state
+    assert not project.is_due()
+    project.put("config.json", '{"password": "hunter3hunter3"}')
+    assert project.is_due()
+    assert project.measure("open('config.json').read()").contents() == Reads(files=[read]).contents()
 
 
 CHANGES = {

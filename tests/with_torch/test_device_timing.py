@@ -1,5 +1,6 @@
 """The timing logic, on a device whose work ends after the call that queued it."""
 
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
@@ -108,6 +109,22 @@ def test_items_are_counted_without_reading_the_device_and_a_short_batch_as_short
 @pytest.mark.parametrize(("free_bytes", "resident"), [(4 * 51 * 17 * 4, True), (4 * 51 * 17 * 4 - 1, False)])
 def test_data_stays_on_the_device_if_it_fits_in_a_quarter_of_free_memory(free_bytes, resident):
     assert started(toy(), SimulatedDevice(free_bytes)).describe()["data_on_device"] is resident
+
+
+@dataclass(frozen=True)
+class Rows:
+    names: list
+    x: torch.Tensor
+    more: dict
+
+
+def test_a_dataclass_keeps_its_shape_and_all_its_tensors_are_sent(device, monkeypatch):
+    monkeypatch.setattr(device, "send", torch.Tensor.double)
+    rows, seen = Rows(["a", "b"], torch.randn(2, 16), {"y": torch.randn(2, 1)}), []
+    workload = toy(batches=[rows], items=2, loss=lambda model, batch: seen.append(batch) or model(batch.x.float()).sum())
+    started(workload, device, data_on_device=False).run(1)
+    assert (seen[0].names, seen[0].x.dtype, seen[0].more["y"].dtype) == (["a", "b"], torch.float64, torch.float64)
+    assert rows.x.dtype == torch.float32
 
 
 def test_a_loader_is_never_replaced_by_a_copy_of_its_first_epoch(device):

@@ -39,7 +39,8 @@ class Reuse:
             return False
         if reads.unsettled or reads.left_out:
             return False
-        return self._states.hold((read for read in reads.files if self._is_from_here(read, task)), task)
+        ours = (read for read in reads.files if self._is_from_here(read, task))
+        return self._states.hold(ours, task, sealed_here=self._sent is None)
 
     def _is_from_here(self, read: Read, task: Task) -> bool:
         """A remote host has only what it was sent, perhaps for another case, and what was made there."""

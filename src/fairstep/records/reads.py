@@ -7,6 +7,7 @@ from pydantic import Field
 from fairstep.records.model import Record
 
 READS = "reads.json"
+SEAL = "+"
 How = Literal["read", "looked", "listed", "imported"]
 
 
@@ -36,4 +37,9 @@ class Reads(Record):
     def contents(self) -> dict[str, str | None]:
         """Of the files that any host would find under the same name."""
         opened = (read for read in self.files if read.how in ("read", "looked") and not read.arm and not read.made)
-        return {read.path: read.state for read in opened if not read.path.startswith(("/", "~"))}
+        return {read.path: unsealed(read.state) for read in opened if not read.path.startswith(("/", "~"))}
+
+
+def unsealed(state: str | None) -> str | None:
+    """A file with a credential has two digests: of the rest of its text, and of all of it under one machine's key."""
+    return state and state.partition(SEAL)[0]

@@ -9,7 +9,9 @@ from pathlib import Path
 from fairstep.digests import data_digest
 from fairstep.files import digest_of, is_clutter
 from fairstep.records import layout
-from fairstep.records.reads import How, Read
+from fairstep.records.credentials import credentials_in_file
+from fairstep.records.reads import SEAL, How, Read, unsealed
+from fairstep.records.seals import public_digest, sealed_digest
 from fairstep.suite.task import Task
 
 _MODULE_ENDING = re.compile(r"(\.pyc?|(\.[\w-]+)?\.so)?")
@@ -41,8 +43,10 @@ class States:
         self._names = functools.cache(self._listing)
         self._is_ours = functools.cache(layout.is_output)
 
-    def hold(self, reads: Iterable[Read], task: Task) -> bool:
-        return all(self.of(read.how, place_of(read, task)) == read.state for read in reads)
+    def hold(self, reads: Iterable[Read], task: Task, sealed_here: bool = True) -> bool:
+        """Another machine's seal cannot be checked."""
+        pairs = ((self.of(read.how, place_of(read, task)), read.state) for read in reads)
+        return all(now == then if sealed_here else unsealed(now) == unsealed(then) for now, then in pairs)
 
     def is_output(self, path: Path) -> bool:
         if self._out is None or path == self._out or not path.is_relative_to(self._out):
@@ -56,7 +60,7 @@ class States:
             if how == "listed":
                 return digest_of(self._names(path)) if path.is_dir() else None
             if path.is_file():
-                return data_digest(path)
+                return _content(path)
             return "not a file" if path.exists() else None
         except (OSError, ValueError):
             return "unreadable"
@@ -76,3 +80,9 @@ class States:
         entries = (entry for entry in folder.iterdir() if entry != self._out and not self.is_output(entry))
         passing = ("__pycache__", ".snakemake")
         return sorted(entry.name for entry in entries if entry.name not in passing and not is_clutter(entry.name))
+
+
+def _content(file: Path) -> str:
+    if credentials_in_file(file):
+        return public_digest(file) + SEAL + sealed_digest(file)
+    return data_digest(file)
