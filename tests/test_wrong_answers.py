@@ -32,7 +32,7 @@ class Outcome:
         return found
 
     def changes(self, arm):
-        return " ".join(self.rows[arm]["changes"])
+        return " ".join(change["text"] for change in self.rows[arm]["changes"])
 
     def complaints(self):
         raised = (f for f in self.results.findings if f.judgement.outcome in ("warn", "fail"))
