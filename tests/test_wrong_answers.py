@@ -128,7 +128,8 @@ from fairstep import Workload
 
 def build():
     loss = lambda model, x: model(x).square().mean()
-    return Workload(torch.nn.Linear(256, 256), [torch.randn(128, 256)], loss, lambda m: torch.optim.SGD(m.parameters()), 128)
+    sgd = lambda model: torch.optim.SGD(model.parameters())
+    return Workload(torch.nn.Linear(256, 256), [torch.randn(128, 256)], loss, sgd, 128)
 """
 COMMITS = {
     "out_of_memory": (SOUND, SOUND.replace("    loss =", "    torch.empty(2**45)\n    loss =")),

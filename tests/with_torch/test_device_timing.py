@@ -121,7 +121,9 @@ class Rows:
 def test_a_dataclass_keeps_its_shape_and_all_its_tensors_are_sent(device, monkeypatch):
     monkeypatch.setattr(device, "send", torch.Tensor.double)
     rows, seen = Rows(["a", "b"], torch.randn(2, 16), {"y": torch.randn(2, 1)}), []
-    workload = toy(batches=[rows], items=2, loss=lambda model, batch: seen.append(batch) or model(batch.x.float()).sum())
+    workload = toy(
+        batches=[rows], items=2, loss=lambda model, batch: seen.append(batch) or model(batch.x.float()).sum()
+    )
     started(workload, device, data_on_device=False).run(1)
     assert (seen[0].names, seen[0].x.dtype, seen[0].more["y"].dtype) == (["a", "b"], torch.float64, torch.float64)
     assert rows.x.dtype == torch.float32

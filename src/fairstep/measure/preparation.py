@@ -15,8 +15,8 @@ from fairstep.measure.trial import SEED
 from fairstep.measure.watching import watch_request
 from fairstep.paths import cache
 from fairstep.records.credentials import credentials_in
-from fairstep.records.seals import sealed
 from fairstep.records.reads import READS, Read, Reads
+from fairstep.records.seals import sealed
 from fairstep.suite.states import States
 from fairstep.suite.task import Task
 

@@ -26,7 +26,9 @@ class AttemptWriter:
     def keep_text(self, name: str, text: str) -> None:
         """With one kind of line end, since a mixture could not be checked once git had converted it."""
         with writing(self.folder):
-            self._path(name).write_text(re.sub(r"(?<!\r)\r+\n", "\n", self._scrubber.text(text, name)), encoding="utf-8")
+            self._path(name).write_text(
+                re.sub(r"(?<!\r)\r+\n", "\n", self._scrubber.text(text, name)), encoding="utf-8"
+            )
 
     def seal(self, attempt: Sealed) -> None:
         """Complete the attempt, with the checksum of each of its files as it stands now."""

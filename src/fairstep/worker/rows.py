@@ -34,9 +34,13 @@ class Rows:
             return
         for place, operand in enumerate(tensors_in(args)):
             for tensor in self._tensors:
-                if operand.layout == torch.strided and torch._C._is_alias_of(operand, tensor) and operand.numel():
+                if operand.layout == torch.strided and operand.numel() and _share_memory(operand, tensor):
                     chosen = _chosen(name, args) if place == 0 and operand.is_set_to(tensor) else None
                     self._read |= _spanned(operand, tensor) if chosen is None else {n % self.count for n in chosen}
+
+
+def _share_memory(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return bool(vars(torch._C)["_is_alias_of"](one, other))  # torch's stubs do not list it.
 
 
 def _chosen(name: str, args: tuple[Any, ...]) -> list[int] | None:

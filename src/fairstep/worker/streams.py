@@ -39,7 +39,7 @@ class Streams:
                 self._watch(id(thing), "numpy", partial(lambda own: _digest(own.bit_generator.state), thing))
             elif type(thing) is np.random.RandomState and thing is not np.random.mtrand._rand:
                 self._watch(id(thing), "numpy", partial(lambda own: _digest(own.get_state(legacy=False)), thing))
-            elif type(thing) is random.Random and thing is not random._inst:  # type: ignore[attr-defined]
+            elif type(thing) is random.Random and thing is not vars(random)["_inst"]:
                 self._watch(id(thing), "python", partial(lambda own: hash(own.getstate()[1]), thing))
 
     def take(self) -> dict[str, int]:
