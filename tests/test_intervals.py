@@ -68,6 +68,28 @@ def test_an_offset_between_parents_is_in_the_interval():
     assert intervals.paired_ratio(arm([1, 1, 1], [1, 1, 1]), arm([1, 1, 1], [2, 2, 2])).low is None
 
 
+def three_rounds(seconds):
+    return Series(seconds, [1] * 60, np.repeat([1, 2, 3], 20), [None] * 60)
+
+
+def test_three_rounds_that_agree_by_luck_are_no_surer_than_their_turns():
+    scattered = three_rounds([0.82, 1.22] * 30)
+    ratio = intervals.paired_ratio(scattered, three_rounds([1.0] * 60))
+    assert ratio.value == pytest.approx(1.02)
+    assert ratio.low < 1 < ratio.high
+
+
+@pytest.mark.parametrize("offset", [0, 0.02, 0.1])
+def test_three_rounds_of_identical_arms_seldom_find_a_winner(offset):
+    random = np.random.default_rng(1)
+
+    def arm():
+        return three_rounds(np.exp(random.normal(0, 0.2, 60) + np.repeat(random.normal(0, offset, 3), 20)))
+
+    found = [intervals.paired_ratio(arm(), arm()) for _ in range(1000)]
+    assert np.mean([e.low <= 1 <= e.high for e in found]) >= 0.94
+
+
 def test_no_stop_before_six_rounds_or_on_a_barely_tight_interval():
     one, other = [1.0, 1.01, 0.99, 1.0, 1.01, 0.99], [1.0] * 6
     error = intervals.paired_ratio(Series.of(one), Series.of(other)).error
