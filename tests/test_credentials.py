@@ -50,6 +50,15 @@ def scrubbed(text, file_name="", known=()):
         ("GITHUB_PAT", "swordfish"),
         ("DB_CREDS", "me:swordfish"),
         ("Authorization", "Bearer swordfish"),
+        ("REDISPASS", "swordfish"),
+        ("DB_PASS_PROD", "pw1"),
+        ("secretkey", "swordfish"),
+        ("PASSWORD", "$word1fish"),
+        ("API_KEYS", RANDOM),
+        ("VAULT_SECRET_ID", RANDOM),
+        ("INPUT_TOKEN", RANDOM),
+        ("JWT", RANDOM),
+        ("note", f"gsk_{RANDOM}"),
         ("note", HF),
         ("note", GITHUB),
         ("note", AWS),
@@ -87,6 +96,13 @@ def test_a_setting_is_known_by_its_name_or_its_value(name, value):
         ("forward_pass", "fused"),
         ("passes", 3),
         ("bypass", "residual"),
+        ("multipass", "fused"),
+        ("compass", "north"),
+        ("tokenizer_revision", COMMIT),
+        ("source", "git:main@{1}"),
+        ("model", "hf-hub:resnet50@v1.2"),
+        ("contact", "mailto:me@lab.example"),
+        ("PASSWORD", "$DB_PASS"),
         ("author", "Ada Lovelace"),
         ("use_auth_token", True),
         ("revision", COMMIT),
@@ -119,6 +135,15 @@ def test_an_ordinary_setting_stays(name, value):
         ("http://me%40corp.example:{}@proxy.example", "sword%27fish"),
         ("http://me@corp.example:{}@proxy.example", "sword'fish"),
         ("me:{}@proxy.example:3128", "swordfish"),
+        ("me:{}@proxy.example", "swordfish"),
+        ("me:{}@10.0.0.1", "swordfish"),
+        ("https://{}:@code.example/team/model.git", RANDOM),
+        ("https://data.example/x?api_key={}", "sword"),
+        ("machine data.example login me password {}", "swordfish"),
+        ("# sshpass -p {} ssh lab", "swordfish"),
+        ("mysql -u me -p{} rows", "swordfish"),
+        ("# password for the database: {}", "swordfish"),
+        ('# the password is "{}"', "two words"),
         ("redis://:{}@cache.example", "swordfish"),
         ("https://{}@code.example/team/model.git", RANDOM),
         ("https://data.example/x?token={}&part=1", "swordfish"),
@@ -164,6 +189,8 @@ def test_only_the_credential_is_taken_out_of_a_text(around, secret):
         "# export HF_TOKEN=... first",
         f"# as of commit {COMMIT}",
         f"# the key change is in commit {COMMIT}",
+        "# pw conv1x1, then dw",
+        "# the login needs password authentication",
         "KeyError: 'input_ids'",
         "step 10: 5120 tokens, ms per token: 0.25",
         "    model = load(name, token=os.environ['HF_TOKEN'])",
@@ -172,6 +199,11 @@ def test_only_the_credential_is_taken_out_of_a_text(around, secret):
 )
 def test_prose_and_tracebacks_stay(text):
     assert scrubbed(text) == text
+
+
+def test_the_name_of_a_mapping_tells_of_its_values():
+    given = {"credentials": {"user": "admin", "lab": "swordfish"}, "token": {"value": "hunter22", "mixer": "mean"}}
+    assert credentials_in(given) == ["swordfish", "hunter22"]
 
 
 def test_code_loses_its_literals_and_keeps_its_names():

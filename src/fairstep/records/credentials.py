@@ -10,10 +10,17 @@ PLACEHOLDER = r"<secret \d+>"
 _LARGEST_FILE_BYTES = 2**20
 _CODE = (".py", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp")
 
-_PASSWORD = re.compile(r"\w*(password|passwd|passphrase|secret|apikey|accesskey|credentials?)|creds|pgpass")
+_PASSWORD = re.compile(
+    r"\w*(pass(word|wd|phrase|code)|secret|(api|access|secret|auth|priv|private)key|credentials?)|creds|pgpass"
+)
 _ABBREVIATED = {"pass", "pwd", "pw"}
+_RUN_TOGETHER = re.compile(r"(?!(by|com|sur|over|under|pre|post|all)pass)[a-z]+(pass|pwd)")
 _TOKEN = re.compile(r"(?!(sub|pad|[be]os|unk|per|next)token)\w*token|auth|authorization|cookie|pat")
 _DOUBTFUL = {"key", "sig", "signature"}
+# With one of these anywhere in its name, a random value is a credential.
+_HINT = re.compile(r"passw|secret|token(?!i[sz])|(api|app|access)_?key|jwt|bearer")
+_OF_ACCOUNTS = re.compile(r"user(name)?|login|email|host|port|database|db|region|method|provider")
+_STAGES = {"prod", "production", "staging", "dev", "test", "old", "new", "value"}
 _OF_KEYS = {"api", "access", "secret", "private", "account", "auth", "license", "master", "encryption", "signing"}
 # Before `token`, `pass` or `key`, these say that it is a part of training.
 _OF_TRAINING = re.compile(
@@ -28,7 +35,8 @@ _ABOUT = re.compile(
 )
 _PATH = re.compile(r"(~|\.\.?|/[\w.-]+)(/[\w.-]+)+/?")
 _NOTHING = re.compile(
-    r"|true|false|yes|no|on|off|none|null|auto|str|bool|[01]|\$\{?\w+\}?|\$\{\{.*|%s|<.*>|\{\w*\}|\[[a-z]+\]|[*.]+",
+    r"|true|false|yes|no|on|off|none|null|auto|str|bool|[01]|\$(?-i:[A-Z_][A-Z_\d]*|[a-z_]+)|\$\{\w+\}?|\$\{\{.*|%s|<.*>"
+    r"|\{\w*\}|\[[a-z]+\]|[*.]+",
     re.IGNORECASE,
 )
 
@@ -38,6 +46,7 @@ _TOKENS = (
     r"sk-(?=[a-z_-]{0,200}[A-Z0-9])(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35,}|ya29\.[\w.-]{20,}",
     r"xox[a-z]-[\w-]{10,}|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|dapi[0-9a-f]{32}|wandb_v1_\w{20,}",
+    r"(?:gsk_|r8_|xai-|pplx-|nvapi-|dckr_pat_)(?=[a-z_-]{0,200}[A-Z0-9])(?=[\w-]{0,200}?[A-Za-z0-9]{16})[\w-]{24,}",
     r"eyJ[\w-]{8,512}+\.[\w-]{8,}+\.[\w-]*",
 )
 _SHAPES = [
@@ -48,10 +57,14 @@ _SHAPES = [
         r"(?:(?s:.){0,9000}?-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)*))",
         # Digits after the colon are a port, unless the @ follows at once.
         r"""://[^\s:/"']{0,256}+:(?!\d+[/"',?])(\S{1,256}?)@(?![^\s/"',;]*@|[\w-]*/[^\s"',;]*@|sha256:)[\w\[]""",
-        r"://((?=[a-zA-Z_-]*+\d)[\w-]{20,}+)@",
+        r"://((?=[a-zA-Z_-]*+\d)[\w-]{20,}+)(?::(?:x-oauth-basic)?)?@",
         r"(?<![^\s=\"'])[\w.-]++:(?!//)(\S{1,256}?)@(?!sha256:)[\w.-]++:\d{2,5}\b",
+        r"(?<![^\s=\"'])(?!mailto:|git:)[\w.-]++:([^\s/]{1,256}?)@[\w-]++(?:(?:\.[\w-]++)*\.[a-z]{2,}|(?:\.\d++){3})/?"
+        r"(?![^\s\"'])",
         r"\b(?:Bearer|Basic) ((?=[A-Za-z._~+/-]*+[\d=])[\w.~+/=-]{12,}|[A-Za-z]{24,})",
-        r"hooks\.slack\.com/services/([\w/]{20,})",
+        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+        r"\b(?:sshpass -p ?|mysql\w{0,8} (?:[^\s]{1,80} ){0,8}?-p)([^\s\"']+)",
+        r"\bmachine \S{1,256}\s{1,40}login \S{1,80}\s{1,40}password (\S+)",
         r"(?<![\w-])(?:-u|--user|--proxy-user)[ =][\w.@-]++:(?!\d+\b)([^\s\"']+)",
     )
 ]
@@ -63,9 +76,13 @@ _ASSIGNMENT = re.compile(
     rf"(?:{_QUOTED}|{_BARE}))"
 )
 _MENTION = re.compile(
-    r"(?i)\b(?:(?P<password>pass(?:word|wd|phrase))|token|key|secret|credentials?|login)(?=:? (?P<rest>.{1,200}))"
+    r"(?i)\b(?:(?P<password>pass(?:word|wd|phrase)|creds)|token|key|secret|credentials?|login)(?=:? (?P<rest>.{1,200}))"
 )
 _MENTIONED_WITHIN = 6
+_SAID = re.compile(
+    r"""(?:(?:for|of|to)(?: [\w-]+){1,3}(?::| is| was)|is:?|was:?) (["'])?"""
+    r"""(?P<said>(?(1)[^"']+|[^\W_]{4,}(?<!ed|ng)))(?(1)\1)\.?"""
+)
 _END_OF_ENTRY = re.compile(r"[ \t]*(?:$|[\r\n,}#])")
 # After these and a colon, as in a line of YAML that is commented out, the rest of the entry is the password.
 _OF_SEVERAL_WORDS = re.compile(r"(?i:pass(word|wd|phrase))$|_PASS$")
@@ -77,8 +94,14 @@ _COMMENT_OR_STRING = re.compile(
 def is_credential(name: str, value: str) -> bool:
     """Whether a variable, a parameter or an option of this name gives one away with this value."""
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if not words or _NOTHING.fullmatch(value.strip()) or (_ABOUT.fullmatch(words[-1]) and words[-2:] != ["key", "id"]):
+    if not words or _NOTHING.fullmatch(value.strip()):
         return False
+    if _HINT.search("_".join(words)) and _looks_random(value) and re.fullmatch(r"[A-Za-z0-9]{24,}", value):
+        return True
+    if _ABOUT.fullmatch(words[-1]) and words[-2:] != ["key", "id"]:
+        return False
+    while len(words) > 1 and words[-1] in _STAGES:
+        words.pop()
     if _PATH.fullmatch(value) and not _looks_random(value):
         return False
     if any(map(_PASSWORD.fullmatch, words)):
@@ -87,7 +110,8 @@ def is_credential(name: str, value: str) -> bool:
     if _OF_TRAINING.fullmatch(before) or name in ("PWD", "OLDPWD"):
         return False
     is_number = bool(re.fullmatch(r"[\d.e+-]+ ?[a-zµ%]{0,2}", value))
-    if last in _ABBREVIATED or re.fullmatch(r"(db|pg|sql|ssh|smtp|proxy|admin|root)(pass|pwd)", last):
+    is_run_together = _RUN_TOGETHER.fullmatch(last) and not _OF_TRAINING.fullmatch(last.removesuffix("pass"))
+    if last in _ABBREVIATED or is_run_together:
         return not is_number or (value.isdecimal() and len(value) >= 4)
     if _TOKEN.fullmatch(last) or (last == "key" and before in _OF_KEYS):
         return not is_number or (value.isdecimal() and len(value) >= 8)
@@ -112,7 +136,11 @@ def spans_in(text: str, file_name: str = "") -> list[Span]:
 def credentials_in(value: object, name: str = "") -> list[str]:
     """In a text, or in lists and mappings of texts. `name` is the key or the option that it stands under."""
     if isinstance(value, dict):
-        return [found for key, inner in value.items() for found in credentials_in(inner, str(key))]
+        return [
+            found
+            for key, inner in value.items()
+            for found in credentials_in(inner, _name_within(name, str(key), inner))
+        ]
     if isinstance(value, list):
         return [found for pair in zip(value, names_in(value, name), strict=True) for found in credentials_in(*pair)]
     if is_credential(name, text := str(value)):
@@ -120,6 +148,15 @@ def credentials_in(value: object, name: str = "") -> list[str]:
     if (option := re.fullmatch(r"([\w-]+)=(.+)", text, re.DOTALL)) and is_credential(*option.groups()):
         return [option[2]]
     return [text[start:end] for start, end in spans_in(text)]
+
+
+def _name_within(outer: str, key: str, value: object) -> str:
+    """In `credentials: {me: ...}` and `token: {value: ...}`, only the outer name tells."""
+    if not isinstance(value, str) or _ABOUT.fullmatch(key.lower()) or _OF_ACCOUNTS.fullmatch(key.lower()):
+        return key
+    if any(map(_PASSWORD.fullmatch, [outer.lower(), outer.lower().removesuffix("s")])):
+        return "password"
+    return outer if key == "value" else key
 
 
 def names_in(entries: list[object], name: str) -> list[str]:
@@ -152,8 +189,8 @@ def _mentioned(text: str, start: int, end: int) -> Iterator[Span]:
     """A few words after one such as "token", as in "the token for the hub is ..."."""
     for mention in _MENTION.finditer(text, start, end):
         rest, first = mention["rest"], mention.start("rest")
-        if mention["password"] and (said := re.fullmatch(r"(?:is|was):? ([^\W_]{4,})(?<!ed|ng)\.?", rest)):
-            yield first + said.start(1), first + said.end(1)
+        if mention["password"] and (said := _SAID.fullmatch(rest)) and not _NOTHING.fullmatch(said["said"]):
+            yield first + said.start("said"), first + said.end("said")
         for word in islice(re.finditer(r"""[^\s"'`(]\S*(?<![.,;:)"'`])""", rest), _MENTIONED_WITHIN):
             if word[0].lower() in ("commit", "revision", "sha", "sha256", "hash", "digest", "id"):
                 break
@@ -203,7 +240,7 @@ def _is_bare_credential(name: str, sign: str, value: str, is_assigned: bool, end
         return False
     if name.startswith("--") or (name.isupper() and sign == "="):
         return True
-    is_telling = name.isupper() or bool(_PASSWORD.search(name.lower())) or len(value) >= 8
+    is_telling = name.isupper() or bool(_PASSWORD.search(re.sub("[_-]", "", name.lower()))) or len(value) >= 8
     return is_telling and (sign == "=" or ends_entry)
 
 
