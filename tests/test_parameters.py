@@ -86,6 +86,35 @@ def test_a_decorated_function_is_read_too(tmp_path):
     assert received(tmp_path, "v=True", "off", decorator="@torch.no_grad()") == "False"
 
 
+DEFINITION = "def {}(\n    v: str = '):', amp=True\n) -> object:\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from nets.small import make as build",
+        "from nets import make as build",
+        "from nets import *\nbuild = make",
+        f"{DEFINITION.format('make')}build = functools.partial(make, amp=True)",
+        "if True:\n    def build(v: str, amp=True): pass",
+        f"type Rows = list[int]\n{DEFINITION.format('build')}syntax of $ a later Python",
+    ],
+)
+def test_so_is_one_that_is_imported_renamed_or_in_newer_python(write, code):
+    write("nets/__init__.py", "from .small import make")
+    write("nets/small.py", DEFINITION.format("make"))
+    write("m.py", code)
+    (task,) = expand(*load_suite(write("s.yaml", "workloads: [{name: m, file: m.py, params: {v: 1.10, amp: off}}]")))
+    assert repr(task.params) == "{'v': '1.10', 'amp': False}"
+
+
+@pytest.mark.parametrize("code", ["from m import build", "from installed import build", "build = build"])
+def test_one_that_cannot_be_found_takes_anything(write, code):
+    write("m.py", code)
+    (task,) = expand(*load_suite(write("s.yaml", "workloads: [{name: m, file: m.py, params: {v: 2}}]")))
+    assert task.params == {"v": 2}
+
+
 @pytest.mark.parametrize("signature", ["v", "v=None", "v='auto'", "**given"])
 def test_off_is_refused_where_nothing_says_what_it_means(tmp_path, signature):
     with pytest.raises(InputError, match=r"s.yaml:5: .*params.v: off may mean false, or the text 'off'"):

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ _SWITCHES = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
 # As a default, these stand in for a number as often as for another word.
 _STAND_INS = ("none", "off", "all", "full", "max", "default", "inf")
 _UNKNOWN = object()
+_MOST_IMPORTS, _MOST_HEADER_LINES = 5, 200
 
 
 @dataclass(frozen=True)
@@ -121,28 +123,76 @@ class Signature:
     """True if the function may take names that are not listed."""
 
 
-def read_signature(file: Path, function: str) -> Signature:
-    """Raises ValueError if the file plainly has no such function."""
+def read_signature(file: Path, function: str, depth: int = 0) -> Signature:
+    """Raises ValueError if the file plainly has no such function. `depth` counts the imports that led to it."""
     try:
         module = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):
         # The environment's Python may be newer than ours. If the fault is real, the worker reports it.
-        return Signature({}, open_ended=True)
+        return _suggested(_from_header(file, function))
     functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     if function not in functions and not {function, "*"} & set(_bound_names(module)):
         raise ValueError(f"{file.name} has no function '{function}'. {suggest(function, functions)}")
     if function not in functions:
-        return Signature({}, open_ended=True)
-    arguments, constants = functions[function].args, _constants(module)
+        return _suggested(_made_otherwise(file, module, function, depth))
+    parameters = _parameters(functions[function].args, _constants(module))
+    if functions[function].decorator_list:  # What it makes may take other arguments.
+        return _suggested(parameters)
+    return Signature(parameters, open_ended=functions[function].args.kwarg is not None)
+
+
+def _suggested(parameters: dict[str, Parameter]) -> Signature:
+    """For a function that is probably the one called. Its types say how values are read, and refuse none."""
+    return Signature({name: _lenient(parameter) for name, parameter in parameters.items()}, open_ended=True)
+
+
+def _from_header(file: Path, function: str) -> dict[str, Parameter]:
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    if found := re.search(rf"^def {re.escape(function)}(?:\[.*?\])?(\((?s:.*))", text, re.MULTILINE):
+        header = "\n".join(found[1].splitlines()[:_MOST_HEADER_LINES])
+        for bracket in re.finditer(r"\)\s*(?:->|:)", header):
+            with contextlib.suppress(SyntaxError, ValueError):
+                definition = ast.parse(f"def f{header[: bracket.start()]}): pass").body[0]
+                assert isinstance(definition, ast.FunctionDef)
+                return _parameters(definition.args, {})
+    return {}
+
+
+def _made_otherwise(file: Path, module: ast.Module, function: str, depth: int) -> dict[str, Parameter]:
+    """Of one that is imported from a module of the user's, or is another name for one, or stands under an `if`."""
+    for name, place in _definitions(file, module.body, function) if depth < _MOST_IMPORTS else ():
+        if isinstance(place, ast.FunctionDef):
+            return _parameters(place.args, _constants(module))
+        with contextlib.suppress(OSError, ValueError):
+            return read_signature(place, name, depth + 1).parameters
+    return {}
+
+
+def _definitions(file: Path, body: list[ast.stmt], function: str) -> Iterator[tuple[str, Path | ast.FunctionDef]]:
+    """The last comes first, as it is the one that stays."""
+    for node in reversed(body):
+        match node:
+            case ast.FunctionDef(name=name) if name == function:
+                yield function, node
+            case ast.If() | ast.Try():
+                yield from _definitions(file, [*node.orelse, *node.body], function)
+            case ast.Assign(targets=[ast.Name(id=name)], value=value) if name == function:
+                is_partial = isinstance(value, ast.Call) and _name(value.func) == "partial" and value.args
+                yield ast.unparse(value.args[0] if isinstance(value, ast.Call) and is_partial else value), file
+            case ast.ImportFrom(level=level) if level <= len(file.parents):
+                place = file.parents[max(0, level - 1)].joinpath(*(node.module or "__init__").split("."))
+                for alias in (alias for alias in node.names if (alias.asname or alias.name) in (function, "*")):
+                    for path in (Path(f"{place}.py"), place / "__init__.py"):
+                        yield function if alias.name == "*" else alias.name, path
+
+
+def _parameters(arguments: ast.arguments, constants: dict[str, Any]) -> dict[str, Parameter]:
     defaults = dict(zip(reversed(arguments.args), reversed(arguments.defaults), strict=False))
     defaults |= {name: node for name, node in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if node}
-    parameters = {
+    return {
         argument.arg: _parameter(argument, defaults.get(argument), constants)
         for argument in (*arguments.args, *arguments.kwonlyargs)
     }
-    if functions[function].decorator_list:  # What it makes may take other arguments.
-        return Signature({name: _lenient(parameter) for name, parameter in parameters.items()}, open_ended=True)
-    return Signature(parameters, open_ended=arguments.kwarg is not None)
 
 
 def _switch(value: object) -> bool:
