@@ -143,6 +143,11 @@ CHANGES = {
     "a loader's worker": (FORKED, "config.json", "16"),
     "another Python": ("subprocess.run([sys.executable, '-Bc', 'import plugins.wide'])", "plugins/wide.py", "#"),
     "another program": ("subprocess.run(['cat', 'config.json'])", "config.json", "16"),
+    "a database by its address": (
+        "import sqlite3; sqlite3.connect('file:config.json?mode=ro', uri=True).close()",
+        "config.json",
+        "16",
+    ),
     "a shell": ("os.system('cat <config.json')", "config.json", "16"),
     "what an earlier trial cached": (
         "subprocess.run([sys.executable, '-c', \"open('cached', 'w')\"]); open('cached').read()",
@@ -153,6 +158,8 @@ CHANGES = {
 if sys.platform == "linux":
     NATIVE = "import ctypes; ctypes.CDLL(None).open(b'config.json', 0); opened.look_at_held_files()"
     CHANGES["native code"] = (NATIVE, "config.json", "16")
+    CLOSED = "import ctypes; c = ctypes.CDLL(None); c.close(c.open(b'shards/0.txt', 0)); opened.look_at_held_files()"
+    CHANGES["native code that closes it"] = (CLOSED, "shards/0.txt", "16")
 
 
 @pytest.mark.parametrize(("script", "name", "text"), CHANGES.values(), ids=CHANGES)
@@ -184,6 +191,25 @@ def test_a_link_that_is_pointed_elsewhere_is_a_change(project):
     link.unlink()
     link.symlink_to("notes.txt")
     assert project.is_due()
+
+
+def test_so_is_one_to_a_folder_that_the_workload_resolves(project):
+    (link := project.folder / "latest").symlink_to("shards")
+    project.put("more/0.txt", "2")
+    project.measure("(Path('latest').resolve() / '0.txt').read_text()")
+    assert not project.is_due()
+    link.unlink()
+    link.symlink_to("more")
+    assert project.is_due()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_a_file_that_another_program_may_have_read_never_stops_the_run(project):
+    project.runtime = "apptainer"
+    script = "os.system('cat *.txt *.yaml; echo 1 >log; cat l?g'); opened.look_at_held_files()"
+    reads = project.measure(script, meanwhile=lambda: project.put("notes.txt", "edited"))
+    assert {"log", "suite.yaml"}.isdisjoint(read.path for read in reads.files)
+    assert reads.unsettled == ["notes.txt"]
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_run_and_not_its_old_bytecode(project):

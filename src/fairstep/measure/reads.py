@@ -45,6 +45,11 @@ class CaseReads:
                 if how != "listed" and (all(map(is_contained, self._sites)) or path.suffix == ".py"):
                     raise self._task.edited(read.path)
                 unsettled.add(read.path)
+        heard = [(arm, *found) for arm, seen in pairs for found in sorted(seen.heard_alone().items())]
+        for arm, path, has_changed in heard[: max(0, limits.READ_FILES - len(entries))]:
+            if path not in self._written and _is_storable(path) and self._declared.isdisjoint([path, *path.parents]):
+                files.add(read := self._read(arm, "read", path))
+                unsettled.update([read.path] if has_changed else [])
         ran = [arm for arm in self._task.arms if arm.name in self._variants and self._variants[arm.name].stamps]
         return Reads(
             files=sorted(files, key=lambda read: (read.path, read.how, read.arm or "")),

@@ -1,9 +1,11 @@
 """Gathers the notes that worker/opened.py made of the files that a case's workers touched."""
 
+import contextlib
 import os
 import stat
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +18,10 @@ from fairstep.suite.task import Code, Task
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/var/run", "/private/etc")
 _INSTALLED = ("/usr/bin", "/usr/include", "/usr/lib", "/usr/lib64", "/usr/sbin", "/Library", "/System")
 _OF_A_PYTHON = ("bin", "conda-meta", "etc", "include", "lib", "lib64", "pyvenv.cfg", "ssl")
+_MOUNTED = ("/dev/shm", "/run/media", "/run/shm")
+# If one of these was opened and Python did not do it, an editor or another invocation did.
+_OF_EDITORS = (".py", ".ipynb", ".yaml", ".yml", ".md")
+_MOST_FOLDERS, _MOST_ENTRIES = 200, 1000
 
 
 @dataclass
@@ -24,6 +30,8 @@ class Touched:
 
     stamps: dict[tuple[How, Path], set[str]] = field(default_factory=lambda: defaultdict(set))
     """What each file was, whenever a process first came to it."""
+    heard: dict[Path, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The same, for files that some process read while a workload was built. That may have been no trial."""
     written: set[Path] = field(default_factory=set)
     joined: bool = False
     """Whether a Python that they started was watched too."""
@@ -31,10 +39,19 @@ class Touched:
     def has_changed(self, how: How, path: Path) -> bool:
         return self.stamps[how, path] != {_stamp(how, path)}
 
+    def heard_alone(self) -> dict[Path, bool]:
+        """The files of which Python knows nothing, and whether each has changed since."""
+        return {
+            path: stamps != {_stamp("read", path)}
+            for path, stamps in self.heard.items()
+            if ("read", path) not in self.stamps and ("looked", path) not in self.stamps and stamps != {""}
+        }
+
 
 def watch_request(task: Task, code: Code, skip_data: bool = True) -> dict[str, Any]:
     skipped = [*code.data, *task.named_paths] if skip_data else []
-    return {"log": _log(task, code), "skipped": list(map(str, skipped))}
+    folders = _nearest_folders(task, code) if skip_data else []
+    return {"log": _log(task, code), "skipped": list(map(str, skipped)), "folders": list(map(str, folders))}
 
 
 def touched(task: Task, code: Code, *sites: Site) -> Touched:
@@ -52,6 +69,9 @@ def touched(task: Task, code: Code, *sites: Site) -> Touched:
                 continue
             elif how in ("written", "replaced"):
                 found.written.add(path)
+            elif how == "heard":
+                if not (path.name.startswith(".") or path.suffix in _OF_EDITORS or states.is_output(path)):
+                    found.heard[path].add(stamp)
             elif how == "read" or not (states.is_output(path) or (how == "looked" and view.leads_here(path))):
                 found.stamps[cast(How, how), path].add(stamp)
     return found
@@ -73,7 +93,7 @@ class _View:
         if (prefix := site.launcher.python.parent.parent) not in self._own:
             others += [prefix / name for name in _OF_A_PYTHON]
         self._above = {above for folder in (*self._own, *others) for above in folder.parents} | {task.folder}
-        self._is_users = dict.fromkeys(others, False) | dict.fromkeys([*self._own, Path("/dev/shm")], True)
+        self._is_users = dict.fromkeys(others, False) | dict.fromkeys([*self._own, *map(Path, _MOUNTED)], True)
 
     def shows(self, path: Path) -> bool:
         if "__pycache__" in path.parts:
@@ -85,6 +105,22 @@ class _View:
     def leads_here(self, path: Path) -> bool:
         """Resolving any path looks at each folder on the way."""
         return path in self._above
+
+
+def _nearest_folders(task: Task, code: Code) -> list[Path]:
+    """The workload's own, and those below them, the shallowest first. Every trial lists them, so they are few."""
+    if code.file is None or code.file.is_relative_to(PACKAGE):
+        return []
+    folders, states = list(dict.fromkeys([code.folder, code.file.parent])), States(task.out)
+    for folder in folders:  # The list grows as it is read.
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for below in sorted(Path(entry) for entry in islice(entries, _MOST_ENTRIES) if entry.is_dir()):
+                is_known = below in (task.out, *code.data) or below in folders or states.is_output(below)
+                if not (is_known or below.name.startswith((".", "__")) or os.path.lexists(below / "pyvenv.cfg")):
+                    folders.append(below)
+                if len(folders) >= _MOST_FOLDERS:
+                    return folders
+    return folders
 
 
 def _log(task: Task, code: Code) -> str:

@@ -61,6 +61,8 @@ class States:
                 return digest_of(self._names(path)) if path.is_dir() else None
             if path.is_file():
                 return _content(path)
+            if path.is_dir() and path.is_symlink():  # What is read through `resolve()` has no trace of the link.
+                return "not a file" + SEAL + digest_of(str(path.readlink()))
             return "not a file" if path.exists() else None
         except (OSError, ValueError):
             return "unreadable"

@@ -15,6 +15,7 @@ import os
 import re
 import site
 import stat
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -26,16 +27,25 @@ _LOOKS = ("stat", "lstat", "access")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _NOT_READING = os.O_WRONLY | os.O_EXCL | os.O_TRUNC
 _IMPORTERS = ("importlib", "_frozen_importlib", "pkg_resources")
+_IN_MODIFY, _IN_CLOSE_NOWRITE, _IN_ISDIR = 0x2, 0x10, 0x40000000
+_EVENT = struct.Struct("iIII")
 _stat, _access = os.stat, os.access
+_listening: list[tuple[_Listener, _Watcher]] = []
 
 
-def watch(log: str, skipped: list[str]) -> None:
-    """From now on, here and in every Python that is started from here. `skipped` has its digest already."""
+def watch(log: str, skipped: list[str], folders: Sequence[str] = ()) -> None:
+    """From now on, here and in every Python that is started from here. `skipped` has its digest already.
+
+    In `folders`, what native code reads is noted too, until `look_at_held_files` is called.
+    """
     log = os.path.join(os.environ["FAIRSTEP_SCRATCH"], log)
     os.environ[_ORDERS] = json.dumps([log, skipped])
     search_path = [os.path.join(_HERE, "startup"), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
-    _Watcher(log, skipped)
+    listener = _Listener(folders) if folders and sys.platform == "linux" else None
+    watcher = _Watcher(log, skipped)
+    if listener:
+        _listening.append((listener, watcher))
 
 
 def join_watch() -> None:
@@ -48,6 +58,10 @@ def look_at_held_files() -> None:
     """Native code opens files unseen. Linux shows those that it keeps open or mapped, as h5py and lmdb do."""
     if sys.platform != "linux" or _ORDERS not in os.environ:
         return
+    while _listening:
+        listener, watcher = _listening.pop()
+        for name in listener.finish():
+            watcher.note("heard", name)
     with open("/proc/self/maps", "rb") as maps:
         held = {line.rstrip(b"\n").split(None, 5)[-1] for line in maps}
     for link in (f"/proc/self/fd/{number}" for number in os.listdir("/proc/self/fd")):
@@ -57,6 +71,38 @@ def look_at_held_files() -> None:
     for path in held:
         if path.startswith(b"/") and not path.startswith(b"/dev/") and not path.endswith(b" (deleted)"):
             os.access(path, os.R_OK)  # The watcher notes every look.
+
+
+class _Listener:
+    """Hears from inotify of files that are read, as by safetensors or pyarrow. It is not told by which process."""
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        import ctypes  # Only a trial needs it, and not each Python that a trial starts.
+
+        self._libc = ctypes.CDLL(None)
+        self._queue = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        # A call that fails, as at the user's limit of watches, gives -1, and so no event.
+        self._folders: dict[int, str] = {}
+        for folder in folders:
+            number = self._libc.inotify_add_watch(self._queue, os.fsencode(folder), _IN_MODIFY | _IN_CLOSE_NOWRITE)
+            self._folders.setdefault(number, folder)
+
+    def finish(self) -> list[str]:
+        """The files that were read and not written."""
+        for number in self._folders:  # Closing the queue instead would wait for the kernel, in the start-up time.
+            self._libc.inotify_rm_watch(self._queue, number)
+        events, at = b"", 0
+        with contextlib.suppress(OSError):  # It is empty.
+            while chunk := os.read(self._queue, 2**20):
+                events += chunk
+        masks: dict[str, int] = {}
+        while at < len(events):
+            number, mask, _, length = _EVENT.unpack_from(events, at)
+            at += _EVENT.size + length
+            if length and number in self._folders:
+                path = os.path.join(self._folders[number], os.fsdecode(events[at - length : at].rstrip(b"\0")))
+                masks[path] = masks.get(path, 0) | mask
+        return [path for path, mask in masks.items() if not mask & (_IN_MODIFY | _IN_ISDIR)]
 
 
 class _Watcher:
@@ -110,7 +156,7 @@ class _Watcher:
             "os.system": lambda line: self._starting(None, [line], None, None),
             "import": lambda _, extension, *__: self.note("read", extension),
             "ctypes.dlopen": lambda library: self.note("read", library if "/" in str(library) else None),
-            "sqlite3.connect": lambda database: self.note("read", database),
+            "sqlite3.connect": lambda database: self.note("read", _database_file(database)),
             "subprocess.Popen": self._starting,
         }
 
@@ -172,6 +218,15 @@ def _replace(name: str, watcher: _Watcher) -> None:
     for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
         if original in able:
             able.add(look)
+
+
+def _database_file(database: object) -> object:
+    """SQLite also takes an address, such as file:rows.db?mode=ro."""
+    if not isinstance(database, str) or not database.startswith("file:"):
+        return database
+    from urllib.parse import unquote, urlsplit
+
+    return unquote(urlsplit(database).path) or None
 
 
 def _libraries() -> list[str]:
