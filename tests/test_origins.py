@@ -82,6 +82,14 @@ def test_a_run_is_found_after_a_move(tmp_path, write, run_of, moves, within, out
     assert run_of("suite.yaml", out, within, cache) == "suite"
 
 
+def test_a_run_that_was_renamed_to_keep_it_is_left_alone(tmp_path, write, run_of):
+    write("suite.yaml", SUITE)
+    run = write_run(tmp_path / "results", Side("a"), rounds=1, suite=run_of("suite.yaml"))
+    assert run_of("suite.yaml") == "suite"
+    run.rename(run.with_name("suite-before"))
+    assert run_of("suite.yaml") == "suite"
+
+
 @pytest.mark.parametrize(("is_its_text", "expected"), [(True, "tiny"), (False, "tiny-a")])
 def test_a_run_of_the_release_is_taken_only_by_its_own_suite(tmp_path, write, run_of, is_its_text, expected):
     results = shutil.copytree(ROOT / "tests/runs/format-1", tmp_path / "results")

@@ -93,6 +93,11 @@ def test_a_suite_that_lies_where_its_copy_would_go_is_kept(write, refused):
     assert "suite.yaml: Fairstep did not write it" in refused("run", "--suite", suite, "--out", ".")
 
 
+def test_so_is_an_origin_of_the_users(write, refused):
+    write("laptop/quick/origin.json", '{"from": "the lab"}')
+    assert "origin.json: Fairstep did not write it" in refused("run", "--out", ".")
+
+
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_the_report_of_the_release_is_replaced_and_then_our_own(run, tmp_path, line_end):
     shutil.copytree(RELEASED / "figures", tmp_path / "figures")

@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import os
 import shlex
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def find_run(host: Path, suite: Path, origin: Origin, base: Path) -> Path:
     """`host` is the folder of the host's runs. The first suite of a name gets the folder of that name."""
     stem = suite.stem.strip(".") or "suite"
     runs = sorted(path.parent for path in host.glob(f"*/{ORIGIN}") if path.parent.name.startswith(stem))
-    claims = {run: _claim(origin, known) for run in runs if (known := stored_origin(run))}
+    claims = {run: _claim(origin, known) for run in runs if (known := stored_origin(run)) and not _is_renamed(run)}
     if any(claims.values()):
         return max(claims, key=claims.__getitem__)
     # A folder's name is used only if the command could have shown it too.
@@ -89,6 +90,15 @@ def _claim(ours: Origin, known: Origin) -> int:
     if ours.project == known.project:
         return 2  # Another checkout of the project, as in CI.
     return 1 if was_here and ours.work == known.work else 0  # The project's folder has been renamed.
+
+
+def _is_renamed(run: Path) -> bool:
+    """Whoever renames or copies a run means to keep it as it is."""
+    try:
+        name = Manifest.model_validate_json((run / MANIFEST).read_bytes()).suite
+    except (OSError, ValueError):
+        return False
+    return unicodedata.normalize("NFC", name) != unicodedata.normalize("NFC", run.name) and "<secret" not in name
 
 
 def _is_free(run: Path, suite: Path, base: Path) -> bool:

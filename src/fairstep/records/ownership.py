@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from fairstep.errors import InputError
+from fairstep.records.layout import ORIGIN
 from fairstep.records.model import MANIFEST
 
 Recogniser = Callable[[Path], bool]
@@ -42,7 +43,12 @@ def check_run_folder(run: Path) -> None:
     if not (run / ".state").is_dir() and not any(run.glob("cases/*/attempt-*")):
         is_manifest = opens_with(r'.{0,200}"fairstep_version"')
         is_described = (run / MANIFEST).is_file() and is_manifest(run / MANIFEST)
-        check_replaceable({run / MANIFEST: is_manifest, run / "suite.yaml": lambda _: is_described}, ANOTHER_FOLDER)
+        files = {
+            MANIFEST: is_manifest,
+            ORIGIN: opens_with(r'\{\s*"from_results"'),
+            "suite.yaml": lambda _: is_described,
+        }
+        check_replaceable({run / name: is_ours for name, is_ours in files.items()}, ANOTHER_FOLDER)
 
 
 def _check_folders(files: Iterable[Path], remedy: str | None) -> None:
