@@ -138,7 +138,7 @@ def test_a_manifest_without_its_own_checksum_opens_and_never_passes_for_intact(t
     manifest = write_run(tmp_path, Side("a"), Side("b"), rounds=3) / "manifest.json"
     data = json.loads(manifest.read_text()) | {"margin": 0.5}
     del data["own_checksum"]
-    manifest.write_text(json.dumps(data))
+    manifest.write_text(json.dumps(data), encoding="utf-8-sig")  # As Notepad may save it.
     results = audited(tmp_path)
     (judgement,) = (finding.judgement for finding in results.findings if finding.rule == "intact-logs")
     assert judgement.outcome == "warn"

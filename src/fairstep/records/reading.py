@@ -1,5 +1,6 @@
 """Reads runs, from this machine or another. Nothing in them is executed, and no path may lead out of one."""
 
+import codecs
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -89,7 +90,7 @@ def _keep_apart(runs: list[Run]) -> None:
 
 
 def _read_manifest(run: RunFolder, name: str, damage: list[str], unchecked: list[str]) -> Manifest:
-    data = from_json(run.read(MANIFEST, None, damage))
+    data = from_json(run.read(MANIFEST, None, damage).removeprefix(codecs.BOM_UTF8))
     version = data.get("format") if isinstance(data, dict) else None
     if type(version) is not int or version < 1:
         raise ValueError("it names no format")
