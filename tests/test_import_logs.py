@@ -3,6 +3,7 @@
 import json
 import random
 import shlex
+from itertools import accumulate
 
 import pytest
 import writers
@@ -320,3 +321,97 @@ def test_a_manifest_of_the_users_is_not_replaced(attempt, tmp_path):
     manifest.write_text("mine")
     assert "will not replace it" in attempt(LOGS / "global_step.csv")[2]
     assert manifest.read_text() == "mine"
+
+
+@given(st.lists(st.tuples(st.integers(40, 100), st.floats(10, 25)), min_size=3, max_size=10))
+def test_unevenly_spaced_rows_give_all_their_time_over_all_their_steps(tmp_path_factory, spans):
+    spans = [(100, 25.0), *spans]
+    steps, clock = ([0, *accumulate(column)] for column in zip(*spans, strict=True))
+    rows = table("step,elapsed_s", "{0[0]},{0[1]}".format, zip(steps, clock, strict=True))
+    (file := tmp_path_factory.mktemp("csv") / "t.csv").write_text(rows)
+    seconds = read_file(file)[0].processes[0].seconds
+    assert sum(seconds) / len(seconds) == pytest.approx(clock[-1] / steps[-1], rel=0.011)
+
+
+def test_an_evaluation_at_the_end_of_a_short_span_is_shared_by_all_steps(read, write):
+    steps = [1000 * n + more for n in range(8) for more in (0, 300, 600, 900)][:29]
+    measurements, _ = read(write("t.csv", table("step,elapsed_s", lambda n: f"{n},{n / 5 + 50 * (n // 1000)}", steps)))
+    assert step_ms(measurements) == pytest.approx([250])
+    assert "unevenly spaced" in measurements[0].source.note
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,Run ID,Start Time,Duration,Status\nowl,1f,2025-03-02 10:00:00,1.5h,FINISHED\n"
+        "bat,2f,2025-03-01 11:00:00,15ms,FAILED\nelk,3f,2025-03-01 10:00:00,2.5min,FINISHED",
+        "Name,State,Created,Runtime\nowl,finished,2025-03-02T10:00:00.000Z,5400\n"
+        "bat,crashed,2025-03-01T11:00:00.000Z,3\nelk,finished,2025-03-01T10:00:00.000Z,150",
+    ],
+)
+def test_a_trackers_list_of_runs_gives_a_job_for_each_that_finished(read, write, text):
+    measurements, refused = read(write("runs.csv", text))
+    assert not refused
+    assert {m.arm.name: m.timing.step_ms.value for m in measurements} == pytest.approx({"owl": 5.4e6, "elk": 1.5e5})
+    assert measurements[0].source.timed == "job"
+    assert "are left out: 1." in measurements[0].source.note
+
+
+@pytest.mark.parametrize(("train_loss", "ms"), [(2, 250), (1, 500)])
+def test_a_trainers_history_in_a_table_is_charged_as_its_state_is(write, train_loss, ms):
+    heading = (
+        "loss,step,eval_runtime,train_runtime,train_samples_per_second,train_steps_per_second,total_flos,train_loss"
+    )
+    text = table(heading, lambda n: f"2,{10 * n}") + f"\n,120,,30,32,4,1e15,{train_loss}\n,120,7"
+    (process,) = read_file(write("history.csv", text))[0].processes
+    assert (process.seconds, process.items) == ([ms / 1e3], [8])
+
+
+def test_a_table_of_several_trainers_totals_is_not_read_as_the_last(attempt, write):
+    file = write("history.csv", "step,train_runtime,total_flos,train_loss\n100,25,1e15,2\n100,50,1e15,2")
+    assert "several trainings" in attempt(file)[2]
+
+
+def bars(total, seconds):
+    return table("", lambda n: f"|#| {n}/{total} [00:{n * seconds:02}<00:09, 1it/s]", range(total + 1))
+
+
+def epochs(batch_s):
+    """A date on every line, but the epoch and the batch on lines of their own."""
+    lines, now = [], 0
+    for seconds in batch_s:
+        for epoch in range(1, 21):
+            lines.append(f"{writers.date(4 * now)} - Epoch {epoch}/20")
+            lines += [f"{writers.date(4 * (now + batch * seconds))} - Batch {batch}/4" for batch in range(1, 5)]
+            now += 4 * seconds
+    return "\n".join(lines)
+
+
+DATED = table("", lambda n: f"{writers.date(10 * n)} - step {10 * n}")
+
+
+@pytest.mark.parametrize(
+    ("text", "ms"),
+    [
+        (f"{bars(2, 1)}{bars(12, 4)}{bars(3, 1)}", [4000]),
+        (f"Settings: {{\n}}{DATED}", [250]),
+        (f'{{\n"lr": 0.1\n}}{DATED}', [250]),
+        (f'{{"lr": 0.1}}{DATED}', [250]),
+        (f"Starting up, please wait{DATED}", [250]),
+        (table("", lambda n: f'{writers.date(20 * n)} {{"update": {n / 99:.2f}, "num_updates": "{20 * n}"}}'), [250]),
+        (epochs([1, 5]), [4000, 20_000]),
+    ],
+    ids=[
+        "other bars",
+        "a brace above",
+        "JSON above",
+        "a JSON line above",
+        "a comma above",
+        "a fractional counter",
+        "batches within epochs",
+    ],
+)
+def test_the_first_pattern_is_not_misled_by_the_rest_of_a_console(read, write, text, ms):
+    measurements, refused = read(write("train.log", text))
+    assert refused
+    assert step_ms(measurements) == pytest.approx(ms, rel=1e-5)

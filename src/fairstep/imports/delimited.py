@@ -35,9 +35,9 @@ def find_head(text: str, wanted: str | None) -> Head | None:
     """
 
     def names_a_time(row: list[str]) -> bool:
-        return any(
-            role(heading) in ("step", "whole", "qualified") or heading == words(wanted or "?") for heading in row
-        )
+        if wanted and words(wanted) in row:
+            return True
+        return any(role(heading) in ("step", "whole", "qualified") for heading in row)
 
     opening = {separator: _opening(text, separator) for separator in f"{_SEPARATORS} "}
     for separators in (_SEPARATORS, " "):

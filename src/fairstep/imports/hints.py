@@ -17,10 +17,11 @@ _TIME = re.compile(
     rf"(?P<number>{_NUMBER})(?![\d.]\d)(?P<unit> ?{_UNIT}(?P<per> ?/ ?[a-z]+)?)?(?P<rate> ?[A-Za-z]*/s(?!\w*[:=]))?)"
 )
 _CLOCKS = (clocks.DATE, r"(?<![\d:])\d\d:\d\d:\d\d(?:[.,]\d+)?")
-_BAR = r"(?P<step>\d+)/\d+ \[(?P<time>\d+(?::\d\d)+)<"
+_BAR = r"(?P<step>\d+)/(?P<total>\d+) \[(?P<time>\d+(?::\d\d)+)<"
 _FULL_BAR = r"\b(\d+)/\1 \[(?P<epoch_time>\d+(?::\d\d)+)<"
+_STEP_LABEL = r"(?P<label>(?i:(?:global[ _])?(?:steps?|iters?|iterations?|itr|it|updates?|num_updates)))"
 _STEPS = (
-    r"(?i:\b(?:global[ _])?(?:steps?|iters?|iterations?|itr|it|updates?|num_updates))\W{0,9}(?P<step>\d[\d,]*\b)",
+    rf"\b{_STEP_LABEL}\W{{0,9}}(?P<step>\d[\d,]*\b)",
     r"(?i:\bbatch(?:es|_idx)?)\W{0,9}(?P<step>\d+)",
     r"(?i:\bepoch)\W{0,9}\d+(?:/\d+)?\]?[ ,]*[\[(] *(?P<step>\d+) */ *\d+",
     r"(?P<step>\d+)/ *\d+ (?:batches|\[[=>.]|━)",
@@ -64,7 +65,9 @@ def _hints(line: str) -> Iterator[tuple[_Hint, str]]:
     if bar := re.search(_BAR, line):
         epochs = [(place, pattern) for place, pattern in counters if pattern == _EPOCH]
         flags = (("unit", "s"), ("cumulative", True))
-        yield _Hint(_joined([*epochs, (bar.start(), _BAR)]), _CLOCK_RANK, True, flags), bar[0]
+        # Bars of other lengths are those of loading or evaluation.
+        this_bar = _BAR.replace(r"(?P<total>\d+)", bar["total"])
+        yield _Hint(_joined([*epochs, (bar.start(), this_bar)]), _CLOCK_RANK, True, flags), bar[0]
         if epochs and re.search(_FULL_BAR, line):  # A log may have kept only each bar's last state.
             yield _Hint(rf"(?i:\bepoch).*?{_FULL_BAR}", _CLOCK_RANK, False, (("unit", "s"),)), bar[0]
         return
@@ -91,7 +94,8 @@ def _counters(line: str) -> list[tuple[int, str]]:
                     continue
                 if epoch and epoch.start() == step.start():
                     return [(step.start(), pattern.replace(r"\d+", r"(?P<epoch>\d+)", 1))]
-                return [*found, (step.start(), pattern)]
+                # Only the label that was checked, since another in the line may have a fraction after it.
+                return [*found, (step.start(), pattern.replace(_STEP_LABEL, step.groupdict().get("label", "")))]
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fairstep import limits
 from fairstep.files import read_user_text
-from fairstep.imports import delimited, objects
+from fairstep.imports import delimited, headings, hints, objects
 from fairstep.imports.cells import Table
 from fairstep.imports.flags import Flags
 from fairstep.imports.found import require_few
@@ -62,6 +62,18 @@ class Log:
         if self.is_json:
             return objects.json_table(self.text, self._parsed) or Table([], [], [])
         return delimited.read_table(self.text, self._head, check_processes) if self._head else Table([], [], [])
+
+    @cached_property
+    def is_console(self) -> bool:
+        """Whether it has times in its lines, and only looks like a table or like JSON.
+
+        Settings may be printed as JSON. Any line with a comma can pass for headings, and dates with one for rows.
+        """
+        if self.flags.time is not None or any(headings.role(headings.words(name)) for name in self.names):
+            return False
+        if self.is_json and not (objects.fault(self.text) or "").startswith("trailing characters"):
+            return False
+        return bool(hints.propose(self.text))
 
     def matches(self, pattern: str, clue: str = "") -> list[tuple[int, re.Match[str]]]:
         """Each with the number of its line. `clue` is text that every match holds, and is far quicker to look for."""

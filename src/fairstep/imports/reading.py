@@ -26,7 +26,7 @@ def read_log(log: Log) -> list[Found]:
             return [replace(one, source=one.source.model_copy(update={"format": reader.NAME})) for one in found]
     if not log.text.strip():
         raise ValueError("no timings were found in it, since it is empty.")
-    if log.is_json and (fault := objects.fault(log.text)):
+    if log.is_json and not log.is_console and (fault := objects.fault(log.text)):
         raise ValueError(f"it is cut short, or is not JSON: {fault}.")
     if choices := hints.propose(log.text):
         raise Unclear(

@@ -11,6 +11,7 @@ from fairstep.imports.reading import read_log
 
 _MOST_COMMANDS, _MOST_TRIES, _MOST_COLUMNS = 4, 16, 60
 _TRIED_CHARACTERS = 1_000_000
+_MANY_RUNS = 30
 
 
 def refusal(log: Log, unclear: Unclear, command: Callable[[Flags], str]) -> str:
@@ -26,7 +27,7 @@ def refusal(log: Log, unclear: Unclear, command: Callable[[Flags], str]) -> str:
     is_long = log.file.stat().st_size > _TRIED_CHARACTERS and "text" in vars(log) and not log.is_json
     if is_long:
         log = replace(log, opening=log.text[:_TRIED_CHARACTERS].rpartition("\n")[0])
-    for conditions, flags, outcome in _readings(log, unclear):
+    for conditions, flags, outcome in sorted(_readings(log, unclear), key=lambda reading: _is_shattered(reading[2])):
         if isinstance(outcome, ValueError):
             lines.append(f"If {' and '.join(conditions)}, it still cannot be read: {outcome}")
         else:
@@ -58,6 +59,11 @@ def _readings(log: Log, unclear: Unclear) -> Iterator[tuple[list[str], Flags, li
             yield conditions, tried.flags, found
     if not worked:
         yield from faults[:1]
+
+
+def _is_shattered(outcome: list[Found] | ValueError) -> bool:
+    """As where the steps begin again in each epoch, so that epochs are taken for runs."""
+    return not isinstance(outcome, ValueError) and sum(one.part is not None for one in outcome) > _MANY_RUNS
 
 
 def _times(found: list[Found]) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
 from fairstep import limits
 from fairstep.imports.found import Found, noted, require_few
 from fairstep.records.imported import Process, Source
@@ -21,8 +23,10 @@ DIFFERENT = 1.25
 _FEW_PARTS, _FAR_APART = 10, 3
 _SLOW_FIRST = 3
 _UNEVEN = 4
+_BIAS = 0.01
 _FEWEST_FOR_WARMUP = 12
 _PAUSE_RATIO, _PAUSE_S = 5, 60
+_RESAMPLED = "Its rows are unevenly spaced, so their time was shared out over equal spans of steps."
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,7 @@ class Series:
     _pauses: list[tuple[int, float]] = field(default_factory=list)
     _stray_s: list[float] = field(default_factory=list)
     """The warm-up of runs that got no further."""
+    _is_resampled: bool = False
 
     def add(self, rows: list[Row]) -> "Series":
         """They are of one process, unless they show otherwise."""
@@ -74,7 +79,8 @@ class Series:
             raise ValueError(
                 "it holds no timings of training steps: there are too few rows, or its clock stands still."
             )
-        source = noted(source, self._pause_note()).model_copy(update={"warmups": len(self._stray_s)})
+        source = noted(source, self._pause_note(), _RESAMPLED if self._is_resampled else None)
+        source = source.model_copy(update={"warmups": len(self._stray_s)})
         if not self._restarts:
             return [Found(workload, source, parts, arm)]
         medians = [statistics.median(part.seconds) for part in parts]
@@ -109,6 +115,8 @@ class Series:
             raise ValueError(f"line {bad.line}: its count of items is missing, or not above zero.")
         if self.kind == "each":
             rows = [row for row in rows for _ in range(round(row.steps))]
+        elif _is_biased(rows):
+            rows, self._is_resampled = _resampled(rows), True
         losses = [row.loss for row in rows]
         return Process(
             seconds=[row.seconds for row in rows],
@@ -225,6 +233,22 @@ def _steps_of(rows: list[Row], kind: Kind) -> Iterator[Row]:
                 yield from (replace(one, seconds=(row.seconds - since_s) / spanned, steps=steps) for one in waiting)
                 since_s, waiting, spanned = row.seconds, [], 0
         before = row
+
+
+def _is_biased(rows: list[Row]) -> bool:
+    """Whether the mean of the rows is not that of the steps, as where each evaluation ends a short span."""
+    seconds = [row.seconds for row in rows]
+    return abs(statistics.fmean(seconds) / statistics.fmean(seconds, [row.steps for row in rows]) - 1) > _BIAS
+
+
+def _resampled(rows: list[Row]) -> list[Row]:
+    """As many rows, with as much time in all, but each of the same number of steps."""
+    steps = np.cumsum([0, *(row.steps for row in rows)])
+    clock = np.cumsum([0, *(row.steps * row.seconds for row in rows)])
+    edges, span = np.linspace(0, steps[-1], len(rows) + 1, retstep=True)
+    seconds = np.diff(np.interp(edges, steps, clock)) / span
+    places = np.searchsorted(steps, edges[1:]) - 1
+    return [replace(rows[at], seconds=float(one), steps=float(span)) for at, one in zip(places, seconds, strict=True)]
 
 
 def _clock_began_again(before: Row, row: Row) -> bool:

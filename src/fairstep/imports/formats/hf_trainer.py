@@ -1,9 +1,13 @@
-"""The trainer_state.json or train_results.json of Hugging Face's Trainer: one time, for the whole run."""
+"""Hugging Face's Trainer: trainer_state.json, train_results.json, or its `log_history` saved as a table.
+
+Each has one time, for the whole run.
+"""
 
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.records.imported import Process, Source
@@ -13,12 +17,15 @@ _ROUNDING = 5e-5
 """It logs losses to four decimals."""
 _SLACK = 0.01
 _ROUGHEST = 1.1
+_FIELDS = ("loss", "train_loss", "train_runtime", "train_samples_per_second", "train_steps_per_second")
 
 
 def read(log: Log) -> list[Found] | None:
     data = log.json
     if "log_history" not in data and "train_runtime" not in data:
-        return None
+        if log.flags != NO_FLAGS or not {"step", "train_runtime", "total_flos"} <= set(log.names):
+            return None
+        data = {"log_history": _history(log)}
     history = data.get("log_history", [])
     totals = next((entry for entry in [data, *history[::-1]] if "train_runtime" in entry), None)
     if totals is None:
@@ -41,6 +48,8 @@ def read(log: Log) -> list[Found] | None:
             note += f" It resumed at step {first:,}, as its totals show against what it logged."
         # Its rates are of all the steps that were planned, even if it resumed or stopped early.
         items = per_s and per_s * runtime_s / max(last, data.get("max_steps") or 0)
+        if "log_history" not in log.json and steps_per_s and not _is_rate_of(last, runtime_s, steps_per_s):
+            items = per_s and per_s / steps_per_s
     elif steps_per_s:
         step_s, items = 1 / steps_per_s, per_s and per_s / steps_per_s
         note += (
@@ -51,6 +60,28 @@ def read(log: Log) -> list[Found] | None:
         return [found(Source(timed="job", unit="jobs", note=f"{note}."), [Process(seconds=[runtime_s])])]
     process = Process(seconds=[step_s], items=[items] if items else None, loss=None if loss is None else [loss])
     return [found(Source(timed="share of a job", unit="samples" if items else "steps", note=note), [process])]
+
+
+def _history(log: Log) -> list[dict[str, float]]:
+    table = log.table
+    columns = {name: table.numbers(table.names.index(name)) for name in _FIELDS if name in table.names}
+    columns["step"] = table.counts(table.names.index("step"))
+    history = [
+        {
+            name: int(cell) if name == "step" else cell
+            for name, cell in zip(columns, cells, strict=True)
+            if cell is not None
+        }
+        for cells in zip(*columns.values(), strict=True)
+    ]
+    if sum("train_loss" in entry for entry in history) > 1:
+        raise ValueError("it holds the totals of several trainings. Save each one's history in a file of its own.")
+    return [entry for entry in history if "step" in entry]
+
+
+def _is_rate_of(steps: int, runtime_s: float, steps_per_s: float) -> bool:
+    """The Trainer rounds it to three decimals."""
+    return abs(steps / runtime_s - steps_per_s) <= 1e-3
 
 
 def _first_step(history: list[dict[str, Any]], totals: dict[str, Any], last: int) -> int:

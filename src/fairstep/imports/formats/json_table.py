@@ -8,4 +8,4 @@ NAME = "JSON"
 
 
 def read(log: Log) -> list[Found] | None:
-    return tables.read(log.table, log.flags) if log.is_json and log.table.rows else None
+    return tables.read(log.table, log.flags) if log.is_json and log.table.rows and not log.is_console else None

@@ -1,8 +1,9 @@
-"""MLflow's metrics: the CSV file of a chart or of a run's history, or a metric's own file under mlruns."""
+"""MLflow: the CSV file of a chart, a run's history or a list of runs, or a metric's own file under mlruns."""
 
 import re
 
-from fairstep.imports import metrics
+from fairstep.imports import metrics, runs
+from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 
@@ -15,12 +16,14 @@ def read(log: Log) -> list[Found] | None:
         points = [metrics.Point(line, "", log.name, m[3], m[1], m[2]) for line, m in log.matches(_STORED)]
         return metrics.read(points, log.flags, "timestamp", "ms")
     names = set(log.names)
+    if {"Start Time", "Duration", "Run ID", "Status"} <= names and log.flags == NO_FLAGS:
+        return runs.read(log.table, "Duration", None, "status")
     if not {"step", "timestamp", "value"} <= names or not names & {"key", "Run ID"}:
         return None
     table = log.table
-    runs = table.texts(table.find("run id", "run uuid"))
-    if len(set(titles := table.texts(table.find("run", "group")))) >= len(set(runs)):
-        runs = titles
+    arms = table.texts(table.find("run id", "run uuid"))
+    if len(set(titles := table.texts(table.find("run", "group")))) >= len(set(arms)):
+        arms = titles
     columns = (table.texts(table.find(*known)) for known in (("key", "metric"), ("step",), ("timestamp",), ("value",)))
-    points = [metrics.Point(*cells) for cells in zip(table.lines, runs, *columns, strict=True)]
+    points = [metrics.Point(*cells) for cells in zip(table.lines, arms, *columns, strict=True)]
     return metrics.read(points, log.flags, "timestamp", "ms")

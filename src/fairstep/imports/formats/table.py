@@ -8,4 +8,6 @@ NAME = "CSV"
 
 
 def read(log: Log) -> list[Found] | None:
-    return tables.read(log.table, log.flags) if not log.is_json and log.table.rows else None
+    if log.is_json or not log.names or log.is_console or not log.table.rows:
+        return None
+    return tables.read(log.table, log.flags)

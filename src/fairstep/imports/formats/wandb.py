@@ -1,9 +1,10 @@
-"""Weights & Biases: a run's history, or a chart's CSV file, which has three columns for each run and metric."""
+"""Weights & Biases: a run's history, a list of runs, or a chart, which has three columns for each run and metric."""
 
 from dataclasses import replace
 
-from fairstep.imports import headings, tables
+from fairstep.imports import headings, runs, tables
 from fairstep.imports.cells import Table
+from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found, noted
 from fairstep.imports.log import Log
 
@@ -14,6 +15,8 @@ _OWN_STEP = "W&B's own step counts the calls of `wandb.log`, unless the script g
 
 def read(log: Log) -> list[Found] | None:
     flags = log.flags
+    if {"Name", "State", "Created", "Runtime"} <= set(log.names) and flags == NO_FLAGS:
+        return runs.read(log.table, "Runtime", "s", "state")
     if any(name.endswith("__MIN") and name.removesuffix("__MIN") in log.names for name in log.names):
         table = _by_run(log.table)
         # The user may name a column as the file has it, and means that metric of every run.
@@ -37,14 +40,14 @@ def read(log: Log) -> list[Found] | None:
 
 def _by_run(chart: Table) -> Table:
     """With a row for each run at each place along the chart. The least and greatest values are left out."""
-    runs: dict[str, dict[str, int]] = {}
+    by_run: dict[str, dict[str, int]] = {}
     for column, name in enumerate(chart.names[1:], 1):
         if not name.endswith(("__MIN", "__MAX")):
             run, _, metric = name.rpartition(" - ")
-            runs.setdefault(run, {})[metric] = column
-    metrics = list(dict.fromkeys(metric for own in runs.values() for metric in own))
+            by_run.setdefault(run, {})[metric] = column
+    metrics = list(dict.fromkeys(metric for own in by_run.values() for metric in own))
     rows, lines = [], []
-    for run, own in runs.items():
+    for run, own in by_run.items():
         columns = [chart.texts(own.get(metric)) for metric in metrics]
         for line, place, *cells in zip(chart.lines, chart.texts(0), *columns, strict=True):
             if any(cells):
