@@ -98,6 +98,7 @@ def test_a_setting_is_known_by_its_name_or_its_value(name, value):
         ("bypass", "residual"),
         ("multipass", "fused"),
         ("compass", "north"),
+        ("TOKEN_ERROR_TYPE", "IdTokenInvalidContentType"),
         ("tokenizer_revision", COMMIT),
         ("source", "git:main@{1}"),
         ("model", "hf-hub:resnet50@v1.2"),

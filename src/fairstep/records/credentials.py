@@ -96,7 +96,7 @@ def is_credential(name: str, value: str) -> bool:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     if not words or _NOTHING.fullmatch(value.strip()):
         return False
-    if _HINT.search("_".join(words)) and _looks_random(value) and re.fullmatch(r"[A-Za-z0-9]{24,}", value):
+    if _HINT.search("_".join(words)) and _looks_random(value) and re.fullmatch(r"(?=.*\d)[A-Za-z0-9]{24,}", value):
         return True
     if _ABOUT.fullmatch(words[-1]) and words[-2:] != ["key", "id"]:
         return False
