@@ -345,7 +345,7 @@ def test_an_evaluation_at_the_end_of_a_short_span_is_shared_by_all_steps(read, w
     [
         "Name,Run ID,Start Time,Duration,Status\nowl,1f,2025-03-02 10:00:00,1.5h,FINISHED\n"
         "bat,2f,2025-03-01 11:00:00,15ms,FAILED\nelk,3f,2025-03-01 10:00:00,2.5min,FINISHED",
-        "Name,State,Created,Runtime\nowl,finished,2025-03-02T10:00:00.000Z,5400\n"
+        "NAME,STATE,CREATED,RUNTIME\nowl,Finished.,2025-03-02T10:00:00.000Z,5400\n"
         "bat,crashed,2025-03-01T11:00:00.000Z,3\nelk,finished,2025-03-01T10:00:00.000Z,150",
     ],
 )
@@ -415,3 +415,8 @@ def test_the_first_pattern_is_not_misled_by_the_rest_of_a_console(read, write, t
     measurements, refused = read(write("train.log", text))
     assert refused
     assert step_ms(measurements) == pytest.approx(ms, rel=1e-5)
+
+
+def test_a_trainer_whose_loss_overflowed_is_still_timed(write):
+    text = "step,loss,train_runtime,total_flos,train_loss\n50,inf\n100,2\n100,,25,1e15,2"
+    assert read_file(write("history.csv", text))[0].processes[0].seconds == [0.25]

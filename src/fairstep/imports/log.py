@@ -56,6 +56,10 @@ class Log:
             return self.table.names
         return self._head.names if self._head else []
 
+    def has_columns(self, *names: str) -> bool:
+        """By the words of their headings, however those are written."""
+        return set(map(headings.words, names)) <= set(map(headings.words, self.names))
+
     @cached_property
     def table(self) -> Table:
         """It has no columns if the file holds no table."""

@@ -3,6 +3,7 @@
 from fairstep import limits
 from fairstep.imports.cells import Table
 from fairstep.imports.found import Found, noted, require_few
+from fairstep.imports.headings import words
 from fairstep.imports.times import read_times
 from fairstep.records.imported import Process, Source
 
@@ -14,7 +15,7 @@ def read(table: Table, time: str, unit: str | None, state: str) -> list[Found]:
     if times.unit is None or times.is_clock:
         raise ValueError(f"{table.shown(column)} has to give a length of time and its unit, as in `2.5min`.")
     rows = zip(table.texts(table.find("name")), table.texts(table.find(state)), times.values, strict=True)
-    if not (finished := [(name, seconds) for name, ended, seconds in rows if ended.lower() == "finished" and seconds]):
+    if not (finished := [(name, seconds) for name, ended, seconds in rows if words(ended) == "finished" and seconds]):
         raise ValueError("it holds no timings, since none of its runs finished.")
     source = Source(
         timed="job", unit="jobs", note=f"{table.shown(column)} was read {times.unit}, as the time of one job."

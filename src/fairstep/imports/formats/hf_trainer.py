@@ -3,12 +3,14 @@
 Each has one time, for the whole run.
 """
 
+import math
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found
+from fairstep.imports.headings import words
 from fairstep.imports.log import Log
 from fairstep.records.imported import Process, Source
 
@@ -23,7 +25,7 @@ _FIELDS = ("loss", "train_loss", "train_runtime", "train_samples_per_second", "t
 def read(log: Log) -> list[Found] | None:
     data = log.json
     if "log_history" not in data and "train_runtime" not in data:
-        if log.flags != NO_FLAGS or not {"step", "train_runtime", "total_flos"} <= set(log.names):
+        if log.flags != NO_FLAGS or not log.has_columns("step", "train_runtime", "total_flos"):
             return None
         data = {"log_history": _history(log)}
     history = data.get("log_history", [])
@@ -64,8 +66,8 @@ def read(log: Log) -> list[Found] | None:
 
 def _history(log: Log) -> list[dict[str, float]]:
     table = log.table
-    columns = {name: table.numbers(table.names.index(name)) for name in _FIELDS if name in table.names}
-    columns["step"] = table.counts(table.names.index("step"))
+    columns = {name: table.numbers(table.find(words(name))) for name in _FIELDS}
+    columns["step"] = [step if math.isfinite(step or 0) else None for step in table.counts(table.find("step"))]
     history = [
         {
             name: int(cell) if name == "step" else cell
@@ -93,7 +95,7 @@ def _first_step(history: list[dict[str, Any]], totals: dict[str, Any], last: int
     logged = {entry["step"]: entry["loss"] for entry in history if "loss" in entry and 0 < entry["step"] <= last}
     if "train_loss" not in totals:
         return _began_again(history)
-    if not logged or not all(loss >= 0 for loss in [*logged.values(), totals["train_loss"]]):
+    if not logged or not all(0 <= loss < math.inf for loss in [*logged.values(), totals["train_loss"]]):
         return 0
     wanted, steps = totals["train_loss"] * last, sorted(logged)
     unlogged = (last - steps[-1]) * logged[steps[-1]]

@@ -15,9 +15,9 @@ def read(log: Log) -> list[Found] | None:
     if re.match(_STORED, log.text, re.MULTILINE):
         points = [metrics.Point(line, "", log.name, m[3], m[1], m[2]) for line, m in log.matches(_STORED)]
         return metrics.read(points, log.flags, "timestamp", "ms")
-    names = set(log.names)
-    if {"Start Time", "Duration", "Run ID", "Status"} <= names and log.flags == NO_FLAGS:
+    if log.has_columns("Start Time", "Duration", "Run ID", "Status") and log.flags == NO_FLAGS:
         return runs.read(log.table, "Duration", None, "status")
+    names = set(log.names)
     if not {"step", "timestamp", "value"} <= names or not names & {"key", "Run ID"}:
         return None
     table = log.table

@@ -15,7 +15,7 @@ _OWN_STEP = "W&B's own step counts the calls of `wandb.log`, unless the script g
 
 def read(log: Log) -> list[Found] | None:
     flags = log.flags
-    if {"Name", "State", "Created", "Runtime"} <= set(log.names) and flags == NO_FLAGS:
+    if log.has_columns("Name", "State", "Created", "Runtime") and flags == NO_FLAGS:
         return runs.read(log.table, "Runtime", "s", "state")
     if any(name.endswith("__MIN") and name.removesuffix("__MIN") in log.names for name in log.names):
         table = _by_run(log.table)
