@@ -319,6 +319,13 @@ class TestWithASource:
         (old / "plugins/wide.py").write_text("WIDTH = 16")
         assert project.is_due()
 
+    def test_a_folder_that_its_copy_only_links_to_is_no_difference(self, project):
+        shutil.copytree(project.folder, project.folder.with_name("old"))
+        project.put("rows.txt", "1")
+        project.put("suite.yaml", WITH_SOURCE.replace("git:main", "../old").replace(".py", ".py, files: [rows.txt]"))
+        project.measure("os.path.isdir('shards')")
+        assert [arm.code for arm in project.arms] == [None, None]
+
     def test_one_that_reads_the_present_code_is_named(self, project):
         project.commit()
         project.put("lib/shape.py", "WIDTH = 16")
