@@ -420,3 +420,37 @@ def test_the_first_pattern_is_not_misled_by_the_rest_of_a_console(read, write, t
 def test_a_trainer_whose_loss_overflowed_is_still_timed(write):
     text = "step,loss,train_runtime,total_flos,train_loss\n50,inf\n100,2\n100,,25,1e15,2"
     assert read_file(write("history.csv", text))[0].processes[0].seconds == [0.25]
+
+
+def test_a_known_writers_first_step_after_resuming_is_left_out(write):
+    form = " iteration {0[0]}/ 9000 | consumed samples: 8 | elapsed time per iteration (s): {0[1]} |".format
+    text = table("", form, [(701, 26), (702, 20), (703, 20), (701, 14), (702, 10)])
+    parts = [found.processes[0] for found in read_file(write("log", text))]
+    assert [(part.warmup_s, part.seconds) for part in parts] == [([26], [20, 20]), ([14], [10])]
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_log_of_only_some_steps_is_not_charged_with_every_evaluation(read, write, offset):
+    text = table("step,step_ms", lambda n: f"{n + offset},{250 if n % 100 else 9000}", range(10, 500, 10))
+    (measurement,), _ = read(write("t.csv", text))
+    assert measurement.timing.step_ms.value == pytest.approx(250)
+    assert "4 slow rows, of about 9 s each" in measurement.source.note
+
+
+@pytest.mark.parametrize(("apart", "slow"), [(1, [10, 20, 30, 40]), (10, [13, 19, 36, 40]), (10, [10, 20, 30])])
+def test_slow_steps_stay_in_if_every_step_is_logged_or_they_keep_no_period(write, apart, slow):
+    text = table("step,step_ms", lambda n: f"{n * apart},{9000 if n in slow else 250}", range(1, 50))
+    assert read_file(write("t.csv", text))[0].processes[0].seconds.count(9) == len(slow)
+
+
+def test_a_pattern_leaves_out_an_evaluation_that_is_printed_as_training_is(read, write):
+    def line(n):
+        phase, step, now = ("train", 10 * n, 10 * n) if n < 9 else ("val", 10 * (n - 8), 72 + n)
+        return f"{writers.date(now)} INFO : {phase} - batch {step}, loss 3.5"
+
+    assert step_ms(read(write("log", table("", line)))[0]) == pytest.approx([250])
+
+
+@pytest.mark.parametrize("line", ["dataset: S3DIS", "reading faces_s0"])
+def test_a_name_with_a_digit_is_not_proposed_as_a_time(attempt, write, line):
+    assert "no timings were found" in attempt(write("log", "The settings:\n" + f"{line}\n" * 5))[2]

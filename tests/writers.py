@@ -42,6 +42,10 @@ SAMPLES = {
             for rank in (0, 1)
         )
     ),
+    "nanoGPT: with more after the loss": lines(
+        lambda n: f"iter {n}: loss 3.5000 BPC, lr 0.001, time {ms(n)}.00ms, mfu 8.00%"
+    )
+    + "step 90: train loss 3.4 BPC, val loss 3.5 BPC\niter 90: loss 3.5000 BPC, time 500.00ms, mfu 8.00%\n",
     "Megatron: console": lines(
         lambda n: (
             f" [2025-03-01 10:00:00] iteration {n:8}/      80 | consumed samples: {8 * n:12} | elapsed time per "

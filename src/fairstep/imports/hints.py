@@ -29,7 +29,8 @@ _STEPS = (
     r"^ *(?P<step>\d+)/\d+ ",
 )
 _EPOCH = r"(?i:\bepoch)\W{0,9}(?P<epoch>\d+)"
-_EVALUATION = re.compile(r"(?i)^(\W|\d|INFO)*(test|val|valid|validation|eval|evaluating)\b")
+_PREAMBLE = r"(?:\W|\d|INFO)*"
+_EVALUATION = re.compile(rf"(?i){_PREAMBLE}(test|val|valid|validation|eval|evaluating)\b")
 _RANKS = {"step": 0, "whole": 1, "qualified": 3, "doubtful": 4}
 _CLOCK_RANK = 2
 
@@ -45,8 +46,13 @@ class _Hint:
 def propose(text: str) -> list[Choice]:
     counts: Counter[_Hint] = Counter()
     examples: dict[_Hint, str] = {}
+    evaluations: list[re.Match[str]] = []
     for line in text.split("\n", _MOST_LINES)[:_MOST_LINES]:
-        if len(line) <= _LONGEST_LINE and not _EVALUATION.match(line):
+        if len(line) > _LONGEST_LINE:
+            continue
+        if evaluation := _EVALUATION.match(line):
+            evaluations.append(evaluation)
+        else:
             for hint, example in _hints(line):
                 counts[hint] += 1
                 examples.setdefault(hint, example)
@@ -54,9 +60,18 @@ def propose(text: str) -> list[Choice]:
     common = [hint for hint, count in counts.items() if count > 1 or hint.pattern.endswith(_FULL_BAR)]
     common.sort(key=lambda hint: (not hint.has_steps, 10 * counts[hint] < most, hint.rank, -counts[hint]))
     return [
-        Choice(f"{quoted(examples[hint])} is the time", {"pattern": hint.pattern, **dict(hint.flags)})
+        Choice(
+            f"{quoted(examples[hint])} is the time",
+            {"pattern": _without(evaluations, hint.pattern), **dict(hint.flags)},
+        )
         for hint in common[:_MOST_CHOICES]
     ]
+
+
+def _without(evaluations: list[re.Match[str]], pattern: str) -> str:
+    """A script may print its evaluation's lines just as it does those of training, but for their first word."""
+    words = sorted({match[1] for match in evaluations if re.search(pattern, match.string)})
+    return rf"^(?!{_PREAMBLE}(?:{'|'.join(words)})\b).*?{pattern}" if words else pattern
 
 
 def _hints(line: str) -> Iterator[tuple[_Hint, str]]:
@@ -111,6 +126,8 @@ def _times(line: str) -> Iterator[tuple[re.Match[str], str, int]]:
             continue
         if role == "doubtful" and not match["unit"] and not headings.role(re.sub("total|cumulative", "", said)):
             continue  # A total of something else.
+        if match["number"] and not (match["gap"] or match["unit"] or "time" in said):
+            continue  # A name, such as `S3`.
         value = clocks.COLONS if match["colons"] else clocks.LETTERS if match["letters"] else r"[\d.]+"
         if match["unit"]:
             value += rf" ?{match['unit'].removesuffix(per).strip()}\b"

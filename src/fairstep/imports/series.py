@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -21,7 +22,8 @@ Phase = Literal["train", "warm-up", "evaluation"]
 DIFFERENT = 1.25
 """Rows whose medians are this far apart are not taken for one arm."""
 _FEW_PARTS, _FAR_APART = 10, 3
-_SLOW_FIRST = 3
+_SLOW = 3
+_FEWEST_RECURRENCES = 3
 _UNEVEN = 4
 _BIAS = 0.01
 _FEWEST_FOR_WARMUP = 12
@@ -55,6 +57,7 @@ class Series:
     _runs: list[list[Process]] = field(default_factory=list)
     _restarts: list[int] = field(default_factory=list)
     _pauses: list[tuple[int, float]] = field(default_factory=list)
+    _recurring: list[Row] = field(default_factory=list)
     _stray_s: list[float] = field(default_factory=list)
     """The warm-up of runs that got no further."""
     _is_resampled: bool = False
@@ -79,7 +82,7 @@ class Series:
             raise ValueError(
                 "it holds no timings of training steps: there are too few rows, or its clock stands still."
             )
-        source = noted(source, self._pause_note(), _RESAMPLED if self._is_resampled else None)
+        source = noted(source, self._pause_note(), self._recurring_note(), _RESAMPLED if self._is_resampled else None)
         source = source.model_copy(update={"warmups": len(self._stray_s)})
         if not self._restarts:
             return [Found(workload, source, parts, arm)]
@@ -107,6 +110,10 @@ class Series:
             rows = rows[:1] + list(self._without_pauses(rows))
         if self.finds_warmup and rows and not warmups:
             warmups, rows = self._without_warmup(rows, usual_s)
+        if self.kind == "each" and not self.own_counter and (recurring := _recurring(rows)):
+            self._recurring += recurring
+            lines = {row.line for row in recurring}
+            rows = [row for row in rows if row.line not in lines]
         if not rows:
             self._stray_s += warmups
             return None
@@ -129,13 +136,14 @@ class Series:
     def _without_warmup(self, rows: list[Row], usual_s: float) -> tuple[list[float], list[Row]]:
         """The times of the warm-up, and the other rows."""
         cut = _slow_start([row.seconds for row in rows], usual_s)
-        if self.own_counter and self.kind == "each" and rows[0].step in (0, 1) and len(rows) > 1:
-            cut = max(cut, 1)
+        if self.own_counter and self.kind == "each" and len(rows) > 1:
+            # A process that resumed has a first step too, whatever its number.
+            cut = max(cut, int(rows[0].step in (0, 1) or gap(rows[0], rows[1]) == 1))
         warmups, kept = [row.seconds for row in rows[:cut]], []
         # A log of only some steps has each epoch's first, which starts the loader, and so has too many of those.
-        is_sampled = self.kind == "each" and statistics.median([gap(*pair) for pair in alike(rows)] or [1]) > 1
+        is_sampled = self.kind == "each" and _usual_gap(rows) > 1
         for row in rows[cut:]:
-            if is_sampled and row.step in (0, 1) and row.seconds > _SLOW_FIRST * usual_s:
+            if is_sampled and row.step in (0, 1) and row.seconds > _SLOW * usual_s:
                 warmups.append(row.seconds)
             else:
                 kept.append(row)
@@ -159,6 +167,16 @@ class Series:
             return f"A pause of {lost_s:,.0f} s before line {line} is left out."
         return (
             f"{len(self._pauses):,} pauses, of {lost_s:,.0f} s in all, are left out. The first is before line {line}."
+        )
+
+    def _recurring_note(self) -> str | None:
+        if not self._recurring:
+            return None
+        usual_s = statistics.median(row.seconds for row in self._recurring)
+        return (
+            f"{len(self._recurring):,} slow rows, of about {usual_s:.3g} s each, come at a fixed period as evaluations "
+            f"do. They are left out, since a log of only some steps has too many of them. The first is line "
+            f"{self._recurring[0].line}."
         )
 
 
@@ -192,9 +210,26 @@ def split(rows: list[Row], kind: Kind) -> list[list[Row]]:
     return parts
 
 
+def _usual_gap(rows: list[Row]) -> float:
+    return statistics.median([gap(*pair) for pair in alike(rows)] or [1])
+
+
+def _recurring(rows: list[Row]) -> list[Row]:
+    """In a log of only some steps, the rows at a fixed period, if every one of them is slow."""
+    if _usual_gap(rows) <= 1:
+        return []
+    limit_s = _SLOW * statistics.median(row.seconds for row in rows)
+    slow = [row.step for row in rows if row.step is not None and row.seconds > limit_s]
+    if len(slow) < _FEWEST_RECURRENCES or (period := statistics.mode(b - a for a, b in pairwise(slow))) <= 0:
+        return []
+    offset = statistics.mode(step % period for step in slow)
+    due = [row for row in rows if row.step and row.step % period == offset]
+    return due if len(due) >= _FEWEST_RECURRENCES and all(row.seconds > limit_s for row in due) else []
+
+
 def _evenly(rows: list[Row]) -> list[Row]:
     """Without rows that come just after another, at the start or after an evaluation. They would weigh too much."""
-    usual = statistics.median([gap(*pair) for pair in alike(rows)] or [1])
+    usual = _usual_gap(rows)
     kept, last, has_begun = list[Row](), None, False
     for row in rows:
         if row.phase == "train" and last and (steps := gap(last, row)) > 0:
@@ -256,7 +291,7 @@ def _clock_began_again(before: Row, row: Row) -> bool:
 
 
 def _slow_start(seconds: list[float], usual_s: float) -> int:
-    first = int(seconds[0] > _SLOW_FIRST * (statistics.median(seconds) if len(seconds) > 2 else usual_s))
+    first = int(seconds[0] > _SLOW * (statistics.median(seconds) if len(seconds) > 2 else usual_s))
     if len(seconds) < _FEWEST_FOR_WARMUP:
         return first
     found = Trace([max(1, round(one * 1e9)) for one in seconds[first:]]).warmup()

@@ -9,13 +9,15 @@ from fairstep.records.imported import Source
 
 NAME = "nanoGPT"
 _NOTE = "'time' was read in milliseconds, as the time of one step."
+_LINE = r"\biter (\d+): loss ([^\s,]+)(?:[ ,].{0,120}?(?=, time [\d.]+ms, mfu ))?, time ([\d.]+)ms"
+"""A fork may print more after the loss, and is then known by `mfu`."""
 _SAMPLED = (
     "It logs only some iterations. On a GPU it waits for the device in just those, which then carry others' time."
 )
 
 
 def read(log: Log) -> list[Found] | None:
-    if not (lines := log.matches(r"\biter (\d+): loss (\S+), time ([\d.]+)ms", ", time ")):
+    if not (lines := log.matches(_LINE, ", time ")):
         return None
     evaluated = set(re.findall(r"\bstep (\d+): train loss", log.text))
     tokens = re.search(r"tokens per iteration will be: ([\d,]+)", log.text)
