@@ -454,3 +454,18 @@ def test_a_pattern_leaves_out_an_evaluation_that_is_printed_as_training_is(read,
 @pytest.mark.parametrize("line", ["dataset: S3DIS", "reading faces_s0"])
 def test_a_name_with_a_digit_is_not_proposed_as_a_time(attempt, write, line):
     assert "no timings were found" in attempt(write("log", "The settings:\n" + f"{line}\n" * 5))[2]
+
+
+def test_a_sweep_of_averages_is_not_taken_for_a_running_total(read, write):
+    rows = [{"total_vram": 8_000_000, "T": size, "time_total_ms_mean": 3 * size} for size in (2**n for n in range(11))]
+    rows.append({"total_vram": 8_000_000, "attention_ms": 5, "head_ms": 1})
+    measurements, refused = read(write("sweep.jsonl", "\n".join(map(json.dumps, rows))))
+    assert refused
+    assert sorted(step_ms(measurements)) == pytest.approx([3 * 2**n for n in range(11)])
+
+
+def test_a_sweep_of_totals_is_offered_with_an_arm_for_each_size(attempt, fairstep, write, tmp_path):
+    refusal = attempt(write("sweep.csv", table("length,total_ms", lambda n: f"{n},{3 * n}", [8, 16, 32, 64])))[2]
+    (command,) = [command for command in commands(refusal) if "--arm" in command and "length" in command]
+    fairstep(*command)
+    assert sorted(step_ms(audited(tmp_path / "out").measurements)) == pytest.approx([24, 48, 96, 192])

@@ -21,7 +21,7 @@ JOB = {"epoch", "job", "runtime", "run"}
 _TIME = {"time", "duration", "dt", "latency", "runtime", "walltime", "elapsed", "timestamp"}
 _PLAIN = {"total", "per", "in", "of", "train", "training", "wall", "clock", "timing", "perf", "taken", "spent", "this"}
 _KNOWN = _PLAIN | _TIME | STEP | RUNNING | JOB
-_AVERAGES = {"avg", "average", "mean", "median", "p50"}
+AVERAGES = {"avg", "average", "mean", "median", "p50"}
 _PARTS = {
     *("data", "dataloader", "loader", "load", "loading", "io", "fetch", "wait", "idle", "comm", "allreduce", "sync"),
     *("forward", "backward", "fwd", "bwd", "optimizer", "optim", "opt", "checkpoint", "ckpt", "save", "startup"),
@@ -34,7 +34,7 @@ _COUNTED = {
     *("flops", "gflops", "tflops", "tflop", "bytes", "kb", "mb", "gb"),
 }
 _RATES = {"throughput", "rate", "fps", "tps", "sps", "wps", "ips", "hz"}
-_HINTS = re.compile(r"time|elaps|durat|^(t|ts|wall|took|clock|cost|date|total|cumulative)$")
+_HINTS = re.compile(r"time|elaps|durat|^(t|ts|wall|took|clock|cost|date)$")
 _LONG_UNITS = {word for word, seconds in SECONDS.items() if seconds >= 1}
 
 
@@ -52,7 +52,7 @@ def unit(heading: str) -> str:
         after = said[place + 1 :]
         if word == "min" and (after or not set(said[:place]) <= _KNOWN):
             continue
-        if word in SECONDS and (after[:1] == ["per"] or set(after) <= _KNOWN | _AVERAGES | _PARTS or _TIME & set(said)):
+        if word in SECONDS and (after[:1] == ["per"] or set(after) <= _KNOWN | AVERAGES | _PARTS or _TIME & set(said)):
             return word
     return ""
 
@@ -63,7 +63,9 @@ def role(heading: str) -> Role | None:
     if _is_rate(said):
         return "rate"
     if not (own_unit or others & _TIME):
-        return "doubtful" if any(map(_HINTS.search, said)) and not others & (_PARTS | _COUNTED) else None
+        is_bare_total = others & {"total", "cumulative"} and others <= _KNOWN
+        is_hinted = any(map(_HINTS.search, said)) and not others & (_PARTS | _COUNTED)
+        return "doubtful" if is_bare_total or is_hinted else None
     if others & _PARTS:
         return "part"
     if others <= _KNOWN:
@@ -72,7 +74,7 @@ def role(heading: str) -> Role | None:
         return "part"
     # `graphs_sec` could be a time or a rate, as nothing in milliseconds is.
     could_be_rate = own_unit in _LONG_UNITS and not others & _TIME and said[max(0, len(said) - 2)].endswith("s")
-    return "doubtful" if others & _AVERAGES or could_be_rate else "qualified"
+    return "doubtful" if others & AVERAGES or could_be_rate else "qualified"
 
 
 def _is_rate(said: list[str]) -> bool:

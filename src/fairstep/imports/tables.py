@@ -70,6 +70,8 @@ def check_processes(table: Table) -> None:
 def _read(table: Table, flags: Flags) -> list[Found]:
     check_processes(table := _without_summary(table))
     times, clock = choose_times(table, flags)
+    if flags.cumulative is False and clock and clock.column == times.column:
+        clock = None
     columns = _columns(table, flags, times.column)
     if not (groups := _groups(table, columns, times, clock)):
         raise ValueError(f"it holds no timings under {table.shown(times.column)}.")
@@ -85,7 +87,7 @@ def _read(table: Table, flags: Flags) -> list[Found]:
     kind = kind_of(table, times, rows, flags)
     if columns.step is None:
         if kind != "each" and flags.step is None:
-            _check_no_counter(table, free, times.column)
+            _check_no_counter(table, free, times, flags)
             _check_whole_epochs(table, columns.epoch, rows)
     elif kind == "each":
         mixtures.check_unrepeated(table, rows, columns.step)
@@ -227,7 +229,14 @@ def _check_items(table: Table, items: int, step: int | None, flags: Flags) -> No
 
 def _free_columns(table: Table, columns: _Columns, time: int) -> list[int]:
     used = {time, *columns.arms, *(column for column in vars(columns).values() if isinstance(column, int))}
-    return [c for c, heading in enumerate(table.headings) if c not in used and headings.role(heading) is None]
+    return [c for c in range(len(table.headings)) if c not in used and _could_be_setting(table, c)]
+
+
+def _could_be_setting(table: Table, column: int) -> bool:
+    """A column `T` of whole numbers is as often a sequence's length as a time."""
+    if table.names[column] == "T":
+        return all(map(str.isdecimal, filter(None, table.texts(column))))
+    return headings.role(table.headings[column]) is None
 
 
 def _swept_sizes(table: Table, columns: _Columns) -> list[int]:
@@ -238,7 +247,7 @@ def _swept_sizes(table: Table, columns: _Columns) -> list[int]:
     return [columns.items] if 3 * sizes.count(statistics.mode(sizes)) <= 2 * len(sizes) else []
 
 
-def _check_no_counter(table: Table, free: list[int], time: int) -> None:
+def _check_no_counter(table: Table, free: list[int], times: Times, flags: Flags) -> None:
     """With no steps, each row would be taken for one."""
     counters = []
     for column in free:
@@ -252,10 +261,14 @@ def _check_no_counter(table: Table, free: list[int], time: int) -> None:
     if counters:
         counters = [c for c in counters if not set(table.headings[c].split()) & set(_ITEMS[:4])]
         counters.sort(key=lambda column: not _COUNTS_STEPS.search(table.headings[column]))
+        # The times of a sweep over sizes rise as a running total does.
+        is_certain = times.is_clock or flags.cumulative or flags.interval
         raise Unclear(
-            f"{table.shown(time)} has to be divided by the steps between rows, and no heading is known to number them.",
+            f"{table.shown(times.column)} has to be divided by the steps between rows, "
+            "and no heading is known to number them.",
             *(Choice(f"{table.shown(c)} numbers the steps", {"step": table.argument(c)}) for c in counters[:2]),
             Choice("each row is one step", {"step": ""}),
+            *([] if is_certain else [Choice("each row has its own time", {"cumulative": False})]),
         )
 
 

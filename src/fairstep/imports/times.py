@@ -19,6 +19,7 @@ _GROWTH = 1.5
 _LIKELY_MS = 30
 _AGREE, _SAME = 1.5, 1.05
 _WIDE_GAP = 5
+_SPARSE = 10
 _EVALUATION = re.compile("eval|val|test")
 
 
@@ -88,6 +89,9 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
     if len(rivals) == 1 and not is_one_part and (roles[rivals[0].column] != "doubtful" or rivals[0].is_clock):
         return read_times(table, rivals[0].column, flags.unit) if flags.unit else rivals[0], clock
     offered = list({t.column: t for t in [*best, *running, *rivals, *own.get("doubtful", [])]}.values())
+    filled = {t.column: sum(value is not None for value in t.values) for t in offered}
+    # Those with no unit are the least likely, and then those that few rows have.
+    offered.sort(key=lambda t: (not t.unit and t not in rivals, _SPARSE * filled[t.column] < max(filled.values())))
     choices = [Choice(f"{table.shown(t.column)} is the time", {"time": table.argument(t.column)}) for t in offered]
     if len(rivals) > 1:
         raise Unclear(
@@ -104,7 +108,7 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
 def kind_of(table: Table, times: Times, groups: list[list[Row]], flags: Flags) -> Kind:
     name, said = table.shown(times.column), set(table.headings[times.column].split())
     pairs = [pair for rows in groups for pair in alike(rows)]
-    course = _course([(before.seconds, row.seconds) for before, row in pairs])
+    course = "wanders" if said & headings.AVERAGES else _course([(a.seconds, b.seconds) for a, b in pairs])
     if flags.interval:
         return "interval"
     if flags.cumulative or (flags.cumulative is None and times.is_clock):
@@ -208,7 +212,7 @@ def _course(pairs: list[tuple[float, float]]) -> str:
 def _is_running(table: Table, times: Times) -> bool:
     """By its heading and its values. Rows of several arms or ranks may lie between each other."""
     said = set(table.headings[times.column].split())
-    if times.is_clock or not said & (headings.RUNNING | {"total"}):
+    if times.is_clock or said & headings.AVERAGES or not said & (headings.RUNNING | {"total"}):
         return times.is_clock
     values = [value for value in times.values if value is not None]
     courses = {_course(list(pairwise(values[::stride]))) for stride in range(1, min(9, 2 + len(values) // 6))}
