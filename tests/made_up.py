@@ -95,7 +95,9 @@ def replay(more=lambda stretch: {}, shifted_at=None, loss=falling_loss, flops=5e
         for number in range(20)
         for steps in [range(6 * number, 6 * number + 6)]
     ]
-    return model.Replay(build=model.Built(operations="built", drawn={"torch": 1}), stretches=stretches)
+    return model.Replay(
+        build=model.Built(kept={"uniform_": 1000, "randn": 9000}, drawn={"torch": 1}), stretches=stretches
+    )
 
 
 @dataclass

@@ -8,6 +8,7 @@ from made_up import Side, falling_loss, replay, write_run
 OLD = {"source": "git:main", "code": "old"}
 NO_MEMORY = {"status": "skipped", "traceback": "MemoryError"}
 ONE_ROW = {"step_ms": 3, "seen": {"product_flops": [4e6] * 3}, "loss": lambda step: 2 * falling_loss(step)}
+IDLE = {"seen": {"parameters": {"trained": 1000, "moved": 100, "ungraded": 900, "idle": 900, "ungraded_names": []}}}
 NAN = {"loss": lambda step: None}
 BUSY = {"others": lambda index: [0.5, 0, 0, 0]}
 SLOWER, CHANGED, INCONCLUSIVE = (["--fail-on", word] for word in ("slower", "changed", "inconclusive"))
@@ -37,6 +38,8 @@ GATES = {
         1,
         "broken",
     ),
+    "a slower commit that freezes idle weights": (commit(IDLE, {"step_ms": 12}), {}, SLOWER, 1, "slower"),
+    "a commit that leaves weights idle": (commit(after=IDLE), {}, CHANGED, 1, "changed"),
     "one row of 128": (commit(after=ONE_ROW), {}, SLOWER, 0, "changed"),
     "one row of 128, asked": (commit(after=ONE_ROW), {}, SLOWER + CHANGED, 1, "changed"),
     "slower and changed": (commit(after=ONE_ROW | {"step_ms": 12}), {}, CHANGED, 1, "changed"),

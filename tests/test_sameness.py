@@ -75,6 +75,7 @@ def test_params_do_not_excuse_what_a_variable_does(tmp_path, control, verdict):
         (lambda n: {"add": (30, 1500)}, "fail", "250 elements of the operation `add` against 500"),
         (lambda n: {"norm": (1, 100)} if n == 7 else {}, "warn", "for a moment"),
         (lambda n: {"(single numbers)": (60, 120)}, "fail", "single numbers"),
+        (lambda n: {"(random numbers)": (6, 600)}, "fail", "leaves out operations that draw random numbers"),
     ],
 )
 def test_other_operations_are_named_though_the_losses_agree(tmp_path, more, outcome, words):
@@ -88,17 +89,19 @@ def test_other_operations_are_named_though_the_losses_agree(tmp_path, more, outc
     ("one", "other"),
     [
         (lambda n: {}, lambda n: {"(single numbers)": (6, 12)}),
+        (lambda n: {}, lambda n: {"(random numbers)": (6, 60)}),
         (lambda n: {"norm": (1, 100)} if n % 5 == 1 else {}, lambda n: {"norm": (1, 100)} if n % 6 == 2 else {}),
     ],
-    ids=["a running loss", "logging by the clock on both sides"],
+    ids=["a running loss", "a few draws", "logging by the clock on both sides"],
 )
 def test_some_differences_in_the_counts_are_not_work(tmp_path, one, other):
     assert judged(tmp_path, {"replay": replay(one)}, {"declared": BUG, "replay": replay(other)})[1] == {}
 
 
-def test_operations_that_another_library_may_explain_only_warn(tmp_path):
+@pytest.mark.parametrize(("in_their_place", "outcome"), [({"pow": (6, 600)}, "warn"), ({}, "fail")])
+def test_another_library_explains_other_operations_but_not_missing_ones(tmp_path, in_their_place, outcome):
     side = {"declared": BUG, "lock": "b" * 64, "replay": replay(lambda n: {"norm": (6, 600)})}
-    assert judged(tmp_path, {"replay": replay()}, side)[1]["same-work"].outcome == "warn"
+    assert judged(tmp_path, {"replay": replay(lambda n: in_their_place)}, side)[1]["same-work"].outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -109,6 +112,23 @@ def test_operations_that_another_library_may_explain_only_warn(tmp_path):
 def test_only_a_shifted_random_stream_excuses_other_losses(tmp_path, shifted_at, more, verdict):
     side = {"declared": BUG, "loss": other_loss, "replay": replay(lambda n: more, shifted_at, other_loss)}
     assert judged(tmp_path, {"replay": replay()}, side)[0]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("kept", "verdict"),
+    [({}, "same"), ({"randn": 9500}, "same"), ({"randn": 500}, "unfair"), ({"normal_": 10}, "unfair")],
+    ids=["the same tensors", "examples of other lengths", "fewer examples", "other initial weights"],
+)
+def test_other_draws_while_building_are_a_shift_only_if_they_leave_the_same_behind(tmp_path, kept, verdict):
+    shifted = replay(shifted_at=1, loss=other_loss)
+    build = shifted.build.model_copy(update={"kept": shifted.build.kept | kept, "drawn": {"torch": 2}})
+    side = {"declared": BUG, "loss": other_loss, "replay": shifted.model_copy(update={"build": build})}
+    assert judged(tmp_path, {"replay": replay()}, side)[0]["verdict"] == verdict
+    assert ("but their losses differ, as other random numbers can" in headline(tmp_path)) == (verdict == "same")
+
+
+def test_denormals_that_come_late_to_both_are_held_against_neither(tmp_path):
+    assert judged(tmp_path, {}, {"seen_late": {"denormal_share": 0.2}})[0]["verdict"] == "same"
 
 
 def test_what_both_sides_do_alike_favours_neither(tmp_path):
@@ -138,11 +158,11 @@ def test_a_rare_loss_that_is_not_finite_only_warns(tmp_path):
     assert {rule: said.outcome for rule, said in findings.items()} == {"finite-loss": "warn"}
 
 
-def looked_at(items, rows, read, flops, sha="f"):
+def looked_at(items, rows, read, flops, sha="f", shapes=None):
     same = {"shapes": f"{rows}×8", "elements": 1000, "sha256": "f", "signature": 1}
     origin = {"weights": same, "batches": [same | {"sha256": sha}], "optimizer": {"class": "SGD"}}
     seen = {"items": [items] * 3, "rows": [rows] * 3, "rows_read": [read] * 3, "product_flops": [flops] * 3}
-    return {"items": items, "seen": seen | {"shapes": [f"{rows}×8"] * 3, "origin": origin}}
+    return {"items": items, "seen": seen | {"shapes": [shapes or f"{rows}×8"] * 3, "origin": origin}}
 
 
 @pytest.mark.parametrize(
@@ -155,8 +175,26 @@ def looked_at(items, rows, read, flops, sha="f"):
         (looked_at(32, 32, 32, 1e8), looked_at(128, 128, 32, 1e8, "g"), False),
         (looked_at(32, 32, 32, 1e8), looked_at(128, 128, 64, 2e8, "g"), False),
         (looked_at(32, 32, 32, 1e8), looked_at(32, 16, 16, 5e7, "g"), False),
+        (looked_at(32, 32, 32, 1e8), looked_at(128, 128, 128, 1e8, "g"), False),
+        (looked_at(256, 32, 32, 1e8), looked_at(512, 32, 32, 1e8, "g", "32×16"), False),
+        (looked_at(256, 32, 32, 1e8), looked_at(512, 32, 32, 1e8, "g", "32×8, 32×8"), False),
+        (looked_at(140, 32, 32, 1e8), looked_at(256, 32, 32, 1e8, "g", "32×8, 32×8"), True),
+        (looked_at(32, 32, 32, 1e8), looked_at(128, 128, 128, 1e8, "g", "128×2"), True),
     ],
-    ids=["a larger batch", "fewer FLOPs", "packing", "padding", "a part of 4", "2 parts of 4", "a stale count"],
+    ids=[
+        "a larger batch",
+        "fewer FLOPs",
+        "packing",
+        "padding",
+        "a part of 4",
+        "2 parts of 4",
+        "a stale count",
+        "a part of 4, after normalising all",
+        "a context that the model cuts",
+        "the last micro-batch alone",
+        "packing, with positions",
+        "more and smaller images",
+    ],
 )
 def test_params_do_not_excuse_counting_more_items_for_the_same_flops(tmp_path, one, other, is_fair):
     assert (judged(tmp_path, one, other | {"declared": FAST})[0]["verdict"] != "unfair") == is_fair

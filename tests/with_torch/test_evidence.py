@@ -1,5 +1,7 @@
 """What a worker records of its steps, for the audit."""
 
+import itertools
+
 import pytest
 import torch
 from simulated_device import SimulatedDevice
@@ -8,6 +10,7 @@ from trained import SIZES, squared_error, started, toy
 
 from fairstep.worker import fingerprints
 from fairstep.worker.feed import ItemCounter
+from fairstep.worker.replay import Replay
 
 
 def inspected(workload, device=None, steps=5, **setup):
@@ -63,6 +66,80 @@ def test_frozen_parameters_are_not_missed_and_cut_off_ones_are():
     counts = [inspected(workload)["parameters"] for workload in (frozen, cut_off)]
     assert [(c["trained"], c["moved"], c["idle"]) for c in counts] == [(33, 33, 0), (577, 33, 544)]
     assert counts[1]["ungraded_names"] == ["0.weight", "0.bias"]
+
+
+def test_an_update_by_hand_that_clears_its_gradients_is_training():
+    def step(model, _, batch):
+        (loss := squared_error(model, batch)).backward()
+        with torch.no_grad():
+            for weight in model.parameters():
+                weight -= 0.01 * weight.grad
+                weight.grad.zero_()
+        return loss
+
+    counts = inspected(toy(step=step))["parameters"]
+    assert (counts["learning"], counts["idle"]) == (577, 0)
+
+
+@pytest.mark.parametrize(("decay", "useful_steps", "idle"), [(0, 3, 0), (0.1, 0, 577)])
+def test_gradients_of_zero_are_idleness_only_if_none_moved_the_weights(decay, useful_steps, idle):
+    steps = itertools.count()
+    workload = toy(
+        loss=lambda model, batch: squared_error(model, batch) * (next(steps) < useful_steps),
+        optimizer=lambda model: torch.optim.SGD(model.parameters(), 0.1, weight_decay=decay),
+    )
+    seen = inspected(workload)
+    assert seen["parameters"]["idle"] == idle
+    assert seen["zero_share"] == 0
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_a_scaler_is_not_blamed_for_steps_that_only_accumulate(every):
+    scaler, steps = torch.amp.GradScaler("cpu"), itertools.count(1)
+
+    def step(model, optimizer, batch):
+        scaler.scale(loss := squared_error(model, batch)).backward()
+        if next(steps) % every == 0:
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+        return loss
+
+    assert inspected(toy(step=step))["scales_loss"] == (every == 1)
+
+
+def test_a_trial_may_outlast_a_schedule_that_has_an_end():
+    training = started(toy(schedule=lambda optimizer: torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, 10)))
+    assert len(training.run(30)["loss"]) == 30
+
+
+def replayed(change):
+    def build():
+        workload = toy()
+        change(workload)
+        return started(workload)
+
+    replay = Replay(build, torch.device("cpu"))
+    try:
+        return replay.replay(2)
+    finally:
+        replay._lasting.close()
+
+
+def test_a_layer_that_is_thrown_away_leaves_nothing_and_other_initial_weights_do():
+    plain = replayed(lambda _: None)["build"]
+    spare = replayed(lambda _: nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8)))["build"]
+    assert spare["kept"] == plain["kept"]
+    assert spare["drawn"] != plain["drawn"]
+    drawn_again = replayed(lambda workload: nn.init.normal_(workload.model[0].weight))["build"]
+    assert drawn_again["kept"] == plain["kept"] | {"normal_": 512}
+
+
+def test_the_random_numbers_that_a_step_draws_are_counted():
+    def with_noise(workload):
+        workload.model.register_forward_hook(lambda _, __, out: out + torch.randn(out.shape))
+
+    assert replayed(with_noise)["stretch"]["operations"]["(random numbers)"] == (2, 16)
 
 
 def test_the_dtype_that_ran_is_seen_and_a_sparse_gradient_is_no_obstacle():

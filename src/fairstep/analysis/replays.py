@@ -1,18 +1,21 @@
 """What two arms' replays show: which operations differ, and when their random numbers do."""
 
+import math
 from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
-from fairstep.records.model import Replay, Stretch
+from fairstep.records.model import Built, Replay, Stretch
 from fairstep.stats.counts import counts_differ
 from fairstep.stats.wander import Floats
 
-SCALARS = "(single numbers)"
+SCALARS, DRAWS = "(single numbers)", "(random numbers)"
 SCALARS_FROM = 0.1
 """Of all calls. Fewer are bookkeeping, such as a running mean of the loss."""
 SLIGHT = 0.01
+"""Of all work. Drawing fewer random numbers than that only shifts their stream."""
+_DATA_VARIES_BY = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def operations_apart(baseline: Replay, candidate: Replay) -> Operations:
     counts = {name: np.array([_counts(side, name) for side in sides]) for name in names}
     """By side, by stretch, and by calls or elements."""
     totals = sum(counts.values(), np.zeros((2, len(pairs), 2))).sum(axis=1).max(axis=0)
-    apart = {name: both for name, both in counts.items() if _differs(name, both, exact, totals[0])}
+    apart = {name: both for name, both in counts.items() if _differs(name, both, exact, totals)}
     gaps = sum((abs(both[0] - both[1]) for both in apart.values()), np.zeros((len(pairs), 2)))
     stretches = np.flatnonzero(gaps.any(axis=1))
     found = [_operation(name, both.sum(axis=1) / steps) for name, both in apart.items()]
@@ -68,14 +71,22 @@ def operations_apart(baseline: Replay, candidate: Replay) -> Operations:
 
 def first_shift(baseline: Replay, candidate: Replay) -> int | None:
     """A draw that one side makes alone shifts nothing until both use that library's generators again."""
-    if baseline.build.operations == candidate.build.operations and baseline.build.drawn != candidate.build.drawn:
-        return 0
+    if baseline.build.drawn != candidate.build.drawn:
+        return 0 if _built_alike(baseline.build, candidate.build) else None
     done = 0
     for one, other in zip(baseline.stretches, candidate.stretches, strict=False):
         if (step := _shift_in(one, other)) is not None:
             return done + step + 1
         done += len(one.loss)
     return None
+
+
+def _built_alike(one: Built, other: Built) -> bool:
+    """Weights are filled in place. Other tensors may hold examples whose lengths were drawn."""
+    return one.kept.keys() == other.kept.keys() and all(
+        math.isclose(elements, other.kept[name], rel_tol=0 if name.endswith("_") else _DATA_VARIES_BY)
+        for name, elements in one.kept.items()
+    )
 
 
 def _shift_in(one: Stretch, other: Stretch) -> int | None:
@@ -92,8 +103,9 @@ def _counts(stretches: list[Stretch], name: str) -> Floats:
     return np.array([stretch.operations.get(name, (0, 0)) for stretch in stretches], dtype=np.float64)
 
 
-def _differs(name: str, both: Floats, exact: int, all_calls: float) -> bool:
-    if name == SCALARS and abs(both[0, :, 0].sum() - both[1, :, 0].sum()) < SCALARS_FROM * all_calls:
+def _differs(name: str, both: Floats, exact: int, totals: Floats) -> bool:
+    calls, elements = abs(both[0].sum(axis=0) - both[1].sum(axis=0))
+    if (name == SCALARS and calls < SCALARS_FROM * totals[0]) or (name == DRAWS and elements < SLIGHT * totals[1]):
         return False
     return any(counts_differ(both[0, :, measure], both[1, :, measure], exact) for measure in (0, 1))
 

@@ -6,13 +6,14 @@ from typing import Literal
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.replays import SCALARS, Operation
+from fairstep.analysis.replays import DRAWS, SCALARS, Operation
 from fairstep.audit.evidence import apart, counted_alike, flops_per_item, learning_counts, undeclared_precision
 
 Name = Callable[[Measurement], str]
 Kind = Literal["weights", "optimizer", "items", "flops", "precision", "operations", "losses"]
 FROM_SHARE = 0.02
 _MOST_OPERATIONS, _MOST_SETTINGS = 6, 2
+_GROUPS = {SCALARS: "on single numbers", DRAWS: "that draw random numbers"}
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,13 @@ def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True
 
 
 def _named(operations: Sequence[Operation]) -> str:
-    names = ["those on single numbers" if one.name == SCALARS else f"`{one.name}`" for one in operations]
+    names = [f"those {_GROUPS[one.name]}" if one.name in _GROUPS else f"`{one.name}`" for one in operations]
     if len(names) > _MOST_OPERATIONS + 1:
         names[_MOST_OPERATIONS:] = [f"{len(names) - _MOST_OPERATIONS} more"]
     if len(names) > 1:
         return f"the operations {', '.join(names[:-1])} and {names[-1]}"
-    return "operations on single numbers" if operations[0].name == SCALARS else f"the operation {names[0]}"
+    group = _GROUPS.get(operations[0].name)
+    return f"operations {group}" if group else f"the operation {names[0]}"
 
 
 def _amount(number: float) -> str:
@@ -118,7 +120,8 @@ def _flops(comparison: Comparison, name: Name) -> str | None:
     )
     if not (own and other and apart(own, other, FROM_SHARE)):
         return None
-    if comparison.operations and not comparison.operations.differ and comparison.shift is not None:
+    by_chance = comparison.operations and not comparison.operations.differ and comparison.shift is not None
+    if by_chance and not _items(comparison.candidate, comparison.baseline, name):
         return None
     return f"{name(comparison.candidate)} takes {own / other:.3g} times the FLOPs for each item"
 

@@ -10,7 +10,7 @@ from fairstep.audit.registry import NEITHER, Judgement
 _Check = Callable[[Comparison], Judgement | None]
 _REMEDY = "If the change was meant to leave the training as it was, it does not. Throughput is not time to quality."
 _ALIKE_WITHIN = 2
-SHIFTED = "Their random streams had shifted, and their operations are the same."
+SHIFTED = "Their random streams had shifted, and their tensor operations do not differ."
 
 
 def unless_declared(check: _Check) -> _Check:
@@ -42,7 +42,7 @@ def without_params(check: _Check, comparison: Comparison) -> Judgement | None:
 
 def is_declared(comparison: Comparison, fault: Judgement) -> bool:
     """Whether an arm's fault is the very thing that the comparison asks about."""
-    return comparison.differs == [fault.excused_by] or (fault.is_work and "params" in comparison.differs)
+    return comparison.differs == [fault.excused_by] or (fault.is_work and comparison.is_declared)
 
 
 def is_shared(comparison: Comparison, fault: Judgement, rivals: Judgement | None) -> bool:

@@ -457,8 +457,9 @@ class Inspection(Record):
     waits: dict[str, float]
     """How often a step read from its device, by what did."""
     scales_loss: bool
+    """Whether a loss scaler looked for overflows in each of the steps."""
     zero_share: float
-    """Of the products' FLOPs, those with an operand that is all zero."""
+    """Of the forward products' FLOPs, those with an operand that is all zero."""
     denormal_share: float
     pools: list[Pool]
     cpu_capability: str
@@ -492,8 +493,8 @@ class Stretch(Record):
 class Built(Record):
     """What building the workload did."""
 
-    operations: str
-    """A digest of their counts."""
+    kept: dict[str, int]
+    """By operation, the elements that it wrote to tensors that outlived the building."""
     drawn: dict[str, int]
     """By library, a digest of the state in which it left the default generator."""
 

@@ -1,4 +1,4 @@
-"""What a ratio must not be quoted without: that the sides did other work, or that little was checked."""
+"""What a ratio must not be quoted without: that the work or the losses differ, or that little was checked."""
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.audit.changes import Change, changes_of
@@ -15,6 +15,9 @@ def proviso(comparison: Comparison, names: Names) -> str:
     if changes := changes_of(comparison, names.arm):
         opening = "the work has changed" if "source" in comparison.differs else "they do other work"
         parts.append(f"{opening}: {_listed(_split(changes)[0])}")
+    elif comparison.agreement.losses == "different":
+        cause = ", as other random numbers can explain" if comparison.shift is not None else ""
+        parts.append(f"their losses differ{cause}")
     if comparison.unwatched:
         arms = listing([names.arm(side) for side in comparison.unwatched])
         losses = (

@@ -25,7 +25,7 @@ _PATIENCE_S = (math.inf, 4.0, 4.0, 0.2)
 def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None = None) -> Message:
     watch, inputs = Watch(place), set()
     steps: dict[str, list[Any]] = {key: [] for key in ("product_flops", "shapes", "items", "rows", "rows_read")}
-    began, done = time.monotonic(), 0
+    began, done, scales_loss = time.monotonic(), 0, True
     while done < _MOST_STEPS and time.monotonic() - began <= _PATIENCE_S[done]:
         step, batches, items = prepare()
         steps["shapes"].append(shapes_of(batches))
@@ -33,6 +33,8 @@ def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None =
         before, watch.rows = watch.products.total(), list(map(Rows, batches))
         with weights.noting_gradients() if weights else nullcontext(), _watching(watch):
             step()
+        scales_loss &= watch.checked_overflow
+        watch.checked_overflow = False
         steps["product_flops"].append(watch.products.total() - before)
         steps["rows"].append(sum(rows.count for rows in watch.rows))
         steps["rows_read"].append(sum(rows.read or 0 for rows in watch.rows) or None)
@@ -43,7 +45,7 @@ def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None =
         done += 1
     kind = next((kind for kind in ("varied", "constant", "zero") if kind in inputs), None)
     counts = weights.record(watch.parameters_used) if weights else None
-    return watch.findings(done) | steps | {"inputs": kind, "parameters": counts}
+    return watch.findings(done) | steps | {"inputs": kind, "parameters": counts, "scales_loss": scales_loss}
 
 
 def _kind_of_inputs(data: Any, multiplied: bool) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.optim.lr_scheduler import OneCycleLR
 
 
 def listed(given: Any) -> list[Any]:
@@ -57,14 +58,16 @@ def scheduling(schedule: Callable[[Any], Any], optimizer: Any) -> Callable[[Any]
         if not isinstance(optimizer, Mapping | list | tuple):
             raise
         schedulers = [schedule(one) for one in listed(optimizer)]  # It was written for a single one.
-    steps = [(scheduler.step, _wants_a_metric(scheduler)) for scheduler in schedulers]
+    steps = [(one, _wants_a_metric(one), isinstance(one, OneCycleLR)) for one in schedulers]
 
     def step_all(loss: Any) -> None:
-        for step, wants_a_metric in steps:
+        for scheduler, wants_a_metric, has_an_end in steps:
+            if has_an_end and scheduler.last_epoch + 1 >= scheduler.total_steps:
+                continue  # A trial may outlast the training that it was written for.
             if wants_a_metric:
-                step(_mean(loss))
+                scheduler.step(_mean(loss))
             else:
-                step()
+                scheduler.step()
 
     return step_all
 

@@ -1,6 +1,5 @@
 """Runs a trial's steps again, untimed, and says what each stretch of them did."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,8 +7,9 @@ from contextlib import ExitStack
 import torch
 
 from fairstep.worker.census import without_fast_path
+from fairstep.worker.leftovers import Leftovers
 from fairstep.worker.runner import Message, Runner
-from fairstep.worker.tally import SCALARS, Tally
+from fairstep.worker.tally import Tally
 from fairstep.worker.training import Training
 
 
@@ -19,14 +19,14 @@ class Replay:
         self._tally = tally = Tally()
         self._lasting = ExitStack()
         self._lasting.enter_context(tally.reaching_helpers())
-        tally.building = True
+        tally.leftovers = leftovers = Leftovers()
         with tally:
             training = build()
         assert isinstance(training, Training)
         self._training = training
-        tally.building = False
-        built = sorted(item for item in tally.take().items() if item[0] != SCALARS)
-        self._build = {"operations": hashlib.sha256(repr(built).encode()).hexdigest(), "drawn": tally.streams.states()}
+        tally.leftovers = None
+        self._build = {"kept": leftovers.elements(), "drawn": tally.streams.states()}
+        tally.take()
         tally.take_draws()
         tally.streams.find_others()
         tally.streams.watch_device(place)

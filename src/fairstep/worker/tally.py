@@ -15,11 +15,12 @@ from torch.utils.data import DataLoader
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter
 
 from fairstep.worker.census import does_no_work, is_made_of_others, is_product, product_flops
+from fairstep.worker.leftovers import Leftovers
 from fairstep.worker.streams import Streams, joined
 
 Counts = dict[str, list[int]]
 """By operation: its calls, the elements of their tensors, and the FLOPs if it is a product."""
-SCALARS = "(single numbers)"
+SCALARS, DRAWS = "(single numbers)", "(random numbers)"
 _MATRIX_PRODUCTS = {"mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1}
 """The place of the left operand. These are common enough to be worth a short way to their FLOPs."""
 _HOUSEKEEPING = ("set_", "resize_", "_pin_memory", "is_pinned", "record_stream", "is_same_size", "sym_")
@@ -43,13 +44,13 @@ def _kind_of(func: Any) -> _Kind:
 
 
 class Tally(TorchDispatchMode):
-    """Merely drawing random numbers is not counted: it shifts the stream, and what is done with them is."""
+    """Operations on single numbers are counted under one name, and so are those that only draw random numbers."""
 
     def __init__(self) -> None:
         super().__init__()
         self.streams = Streams()
-        self.building = False
-        """While it is set, a draw that fills a tensor counts, since that is how weights get their values."""
+        self.leftovers: Leftovers | None = None
+        """Set while the workload is built."""
         self._counts: Counts = {}
         self._drawn_by_workers: dict[str, int] = {}
 
@@ -63,9 +64,13 @@ class Tally(TorchDispatchMode):
         if kind.is_draw and (generator := kwargs.get("generator")):
             self.streams.note_draw(generator)
         out = func(*args, **kwargs)
-        only_draws = kind.is_draw and "dropout" not in kind.name and not (self.building and kind.name.endswith("_"))
-        if kind.is_work and not only_draws and not _is_a_transfer(kind.name, args, out):
+        if _is_a_transfer(kind.name, args, out):
+            if self.leftovers:
+                self.leftovers.note_transfer(args[0])
+        elif kind.is_work:
             self._count(func, kind, args, kwargs, out)
+            if self.leftovers:
+                self.leftovers.note(kind.name, out)
         return out
 
     def take(self) -> Counts:
@@ -120,7 +125,10 @@ class Tally(TorchDispatchMode):
             flops = 2 * out.numel() * args[place].shape[-1]
         elif kind.is_product:
             flops = product_flops(func, args, kwargs, out)
-        self._add(kind.name if max(sizes, default=0) > 1 else SCALARS, 1, sum(sizes), flops)
+        if kind.is_draw and "dropout" not in kind.name:
+            self._add(DRAWS, 1, sum(sizes), 0)
+        else:
+            self._add(kind.name if max(sizes, default=0) > 1 else SCALARS, 1, sum(sizes), flops)
 
     def _add(self, name: str, calls: int, elements: int, flops: int) -> None:
         counted = self._counts.setdefault(name, [0, 0, 0])

@@ -31,7 +31,7 @@ _SHORTCUT_VARIABLES = (
 class Watch(Census):
     def __init__(self, place: torch.device) -> None:
         super().__init__(lambda: 0)
-        self.in_optimizer = self.scales_loss = False
+        self.in_optimizer = self.checked_overflow = False
         self.products: Counter[str] = Counter()
         """FLOPs, by dtype."""
         self.rows: list[Rows] = []
@@ -43,13 +43,13 @@ class Watch(Census):
         self._place = place
         self._shortcuts: set[str] = set()
         self._devices: Counter[str] = Counter()
-        self.zero_flops = self._denormal_flops = self._denormals = self._elements = 0.0
+        self.zero_flops = self._forward_flops = self._denormal_flops = self._denormals = self._elements = 0.0
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         name, first = func.overloadpacket.__name__, next(iter(args), None)
-        self.scales_loss |= name.startswith("_amp_")
+        self.checked_overflow |= name.startswith("_amp_")
         self.parameters_used |= {id(t): None for t in tensors_in(args) if isinstance(t, torch.nn.Parameter)}
         if isinstance(first, torch.Tensor) and first.device.type == self._place.type:
             fetched = name == "_to_copy" and not first.is_cpu and str((kwargs or {}).get("device")) == "cpu"
@@ -69,8 +69,7 @@ class Watch(Census):
             "devices": {device: count / self._devices.total() for device, count in self._devices.items()},
             "shortcuts": sorted(self._shortcuts | _shortcuts()),
             "waits": {name: count / steps for name, count in self.waits.items()},
-            "scales_loss": self.scales_loss,
-            "zero_share": self.zero_flops / (flops or 1),
+            "zero_share": self.zero_flops / (self._forward_flops or 1),
             "denormal_share": max(self._denormals / (self._elements or 1), self._denormal_flops / (flops or 1)),
             "pools": _pools(),
             "switched_off": [name for name in ("mkldnn", "cudnn") if not getattr(torch.backends, name).enabled],
@@ -96,10 +95,13 @@ class Watch(Census):
             operands = read[1:3] if "add" in name else read[:2]  # The first of `addmm` is the bias.
             dtype = _NAMES.get(read[0].dtype, str(read[0].dtype))
             self.products[dtype] += flops
+            is_backward = torch._C._current_graph_task_id() != -1
             # An optimizer may run the model too, as LBFGS does: with gradients on, and then backward.
-            if self.in_optimizer and not torch.is_grad_enabled() and torch._C._current_graph_task_id() == -1:
+            if self.in_optimizer and not torch.is_grad_enabled() and not is_backward:
                 self._of_optimizer[dtype] += flops
-            self.zero_flops += flops * any(not tensor.any() for tensor in operands)
+            elif not is_backward:  # Gradients are zero wherever a margin loss has been met.
+                self._forward_flops += flops
+                self.zero_flops += flops * any(not tensor.any() for tensor in operands)
             self._denormal_flops += flops * max(shares)
             self._shortcuts |= _shortcuts()  # A step may switch one on for a part of itself.
 

@@ -67,13 +67,14 @@ class Weights:
         self._checksums = {name: checksum(parameter) for name, parameter in self._named.items()}
         self._with_gradient: set[str] = set()
         self._with_zero_gradient: set[str] = set()
+        self._decayed: set[str] = set()
         own = [parameter for name, parameter in self._named.items() if name in self._in_model]
         self.initial = fingerprint(own) if fingerprinted else None
 
     @contextmanager
     def noting_gradients(self) -> Iterator[None]:
         """A workload's own `step` may clear them before it returns, so they are read at each update too."""
-        with register_optimizer_step_pre_hook(lambda optimizer, *_: self._note_gradients(held_by([optimizer]))):
+        with register_optimizer_step_pre_hook(lambda optimizer, *_: self._note_update(optimizer)):
             yield
         self._note_gradients(self._named.values())
 
@@ -85,7 +86,7 @@ class Weights:
         moved = {name for name, parameter in self._named.items() if checksum(parameter) != self._checksums[name]}
         ungraded = trained - self._with_gradient
         # Weight decay moves a parameter whose gradient is zero. One that has none may have had one before.
-        idle = (ungraded - moved) | (ungraded & self._with_zero_gradient)
+        idle = (ungraded - moved) | (ungraded & self._with_zero_gradient & self._decayed)
         idle = {name for name in idle if not self._remembers_a_gradient(self._named[name])}
         learning = ((trained | self._with_gradient) & moved) - idle
         counts = {"trained": trained, "moved": moved, "ungraded": ungraded, "idle": idle, "learning": learning}
@@ -95,6 +96,12 @@ class Weights:
             "ungraded_names": largest[:_MOST_NAMES],
             "last_layers": _last_layers(used, learning),
         }
+
+    def _note_update(self, optimizer: Any) -> None:
+        for group in optimizer.param_groups:
+            self._note_gradients(group["params"])
+            if group.get("weight_decay"):
+                self._decayed |= {self._names[id(one)] for one in group["params"] if id(one) in self._names}
 
     def _note_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
         with torch.utils._python_dispatch._disable_current_modes():

@@ -9,6 +9,7 @@ _HINTS = {
     "Read-only file system": "A trial may write only under $TMPDIR.",
     "no attribute 'backward'": "The workload's `loss` must return a tensor.",
     "InvalidCxxCompiler": "Add `cxx-compiler` to the arm's environment.yaml.",
+    "number of total steps": "A trial may take any number of steps. Give the scheduler as the workload's `schedule`.",
     "name resolution": "A trial has no network. Download in the workload's `prepare`.",
 }
 

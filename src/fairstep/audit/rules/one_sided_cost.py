@@ -1,4 +1,5 @@
 from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import denormal_share, fault_share, uninspected
 from fairstep.audit.registry import EITHER, Judgement, rule
 
@@ -11,13 +12,15 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
 
     It applies to arms that differ in `vars` or in nothing, since another library, size or dtype may honestly allocate
     and underflow otherwise. It fails if one side has three times the other's share, and 15% more of its time in
-    faults or 5% more denormal operands.
+    faults or 5% more denormal operands. Where the losses agree, denormals are compared in the parity check alone.
     """
     if set(comparison.differs) - {"vars"}:
         return None
+    # Values pass through the denormals as they decay, and the sides' last inspections are of different steps.
+    denormals = _early_denormals if comparison.agreement.losses == "same" else denormal_share
     costs = (
         ("of its time in page faults", fault_share, FAULTS_BY),
-        ("denormal operands", denormal_share, DENORMALS_BY),
+        ("denormal operands", denormals, DENORMALS_BY),
     )
     for what, share_of, least in costs:
         for side, other in (comparison.sides, comparison.sides[::-1]):
@@ -29,3 +32,7 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
                 remedy = "Give both the same allocator and data. If this is the very question, waive the rule."
                 return Judgement("fail", evidence, remedy, gains=other.label)
     return Judgement("pass", "Page faults and denormals cost both sides alike.")
+
+
+def _early_denormals(side: Measurement) -> float | None:
+    return side.start.denormal_share if side.start else None

@@ -27,14 +27,19 @@ class _Step:
     read: float
     """Of its rows. A step whose rows could not be followed counts as one row."""
     elements: float
+    room: float
+    """The elements of each batch's largest tensor, which could each be a token."""
 
     @classmethod
     def of(cls, seen: Inspection) -> "_Step":
         rows = [count or 1 for count in seen.rows]
         read = [one or count for one, count in zip(seen.rows_read, rows, strict=False)]
-        sizes = [re.findall(r"[\d×]+", shapes) for shapes in seen.shapes]
-        elements = [sum(math.prod(map(int, size.split("×"))) for size in step) for step in sizes]
-        return cls(*(float(np.mean(series)) for series in (seen.items, seen.product_flops, rows, read, elements)))
+        shapes = [[list(map(int, one.split("×"))) for one in re.findall(r"[\d×]+", step)] for step in seen.shapes]
+        elements = [sum(map(math.prod, step)) for step in shapes]
+        largest = [max(step, key=math.prod, default=[1]) for step in shapes]
+        room = [count * math.prod(shape[1:]) for count, shape in zip(rows, largest, strict=False)]
+        measures = (seen.items, seen.product_flops, rows, read, elements, room)
+        return cls(*(float(np.mean(series)) for series in measures))
 
 
 @rule("same-items", "comparison", EITHER)
@@ -43,9 +48,9 @@ def same_items(comparison: Comparison) -> Judgement | None:
 
     A speedup is a ratio of items a second, so a side that counts padding, or rows that it never uses, would win without
     being faster. It fails if the sides count other items in the same steps of their first trials. Where `params`
-    differ, it fails if the same model does the same FLOPs for each row that it reads, and one side counts 5% more items
-    for it. Where `source` differs, it fails if a whole step has the same FLOPs and other items. Batches that hold more
-    tokens in the same shape, as by packing, are no fault there.
+    or `source` differ, it fails if the same model does the same FLOPs in a step, and one side counts 5% more items for
+    them. With `params` the same goes for each row that it reads. Batches that hold more tokens in the same shape, as by
+    packing, are no fault there. Nor, with `params`, is the same amount of data cut into more and smaller items.
     """
     if comparison.candidate.is_kernel and comparison.is_declared:
         return None
@@ -86,13 +91,15 @@ def _for_the_same_flops(comparison: Comparison) -> Judgement:
     same_model = theirs.timing.ready.parameters == ours.timing.ready.parameters
     for look in looks if same_model and counted_alike(comparison) else []:
         steps = dict(zip(comparison.sides, map(_Step.of, look), strict=True))
-        if fault := _miscounted(comparison, steps):
+        if fault := _miscounted(steps, by_row="params" in comparison.differs):
+            return fault
+        fewer, more = sorted(steps.values(), key=lambda step: step.items)
+        if more.elements > (1 + OTHER_ITEMS) * fewer.elements and (fault := _miscounted(steps, by_row=False)):
             return fault
     return Judgement("pass", "Neither side was seen to count more items for the same FLOPs.")
 
 
-def _miscounted(comparison: Comparison, steps: dict[Measurement, _Step]) -> Judgement | None:
-    by_row = "params" in comparison.differs
+def _miscounted(steps: dict[Measurement, _Step], by_row: bool) -> Judgement | None:
     parts = {side: step.read if by_row else 1 for side, step in steps.items()}
     flops = [step.flops / parts[side] for side, step in steps.items()]
     items = {side: step.items / parts[side] for side, step in steps.items()}
@@ -101,7 +108,9 @@ def _miscounted(comparison: Comparison, steps: dict[Measurement, _Step]) -> Judg
         return None
     more, fewer = steps[gainer], steps[loser]
     leaves_rows = more.read / more.rows < (1 - OTHER_ITEMS) * fewer.read / fewer.rows
-    may_be_denser = fewer.items != fewer.read and more.items <= more.elements and not _same_batches(gainer, loser)
+    room = fewer.room if fewer.items <= fewer.room else fewer.elements
+    fits = items[gainer] <= room / parts[loser]
+    may_be_denser = fewer.items != fewer.read and fits and not _same_batches(gainer, loser)
     if may_be_denser and not leaves_rows:
         return None
     evidence = (

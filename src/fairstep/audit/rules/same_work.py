@@ -35,8 +35,9 @@ def same_work(comparison: Comparison) -> Judgement:
     Arms that differ in `vars`, `params`, `source` or nothing replay their first trials, untimed, and every operation of
     each step is counted, with those that make its batch. It fails if a side leaves one out, or runs it more often or on
     other sizes, even where the losses agree. Counts that follow the data must differ by far more than they vary. Views,
-    bare random draws and a few operations on single numbers are not work. A difference of under 1% in one twentieth of
-    the trial only warns, and so does one that another `env` or `device` may explain.
+    a few operations on single numbers, and random draws that come to under 1% of a step's elements are not work. A
+    difference of under 1% in one twentieth of the trial only warns, and so does one that another `env` or `device` may
+    explain.
 
     A few steps are also inspected after the parity check. It fails if the number of parameters that moved differs by
     5%. Arms that were not replayed are inspected again after their first trials, and fail if the FLOPs of their
@@ -79,7 +80,11 @@ def _replayed(comparison: Comparison) -> Iterator[_Difference]:
     other, own = (1 + sum(operation.elements[side] for operation in operations.apart) for side in (0, 1))
     since = f"from about step {operations.first_step}, " if operations.first_step != 1 else ""
     words = operations_in_words(comparison, lambda side: side.label)
-    yield _Difference(f"{since}{words}", own, other, is_sure=not {"env", "device"} & set(comparison.differs))
+    # Another library may run other operations in their place, but it does not go without.
+    only_fewer = len({operation.elements[0] < operation.elements[1] for operation in operations.apart}) == 1
+    by_a_variable = "vars" in comparison.differs and only_fewer and counted_alike(comparison)
+    is_sure = by_a_variable or not {"env", "device"} & set(comparison.differs)
+    yield _Difference(f"{since}{words}", own, other, is_sure)
 
 
 def _replayed_whole(comparison: Comparison) -> bool:

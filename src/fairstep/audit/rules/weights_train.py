@@ -12,8 +12,8 @@ def weights_train(measurement: Measurement) -> Judgement | None:
     It fails if no gradient has moved any parameter by the end of the parity check or of the long first trial, so a rate
     that starts at zero passes. It also fails if a tenth of the optimizer's parameters get no gradient, or one of zero,
     and warns from 1%. That is no fault where both sides leave them idle alike, as behind a frozen backbone, and only a
-    warning where `params` differ or nothing is compared. Parameters that are frozen with `requires_grad`, or left out
-    of the optimizer, are not counted.
+    warning where `params` or `source` differ or nothing is compared. Parameters that are frozen with `requires_grad`,
+    or left out of the optimizer, are not counted.
     """
     if not trains(measurement):
         return None
