@@ -53,6 +53,7 @@ def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True
     most, ours = found[0], name(comparison.candidate)
     (other, own), unit = (most.calls, "calls") if most.calls[0] != most.calls[1] else (most.elements, "elements")
     rest = f", and other amounts of {_named(found[1:])}" if found[1:] else ""
+    unit = unit.removesuffix("s") if own == 1 else unit
     return f"a step of {ours} has {_amount(own)} {unit} of {_named([most])} against {_amount(other)}{rest}"
 
 

@@ -9,8 +9,8 @@ def declared_files(log: CaseLog) -> Judgement | None:
     """The result is tied to the files that its trials read.
 
     A result is reused only while those files are unchanged. Fairstep sees what Python opens, looks for, lists and
-    imports, in every trial and in a loader's workers. It cannot see what native code opens by itself, so such a file
-    belongs under `files`.
+    imports, in every trial and in a loader's workers. It cannot see what native code opens during the steps, so such
+    a file belongs under `files`.
 
     It fails if an arm with a `source` read the present code, as an editable install makes it do. It warns if a file
     changed while the trials ran, if they read too many files to list, or if another run of the workload read other
