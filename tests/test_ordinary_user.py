@@ -12,14 +12,17 @@ from fairstep.remote.bundles import code_bundle, python_bundle
 
 NOBODY = 65534
 SCRIPT = """
+from dataclasses import replace
 from pathlib import Path
 from fairstep.environments.apptainer import Apptainer
 from fairstep.environments.launchers import Access, try_command
 from fairstep.environments.software import Software
 
-launcher = Apptainer.find().launcher(Software(name="base", digest=""))
-command = launcher.wrap(["/bin/cp", "/proc/net/dev", f"{Path.home()}/network"], Access(writable=[Path.home()]), "x")
-print(try_command(command, launcher.variables()).returncode)
+found, home = Apptainer.find(), Path.home()
+for apptainer in {found, replace(found, unpacked=True)}:  # As where /dev/fuse is root's alone.
+    launcher = apptainer.launcher(Software(name="base", digest=""))
+    command = launcher.wrap(["/bin/cp", "--force", "/proc/net/dev", f"{home}/network"], Access(writable=[home]), "x")
+    try_command(command, launcher.variables()).check_returncode()
 """
 
 
@@ -35,6 +38,6 @@ def test_an_ordinary_user_fetches_apptainer_builds_an_image_and_owns_what_it_wri
         variables |= {"HOME": folder, "PYTHONPATH": folder, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
         as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home, "env": variables}
         done = subprocess.run([home / "bin/python", "-c", SCRIPT], capture_output=True, text=True, **as_nobody)
-        assert done.stdout == "0\n", done.stderr
+        assert done.returncode == 0, done.stderr
         assert (home / "network").stat().st_uid == NOBODY
         assert [line.split()[0] for line in (home / "network").read_text().splitlines()[2:]] == ["lo:"]

@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -131,9 +133,17 @@ class Apptainer:
     def _unpack(self, image: Path, name: str) -> Path:
         with building(folder := cache("images", f"{name}.unpacked")) as work:
             if work:
-                self._build(work, "--sandbox", "unpacked", str(image))
+                with self._by_a_plain_path() as apptainer:
+                    apptainer._build(work, "--sandbox", "unpacked", str(image))
                 (work / "unpacked").rename(folder)
         return folder
+
+    @contextmanager
+    def _by_a_plain_path(self) -> Iterator["Apptainer"]:
+        """To unpack, Apptainer lists the libraries of the unsquashfs beside it, and cuts their paths at a space."""
+        with tempfile.TemporaryDirectory(prefix="fairstep-", dir="/tmp") as folder:
+            (link := Path(folder, "prefix")).symlink_to(prefix := self.program.parent.parent)
+            yield replace(self, program=link / self.program.relative_to(prefix)) if _has_space(prefix) else self
 
     def _build(self, work: Path, *arguments: str) -> None:
         # /tmp is often too small for the copy of the root file system that a build makes.
@@ -164,7 +174,7 @@ def _keep(built: Path, image: Path) -> None:
 
 def _move_sessions(prefix: Path) -> None:
     """Apptainer mounts each container below its own folder, and cannot find that mount if the path has a space."""
-    if not re.search(r"\s", str(prefix)):
+    if not _has_space(prefix):
         return
     # It stays empty: the mounts are in namespaces of their own.
     (plain := Path(f"/tmp/fairstep-{os.getuid()}.sessions")).mkdir(exist_ok=True)
@@ -173,6 +183,10 @@ def _move_sessions(prefix: Path) -> None:
     if not (sessions := prefix / "var/apptainer/mnt/session").is_symlink():
         shutil.rmtree(sessions, ignore_errors=True)
         sessions.symlink_to(plain)
+
+
+def _has_space(path: Path) -> bool:
+    return bool(re.search(r"\s", str(path)))
 
 
 def _path(lock: Lock | None) -> Path:
