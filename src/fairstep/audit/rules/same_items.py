@@ -51,7 +51,16 @@ def same_items(comparison: Comparison) -> Judgement | None:
     or `source` differ, it fails if the same model does the same FLOPs in a step, and one side counts 5% more items for
     them. With `params` the same goes for each row that it reads. Batches that hold more tokens in the same shape, as by
     packing, are no fault there. Nor, with `params`, is the same amount of data cut into more and smaller items.
+    `same-work` judges the items of a `command`.
     """
+    return None if has_a_command(comparison) else judge_items(comparison)
+
+
+def has_a_command(comparison: Comparison) -> bool:
+    return any(side.arm.command for side in comparison.sides)
+
+
+def judge_items(comparison: Comparison) -> Judgement | None:
     if comparison.candidate.is_kernel and comparison.is_declared:
         return None
     if comparison.is_declared:

@@ -8,6 +8,7 @@ from fairstep.audit.changes import operations_in_words
 from fairstep.audit.evidence import apart, counted_alike, skipped_share, uninspected, usual
 from fairstep.audit.excuses import unless_declared
 from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.audit.rules.same_items import has_a_command, judge_items
 from fairstep.records.model import Inspection
 
 FLOPS_FROM = MOVED_FROM = SKIPPED_FROM = 0.05
@@ -44,9 +45,11 @@ def same_work(comparison: Comparison) -> Judgement:
     products differ by 5%. Devices and versions of torch count FLOPs differently, so between those only the change from
     early to late is compared. They also fail if, late in that trial, their batches had other shapes, or if one side
     skipped 5% more of its updates. Late FLOPs only warn where they may vary by chance, or where one side had got twice
-    as far.
+    as far. A `command` cannot be inspected, but fails if it counts other items in the same steps.
     """
     theirs, ours = comparison.sides
+    if has_a_command(comparison) and (items := judge_items(comparison)) and items.outcome == "fail":
+        return items
     found = list(_replayed(comparison))
     is_replayed = comparison.operations is not None and not {"env", "device"} & set(comparison.differs)
     # With other random numbers, other layers may be dropped and other experts chosen.
