@@ -195,6 +195,12 @@ class TestPlanning:
         with pytest.raises(InputError, match=rf"suite.yaml:2: arms\[0\].*{message}"):
             planned(project, f"workloads: [{{name: mine, file: model.py}}]\narms: [{{name: a, {arm}}}]")
 
+    def test_a_commit_that_lacks_the_function_is_named(self, project):
+        (project / "model.py").write_text(MODEL.replace("def build", "def later"))
+        suite = BEFORE_AND_AFTER.replace("SOURCE", "git:main").replace("model.py", "model.py:later", 1)
+        with pytest.raises(InputError, match=r"in git:main, model\.py has no function 'later'"):
+            planned(project, suite)
+
     def test_a_commands_files_and_their_imports_are_digested(self, project):
         suite = "workloads: [theirs]\narms: [{name: a, command: 'python model.py --depth=depth.txt'}]"
         codes = [task_of(project, suite).arms[0].code]

@@ -55,8 +55,10 @@ def test_an_arm_is_audited_with_its_own_params(against_plain):
     assert "only the last layer of laptop/cut trains (5,130 trainable weights against 399,370)" in found.changes("cut")
     assert found.rows["still"]["verdict"] == "unfair"
     assert "weights-train" in found.objections("still")
-    of_others = [f["evidence"] for f in found.summary["findings"] if f["arm"] in ("cut", "still")]
-    assert not [said for said in of_others if "identical" in said or "399,370 of its parameters moved" in said]
+    of_others = [f for f in found.summary["findings"] if f["arm"] in ("cut", "still")]
+    assert not [f for f in of_others if "399,370 of its parameters moved" in f["evidence"]]
+    # `cut` does start from the same weights and optimizer. `still` has another rate.
+    assert [(f["rule"], f["arm"]) for f in of_others if "identical" in f["evidence"]] == [("same-start", "cut")]
 
 
 def test_other_training_by_params_is_a_fair_question_and_is_named(against_plain):
@@ -136,7 +138,6 @@ COMMITS = {
     "one_row": (SOUND, SOUND.replace("model(x)", "model(x[:1])")),
     "mends_a_crash": (SOUND.replace("model(x)", "model(x.T)"), SOUND),
     "mends_its_syntax": (SOUND.replace("build():", "build()"), SOUND),
-    "adds_the_function": (SOUND.replace("build", "earlier"), SOUND),
 }
 
 
@@ -147,7 +148,6 @@ COMMITS = {
         ("one_row", 1, "changed", "times the FLOPs for each item"),
         ("mends_a_crash", 0, "pass", "nothing to compare with"),
         ("mends_its_syntax", 0, "pass", "nothing to compare with"),
-        ("adds_the_function", 0, "pass", "nothing to compare with"),
     ],
 )
 def test_the_gate_judges_a_real_commit(tmp_path, containers, probes, fairstep, commit, status, outcome, words):

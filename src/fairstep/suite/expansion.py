@@ -136,7 +136,10 @@ class _Expansion:
         """Raises ValueError unless another source's function takes the suite's parameters too."""
         if code.file is None:
             return
-        signature, given = read_signature(code.file, self.function), self.entry.params | arm.params
+        try:
+            signature, given = read_signature(code.file, self.function), self.entry.params | arm.params
+        except ValueError as error:
+            raise ValueError(f"in {arm.source}, {error}") from None
         for name in given if not signature.open_ended else ():
             if name not in signature.parameters:
                 raise ValueError(f"{self.function}() has no parameter '{name}' in {arm.source}.")
