@@ -20,7 +20,8 @@ class Leftovers:
     def note(self, operation: str, out: Any) -> None:
         for tensor in tensors_in(out):
             if tensor.layout == torch.strided and tensor.numel() > 1:
-                self._written.append((operation, tensor.numel(), StorageWeakRef(tensor.untyped_storage())))
+                storage = StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
+                self._written.append((operation, tensor.numel(), storage))
 
     def note_transfer(self, tensor: torch.Tensor) -> None:
         """It lives on in its copy on the device."""
@@ -31,6 +32,6 @@ class Leftovers:
         gc.collect()
         kept: Counter[str] = Counter()
         for operation, elements, storage in self._written:
-            if not storage.expired():
+            if not storage.expired():  # type: ignore[no-untyped-call]
                 kept[operation] += elements
         return dict(sorted(kept.items()))
