@@ -22,6 +22,12 @@ def test_intervals_hold_the_truth_with_the_stopping_rule_on(kind, quantity):
     assert held >= 0.9
 
 
+@pytest.mark.parametrize("quantity", simulated.QUANTITIES[:2])
+def test_ratios_of_many_rounds_are_not_needlessly_wide(quantity):
+    held, _ = simulated.coverage(simulated.KINDS["correlated noise"], quantity, 600)
+    assert held <= 0.99
+
+
 @pytest.mark.parametrize("rounds", [3, 8, 30, 200])
 def test_intervals_on_a_steady_host_are_not_needlessly_wide(rounds):
     random = np.random.default_rng(1)

@@ -15,6 +15,7 @@ from fairstep.stats.wander import Floats, Spread
 
 CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
+_FEW_ROUNDS = 5
 _WIDEST = 50
 """On a log scale. An interval that reaches further says nothing, and would overflow once it is widened."""
 
@@ -116,7 +117,7 @@ def prediction(series: Series, watched_s: float) -> Estimate:
 def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:
     """The ratio of two arms that took the same turns, by a jackknife over their independent units.
 
-    Both sides weigh a turn alike, so a drift that they share cancels exactly. A few units can agree by luck, so the
+    Both sides weigh a turn alike, so a drift that they share cancels exactly. A few rounds can agree by luck, so their
     interval is never narrower than the scatter of the turns within them would make it.
     """
     weights = np.sqrt(np.multiply(numerator.amounts, denominator.amounts, dtype=np.float64))
@@ -130,7 +131,9 @@ def paired_ratio(numerator: Series, denominator: Series, confidence: float = CON
     if not np.all(rests):  # One unit so dwarfs the others that they are lost in rounding.
         return Estimate(value)
     without_each = np.log(rests[0] / rests[1])
-    spreads = Spread((n - 1) * float(without_each.var()), n - 1), _within_units(turns[0], turns[1], units)
+    spreads = [Spread((n - 1) * float(without_each.var()), n - 1)]
+    if numerator.round_count <= _FEW_ROUNDS:
+        spreads.append(_within_units(turns[0], turns[1], units))
     widest = max(spreads, key=lambda spread: t_quantile(spread.freedom, confidence) ** 2 * spread.variance)
     return _around(value, widest, confidence)
 
