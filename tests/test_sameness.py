@@ -7,6 +7,7 @@ import pytest
 from made_up import Side, audited, falling_loss, replay, write_run
 
 from fairstep.report.headline import summary_markdown
+from fairstep.report.html import render_html
 from fairstep.report.page import build_page
 from fairstep.report.summary import summary_json
 from fairstep.stats.counts import counts_differ
@@ -208,6 +209,13 @@ def test_the_answers_sentence_names_declared_work(tmp_path):
         "but they do other work: only the last layer of b trains (100 trainable weights against 1,000), "
         "b takes 0.4 times the FLOPs for each item, and the losses differ."
     )
+
+
+def test_the_answers_sentence_sets_an_operation_as_code(tmp_path):
+    clipping = {"replay": replay(lambda n: {"norm": (6, 600)})}
+    judged(tmp_path, clipping, {"declared": FAST, "step_ms": 4, "replay": replay()})
+    sentence = render_html(audited(tmp_path)).partition('<p class="headline">')[2].partition("</p>")[0]
+    assert "b leaves out the operation <code>norm</code>" in sentence
 
 
 def test_the_answers_sentence_says_how_little_of_a_command_was_checked(tmp_path, fairstep):
