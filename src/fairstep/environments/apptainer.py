@@ -141,9 +141,13 @@ class Apptainer:
     @contextmanager
     def _by_a_plain_path(self) -> Iterator["Apptainer"]:
         """To unpack, Apptainer lists the libraries of the unsquashfs beside it, and cuts their paths at a space."""
+        prefix = self.program.parent.parent
+        if not _has_space(prefix):
+            yield self
+            return
         with tempfile.TemporaryDirectory(prefix="fairstep-", dir="/tmp") as folder:
-            (link := Path(folder, "prefix")).symlink_to(prefix := self.program.parent.parent)
-            yield replace(self, program=link / self.program.relative_to(prefix)) if _has_space(prefix) else self
+            (link := Path(folder, "prefix")).symlink_to(prefix)
+            yield replace(self, program=link / self.program.relative_to(prefix))
 
     def _build(self, work: Path, *arguments: str) -> None:
         # /tmp is often too small for the copy of the root file system that a build makes.
