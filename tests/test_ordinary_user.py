@@ -19,10 +19,11 @@ from fairstep.environments.launchers import Access, try_command
 from fairstep.environments.software import Software
 
 found, home = Apptainer.find(), Path.home()
-for apptainer in {found, replace(found, unpacked=True)}:  # As where /dev/fuse is root's alone.
+unpacked = replace(found, unpacked=True)  # As where /dev/fuse is root's alone.
+for name, apptainer in (("found", found), ("unpacked", unpacked)):
     launcher = apptainer.launcher(Software(name="base", digest=""))
-    command = launcher.wrap(["/bin/cp", "--force", "/proc/net/dev", f"{home}/network"], Access(writable=[home]), "x")
-    try_command(command, launcher.variables()).check_returncode()
+    command = launcher.wrap(["/bin/cp", "/proc/net/dev", f"{home}/{name}"], Access(writable=[home]), "x")
+    print(try_command(command, launcher.variables()).returncode)
 """
 
 
@@ -38,6 +39,7 @@ def test_an_ordinary_user_fetches_apptainer_builds_an_image_and_owns_what_it_wri
         variables |= {"HOME": folder, "PYTHONPATH": folder, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
         as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home, "env": variables}
         done = subprocess.run([home / "bin/python", "-c", SCRIPT], capture_output=True, text=True, **as_nobody)
-        assert done.returncode == 0, done.stderr
-        assert (home / "network").stat().st_uid == NOBODY
-        assert [line.split()[0] for line in (home / "network").read_text().splitlines()[2:]] == ["lo:"]
+        assert done.stdout == "0\n0\n", done.stderr
+        for network in (home / "found", home / "unpacked"):
+            assert network.stat().st_uid == NOBODY
+            assert [line.split()[0] for line in network.read_text().splitlines()[2:]] == ["lo:"]
