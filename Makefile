@@ -3,11 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSIDE_IMAGES := $(wildcard src/fairstep/worker/*.py src/fairstep/workloads/*.py)
 
-.PHONY: report test quick slow images lint setup
+.PHONY: report gpu-check test quick slow images lint setup
 
 # Measure the default suite on this machine, and write results/report.html and results/report.pdf.
 report: setup
 	$(BIN)/snakemake --profile laptop
+
+# Pack the suite that tries every GPU path. On the GPU's machine: python3 gpu-check/measure.py --out runs
+gpu-check: setup
+	$(BIN)/fairstep pack --suite gpu-check --out gpu-check
 
 # Tests that start real workers run alone. All that comes before them can share the machine.
 test: $(VENV)/.dev

@@ -101,7 +101,7 @@ def test_the_settings_are_those_of_its_library_and_its_cores(tmp_path):
         "export OMP_PLACES='{0},{1}'",
     ]
     mkl = recipe(tmp_path / "2", Side("a", probe=probe("MKL"), declared={"params": {"batch": 256}}))
-    assert "export MKL_DYNAMIC=FALSE" in mkl.shell
+    assert "export MKL_INTERFACE_LAYER=LP64,GNU" in mkl.shell
     assert ("batch=256" in mkl.facts, mkl.python) == (True, "")
 
 

@@ -22,6 +22,15 @@ def _run(arguments: argparse.Namespace) -> int:
     return run_workflow(make_request(arguments.profile, given, arguments.again), arguments.dry_run)
 
 
+def _pack(arguments: argparse.Namespace) -> int:
+    from fairstep.interrupts import stop_once
+    from fairstep.packs.making import make_pack
+
+    stop_once()
+    make_pack(arguments.suite, arguments.out)
+    return 0
+
+
 def _init(arguments: argparse.Namespace) -> int:
     from fairstep.commands.starter import write_starter
 
@@ -164,13 +173,21 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
     run.add_argument("--dry-run", action="store_true", help="check the suite and list what would be measured")
 
+    pack = command("pack", _pack, "write a folder that measures a suite on a host with no network")
+    pack.add_argument("--suite", metavar="NAME_OR_FILE", help="a built-in suite (default: quick), or a YAML file")
+    pack.add_argument("--out", type=Path, required=True, metavar="DIR", help="there: python3 DIR/measure.py --out RUNS")
+
     report = command("report", _report, "gather runs into a report and a summary, measuring nothing")
     audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")
     project = command("project", _project, "say how long a number of items would take, and what it would cost")
     for reader in (report, audit, project):
         count_of_folders = "*" if reader is audit else "+"
         reader.add_argument(
-            "folders", nargs=count_of_folders, type=Path, metavar="DIR", help="a run, or a folder of runs"
+            "folders",
+            nargs=count_of_folders,
+            type=Path,
+            metavar="DIR",
+            help="a run, a folder of runs, or a pack's runs.zip",
         )
     report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
     audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")

@@ -30,6 +30,9 @@ READ_FILES = 50_000
 RECORD_BYTES = 256_000_000
 """Of a file in a run that is parsed, and not only checked against its checksum."""
 ATTEMPT_BYTES = 4_000_000_000
+ARCHIVE_BYTES = 4_000_000_000
+ARCHIVE_FILES = 200_000
+"""These two are of a zip file of runs, once it is unpacked."""
 
 
 def size(count: int) -> str:

@@ -10,15 +10,23 @@ import psutil
 
 from fairstep.files import digest_of
 
+_LONGEST_ROOT = 30
+"""A socket's path has at most 103 bytes on a Mac. Below this come our folders, and then a DataLoader's own."""
+
 
 def new_scratch(inside: Path | None = None) -> Path:
-    inside = inside or Path(tempfile.gettempdir())
+    inside = inside or _short_temporary_folder()
     # A disk may be shared with other machines and containers, whose processes we cannot see.
     ours = f"fairstep-{_process_space()}-"
     for folder in inside.glob(f"{ours}*"):
         if (match := re.match(r"(\d+)-", folder.name.removeprefix(ours))) and not psutil.pid_exists(int(match[1])):
             shutil.rmtree(folder, ignore_errors=True)
     return Path(tempfile.mkdtemp(prefix=f"{ours}{os.getpid()}-", dir=inside)).resolve()
+
+
+def _short_temporary_folder() -> Path:
+    usual = Path(tempfile.gettempdir()).resolve()
+    return Path("/tmp") if len(bytes(usual)) > _LONGEST_ROOT and os.access("/tmp", os.W_OK) else usual
 
 
 def _process_space() -> str:

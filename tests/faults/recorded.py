@@ -44,8 +44,10 @@ def sinking(share, start):
     return lambda i: round(start * (1 - share * (i >= 10)))
 
 
-def at_times(share):
-    return lambda i: ["thermal slowdown"] * (i < 20 * share)
+def slowed(share):
+    return gpu(
+        reasons=lambda i: ["thermal slowdown"] * (i < 20 * share), clock_mhz=lambda i: 900 if i < 20 * share else 1400
+    )
 
 
 NEWER = probe().model_copy(update={"versions": {"torch": "2.13.0"}})
@@ -71,10 +73,7 @@ RECORDINGS = [
         for s in (0.12, 0.25, 0.5)
     ),
     Recording(33, "A CPU at 99 °C", "cpu-clock", run=host(temperature_c=99)),
-    *(
-        Recording(33, "A GPU's readings with a slowdown", "gpu-state", f"{s:.0%}", gpu(reasons=at_times(s)))
-        for s in (0.05, 0.25, 1)
-    ),
+    *(Recording(33, "A GPU's readings with a slowdown", "gpu-state", f"{s:.0%}", slowed(s)) for s in (0.05, 0.25, 1)),
     *(
         Recording(33, "A GPU's clock that sinks", "gpu-state", f"{s:.0%}", gpu(clock_mhz=sinking(s, 1400)))
         for s in (0.06, 0.15, 0.3)

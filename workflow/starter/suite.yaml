@@ -2,6 +2,8 @@
 # Measure with: fairstep run --suite suite.yaml
 title: My model
 budget: 60s                    # wall time for each case; more gives tighter intervals
+gpu_budget: auto               # a case with a GPU needs longer
+fewer_threads: true            # from four cores, also try the first CPU arm with fewer threads
 
 workloads:                     # what is computed
   - name: mine
@@ -14,6 +16,8 @@ arms:                          # how; each is compared with the first
   - {name: mkl, env: cpu-onednn}
   - {name: openblas, env: cpu-openblas}
   - {name: cuda, env: cuda, device: cuda}   # skipped where there is no GPU
+  - {name: mps, device: mps, platforms: [osx-arm64]}   # Apple silicon, which has no MKL
+  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}
   # - {name: compiled, mode: compile}
   # - {name: cuda-bf16, device: cuda, dtype: bf16}
   # - {name: before, source: "git:main"}    # the workload as that commit has it

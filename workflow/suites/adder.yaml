@@ -1,6 +1,8 @@
 # A transformer of 311 parameters, whose step is nearly all overhead.
 title: How much of a tiny model's step is the framework?
 budget: 4m
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - name: adder
 arms:

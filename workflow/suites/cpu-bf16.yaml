@@ -1,6 +1,8 @@
 # Transformer encoders on a CPU: precision, threads, the BLAS behind torch and numpy, and what an epoch would take.
 title: What do bf16 and more threads give on this CPU?
 budget: 90s
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - name: matmul
     params: {m: 8192, k: 2048, n: 2048, library: [torch, numpy]}

@@ -1,6 +1,8 @@
 # Transformers from 311 parameters to five million.
-title: Which library trains transformers faster here, from tiny to large?
+title: What trains transformers fastest here, from tiny to large?
 budget: 3m
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - name: adder
   - name: microgpt
@@ -13,6 +15,8 @@ arms:
   - {name: mkl, env: cpu-onednn}
   - {name: openblas, env: cpu-openblas}
   - {name: cuda, env: cuda, device: cuda}
+  - {name: mps, device: mps, platforms: [osx-arm64]}
+  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # where nothing else would be compared
 projections:
   - {workload: adder, items: 256M}  # its whole schedule: 500,000 steps of 512 sums
   - {workload: microgpt, items: 10M}

@@ -1,6 +1,8 @@
 # A network of tiny layers, whose step is hundreds of launches, and the batched fit of its candidate neurons.
 title: What helps a network of many small layers?
 budget: 3m
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - name: polynet
   - name: polynet

@@ -1,6 +1,8 @@
 # A character GPT from 108,481 to 3,192,897 parameters. Three sizes are also trained, and evaluated on one backend.
 title: At what size does the winner change for a small GPT?
 budget: 75s
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - {name: microgpt, params: {width: 64, layers: 2, context: 8}}
   - {name: microgpt, params: {width: 64, layers: 2, context: 32}, train_steps: 1000}
@@ -14,3 +16,4 @@ arms:
   - {name: openblas-1-thread, env: cpu-openblas, threads: 1}
   - {name: mkl, env: cpu-onednn}
   - {name: cuda, device: cuda}
+  - {name: mps, device: mps, platforms: [osx-arm64]}

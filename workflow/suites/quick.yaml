@@ -1,6 +1,8 @@
-# Every profile's default: two small models, about a minute each.
-title: Which library trains small transformers faster here?
+# Every profile's default: two small models, about a minute each on a CPU.
+title: What trains small transformers fastest here?
 budget: 65s
+gpu_budget: auto
+fewer_threads: true
 workloads:
   - name: microgpt
     params: {width: 64, layers: 2, context: 32}
@@ -9,6 +11,8 @@ arms:
   - {name: mkl, env: cpu-onednn}
   - {name: openblas, env: cpu-openblas}
   - {name: cuda, env: cuda, device: cuda}
+  - {name: mps, device: mps, platforms: [osx-arm64]}
+  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # where nothing else would be compared
 projections:
   - {workload: microgpt, items: 10M}
   - {workload: adder, items: 256M}  # its whole schedule: 500,000 steps of 512 sums

@@ -1,16 +1,13 @@
-"""Which measurements are compared, and by how much they differ."""
+"""In what two measurements differ, and by how much."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from typing import Literal
 
 from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import Operations, first_shift, operations_apart
-from fairstep.records.run import CaseLog
 from fairstep.stats import intervals, stopping
 from fairstep.stats.break_even import break_even
 from fairstep.stats.intervals import Estimate, Series
@@ -42,6 +39,10 @@ class Comparison:
     candidate: Measurement
     is_control: bool = False
     """Then only the parity check and the replays speak for it, and not the timed trials."""
+    beaten: tuple["Comparison", ...] = field(default=(), compare=False)
+    """Across devices or hosts: each side that is not its device's best, against the sound arm that is."""
+    is_asked: bool = field(default=True, compare=False)
+    """Otherwise Fairstep added it, to find a side's best arm or to set that against the other side."""
 
     @property
     def sides(self) -> tuple[Measurement, Measurement]:
@@ -72,6 +73,18 @@ class Comparison:
             "governor": None in map(_FACTORS["governor"], self.sides),  # Not known to differ.
         }
         return [name for name in found if not implied.get(name)]
+
+    @property
+    def is_across(self) -> bool:
+        """Whether it sets one device or host against another."""
+        return "device" in self.differs or "host" in self.differs
+
+    @property
+    def at_its_best(self) -> "Comparison":
+        best = {lost.baseline: lost.candidate for lost in self.beaten}
+        return Comparison(
+            best.get(self.baseline, self.baseline), best.get(self.candidate, self.candidate), is_asked=False
+        )
 
     @property
     def is_declared(self) -> bool:
@@ -169,72 +182,3 @@ def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:
     if speedup.low >= 1 - margin and speedup.high <= 1 + margin:
         return "same"
     return "faster" if speedup.low > 1 else "slower" if speedup.high < 1 else "inconclusive"
-
-
-def choose_comparisons(
-    measurements: Sequence[Measurement], is_sound: Callable[[Measurement], bool]
-) -> tuple[list[Comparison], list[str]]:
-    """The comparisons, and a sentence for each that a suite asked for and the runs cannot give."""
-    cases: dict[CaseLog, list[Measurement]] = defaultdict(list)
-    for measurement in filter(lambda m: m.ok, measurements):
-        cases[measurement.log].append(measurement)
-    # A host may have run one workload in several suites. Other hosts are compared with its newest.
-    by_workload: dict[str, dict[str, list[Measurement]]] = defaultdict(dict)
-    for log, arms in sorted(cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""):
-        by_workload[log.case.workload_digest][arms[0].run.host] = arms
-
-    chosen: list[Comparison] = []
-    for log, arms in cases.items():
-        if arms[0].run.manifest.compare:
-            chosen += _requested(arms, by_workload[log.case.workload_digest])
-        else:
-            chosen += [_old_first(arms[0], other) for other in arms[1:]]
-    for hosts in by_workload.values():
-        unasked = [arms for _, arms in sorted(hosts.items()) if not arms[0].run.manifest.compare]
-        for first, second in combinations(unasked, 2):
-            chosen += _across_hosts(first, second, is_sound)
-    return list(dict.fromkeys(chosen)), _unanswered(measurements, chosen)
-
-
-def _old_first(first: Measurement, other: Measurement) -> Comparison:
-    """However they are listed, `slower` must mean that the present code is, or CI would pass a regression."""
-    return Comparison(other, first) if other.arm.source and not first.arm.source else Comparison(first, other)
-
-
-def _label(name: str, host: str) -> str:
-    return name if "/" in name else f"{host}/{name}"
-
-
-def _requested(own: list[Measurement], hosts: dict[str, list[Measurement]]) -> Iterator[Comparison]:
-    run = own[0].run
-    by_label = {m.label: m for arms in (*hosts.values(), own) for m in arms}
-    for pairing in run.manifest.compare:
-        baseline, candidate = (by_label.get(_label(n, run.host)) for n in (pairing.baseline, pairing.candidate))
-        if baseline and candidate and baseline is not candidate:
-            yield Comparison(baseline, candidate)
-
-
-def _across_hosts(
-    first: list[Measurement], second: list[Measurement], is_sound: Callable[[Measurement], bool]
-) -> Iterator[Comparison]:
-    yield from (Comparison(a, b) for a in first for b in second if a.arm.name == b.arm.name)
-    a, b = (
-        max(filter(is_sound, arms), key=lambda m: m.timing.items_per_s.value, default=None) for arms in (first, second)
-    )
-    if a and b:
-        yield Comparison(a, b)
-
-
-def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -> list[str]:
-    made = {(comparison.baseline.label, comparison.candidate.label) for comparison in chosen}
-    asked = dict.fromkeys(
-        (_label(pairing.baseline, m.run.host), _label(pairing.candidate, m.run.host))
-        for m in measurements
-        for pairing in m.run.manifest.compare
-    )
-    skipped = {m.label for m in measurements if m.record.status == "skipped"}  # The report says why already.
-    return [
-        f"The suite compares {candidate} with {baseline}, but no workload here was measured on both."
-        for baseline, candidate in asked
-        if (baseline, candidate) not in made and not {baseline, candidate} & skipped
-    ]

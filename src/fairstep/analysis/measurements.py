@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +60,8 @@ class Measurement:
     """The trial that ran its `train_steps`."""
     replay: Replay | None = None
     """The operations of its first trial."""
+    fellows: list["Measurement"] = field(default_factory=list, repr=False)
+    """The arms of its case that ran, itself among them."""
 
     @property
     def label(self) -> str:
@@ -215,14 +217,14 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     timed = [[trial for trial in trials if trial.ready and trial.items("timed") > 0] for trials in finished]
     records = [_record(log, arm, bool(trials)) for arm, trials in zip(arms, timed, strict=True)]
     logged = [trials if record.status == "ok" else [] for trials, record in zip(timed, records, strict=True)]
-    disturbed = disturbed_rounds(log.telemetry, logged)
+    disturbed = disturbed_rounds(log.telemetry, logged, log.attempt.host) if log.attempt else frozenset[int]()
     # The reader of a log has already left out what its format calls for.
     warm = logged if log.imported else without_rounds(after_warmup(logged), disturbed)
     found = {} if log.imported else courses(logged)
     phase = counted_phase(warm)
     last_round = log.attempt.method.rounds if log.attempt else math.inf
     evidence = [_evidence(log, arm, own_params=True) for arm in arms]
-    return [
+    measurements = [
         Measurement(
             run=run,
             log=log,
@@ -239,6 +241,10 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
         )
         for index, arm in enumerate(arms)
     ]
+    fellows = [m for m in measurements if m.ok]
+    for m in measurements:
+        m.fellows = fellows
+    return measurements
 
 
 def _evidence(log: CaseLog, arm: Arm, own_params: bool) -> tuple[Trial | None, Replay | None]:

@@ -18,7 +18,7 @@ _LARGEST = 2**53
 class Crossover:
     baseline: Measurement
     candidate: Measurement
-    """These two stand for their arms, and are from any one point of the sweep."""
+    """These two stand for their arms, and each is from the nearest point at which it wins."""
     crossing: Crossing
 
 
@@ -31,6 +31,7 @@ class Sweep:
     arms: dict[str, dict[float, Measurement]] = field(default_factory=lambda: defaultdict(dict))
     """By "host/arm", and then by the parameter's value."""
     pairs: dict[tuple[str, str], dict[float, Comparison]] = field(default_factory=lambda: defaultdict(dict))
+    """By the arms that were asked for. Across devices, each point has the best arm of each side."""
 
     @property
     def values(self) -> list[float]:
@@ -41,8 +42,10 @@ class Sweep:
         found = []
         for points in self.pairs.values():
             one, speedups = next(iter(points.values())), [(value, c.speedup) for value, c in points.items()]
-            found += [Crossover(*one.sides, crossing) for crossing in crossings(speedups, one.margin)]
-        return found
+            for crossing in crossings(speedups, one.margin):
+                behind, ahead = (points[value] for value in crossing.between[:: 1 if crossing.rising else -1])
+                found.append(Crossover(behind.baseline, ahead.candidate, crossing))
+        return list(dict.fromkeys(found))
 
 
 def sweeps_of(measurements: Sequence[Measurement], fair: Sequence[Comparison]) -> list[Sweep]:
@@ -61,8 +64,11 @@ def sweeps_of(measurements: Sequence[Measurement], fair: Sequence[Comparison]) -
         for sweep, value in through(m):
             if sweep.parameter not in m.arm.params:
                 sweep.arms[m.label][value] = m
-    for comparison in fair:
+    audited = {comparison: comparison for comparison in fair}
+    for comparison in (comparison for comparison in fair if comparison.is_asked or not comparison.is_across):
+        # A device does not overtake another by passing one of its slower arms.
+        best = audited.get(comparison.at_its_best, comparison) if comparison.paired else comparison
         for sweep, value in through(comparison.candidate):
             if not any(sweep.parameter in side.arm.params for side in comparison.sides):
-                sweep.pairs[comparison.baseline.label, comparison.candidate.label][value] = comparison
+                sweep.pairs[comparison.baseline.label, comparison.candidate.label][value] = best
     return [sweep for sweep in sweeps.values() if len(sweep.values) > 1]

@@ -13,7 +13,7 @@ from fairstep.records.columns import joined
 class TotalUsage:
     steps: float
     seconds: float
-    page_faults: float
+    page_faults: float | None
     system_s: float
     updated_share: float | None
     """None if its updates leave no trace to count."""
@@ -29,4 +29,5 @@ def total_usage(counted: Sequence[Blocks], everything: Sequence[Blocks]) -> Tota
     known = ~np.isnan(updates)
     traced = known.any() and any(np.nansum(blocks.usage("updates")) for blocks in everything)
     share = float(updates[known].sum() / steps[known].sum()) if traced else None
-    return TotalUsage(float(steps.sum()), float(seconds.sum()), float(faults.sum()), float(system_s.sum()), share)
+    all_faults = None if np.isnan(faults).any() else float(faults.sum())
+    return TotalUsage(float(steps.sum()), float(seconds.sum()), all_faults, float(system_s.sum()), share)

@@ -9,6 +9,7 @@ from fairstep.records.model import Inspection, ParameterCounts, Sample
 from fairstep.records.run import CaseLog
 
 AGAIN = "Measure again, with --again."
+UNCOUNTED_FAULTS = "The host does not count page faults."
 _FAULT_S = 4e-6
 """The most that is put down to one page fault. Idle threads that yield their core take system time too."""
 _LEAST_DTYPE_SHARE = 0.01
@@ -57,7 +58,7 @@ def trains(measurement: Measurement) -> bool:
 
 def fault_share(measurement: Measurement) -> float | None:
     """Of its steps' time, what the kernel spent on page faults."""
-    if (usage := measurement.usage) is None:
+    if (usage := measurement.usage) is None or usage.page_faults is None:
         return None
     return min(1.0, min(usage.system_s, _FAULT_S * usage.page_faults) / usage.seconds)
 

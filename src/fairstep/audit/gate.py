@@ -74,7 +74,7 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
 
 
 def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
-    if claim.verdict == "unfair":
+    if claim.verdict == "unfair" or not claim.comparison.is_asked:
         return
     comparison = claim.comparison
     subject, baseline = _subject(comparison.candidate), comparison.baseline.label

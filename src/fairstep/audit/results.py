@@ -1,15 +1,19 @@
 """Applies every rule to a set of runs, and gives each comparison its verdict."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-from fairstep.analysis.comparisons import Comparison, Verdict, choose_comparisons, verdict_of
+from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
 from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.measurements import Measurement, measurements_of
+from fairstep.analysis.pairings import choose_comparisons
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
+from fairstep.analysis.rivals import with_best_arms
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.analysis.sweeps import Sweep, sweeps_of
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
@@ -78,11 +82,15 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     rules = all_rules()
     found: dict[Subject, list[Finding]] = defaultdict(list)
 
-    def apply(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> None:
+    def judged(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> Iterator[Finding]:
         for rule in rules:
             if rule.scope == scope and (rule.imports or not log.imported) and (judgement := rule.check(subject)):
                 finding = Finding(rule.name, judgement, run, log, *sides)
-                found[subject].append(_waived(finding) if rule.waivable and finding.failed else finding)
+                yield _waived(finding) if rule.waivable and finding.failed else finding
+
+    def of_pair(comparison: Comparison) -> Iterator[Finding]:
+        baseline, candidate = comparison.sides
+        return judged("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
 
     def failures(*subjects: Subject) -> list[Finding]:
         return [finding for subject in subjects for finding in found[subject] if finding.failed]
@@ -96,6 +104,16 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
 
     def excused(comparison: Comparison, finding: Finding) -> bool:
         return is_declared(comparison, finding.judgement) or shared(comparison, finding)
+
+    def is_fair(comparison: Comparison) -> bool:
+        """Enough for its candidate to count as the better arm. Winning with fewer threads is no fault."""
+        own = (finding for finding in of_pair(comparison) if finding.failed and finding.rule != "too-few-threads")
+        return all(excused(comparison, finding) for finding in chain(failures(comparison.candidate), own))
+
+    @functools.cache
+    def is_sound(m: Measurement) -> bool:
+        first = m.fellows[0]
+        return not failures(m.log, m) and (m is first or bool(failures(first)) or is_fair(Comparison(first, m)))
 
     def softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
         """A fault that counts against none of its arm's comparisons is at most a warning."""
@@ -113,16 +131,17 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     measurements = [measurement for run in runs for measurement in measurements_of(run)]
     for run in runs:
         for log in run.cases:
-            apply("case", log, run, log)
+            found[log] += judged("case", log, run, log)
     for m in measurements:
-        apply("arm", m, m.run, m.log, m)
-    comparisons, unanswered = choose_comparisons(measurements, lambda m: not failures(m.log, m))
+        found[m] += judged("arm", m, m.run, m.log, m)
+    chosen, unanswered = choose_comparisons(measurements, is_sound)
+    comparisons = with_best_arms(chosen, is_fair)
 
     claims = []
     compared_in: dict[Measurement, list[Comparison]] = defaultdict(list)
     for comparison in comparisons:
         baseline, candidate = comparison.sides
-        apply("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
+        found[comparison] += of_pair(comparison)
         subjects: list[Subject] = [*dict.fromkeys((baseline.log, candidate.log)), baseline, candidate, comparison]
         objections = [finding for finding in failures(*subjects) if not excused(comparison, finding)]
         waived = [finding for subject in subjects for finding in found[subject] if finding.waiver]

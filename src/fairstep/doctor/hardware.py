@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairstep.audit.registry import Judgement
-from fairstep.hosts.governors import saves_energy
+from fairstep.hosts.governors import REMEDY, saves_energy
 from fairstep.hosts.sensors import Sensors
 from fairstep.records.model import HostFacts
 
@@ -74,8 +74,7 @@ def _governor(governor: str | None) -> Judgement:
     if governor is None:
         return Judgement("unknown", "The host shows no frequency governor.", "Turn off any low-power mode by hand.")
     if saves_energy(governor):
-        remedy = "Run `powerprofilesctl set performance`, or `sudo cpupower frequency-set -g performance`."
-        return Judgement("warn", f"The governor is {governor}, which gives up speed to save energy.", remedy)
+        return Judgement("warn", f"The governor is {governor}, which gives up speed to save energy.", REMEDY)
     return Judgement("pass", f"The governor is {governor}.")
 
 

@@ -12,14 +12,15 @@ from pathlib import Path
 
 import psutil
 
-from fairstep.audit.registry import Judgement
+from fairstep.audit.registry import Judgement, Outcome
 from fairstep.audit.rules import blas_scaling, busy_host, steal_and_swap
 from fairstep.doctor.hardware import Check
 from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, free_cache_bytes, old_driver
 from fairstep.hosts.gpus import GpuMeter, nvml
-from fairstep.hosts.sysfs import read_text
+from fairstep.hosts.hindrances import bar_on_containers
 from fairstep.hosts.telemetry import Telemetry
-from fairstep.records.model import SLOWDOWNS, Gpu, HostFacts, Sample
+from fairstep.records.model import SLOWDOWNS, SURE_SLOWDOWNS, Gpu, HostFacts, Sample
+from fairstep.stats.load import HEAVY, Load
 
 _WATCH_S = 1.5
 _BLAS_PATIENCE_S = 120
@@ -31,8 +32,8 @@ def live_checks(host: HostFacts) -> Iterator[Check]:
     telemetry = Telemetry(0, time.monotonic)
     time.sleep(_WATCH_S)
     sample = telemetry.sample()
-    yield "busy-host", (busy := load(sample))
-    yield "steal", steal(sample)
+    yield "busy-host", (busy := load(sample, host))
+    yield "steal", steal(sample, host)
     yield "memory", memory(sample)
     hidden = Judgement(
         "unknown", "Whether numpy's BLAS scales cannot be seen on a busy host.", "Try again when it is idle."
@@ -45,18 +46,23 @@ def live_checks(host: HostFacts) -> Iterator[Check]:
         yield f"gpu-{index}", gpu(one)
 
 
-def load(sample: Sample) -> Judgement:
-    cores = max(0.0, sample.foreign_s) / sample.span_s
-    evidence = f"Other programs are using {cores:.2f} of a core"
-    if cores < busy_host.WARN_ANYWHERE:
-        return Judgement("pass", f"{evidence}.")
-    chiefly = "".join(f", chiefly '{name}'" for name, _ in Counter(sample.others_s).most_common(1))
-    return Judgement(
-        "fail" if cores >= busy_host.FAIL_ANYWHERE else "warn", f"{evidence}{chiefly}.", "Stop them before you measure."
-    )
+def load(sample: Sample, host: HostFacts) -> Judgement:
+    seen = Load(host)
+    evidence = f"Other programs are using {max(0.0, seen.foreign_s(sample)) / sample.span_s:.2f} of a core"
+    if (cores := seen.taken_s(sample) / sample.span_s) >= busy_host.WARN_FROM:
+        chiefly = "".join(f", chiefly '{name}'" for name, _ in Counter(sample.others_s).most_common(1))
+        return Judgement("fail" if cores >= HEAVY else "warn", f"{evidence}{chiefly}.", "Stop them before you measure.")
+    remedy = "Make sure yourself that nothing else runs."
+    if not seen.is_counted(sample):
+        return Judgement("unknown", "The host does not count how busy its processor is.", remedy)
+    if host.is_wsl:
+        return Judgement("unknown", f"{evidence}. {busy_host.UNSEEN_WINDOWS}", remedy)
+    return Judgement("pass", f"{evidence}.")
 
 
-def steal(sample: Sample) -> Judgement:
+def steal(sample: Sample, host: HostFacts) -> Judgement:
+    if not sample.steal_s and host.virtual is False:
+        return Judgement("pass", "There is no hypervisor to withhold time.")
     if not sample.steal_s:
         return Judgement(
             "unknown",
@@ -106,7 +112,10 @@ def gpu(facts: Gpu) -> Judgement:
     if now.error:
         return Judgement("fail", f"{facts.name} does not answer: {now.error}.", "See what `nvidia-smi` says.")
     if slowed := [reason for reason in now.reasons or [] if reason in SLOWDOWNS]:
-        return Judgement("fail", f"{facts.name} is throttled: {', '.join(slowed)}.", "Check its cooling and its power.")
+        outcome: Outcome = "fail" if set(slowed) & set(SURE_SLOWDOWNS) else "warn"
+        return Judgement(
+            outcome, f"{facts.name} is throttled: {', '.join(slowed)}.", "Check its cooling and its power."
+        )
     if now.other_processes:
         evidence = f"{facts.name} is in use, by {now.other_processes} other processes."
         return Judgement("fail", evidence, "Stop them. `nvidia-smi` names them.")
@@ -141,15 +150,6 @@ def _containers(host: HostFacts) -> Judgement:
             f"On {host.system} a container would measure a virtual machine. {fallback}",
             "To pin that too, use Linux.",
         )
-    limits = {
-        "user/max_user_namespaces": "0",
-        "kernel/unprivileged_userns_clone": "0",
-        "kernel/apparmor_restrict_unprivileged_userns": "1",
-    }
-    barred = [name.replace("/", ".") for name, bad in limits.items() if read_text(Path("/proc/sys", name)) == bad]
-    if barred and os.geteuid():
-        evidence = (
-            f"{barred[0]} bars user namespaces, which a fetched Apptainer needs. Podman and Docker are tried next."
-        )
-        return Judgement("warn", evidence, "Install Apptainer from your distribution's packages.")
+    if bar := bar_on_containers():
+        return Judgement("warn", f"User namespaces are barred. Without Podman or Docker: {fallback}", bar)
     return Judgement("pass", "No kernel setting bars Apptainer. The first run finds out whether it starts.")

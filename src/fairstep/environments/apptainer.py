@@ -19,6 +19,7 @@ from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, file_digest, write_atomically
 from fairstep.hosts.gpus import nvidia_gpus
+from fairstep.hosts.hindrances import bar_on_containers
 from fairstep.paths import asset, cache
 from fairstep.records.model import Environment
 
@@ -50,7 +51,12 @@ class Apptainer:
             except FairstepError:
                 pass
         _move_sessions(prefix := ensure_installed(tool_lock("apptainer")))
-        return cls(prefix / "bin/apptainer")._working(gpu)
+        try:
+            return cls(prefix / "bin/apptainer")._working(gpu)
+        except FairstepError as error:
+            if bar := bar_on_containers():
+                raise FairstepError(f"{bar} {error}") from None
+            raise
 
     def has_image(self, software: Software) -> bool:
         return (_own_path(software.image) if software.image else _path(software.lock)).exists()

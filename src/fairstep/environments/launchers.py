@@ -44,9 +44,9 @@ class Launcher:
     driver_folder: str | None = None
     """Where a trial finds the GPU's driver, if it has to be told."""
     search_paths: tuple[tuple[str, str], ...] = ()
-    """PATH and its like, as an image of the user's sets them."""
+    """PATH and its like, as an image of the user's or the host's own Python needs them."""
     lent_modules: tuple[Path, ...] = ()
-    """Those that the worker needs, and such an image lacks."""
+    """Those that the worker needs, and that those may lack."""
 
     def wrap(self, command: Sequence[str], access: Access, name: str) -> list[str]:
         """The host's command for running `command` inside. No other container may have this `name`."""
@@ -54,7 +54,7 @@ class Launcher:
 
     def variables(self) -> dict[str, str]:
         """The variables of that host command. None of them reaches a trial."""
-        return {}
+        return {name: value for name, value in self.search_paths if name == "LD_LIBRARY_PATH"}
 
     def stop(self, name: str) -> None:
         """Remove whatever is left once the host's command has ended."""

@@ -16,8 +16,12 @@ from fairstep.records.ownership import check_replaceable, opens_with
 
 
 def this_platform() -> str:
-    system = {"Darwin": "osx"}.get(platform.system(), platform.system().lower())
-    return f"{system}-{ {'x86_64': '64'}.get(platform.machine(), platform.machine()) }"
+    return platform_of(platform.system(), platform.machine())
+
+
+def platform_of(system: str, machine: str) -> str:
+    """As conda names it."""
+    return f"{'osx' if system == 'Darwin' else system.lower()}-{'64' if machine == 'x86_64' else machine}"
 
 
 def lock_beside(spec: Spec, target: str) -> Path:

@@ -2,7 +2,8 @@
 
 import shutil
 
-from fairstep.errors import FairstepError
+from fairstep.environments.install import prefix_of
+from fairstep.environments.software import Software
 from fairstep.paths import cache
 from fairstep.records.model import Gpu
 
@@ -16,12 +17,17 @@ def free_cache_bytes() -> int:
     return shutil.disk_usage(next(path for path in (cache(), *cache().parents) if path.exists())).free
 
 
-def require_disk(name: str, needed_bytes: int) -> None:
-    if (free := free_cache_bytes()) < needed_bytes:
-        raise FairstepError(
-            f"Setting up {name} takes up to {needed_bytes / 1e9:.0f} GB, and its disk has {free / 1e9:.1f} free. "
-            "Make room, or set FAIRSTEP_CACHE to a folder on another disk. `--env host` needs no download."
-        )
+def lack_of_disk(software: Software) -> str | None:
+    """None if it is installed already, or there is room."""
+    if software.lock is None or prefix_of(software.lock).exists():
+        return None
+    needed = CUDA_CACHE_BYTES if "cuda-version" in software.lock.versions else CPU_CACHE_BYTES // 2
+    if (free := free_cache_bytes()) >= needed:
+        return None
+    return (
+        f"Setting up {software.name} takes up to {needed / 1e9:.0f} GB, and its disk has {free / 1e9:.1f} free. "
+        "Make room, or set FAIRSTEP_CACHE to a folder on another disk. `--env host` needs no download."
+    )
 
 
 def old_driver(gpu: Gpu) -> str | None:

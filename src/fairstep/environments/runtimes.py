@@ -3,12 +3,11 @@
 import functools
 import importlib
 import platform
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 from typing import Protocol, cast
 
+from fairstep.environments.host_python import host_launcher
 from fairstep.environments.install import ensure_installed, precompile
 from fairstep.environments.launchers import Launcher
 from fairstep.environments.own_images import adapted
@@ -34,16 +33,17 @@ class Native:
         return False
 
     def launcher(self, software: Software, gpu: bool = False) -> Launcher:
-        python, lock = Path(sys.executable), software.lock
-        if lock:
-            prefix = ensure_installed(lock)
-            precompile(python := prefix / "bin/python", prefix, prefix)
+        lock = software.lock
         environment = Environment(
             name=software.name,
             lock_digest=lock.digest if lock else None,
             runtime="native",
             fallback_reason=self.fallback_reason,
         )
+        if lock is None:
+            return host_launcher(environment)
+        prefix = ensure_installed(lock)
+        precompile(python := prefix / "bin/python", prefix, prefix)
         return Launcher(environment=environment, python=python, driver_folder=driver_folder())
 
 

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from rattler import MatchSpec
-from rattler.exceptions import InvalidMatchSpecError
 
 from fairstep.errors import suggest
 from fairstep.files import digest_of
@@ -110,6 +108,10 @@ def _base(file: YamlFile, name: object) -> Spec:
 
 
 def _conda_package(file: YamlFile, place: Place, entry: object) -> str:
+    # Imported here alone, since a pack does not carry it.
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
     if not isinstance(entry, str):
         raise file.error(place, "needs a conda package such as `scipy=1.14`, or `pip:` with a list below it.")
     try:

@@ -8,6 +8,7 @@ import tomllib
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
@@ -16,6 +17,8 @@ from fairstep.environments.specs import Spec, pypi_name
 from fairstep.errors import FairstepError, InputError
 from fairstep.paths import cache
 
+Target = tuple[str, str]
+"""A version of Python, and a platform."""
 _PLATFORMS = {
     "linux-64": "x86_64-manylinux_2_28",
     "linux-aarch64": "aarch64-manylinux_2_28",
@@ -36,7 +39,9 @@ def resolve(uv: Path, spec: Spec, lock: Lock) -> list[Wheel]:
         standing = [f"{name} @ {_placeholder(Path(folder), name, v).as_uri()}" for name, v in compiled.items()]
         for kept in (pure, {}):
             held.write_text("\n".join([*standing, *(f"{name}=={version}" for name, version in kept.items())]))
-            done = _uv(uv, lock, folder, "compile", "wanted.txt", "--constraints=held.txt", "--format=pylock.toml")
+            done = _uv(
+                uv, _target(lock), folder, "compile", "wanted.txt", "--constraints=held.txt", "--format=pylock.toml"
+            )
             if done.returncode == 0:
                 break
         else:
@@ -48,26 +53,48 @@ def resolve(uv: Path, spec: Spec, lock: Lock) -> list[Wheel]:
                 "another version of one, or a package that has no wheel, list it among the conda packages."
             )
     return [
-        Wheel(name=name, version=found["version"], sha256=sorted(one["hashes"]["sha256"] for one in found["wheels"]))
+        _wheel(found)
         for found in tomllib.loads(done.stdout).get("packages", [])
         if (name := found["name"]) not in compiled and Version(found["version"]) != pure.get(name)
     ]
 
 
 def install(uv: Path, lock: Lock, folder: Path) -> None:
-    """Into the environment in `folder`. Each download must match its sha256."""
-    lines = (f"{w.name}=={w.version} {' '.join(f'--hash=sha256:{one}' for one in w.sha256)}" for w in lock.wheels)
-    (target,) = {path.resolve() for path in folder.glob("lib/python3*/site-packages")}
+    """Into the environment in `folder`."""
+    (packages,) = {path.resolve() for path in folder.glob("lib/python3*/site-packages")}
+    if complaint := unpack(uv, lock.wheels, _target(lock), packages):
+        raise FairstepError(f"The packages of a `pip:` section could not be installed:\n{complaint}")
+
+
+def unpack(uv: Path, wheels: Sequence[Wheel], target: Target, folder: Path) -> str | None:
+    """Each download must match its sha256. Returns what went wrong, if anything did."""
+    lines = (f"{w.name}=={w.version} {' '.join(f'--hash=sha256:{one}' for one in w.sha256)}" for w in wheels)
     with tempfile.TemporaryDirectory() as work:
         Path(work, "locked.txt").write_text("\n".join(lines))
-        options = ["--no-deps", "--require-hashes", "--link-mode=copy", f"--target={target}"]
-        done = _uv(uv, lock, work, "install", "--requirements=locked.txt", *options)
+        options = ["--no-deps", "--require-hashes", "--link-mode=copy", f"--target={folder}"]
+        done = _uv(uv, target, work, "install", "--requirements=locked.txt", *options)
+    return (done.stderr.strip() or f"uv stopped with status {done.returncode}.") if done.returncode else None
+
+
+def pinned(uv: Path, requirements: Path, target: Target) -> list[Wheel]:
+    """With all that they need."""
+    done = _uv(uv, target, str(requirements.parent), "compile", requirements.name, "--format=pylock.toml")
     if done.returncode:
-        raise FairstepError(f"The packages of a `pip:` section could not be installed:\n{done.stderr.strip()}")
+        raise FairstepError(f"{requirements} cannot be solved:\n{done.stderr.strip()}")
+    return list(map(_wheel, tomllib.loads(done.stdout)["packages"]))
 
 
-def _uv(uv: Path, lock: Lock, folder: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-    options = [f"--python-version={lock.versions['python']}", f"--python-platform={_PLATFORMS[lock.platform]}"]
+def _wheel(found: dict[str, Any]) -> Wheel:
+    sha256 = sorted(one["hashes"]["sha256"] for one in found["wheels"])
+    return Wheel(name=found["name"], version=found["version"], sha256=sha256)
+
+
+def _target(lock: Lock) -> Target:
+    return lock.versions["python"], lock.platform
+
+
+def _uv(uv: Path, target: Target, folder: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    options = [f"--python-version={target[0]}", f"--python-platform={_PLATFORMS[target[1]]}"]
     options += ["--only-binary=:all:", "--no-config", "--no-python-downloads", f"--cache-dir={cache('wheels')}"]
     command = [str(uv), "pip", *arguments, *options, f"--python={sys.executable}", "--color=never"]
     return subprocess.run(command, cwd=folder, env=_variables(os.environ), capture_output=True, text=True)

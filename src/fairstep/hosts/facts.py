@@ -14,7 +14,7 @@ from fairstep.hosts import cgroups
 from fairstep.hosts.gpus import nvidia_gpus
 from fairstep.hosts.sysfs import CPUS, cpu_list, keyed, read_text
 from fairstep.hosts.topology import Topology, last_level_cache_bytes, read_topology
-from fairstep.records.model import HostFacts
+from fairstep.records.model import HostFacts, is_gvisor
 
 LIVE = Path("/")
 _INSTRUCTION_SETS = (
@@ -49,9 +49,10 @@ def host_facts(root: Path = LIVE, allowed: set[int] | None = None) -> HostFacts:
     fast = sum(core[0] not in topology.efficient for core in cores) or len(cores)
     quota, info = cgroups.cpu_quota(root), keyed(root / "proc/cpuinfo")
     flags = (info.get("flags") or info.get("Features") or "").split()
+    kernel = platform.release() if root == LIVE else "".join(read_text(root / "proc/version").split()[2:3])
     return HostFacts(
         system="Linux",
-        kernel=platform.release() if root == LIVE else "".join(read_text(root / "proc/version").split()[2:3]),
+        kernel=kernel,
         machine=platform.machine() if root == LIVE else "aarch64" if "Features" in info else "x86_64",
         cpu_model=" ".join(info.get("model name", "").split()) or _arm_model(info),
         instruction_sets=[name for name in _INSTRUCTION_SETS if name in flags],
@@ -63,7 +64,7 @@ def host_facts(root: Path = LIVE, allowed: set[int] | None = None) -> HostFacts:
         cores=cores,
         cpu_quota=quota,
         default_threads=fast if quota is None else max(1, min(fast, math.floor(quota))),
-        can_bind=True,
+        can_bind=not is_gvisor(kernel),  # It accepts the request, and binds nothing.
         virtual="hypervisor" in flags if "flags" in info else None,
         memory_bytes=1024 * int(keyed(root / "proc/meminfo").get("MemTotal", "0").split()[0]),
         cache_bytes=last_level_cache_bytes(root, usable),

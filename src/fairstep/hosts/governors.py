@@ -1,5 +1,6 @@
 """What a frequency governor's name says of speed."""
 
+REMEDY = "Run `powerprofilesctl set performance`, or `sudo cpupower frequency-set -g performance`."
 _SLOW = ("powersave", "conservative", "userspace")
 
 

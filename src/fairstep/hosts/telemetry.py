@@ -4,14 +4,18 @@ The kernel's counters are cumulative, so reading them between blocks covers ever
 """
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import psutil
 
 from fairstep.hosts.awake import slept_s
 from fairstep.hosts.sensors import Sensors
+from fairstep.hosts.sysfs import read_text
 from fairstep.records.model import Sample
 from fairstep.stats.disturbance import SLEPT
 
@@ -22,8 +26,9 @@ NAMED_PROGRAMS = 3
 @dataclass(frozen=True)
 class _Reading:
     t_s: float
-    idle_s: list[float]
-    steal_s: list[float] | None
+    idle_s: dict[int, float]
+    steal_s: dict[int, float]
+    """These two are by CPU, and empty if the kernel has never counted any."""
     own_s: float
     others_s: dict[psutil.Process, float]
     counters: dict[str, float]
@@ -49,10 +54,9 @@ class Telemetry:
         before, now = self._last, self._read()
         self._last = now
         span_s = now.t_s - before.t_s
-        steal_s = _since(before.steal_s, now.steal_s) if before.steal_s and now.steal_s else None
+        idle_s, steal_s = _since(before.idle_s, now.idle_s), _since(before.steal_s, now.steal_s)
         # Linux times idleness exactly but samples busy time at its ticks, so busy is taken as the rest.
-        idle_s = _since(before.idle_s, now.idle_s)
-        busy_s = [span_s - idle - (steal_s[cpu] if steal_s else 0) for cpu, idle in enumerate(idle_s)]
+        busy_s = {cpu: span_s - idle - steal_s.get(cpu, 0) for cpu, idle in idle_s.items()}
         others_s: dict[str, float] = defaultdict(float)
         for process, total_s in now.others_s.items():
             if (used_s := total_s - before.others_s.get(process, 0.0)) > 0:
@@ -62,8 +66,8 @@ class Telemetry:
             round=self._round,
             t_s=round(now.t_s, 4),
             span_s=round(span_s, 4),
-            busy_s=[round(busy, 4) for busy in busy_s],
-            steal_s=steal_s,
+            busy_s=_by_cpu(busy_s),
+            steal_s=_by_cpu(steal_s) or None,
             own_s=round(now.own_s - before.own_s, 4),
             others_s={name: round(used_s, 4) for name, used_s in busiest},
             memory_available_bytes=psutil.virtual_memory().available,
@@ -88,15 +92,29 @@ class Telemetry:
                 own_s += times.user + times.system + times.children_user + times.children_system
             else:
                 others_s[process] = times.user + times.system
-        cpus = psutil.cpu_times(percpu=True)
+        cpus = _cpu_times()
+        steal_s = {number: getattr(cpu, "steal", 0.0) for number, cpu in cpus.items()}
         return _Reading(
             t_s=self._clock(),
-            idle_s=[cpu.idle + getattr(cpu, "iowait", 0.0) for cpu in cpus],
-            steal_s=[cpu.steal for cpu in cpus] if hasattr(cpus[0], "steal") else None,
+            idle_s={number: cpu.idle + getattr(cpu, "iowait", 0.0) for number, cpu in cpus.items()},
+            steal_s=steal_s if any(steal_s.values()) else {},
             own_s=own_s,
             others_s=others_s,
             counters=self._sensors.counters() | {SLEPT: slept_s()},
         )
+
+
+def allowed_cpus() -> set[int]:
+    return set(os.sched_getaffinity(0)) if psutil.LINUX else set()
+
+
+def _cpu_times() -> dict[int, Any]:
+    """By the CPUs' own numbers. /proc/stat leaves out those that are offline, and psutil drops its labels."""
+    times = psutil.cpu_times(percpu=True)
+    if not any(map(any, times)):  # As under gVisor.
+        return {}
+    labels = re.findall(r"^cpu(\d+)", read_text(Path(getattr(psutil, "PROCFS_PATH", "/proc"), "stat")), re.MULTILINE)
+    return dict(zip(map(int, labels), times, strict=True) if len(labels) == len(times) else enumerate(times))
 
 
 def _family(roots: set[int], processes: list[psutil.Process]) -> set[int]:
@@ -114,5 +132,9 @@ def _name(process: psutil.Process) -> str:
         return "?"
 
 
-def _since(before: list[float], now: list[float]) -> list[float]:
-    return [round(new - old, 4) for old, new in zip(before, now, strict=False)]
+def _since(before: dict[int, float], now: dict[int, float]) -> dict[int, float]:
+    return {cpu: now[cpu] - then for cpu, then in before.items() if cpu in now}
+
+
+def _by_cpu(seconds: dict[int, float]) -> list[float]:
+    return [round(seconds.get(cpu, 0.0), 4) for cpu in range(max(seconds, default=-1) + 1)]

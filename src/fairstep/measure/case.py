@@ -12,6 +12,7 @@ from pathlib import Path
 from fairstep import __version__
 from fairstep.environments.launchers import Access
 from fairstep.files import files_under
+from fairstep.hosts.hindrances import hindrances_in
 from fairstep.measure.context import Context
 from fairstep.measure.meters import Meters
 from fairstep.measure.parents import Parents
@@ -21,7 +22,6 @@ from fairstep.measure.reads import CaseReads
 from fairstep.measure.schedule import Progress, Schedule
 from fairstep.measure.site import Site
 from fairstep.measure.trial import arm_label
-from fairstep.measure.variables import speed_variables
 from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
 from fairstep.records.reads import READS
 from fairstep.records.writing import AttemptWriter
@@ -48,6 +48,7 @@ def measure_case(
     writer: AttemptWriter,
     progress: Progress,
     clock: Callable[[], float] = time.monotonic,
+    hindrances: Mapping[str, str] | None = None,
 ) -> None:
     """A workload that fails is a result like any other: the attempt is completed, and says so."""
     started, began = datetime.now(UTC), clock()
@@ -59,7 +60,8 @@ def measure_case(
         launchers = {placement.launcher for _, placement in arms}
         sites = {launcher: stack.enter_context(closing(Site(launcher, access, prepared))) for launcher in launchers}
         meters = stack.enter_context(closing(Meters()))
-        context = Context(task, sites, writer, lambda: clock() - began, max(_LEAST_PATIENCE_S, case.budget_s), meters)
+        patience_s = max(_LEAST_PATIENCE_S, case.budget_s)
+        context = Context(task, sites, writer, lambda: clock() - began, patience_s, meters, host)
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))
         schedule = Schedule(context, case, arms, parents, progress)
         method = schedule.run()
@@ -84,7 +86,7 @@ def measure_case(
             traceback=failure.traceback if failure else None,
             environment=entrants[name].placement.launcher.environment,
             probe=entrants[name].probe,
-            variables=speed_variables(entrants[name].placement.threads, entrants[name].placement.cpus),
+            variables=entrants[name].placement.speed_variables,
         )
 
     writer.seal(
@@ -96,6 +98,7 @@ def measure_case(
             host=host,
             arms=[record(arm.name) for arm in task.arms],
             method=method,
+            hindrances={**(hindrances or {}), **hindrances_in(schedule.samples)},
             checksums={},
         )
     )

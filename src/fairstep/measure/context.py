@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fairstep.environments.launchers import Launcher
 from fairstep.measure.meters import Meters
 from fairstep.measure.site import Site
+from fairstep.records.model import HostFacts
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.task import Task
 
@@ -18,3 +19,4 @@ class Context:
     clock: Callable[[], float]
     patience_s: float
     meters: Meters
+    host: HostFacts

@@ -36,6 +36,8 @@ _BLOCK_PER_SETTLING = 3
 _LONG_BLOCK_S = 1.0
 _RECENT_NS, _RECENT_STEPS = 1e9, 50
 _FIRST_TRIAL_STEPS = 53
+_FEWEST_STEPS = 30
+"""Of an arm in a case: the parity check and its repeats, the inspections, and the fewest rounds."""
 _HEAVY_SHARE = 0.05
 _SPLIT_S = 0.1
 _PREFETCH_TEST_S = 2.0
@@ -113,6 +115,16 @@ def least_case_s(devices: Sequence[str]) -> float:
     return soaks_s + FEWEST_ROUNDS * FEWEST_TURNS * len(devices) * least_block_s(devices) * (
         1 + 1 / _BLOCK_PER_SETTLING
     )
+
+
+def useful_case_s(arms: int) -> float:
+    """Beside a GPU: a budget that pays for eight rounds or more, of several turns each."""
+    return 45.0 + 70.0 * arms
+
+
+def long_steps_s(arms: int, slowest_step_s: float) -> float:
+    """What a case takes whatever its budget. Each arm's blocks last as long as the slowest arm's step."""
+    return _FEWEST_STEPS * arms * slowest_step_s
 
 
 def settle_steps(step_s: float, free: int, block_s: float, draw: random.Random, device: str = "cpu") -> int:

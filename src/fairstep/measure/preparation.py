@@ -28,7 +28,7 @@ _RESOLVING = (Path("/etc/hosts"), Path("/etc/resolv.conf"))
 def prepared_home(task: Task) -> Path | None:
     """It outlasts an edit of the workload, so that nothing is downloaded twice."""
     if task.preparation is None:
-        return None
+        return task.prepared
     return cache("prepared", digest_of([str(task.folder), str(task.preparation.file)])[:SHORT_DIGEST])
 
 

@@ -13,7 +13,7 @@ from fairstep.environments.launchers import Launcher
 from fairstep.errors import FairstepError
 from fairstep.files import link_tree
 from fairstep.measure.site import Site
-from fairstep.measure.variables import device_variables, trial_variables
+from fairstep.measure.variables import device_variables, speed_variables, trial_variables
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _FULL_BYTES = 2**20
@@ -49,6 +49,12 @@ class Placement:
     cpus: list[int] | None
     vars: dict[str, str]
     device: str = "cpu"
+    shares_cores: bool = False
+    """Whether it has more threads than physical cores."""
+
+    @property
+    def speed_variables(self) -> dict[str, str]:
+        return speed_variables(self.threads, self.cpus, self.shares_cores)
 
 
 class WorkerProcess:
@@ -71,9 +77,10 @@ class WorkerProcess:
             self.send(parent=parent._number, old_home=str(parent.home), home=str(self.home), output=str(self._output))
             return
         python = site.launcher.python
-        variables = trial_variables(python, site.library, self.home, placement.threads, placement.cpus)
+        variables = trial_variables(python, site.library, self.home) | placement.speed_variables
         variables["FAIRSTEP_SCRATCH"] = str(site.scratch)
-        variables |= device_variables(placement.device, site.launcher.driver_folder)
+        ptxas = python.with_name("ptxas") if site.launcher.environment.lock_digest else None
+        variables |= device_variables(placement.device, site.launcher.driver_folder, ptxas)
         for name, of_image in site.launcher.search_paths:
             variables[name] = ":".join(filter(None, [variables.get(name), of_image]))
         search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))

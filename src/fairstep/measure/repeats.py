@@ -4,14 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Literal
 
 from fairstep.files import digest_of
 from fairstep.measure import pacing
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
 from fairstep.measure.process import Placement, WorkerError
-from fairstep.measure.trial import CHECK_ROUND, LiveTrial
+from fairstep.measure.trial import CHECK_ROUND, LiveTrial, Repeat
 from fairstep.records.model import Arm
 from fairstep.records.run import Trial
 
@@ -36,7 +35,7 @@ def run_twins(context: Context, arms: Arms, parents: Parents, checks: Mapping[st
         params, done = digest_of(arm.params), twinned[arm.dtype]
         if not done or (params not in done and sharing[params] > 1):
             done.add(params)
-            with suppress(WorkerError), _started(context, arm, placement, parents, "twin") as twin:
+            with suppress(WorkerError), untimed_trial(context, arm, placement, parents, "twin") as twin:
                 twin.run(("twin", len(checks[arm.name].step_ns("check"))))
 
 
@@ -44,7 +43,7 @@ def run_controls(context: Context, arms: Arms, parents: Parents, checks: Mapping
     """The parity check without an arm's `params`, or they would excuse whatever else it differs in."""
     for arm, placement in arms:
         if arm.params and arm.name in checks and any(_differs_besides_params(arm, other) for other, _ in arms):
-            with suppress(WorkerError), _started(context, arm, placement, parents, control=True) as control:
+            with suppress(WorkerError), untimed_trial(context, arm, placement, parents, control=True) as control:
                 control.run(("check", len(checks[arm.name].step_ns("check"))))
                 with suppress(WorkerError):
                     control.inspect()
@@ -71,7 +70,7 @@ def run_replays(
         patience_s = max(_LEAST_PATIENCE_S, _SLOWED_BY * trial_s.pop(arm.name))
         has_control = arm.params and any(arm.params != o.params and arm.vars != o.vars for o, _ in watchable)
         for control in (False, True) if has_control else (False,):
-            with suppress(WorkerError), _started(context, arm, placement, parents, "replay", control) as replay:
+            with suppress(WorkerError), untimed_trial(context, arm, placement, parents, "replay", control) as replay:
                 deadline_s = context.clock() + patience_s
                 for _ in range(math.ceil(wanted[arm.name] / stretch)):
                     replay.replay(stretch)
@@ -101,12 +100,12 @@ def _differing(arm: Arm, other: Arm) -> set[str]:
 
 
 @contextmanager
-def _started(
+def untimed_trial(
     context: Context,
     arm: Arm,
     placement: Placement,
     parents: Parents,
-    repeat: Literal["twin", "replay"] | None = None,
+    repeat: Repeat | None = None,
     control: bool = False,
 ) -> Iterator[LiveTrial]:
     trial = LiveTrial(context, arm, placement, parents.of(placement), CHECK_ROUND, True, repeat, control)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import TracebackType
 
-from fairstep.hosts.telemetry import Telemetry
+from fairstep.hosts.telemetry import Telemetry, allowed_cpus
 from fairstep.measure import pacing
 from fairstep.measure.context import Context
 from fairstep.measure.parents import Parents
@@ -153,7 +153,7 @@ class Round:
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
-            cpus = {cpu for trial in self.trials for cpu in trial.log.opened.cpus or []}
+            cpus = {cpu for trial in self.trials for cpu in trial.log.opened.cpus or []} or allowed_cpus()
             pids = {pid for site in self._context.sites.values() for pid in site.pids}
             self._telemetry = Telemetry(self._number, self._context.clock, cpus, pids)
         elif self._telemetry.due():

@@ -11,6 +11,7 @@ from fairstep.measure.process import HungError, Placement, SkippedError, WorkerE
 from fairstep.measure.quality import train_and_evaluate
 from fairstep.measure.repeats import run_controls, run_replays, run_twins
 from fairstep.measure.rounds import Round
+from fairstep.measure.sizing import hopeless_arms
 from fairstep.measure.trial import CHECK_ROUND, SEED
 from fairstep.records.model import Arm, Case, Method, Phase, Sample
 from fairstep.records.run import Trial
@@ -42,7 +43,7 @@ class Schedule:
         # New for each attempt, so that no order is favoured across attempts. It is recorded.
         self._order_seed = random.SystemRandom().randrange(2**32)
         self._order = random.Random(self._order_seed)
-        self._samples: list[Sample] = []
+        self.samples: list[Sample] = []
         self._done = self._looked = 0
         self._owing = False
         self._overhead_s = 0.0
@@ -52,6 +53,7 @@ class Schedule:
     def run(self) -> Method:
         self._report("starting")
         self._renew_parents()
+        self._drop(dict(hopeless_arms(self._context, self._arms, self._parents)))
         # The first round must find nothing compiled, and the check can then use what that round compiles.
         if self._compiles():
             self._report("round 1, which compiles")
@@ -120,7 +122,7 @@ class Schedule:
                 current.inspect(self._case.trace)
         for trial in current.trials:
             self._trials[trial.arm.name].append(trial.log)
-        self._samples += current.samples
+        self.samples += current.samples
         self._drop(current.failures)
         self._done = number
 
@@ -148,13 +150,13 @@ class Schedule:
     def _reason_to_stop(self) -> Literal["budget", "target_error", "no_arms"] | None:
         if not self._arms:
             return "no_arms"
-        if self._done - min(len(slept_rounds(self._samples)), FEWEST_ROUNDS) < FEWEST_ROUNDS:
+        if self._done - min(len(slept_rounds(self.samples)), FEWEST_ROUNDS) < FEWEST_ROUNDS:
             return None
         # Looking costs time in proportion to all that was logged, so a long case looks less and less often.
         if self._done >= _LOOK_AGAIN * self._looked:
             self._looked = self._done
             arms = list(self._trials.values())
-            warm = without_rounds(after_warmup(arms), disturbed_rounds(self._samples, arms))
+            warm = without_rounds(after_warmup(arms), disturbed_rounds(self.samples, arms, self._context.host))
             self._phase = counted_phase(warm)
             series = paired_series(warm, self._phase)
             if stopping.precise_enough(series, self._case.target_error):

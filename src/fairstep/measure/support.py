@@ -1,5 +1,6 @@
 """Which arms this host cannot run. A worker knows more of its own device, and may skip an arm too."""
 
+from fairstep.environments.locks import platform_of
 from fairstep.environments.needs import old_driver
 from fairstep.records.model import Arm, HostFacts
 from fairstep.suite.task import Task
@@ -13,6 +14,8 @@ def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
 
 def skip_reason_unseen(arm: Arm, task: Task, system: str, machine: str) -> str | None:
     """On a host of which no more is known yet."""
+    if (wanted := task.only_on.get(arm.name)) and platform_of(system, machine) not in wanted:
+        return f"Its `platforms` leave out {platform_of(system, machine)}."
     return _of_platform(arm, system, machine) or _of_mode(arm, task)
 
 

@@ -36,6 +36,7 @@ from fairstep.records.run import Trial
 from fairstep.stats.trials import TRACED
 from fairstep.suite.task import Code, Task
 
+Repeat = Literal["twin", "replay", "sizing"]
 SEED = 0
 CHECK_ROUND = 0
 _SERIES = ("step_ns", "loss", "items")
@@ -72,13 +73,13 @@ class LiveTrial:
         parent: Parent | None,
         round_number: int,
         alone: bool,
-        repeat: Literal["twin", "replay"] | None = None,
+        repeat: Repeat | None = None,
         control: bool = False,
     ) -> None:
         """A `repeat` runs eagerly in fp32, and a `control` goes without the arm's `params`.
 
         A twin repeats the parity check, with rounding errors of the arm's dtype added. A replay repeats the first
-        trial.
+        trial. Sizing shows roughly how long a step takes.
         """
         task, site = context.task, context.sites[placement.launcher]
         self.arm = arm
@@ -109,7 +110,7 @@ class LiveTrial:
         self.log = Trial(opened)
         self.note(opened)
         self._worker = WorkerProcess(site, placement, task.folder, parent.worker if parent else None)
-        checking = round_number == CHECK_ROUND and not opened.replayed
+        checking = round_number == CHECK_ROUND and repeat in (None, "twin")
         setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device", "command"})
         setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}") if arm.compiles else None}
         if repeat:

@@ -14,8 +14,8 @@ def bound_cpus(host: HostFacts, threads: int, smt: bool = False) -> list[int] | 
     return [core[level] for level in range(max(map(len, cores))) for core in cores if level < len(core)][:threads]
 
 
-def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus: list[int] | None) -> dict[str, str]:
-    variables = {
+def trial_variables(python: Path, library: Path, home: Path) -> dict[str, str]:
+    return {
         "PATH": f"{python.parent}:/usr/bin:/bin",
         "HOME": str(home),
         "TMPDIR": str(home),
@@ -29,25 +29,24 @@ def trial_variables(python: Path, library: Path, home: Path, threads: int, cpus:
         # Or Hugging Face's libraries would keep trying the network before they took what `prepare` has fetched.
         "HF_HUB_OFFLINE": "1",
     }
-    return variables | speed_variables(threads, cpus)
 
 
-def speed_variables(threads: int, cpus: list[int] | None) -> dict[str, str]:
+def speed_variables(threads: int, cpus: list[int] | None, shares_cores: bool = False) -> dict[str, str]:
     variables = {
         # MKL and OpenBLAS follow this one unless their own is set, so an arm's `vars` can override all at once.
         "OMP_NUM_THREADS": str(threads),
         "VECLIB_MAXIMUM_THREADS": str(threads),
-        # Otherwise MKL quietly caps the count at the number of cores.
-        "MKL_DYNAMIC": "FALSE",
         # What activating a conda environment with MKL would set.
         "MKL_INTERFACE_LAYER": "LP64,GNU",
     }
+    if shares_cores:  # MKL would cap the count. Elsewhere it stays free to give a tiny product fewer threads.
+        variables["MKL_DYNAMIC"] = "FALSE"
     if cpus:
         variables |= {"OMP_PROC_BIND": "close", "OMP_PLACES": ",".join(f"{{{cpu}}}" for cpu in cpus)}
     return variables
 
 
-def device_variables(device: str, driver_folder: str | None) -> dict[str, str]:
+def device_variables(device: str, driver_folder: str | None, ptxas: Path | None = None) -> dict[str, str]:
     if not device.startswith("cuda"):
         return {"CUDA_VISIBLE_DEVICES": ""}
     variables = {
@@ -57,5 +56,7 @@ def device_variables(device: str, driver_folder: str | None) -> dict[str, str]:
         "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "LD_LIBRARY_PATH": driver_folder,
         "TRITON_LIBCUDA_PATH": driver_folder,  # Or it asks /sbin/ldconfig, which no image has.
+        # Triton wants an assembler of this name for Blackwell. conda-forge has none, and its usual one will do.
+        "TRITON_PTXAS_BLACKWELL_PATH": str(ptxas) if ptxas else None,
     }
     return {name: value for name, value in variables.items() if value is not None}

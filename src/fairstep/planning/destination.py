@@ -1,5 +1,6 @@
-"""Where a suite is measured: here, over SSH, on a rented machine, or through Slurm."""
+"""Where a suite is measured: here, over SSH, on a rented machine, through Slurm, or wherever a pack is taken."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -20,17 +21,18 @@ _NAMING_KEYS = {
     "ssh": {"ssh", "platform"},
     "gcp": {"machine", "platform", "image_family"},
     "slurm": {"partition", "constraint", "gpus"},
+    "pack": set[str](),
 }
 
 
 class Destination(Record):
-    kind: Literal["here", "ssh", "gcp", "slurm"]
+    kind: Literal["here", "ssh", "gcp", "slurm", "pack"]
     settings: HostEntry
 
     @property
     def is_remote(self) -> bool:
         """Whether it has a disk of its own."""
-        return self.kind in ("ssh", "gcp")
+        return self.kind in ("ssh", "gcp", "pack")
 
     @property
     def platform(self) -> str:
@@ -43,6 +45,8 @@ class Destination(Record):
 
 def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destination:
     """The command line comes before the suite, and the suite before the profile's host.yaml."""
+    if request.purpose == "pack":
+        return Destination(kind="pack", settings=HostEntry())
     profile = find_profile(request.profile, request.base)
     keys = _keys(load_host(profile / "host.yaml"), profile) if (profile / "host.yaml").is_file() else {}
     if request.ssh and "machine" in keys:
@@ -74,14 +78,19 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
     if settings.project and not settings.machine:
         problem = f"{request.host} has a `project`, and no `machine` to rent there"
         raise InputError(f"{problem}. Use --profile gcp-a100, or name one in the suite.")
-    wanted = (settings.gpu or "").casefold()
-    if not settings.machine or (wanted and any(wanted in gpu.name.casefold() for gpu in nvidia_gpus())):
+    if not settings.machine or (settings.gpu and any(_is_model(settings.gpu, gpu.name) for gpu in nvidia_gpus())):
         return Destination(kind="here", settings=settings)
     if not settings.price_per_hour:
         raise file.error(
             ["hosts", request.host], f"needs the `price_per_hour` of {settings.machine} there, to bound the cost."
         )
     return Destination(kind="gcp", settings=settings)
+
+
+def _is_model(wanted: str, name: str) -> bool:
+    """By whole words: an RTX A1000 is no A100, and an L40S is no L4."""
+    words = [set(re.findall(r"[^\W_]+", text.casefold())) for text in (wanted, name)]
+    return bool(words[0]) and words[0] <= words[1]
 
 
 def _refuse_near_misses(names: list[str], suite: Suite, file: YamlFile) -> None:

@@ -1,9 +1,11 @@
 """Everything that an invocation will do. It can be made for a host that has not been seen, and settled there."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
+from fairstep.environments.locks import platform_of
 from fairstep.environments.pins import Lock
 from fairstep.environments.software import Software
 from fairstep.files import SHORT_DIGEST, digest_of, slug
@@ -13,6 +15,7 @@ from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
 from fairstep.planning.origins import Origin
+from fairstep.planning.threads import OWN_KEYS, with_fewer_threads
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
 from fairstep.records.scrub import Scrubber
@@ -44,22 +47,54 @@ class PlannedCase(Record):
     """The key of the probe for each arm that will run, once the plan is settled."""
     errands: Errands | None = None
     superseded: str | None = None
-    """The attempt that `--again` is to replace."""
+    """The attempt that is to be replaced: for `--again`, or because what hindered it may have gone."""
+    gpu_budget: float | Literal["auto"] | None = None
+    fewer_threads: bool = False
+    step_s: dict[str, float] = {}
+    """By arm, what a step is expected to take, where a rehearsal or an interrupted attempt has shown that."""
 
     @property
     def running(self) -> list[Arm]:
         return [arm for arm in self.task.arms if arm.name not in self.skipped]
 
     @property
+    def budget_s(self) -> float:
+        if self.gpu_budget is None or all(arm.device == "cpu" for arm in self.running):
+            return self.case.budget_s
+        if self.gpu_budget == "auto":
+            return max(self.case.budget_s, pacing.useful_case_s(len(self.running)))
+        return self.gpu_budget
+
+    @property
     def expected_s(self) -> float:
-        devices = [arm.device for arm in self.running]
-        return max(self.case.budget_s, pacing.least_case_s(devices)) if devices else 0.0
+        if not (devices := [arm.device for arm in self.running]):
+            return 0.0
+        step_s = [self.step_s.get(arm.name, 0.0) for arm in self.running]
+        steps_s = pacing.long_steps_s(len(devices), max(step_s))
+        training_s = sum((arm.train_steps or 0) * one_s for arm, one_s in zip(self.running, step_s, strict=True))
+        return max(self.budget_s, pacing.least_case_s(devices), steps_s) + training_s
 
     @property
     def longest_s(self) -> float:
-        """A generous guess, for a time limit. Nothing is known yet of how long a step or a compilation takes."""
+        """A generous guess, for a time limit."""
         extra_s = sum(_COMPILING_S * arm.compiles + _TRAINING_S * bool(arm.train_steps) for arm in self.running)
         return 3 * self.expected_s + extra_s
+
+    def on(self, host: HostFacts) -> "PlannedCase":
+        """With the arms and the budget that it has on this hardware."""
+        task = self.task.on_platform(platform_of(host.system, host.machine))
+        reasons = {arm.name: self.skipped.get(arm.name) or skip_reason(arm, task, host) for arm in task.arms}
+        skipped = {name: reason for name, reason in reasons.items() if reason}
+        if self.fewer_threads:
+            task = with_fewer_threads(task, [arm for arm in task.arms if arm.name not in skipped], host)
+        shown = {arm.name: arm for arm in self.case.arms}  # These hold no credential.
+        arms = [
+            shown.get(arm.name) or shown[str(arm.added_for)].model_copy(update=arm.model_dump(include=OWN_KEYS))
+            for arm in task.arms
+        ]
+        settled = self.model_copy(update={"task": task, "skipped": skipped, "fewer_threads": False})
+        case = self.case.model_copy(update={"arms": arms, "budget_s": settled.budget_s})
+        return settled.model_copy(update={"case": case, "gpu_budget": None})
 
 
 class Plan(Record):
@@ -93,19 +128,19 @@ class Plan(Record):
     def on(self, host: HostFacts) -> "Plan":
         """Settled for this hardware. No case's key changes."""
         probes, cases, scrubber = {}, {}, Scrubber({}, self.credentials)
-        for key, planned in self.cases.items():
-            reasons = {arm.name: skip_reason(arm, planned.task, host) for arm in planned.running}
-            skipped = planned.skipped | {name: reason for name, reason in reasons.items() if reason}
-            keys = {}
-            for arm in (arm for arm in planned.running if arm.name not in skipped):
+        for key, unseen in self.cases.items():
+            planned, keys = unseen.on(host), {}
+            for arm in planned.running:
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
                 shown = scrubber.data(probe.model_dump())
                 identity = [self.code_digest, host.identity(), self.software[arm.env].digest, shown]
                 keys[arm.name] = key_of(arm.env, identity)
                 probes[keys[arm.name]] = probe
-            cases[key] = planned.model_copy(update={"skipped": skipped, "probes": keys})
+            cases[key] = planned.model_copy(update={"probes": keys})
         software = {name: used for name, used in self.software.items() if any(p.env == name for p in probes.values())}
-        return self.model_copy(update={"host": host, "probes": probes, "cases": cases, "software": software})
+        description = self.description.model_copy(update={"cases": [planned.case for planned in cases.values()]})
+        settled = {"host": host, "probes": probes, "cases": cases, "software": software, "description": description}
+        return self.model_copy(update=settled)
 
     @property
     def suite_folder(self) -> Path:
@@ -154,7 +189,7 @@ class Plan(Record):
 
     @property
     def hidden(self) -> list[str]:
-        return [*self.credentials, *self.secrets.values()]
+        return [*self.credentials, *filter(None, self.secrets.values())]
 
     def scrubber(self) -> Scrubber:
         return Scrubber(self.private_folders(), self.hidden)

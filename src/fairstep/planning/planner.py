@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -24,12 +25,15 @@ from fairstep.measure.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning import again
 from fairstep.planning.destination import Destination, find_destination
+from fairstep.planning.hindered import has_cleared, present_states
+from fairstep.planning.host_python import in_host_python
 from fairstep.planning.origins import find_run, origin_of
 from fairstep.planning.plan import Errands, Plan, PlannedCase
 from fairstep.planning.request import Request
 from fairstep.planning.reuse import Reuse
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
 from fairstep.planning.sources import Source, find_source, host_python_lacks, pinned
+from fairstep.planning.step_times import with_step_times
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
 from fairstep.records.ownership import check_run_folder
@@ -37,7 +41,7 @@ from fairstep.report.ownership import check_report_folder
 from fairstep.suite.expansion import expand
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.loading import find_suite, load_suite
-from fairstep.suite.schema import Suite
+from fairstep.suite.schema import ArmEntry, Suite
 from fairstep.suite.task import Task
 from fairstep.yamlfile import YamlFile
 
@@ -51,9 +55,12 @@ def make_plan(request: Request) -> Plan:
     suite, file = load_suite(path)
     suite = _overridden(suite, request)
     out = request.out_folder()
+    destination = find_destination(request, suite, file)
+    suite = _with_default_environments(suite, destination.platform)
     tasks = [task.model_copy(update={"out": out}) for task in expand(suite, file)]
     sources = _sources(suite, file)
-    destination = find_destination(request, suite, file)
+    is_packed = destination.kind == "pack"
+    tasks = tasks if is_packed else [task.on_platform(destination.platform) for task in tasks]
     origin = origin_of(path, request.base, out, tasks)
     run = find_run(out / request.host, path, origin, request.base)
     _check_folders(run, tasks)
@@ -73,15 +80,21 @@ def make_plan(request: Request) -> Plan:
     software: dict[str, Software] = {}
     cases, unfinished = {}, again.unfinished(run)
     reuse = Reuse(run, out, tasks if destination.is_remote else None, is_job=request.purpose == "job")
-    for task in tasks:
-        skipped = {arm.name: reason for arm in task.arms if (reason := _skip_reason(arm, task, destination, host))}
+    states = present_states() if host else None
+    for given in tasks:
+        task, skipped = in_host_python(given) if is_packed else (given, _skipped(given, destination, host))
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
-        case = _case(suite, file, task, setting, reuse)
+        gpu_budget = None if task.budget_s else suite.gpu_budget or _default_gpu_budget(suite)
+        case = _case(suite, file, task, [*setting, gpu_budget, suite.fewer_threads], reuse)
         errands = None
         if running and _has_errands(task, destination):
-            arm = _errand_arm(task, running) if destination.is_remote else running[0]
+            arm = (
+                _errand_arm(task, [a for a in given.arms if a.name not in skipped])
+                if destination.is_remote
+                else running[0]
+            )
             try:
                 errands = Errands(software=software_of(arm.env, this_platform()), vars=arm.vars)
                 if errands.software.image and platform.system() != "Linux":
@@ -91,7 +104,17 @@ def make_plan(request: Request) -> Plan:
                 raise InputError(f"{error}\n{task.name} has no environment on this machine. {remedy}") from None
         newest = layout.newest_complete(layout.case_folder(run, case.key))
         superseded = unfinished.get(case.key, newest.name if newest else None) if request.again else None
-        cases[case.key] = PlannedCase(case=case, task=task, skipped=skipped, errands=errands, superseded=superseded)
+        if newest and not request.again and destination.kind != "gcp" and has_cleared(newest, states):
+            superseded = newest.name
+        cases[case.key] = PlannedCase(
+            case=case,
+            task=task,
+            skipped=skipped,
+            errands=errands,
+            superseded=superseded,
+            gpu_budget=gpu_budget,
+            fewer_threads=suite.fewer_threads,
+        )
 
     plan = Plan(
         again=request.again,
@@ -111,7 +134,7 @@ def make_plan(request: Request) -> Plan:
         cases=cases,
     )
     plan = with_secrets(plan, suite, file)
-    return plan.on(host) if host else plan
+    return plan.on(host) if host else with_step_times(plan)
 
 
 def _overridden(suite: Suite, request: Request) -> Suite:
@@ -135,6 +158,20 @@ def _overridden(suite: Suite, request: Request) -> Suite:
     return suite.model_copy(update={"arms": [arm.model_copy(update={"env": env}) for arm in suite.arms]})
 
 
+def _with_default_environments(suite: Suite, target: str) -> Suite:
+    """Where there is no MKL, a CPU arm that does not ask for it, by its `env` or its name, runs on OpenBLAS."""
+
+    def adapted(arm: ArmEntry) -> ArmEntry:
+        is_free = not arm.env and arm.device == "cpu" and not re.search("mkl|onednn", arm.name.lower())
+        return arm.model_copy(update={"env": _RUNS_ANYWHERE}) if is_free else arm
+
+    return suite if target == "linux-64" else suite.model_copy(update={"arms": list(map(adapted, suite.arms))})
+
+
+def _default_gpu_budget(suite: Suite) -> Literal["auto"] | None:
+    return None if "budget" in suite.model_fields_set else "auto"
+
+
 def _sources(suite: Suite, file: YamlFile) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     for index, arm in enumerate(suite.arms):
@@ -144,6 +181,10 @@ def _sources(suite: Suite, file: YamlFile) -> dict[str, Source]:
         except ValueError as error:
             raise file.error(["arms", index, "env"], str(error)) from None
     return sources
+
+
+def _skipped(task: Task, destination: Destination, host: HostFacts | None) -> dict[str, str]:
+    return {arm.name: reason for arm in task.arms if (reason := _skip_reason(arm, task, destination, host))}
 
 
 def _skip_reason(arm: Arm, task: Task, destination: Destination, host: HostFacts | None) -> str | None:
@@ -164,8 +205,8 @@ def _skip_reason(arm: Arm, task: Task, destination: Destination, host: HostFacts
 def _has_errands(task: Task, destination: Destination) -> bool:
     if destination.kind == "gcp" and destination.settings.local_check:
         return True
-    # Data that `prepare` makes has to be digested here, wherever it is used.
-    return task.preparation is not None and (bool(task.data) or not destination.is_remote)
+    # Data that `prepare` makes has to be digested here, wherever it is used. A pack's host cannot download.
+    return task.preparation is not None and (bool(task.data) or destination.kind not in ("ssh", "gcp"))
 
 
 def _errand_arm(task: Task, running: Sequence[Arm]) -> Arm:

@@ -36,7 +36,7 @@ class Request(Record):
     ssh: str | None = None
     project: str | None = None
     """These five replace what the suite says."""
-    purpose: Literal["run", "look", "job"] = "run"
+    purpose: Literal["run", "look", "job", "pack"] = "run"
     """A dry run or a lint only looks. `job` is a Snakemake that another has started for one job."""
 
     def out_folder(self) -> Path:
@@ -44,6 +44,8 @@ class Request(Record):
 
     def command(self) -> str:
         """The command that measures all this anew."""
+        if self.purpose == "pack":
+            return f"fairstep pack --suite {shlex.quote(self.suite)} --out pack && python3 pack/measure.py --again"
         words = ["fairstep", "run", "--profile", self.profile, "--suite", self.suite]
         if self.out != DEFAULT_OUT:
             words += ["--out", self.out]
@@ -65,12 +67,16 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
     host = _named_after(str(given["ssh"])) if given.get("ssh") and is_built_in else Path(profile).name
     settings: dict[str, Any] = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": host}
     settings |= {key: str(value) for key, value in given.items() if value is not None}
-    if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]{0,79}", settings["host"]):
+    check_host_name(settings["host"])
+    return Request(profile=profile, base=Path.cwd(), again=again, **settings)
+
+
+def check_host_name(name: str) -> None:
+    if not re.fullmatch(r"[^./\\{}\x00-\x1f][^/\\{}\x00-\x1f]{0,79}", name):
         raise InputError(
-            f"{settings['host']!r} cannot name a host. It becomes a folder: use up to 80 characters, "
+            f"{name!r} cannot name a host. It becomes a folder: use up to 80 characters, "
             "with no slash, brace or leading dot."
         )
-    return Request(profile=profile, base=Path.cwd(), again=again, **settings)
 
 
 def _named_after(address: str) -> str:

@@ -17,11 +17,12 @@ from fairstep.suite.task import Task
 def with_secrets(plan: Plan, suite: Suite, file: SuiteFile) -> Plan:
     """Raises InputError if one is missing, unless nothing is left to run."""
     missing = [name for name in suite.secrets if not os.environ.get(name)]
-    if missing and (plan.due() or plan.preparations()):
+    is_packed = plan.destination.kind == "pack"  # Then they are taken from the host that measures.
+    if missing and (plan.preparations() or (plan.due() and not is_packed)):
         problem = f"{missing[0]} is not set on this machine, or is empty. Set it first: export {missing[0]}=..."
         others = f" The same goes for {', '.join(missing[1:])}." if missing[1:] else ""
         raise file.error(["secrets", suite.secrets.index(missing[0])], problem + others)
-    secrets = {name: os.environ[name] for name in suite.secrets if name not in missing}
+    secrets = {name: os.environ.get(name, "") for name in suite.secrets if is_packed or name not in missing}
     in_code = _in_code(planned.task for planned in plan.cases.values())
     return plan.model_copy(update={"secrets": secrets, "credentials": [*file.credentials, *in_code]})
 

@@ -14,7 +14,7 @@ from fairstep.records.model import Block, GpuReading, Phase, Usage
 
 _PHASES: tuple[Phase, ...] = get_args(Phase)
 _NUMBER_OF = {phase: number for number, phase in enumerate(_PHASES)}
-_USAGE = {"steps": True, "seconds": False, "page_faults": True, "system_s": False, "updates": False}
+_USAGE = {"steps": True, "seconds": False, "page_faults": False, "system_s": False, "updates": False}
 """Whether each is a whole number that is always known."""
 _DIVERGED = 1e150
 """A loss this large is taken for infinite, since its square or a sum of it would be."""

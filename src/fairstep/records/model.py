@@ -18,6 +18,8 @@ ChoreName = Literal["evaluation", "checkpoint"]
 CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
 SLOWDOWNS = ("hardware slowdown", "thermal slowdown", "hardware thermal slowdown", "power brake")
 """Of a GPU's reasons for a low clock, those that are faults. Reaching its power cap is not one."""
+SURE_SLOWDOWNS = SLOWDOWNS[2:]
+"""These halve the clock at least. The others also show during a change of clock, or at a laptop's usual limit."""
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -33,6 +35,11 @@ class Gpu(Record):
     top_clock_mhz: int | None = None
     power_limit_w: float | None = None
     mig: bool = False
+
+
+def is_gvisor(kernel: str) -> bool:
+    """By the releases that this sandbox claims. A real kernel's has a suffix."""
+    return kernel == "4.4.0" or "gvisor" in kernel
 
 
 class HostFacts(Record):
@@ -62,6 +69,10 @@ class HostFacts(Record):
         """What makes it this machine, and survives an update of its system."""
         processor = self.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"})
         return processor | {"gpus": [gpu.name for gpu in self.gpus]}
+
+    @property
+    def is_wsl(self) -> bool:
+        return "microsoft" in self.kernel.lower()
 
     def threads_for(self, arm: "Arm") -> int:
         named = {
@@ -95,6 +106,8 @@ class Arm(Record):
     """A trainer of the user's. Its `mode` is native."""
     code: str | None = None
     """A digest of what `source` or `command` runs. None if that is the workload's own code."""
+    added_for: str | None = None
+    """For an arm that `fewer_threads` added: the arm of which it is a copy."""
 
     @property
     def compiles(self) -> bool:
@@ -198,12 +211,18 @@ class Sealed(Record):
     checksums: dict[str, str]
 
 
+UNINSTALLED = "environment "
+"""How a hindrance's name begins, if that environment could not be set up."""
+
+
 class Attempt(Sealed):
     started: str
     wall_s: float
     host: HostFacts
     arms: list[ArmRecord]
     method: Method
+    hindrances: dict[str, str] = {}
+    """What spoilt it and may pass, such as a battery, each with its state."""
 
 
 class Pairing(Record):
@@ -335,7 +354,7 @@ class Usage(Record):
 
     steps: int = Field(gt=0)
     seconds: float = Field(gt=0)
-    page_faults: int
+    page_faults: int | None
     system_s: float
     updates: int | None = None
     shapes: str | None = None
@@ -456,6 +475,8 @@ class Inspection(Record):
     shortcuts: list[str]
     waits: dict[str, float]
     """How often a step read from its device, by what did."""
+    scaler_waits: float | None = None
+    """How often a loss scaler did. None if that is counted among the `waits`."""
     scales_loss: bool
     """Whether a loss scaler looked for overflows in each of the steps."""
     zero_share: float
@@ -532,6 +553,7 @@ class Sample(Record):
     t_s: float
     span_s: float
     busy_s: list[float]
+    """Empty where the kernel's counters do not move."""
     steal_s: list[float] | None
     own_s: float
     """CPU time of the trials and of Fairstep itself."""
@@ -547,5 +569,5 @@ class Sample(Record):
 
     @property
     def foreign_s(self) -> float:
-        """CPU time of all other programs. The kernel's coarse counts can take it just below zero."""
-        return sum(self.busy_s) - self.own_s
+        """CPU time of all other programs, or else of the busiest. Coarse counts can take it just below zero."""
+        return sum(self.busy_s) - self.own_s if self.busy_s else sum(self.others_s.values())

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from fairstep import limits
 from fairstep.errors import InputError
 from fairstep.records import layout
+from fairstep.records.archives import opened_archive
 from fairstep.records.attempts import read_case
 from fairstep.records.folder import UNREADABLE, RunFolder, changed, why, without_clutter
 from fairstep.records.matching import part_by_reads
@@ -57,12 +58,13 @@ def read_run(path: Path, name: str) -> Run:
 
 def _locate(folders: Sequence[Path]) -> dict[Path, str]:
     names: dict[Path, str] = {}
-    for folder in folders:
+    for given in dict.fromkeys(folders):
+        folder = opened_archive(given) if given.is_file() else given
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder. Name a run, or a folder of runs such as 'results'.")
         found = layout.find_runs(folder, broken_too=True)
         if not found:
-            raise InputError(f"{folder}: holds no run. A run is a folder with a {MANIFEST} and cases/.")
+            raise InputError(f"{given}: holds no run. A run is a folder with a {MANIFEST} and cases/.")
         for run in found:
             real = run.resolve()
             depth = max(2, len(run.relative_to(folder).parts))

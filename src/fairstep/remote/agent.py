@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fairstep.environments.needs import old_driver
+from fairstep.environments.unusable import forget_unusable
 from fairstep.errors import FairstepError
 from fairstep.files import files_under
 from fairstep.hosts.exclusive import exclusive_host
@@ -21,6 +22,7 @@ from fairstep.measure.preparation import preparation_key
 from fairstep.paths import cache
 from fairstep.planning.child import start_job
 from fairstep.planning.plan import Plan
+from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
 from fairstep.remote import mirror
 from fairstep.remote.wire import GREETING, Wire
@@ -54,6 +56,8 @@ class Agent:
         variants = (code for planned in self._plan.cases.values() for code in planned.task.variants.values())
         for folder in (self._plan.suite_folder, *(code.folder for code in variants)):
             folder.mkdir(parents=True, exist_ok=True)
+        forget_unusable()
+        warn_of_host(self._plan)
         self._wire.send({"host": host.model_dump(mode="json")})
 
     def run(self, job: str, subject: str, collected: list[str]) -> None:

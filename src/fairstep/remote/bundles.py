@@ -24,10 +24,16 @@ def python_bundle(platform: str) -> Path:
     return bundle
 
 
-def code_bundle() -> Path:
+def code_files() -> dict[str, Path]:
+    """By their names on the other host."""
     files = {f"fairstep/{path.relative_to(PACKAGE)}": path for path in files_under(PACKAGE)}
     for folder in ("containers", "envs"):
         files |= {f"fairstep/_assets/{path.relative_to(asset())}": path for path in files_under(asset(folder))}
+    return files
+
+
+def code_bundle() -> Path:
+    files = code_files()
     digest = digest_of({name: file_digest(path) for name, path in files.items()})
     with building(bundle := cache("bundles", f"code-{digest[:SHORT_DIGEST]}.tar.gz")) as work:
         if work:

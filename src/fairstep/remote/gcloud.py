@@ -57,9 +57,16 @@ class Gcloud:
     project: str
 
     def listing(self) -> list[str]:
-        return self._compute("instances", "list", f"--filter=labels.{LABEL}:*", "--format=json(name,zone,labels)")
+        return self._compute(
+            "instances", "list", f"--filter=labels.{LABEL}:*", "--format=json(name,zone,labels,status)"
+        )
+
+    def leftovers(self) -> list[str]:
+        """For the user to run. It shows stopped machines too."""
+        return self._compute("instances", "list", f"--filter=labels.{LABEL}:*")[:-1]
 
     def creation(self, name: str, zone: str, settings: HostEntry, cap_s: int, label: str) -> list[str]:
+        migrates = str(settings.machine).startswith("e2-") and not settings.spot  # That family can do nothing else.
         return self._compute(
             *("instances", "create", name),
             f"--zone={zone}",
@@ -69,8 +76,9 @@ class Gcloud:
             f"--boot-disk-size={settings.disk_gb}GB",
             "--boot-disk-type=pd-balanced",
             f"--provisioning-model={'SPOT' if settings.spot else 'STANDARD'}",
-            "--maintenance-policy=TERMINATE",
-            "--no-restart-on-failure",
+            f"--maintenance-policy={'MIGRATE' if migrates else 'TERMINATE'}",
+            # A stopped machine loses its time cap, and its disk bills on. One that starts again has a cap again.
+            "--no-restart-on-failure" if settings.spot else "--restart-on-failure",
             f"--max-run-duration={cap_s}s",
             "--instance-termination-action=DELETE",
             f"--labels={LABEL}={label}",

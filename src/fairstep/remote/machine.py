@@ -131,6 +131,6 @@ class Machine:
 
     def _undeleted(self, zone: str, error: GcloudError) -> FairstepError:
         return FairstepError(
-            f"{self.name} MAY STILL BE RUNNING, and costs money until its time cap deletes it. To delete it now:\n"
+            f"{self.name} MAY STILL BE RUNNING, and costs money. If it has stopped, no time cap deletes it. To do so:\n"
             f"  {shlex.join(self.cloud.deletion(self.name, zone))}\n{error}"
         )

@@ -1,7 +1,7 @@
 """A remote host's copy of the user's files. It repeats their whole paths, so that relative ones still hold."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +52,8 @@ def outdated(root: Path, digests: Mapping[str, str], folders: list[str]) -> list
 def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
     """The sender's plan, for the copy in `root`."""
 
-    def moved(value: Any) -> Any:
-        if isinstance(value, Path):
-            is_ours = value.is_relative_to(their_package)
-            return PACKAGE / value.relative_to(their_package) if is_ours else root / name_of(value)
-        if isinstance(value, dict):
-            return {key: moved(inner) for key, inner in value.items()}
-        return [moved(inner) for inner in value] if isinstance(value, list) else value
+    def moved(path: Path) -> Path:
+        return PACKAGE / path.relative_to(their_package) if path.is_relative_to(their_package) else root / name_of(path)
 
     def with_own_errands(planned: PlannedCase) -> PlannedCase:
         arm = next(iter(planned.running), None)
@@ -69,6 +64,17 @@ def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
         return planned.model_copy(update={"errands": errands, "task": task, "superseded": None})
 
     private = {str(root): ""} | {str(moved(Path(folder))): shown for folder, shown in plan.private.items()}
-    plan = Plan.model_validate(moved(plan.model_dump()))
+    plan = with_paths(plan, moved)
     cases = {key: with_own_errands(planned) for key, planned in plan.cases.items()}
     return plan.model_copy(update={"cases": cases, "run": run, "out": run, "private": plan.private | private})
+
+
+def with_paths(plan: Plan, move: Callable[[Path], Path]) -> Plan:
+    def moved(value: Any) -> Any:
+        if isinstance(value, Path):
+            return move(value)
+        if isinstance(value, dict):
+            return {key: moved(inner) for key, inner in value.items()}
+        return [moved(inner) for inner in value] if isinstance(value, list) else value
+
+    return Plan.model_validate(moved(plan.model_dump()))

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import shlex
 
 from fairstep.errors import FairstepError, InputError
 from fairstep.measure.preparation import preparation_key
@@ -11,10 +12,12 @@ from fairstep.remote import mirror, scripts
 from fairstep.remote.gcloud import LABEL, Gcloud
 from fairstep.remote.machine import Machine
 from fairstep.remote.visit import Visit, only_visitor, visit_id
+from fairstep.report.formats import rough_time
 
 _SETUP_S, _PREPARING_S = 30 * 60, 10 * 60
 _UPLOAD_BYTES_PER_S = 10**6
-_DISK_PER_GB_HOUR = 0.10 / 730
+_HOURS_A_MONTH = 730
+_DISK_PER_GB_HOUR = 0.10 / _HOURS_A_MONTH
 """The list price of a balanced disk in us-central1, in dollars."""
 
 
@@ -36,10 +39,21 @@ def terms(plan: Plan) -> str:
     price = settings.price_per_hour or 0.0
     highest = math.ceil(100 * (price + settings.disk_gb * _DISK_PER_GB_HOUR) * cap_s / 3600) / 100
     kind = ", ".join(filter(None, [settings.gpu, "spot" if settings.spot else "on demand"]))
+    due, cloud = plan.due().values(), Gcloud(settings.project or "PROJECT")
+    measuring_s = sum(planned.expected_s for planned in due)
+    if any(planned.step_s for planned in due):
+        basis = "by the budgets and the steps that were timed"
+    else:
+        basis = "by the budgets alone" + ". Long steps in the rehearsal raise these figures" * settings.local_check
+    monthly = settings.disk_gb * _DISK_PER_GB_HOUR * _HOURS_A_MONTH
     return (
-        f"This rents one {settings.machine} ({kind}) in project {settings.project or 'PROJECT'}.\n"
+        f"This rents one {settings.machine} ({kind}) in project {cloud.project}.\n"
+        f"  Measuring takes about {rough_time(measuring_s)}, or ${price * measuring_s / 3600:.2f}, {basis}.\n"
         f"  Time cap: {cap_s // 60} min, after which Google deletes it even if your computer has died.\n"
-        f"  Highest possible cost: ${highest:.2f}, at the `price_per_hour` of ${price:.2f} and with its disk."
+        f"  Highest possible cost: ${highest:.2f}, at the `price_per_hour` of ${price:.2f} and with its disk.\n"
+        f"  Maintenance may restart it, and its cap too. If it stays stopped it has no cap, and its disk costs about "
+        f"${monthly:.0f} a month.\n"
+        f"  So if this command does not say that it is deleted, look for it: {shlex.join(cloud.leftovers())}"
     )
 
 
@@ -109,5 +123,10 @@ def _clear_strays(cloud: Gcloud, plan: Plan) -> None:
         if found["labels"][LABEL] == visit_id(plan):
             say(f"Deleting {stray.name}, which an earlier invocation for this run left behind")
             stray.delete()
+        elif found.get("status") in ("TERMINATED", "SUSPENDED"):
+            deletion = shlex.join(cloud.deletion(stray.name, str(stray.zone)))
+            say(
+                f"{stray.name}, of another Fairstep run, is stopped, and its disk still bills. To delete it: {deletion}"
+            )
         else:
             say(f"{stray.name} in {stray.zone} belongs to another Fairstep run, and is left alone.")

@@ -49,7 +49,9 @@ class Wording:
 
     def of_standing(self, standing: Standing) -> Statement:
         if standing.deciding:
-            return self._ranking(standing, standing.deciding)
+            said = self._ranking(standing, standing.deciding)
+            threads = filter(None, map(self.best_threads, standing.arms))
+            return replace(said, details=[*said.details[:1], *threads, *said.details[1:]])
         if standing.claims:
             return self.of_claim(standing.claims[0])
         if ran := [m for m in standing.arms if m.ok]:
@@ -114,6 +116,22 @@ class Wording:
             title = isolated(m.log.case.workload) + (f" ({settings(kinds)})" if kinds else "")
             groups.setdefault(title, {}).setdefault(m.label, []).append(rate)
         return [(title, self._best(rates)) for title, arms in groups.items() for rates in arms.values()]
+
+    def best_threads(self, m: Measurement) -> str | None:
+        """Of an arm to which `fewer_threads` added others."""
+        added = (self.lookup.as_candidate[other] for other in m.fellows if other.arm.added_for == m.arm.name)
+        fair = [c for claims in added for c in claims if c.comparison.baseline is m and c.verdict != "unfair"]
+        if not fair:
+            return None
+        counts = sorted([m.timing.threads, *(claim.comparison.candidate.timing.threads for claim in fair)])
+        tried = f"Of {listing(list(map(str, counts)))} threads"
+        if wins := [claim.comparison for claim in fair if claim.verdict == "faster"]:
+            best = max(wins, key=lambda comparison: comparison.speedup.value)
+            gain = f"{ratio_figure(best.speedup)} as fast as with {m.timing.threads}"
+            return f"{tried}, {self.names.arm(m)} did best with {best.candidate.timing.threads}, at {gain}."
+        if all(claim.verdict == "slower" for claim in fair):
+            return f"{tried}, {self.names.arm(m)} did best with all {m.timing.threads}."
+        return f"{tried}, none was clearly faster for {self.names.arm(m)} than all {m.timing.threads}."
 
     def break_even(self, claim: Claim) -> str:
         assert claim.break_even

@@ -141,7 +141,7 @@ def _arm_rows(standing: Standing, wording: Wording) -> list[Row]:
     baselines = {claim.comparison.baseline for claim in standing.claims}
     rows, contenders = [], set(standing.contenders)
     for m in ranked:
-        own = wording.lookup.as_candidate[m]
+        own = sorted(wording.lookup.as_candidate[m], key=lambda claim: bool(claim.comparison.beaten))
         fair = [claim for claim in own if claim.verdict != "unfair"] if m in contenders else []
         claim = next((claim for claim in fair if claim is standing.deciding), next(iter(fair or own), None))
         unfair = (f"unfair against {counted(len(own) - len(fair), 'other')}",) * (0 < len(fair) < len(own))

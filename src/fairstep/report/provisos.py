@@ -1,9 +1,9 @@
-"""What a ratio must not be quoted without: that the work or the losses differ, or that little was checked."""
+"""What a ratio must not be quoted without: other work or losses, a better arm, or that little was checked."""
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.audit.changes import Change, changes_of
 from fairstep.audit.results import Claim
-from fairstep.report.formats import listing
+from fairstep.report.formats import listing, ratio_figure
 from fairstep.report.names import Names
 
 _IN_THE_HEADLINE = 3
@@ -18,6 +18,10 @@ def proviso(comparison: Comparison, names: Names) -> str:
     elif comparison.agreement.losses == "different":
         cause = ", as other random numbers can explain" if comparison.shift is not None else ""
         parts.append(f"their losses differ{cause}")
+    for lost in comparison.beaten:
+        verb = "is" if (lost.speedup.low or 0) > 1 else "may be"
+        better = f"{names.arm(lost.candidate)} {verb} {ratio_figure(lost.speedup).value} as fast"
+        parts.append(f"{names.arm(lost.baseline)} is not the best on its device, where {better}")
     if comparison.unwatched:
         arms = listing([names.arm(side) for side in comparison.unwatched])
         losses = (
@@ -37,7 +41,12 @@ def remarks_on(claim: Claim) -> tuple[str, ...]:
     """For a table, beside the verdict."""
     if claim.verdict == "unfair":
         return ()
-    remarks = {"other work": changes_of(claim.comparison), "little checked": claim.comparison.unwatched}
+    comparison = claim.comparison
+    remarks = {
+        "other work": changes_of(comparison),
+        "little checked": comparison.unwatched,
+        "a better arm exists": comparison.beaten,
+    }
     return tuple(remark for remark, applies in remarks.items() if applies)
 
 

@@ -71,7 +71,7 @@ def measurement_row(m: Measurement) -> Row:
         "arm": m.arm.name,
         "status": m.record.status,
         "reason": m.record.reason,
-        **m.arm.model_dump(include={"device", "dtype", "mode", "source", "commit", "command", "code"}),
+        **m.arm.model_dump(include={"device", "dtype", "mode", "source", "commit", "command", "code", "added_for"}),
         "runtime": m.record.environment.runtime if m.record.environment else None,
         "blas": m.record.probe.blas.name if m.record.probe else None,
         "trials": len(m.trials),
@@ -128,6 +128,11 @@ def comparison_row(claim: Claim) -> Row:
         "losses": comparison.agreement.losses,
         "changes": [asdict(change) for change in changes_of(comparison)],
         "unwatched": [side.label for side in comparison.unwatched],
+        "beaten": [
+            {"arm": lost.baseline.label, "by": lost.candidate.label, "speedup": asdict(lost.speedup)}
+            for lost in comparison.beaten
+        ],
+        "asked": comparison.is_asked,
         "design": "turns" if comparison.paired else None,
         "waived": [{"rule": finding.rule, "reason": finding.waiver} for finding in claim.waived],
         "more_time_s": claim.more_time_s,

@@ -196,6 +196,9 @@ def _highlights(wording: Wording) -> Iterator[str]:
     results, names = wording.results, wording.names
     for claim in (claim for claim in results.claims if remarks_on(claim)):
         yield f"{names.case_of(claim.comparison.candidate)}: {wording.headline(claim)}"
+    for m in results.measurements:
+        if m.ok and (said := wording.best_threads(m)):
+            yield f"{names.case_of(m)}: {said}"
     for sweep in results.sweeps:
         yield from (f"{names.sweep(sweep)}: {wording.of_crossover(sweep, c).headline}" for c in sweep.crossovers)
     for claim in (claim for claim in results.claims if claim.break_even):

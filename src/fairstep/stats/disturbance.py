@@ -1,36 +1,26 @@
 """Which rounds another program disturbed, or the host slept in. Only telemetry is asked, never a step's time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
-from fairstep.records.model import Sample
+from fairstep.records.model import HostFacts, Sample
 from fairstep.records.run import Trial
 from fairstep.stats.intervals import FEWEST_ROUNDS
+from fairstep.stats.load import DISTURBED_FROM, Load
 
-DISTURBED_FROM = 0.2
-"""In cores, on average over a round, of those that the arms were bound to."""
 MOST_SET_ASIDE = 1 / 3
 SLEPT = "slept_s"
 _SHORTEST_SLEEP_S = 0.5
 _SHORTEST_S = 0.3  # The kernel counts in steps of 10 ms.
 
 
-def bound_cpus(trials: Iterable[Trial]) -> set[int]:
-    return {cpu for trial in trials for cpu in trial.opened.cpus or []}
-
-
-def taken_s(sample: Sample, cpus: Collection[int]) -> float:
-    """What other programs took of `cpus`. No CPUs stands for all."""
-    return sum(busy for cpu, busy in enumerate(sample.busy_s) if not cpus or cpu in cpus) - sample.own_s
-
-
 def slept_rounds(samples: Sequence[Sample]) -> frozenset[int]:
     return frozenset(sample.round for sample in samples if sample.counters.get(SLEPT, 0) >= _SHORTEST_SLEEP_S)
 
 
-def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]]) -> frozenset[int]:
+def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]], host: HostFacts) -> frozenset[int]:
     """Those to set aside. None if too few would be left: then the host was simply busy, and the audit says so."""
-    cpus = bound_cpus(trial for trials in arms for trial in trials)
+    load = Load.of(host, (trial for trials in arms for trial in trials))
     by_round: dict[int, list[Sample]] = defaultdict(list)
     slept = slept_rounds(samples)
     for sample in (sample for sample in samples if sample.round not in slept):
@@ -39,7 +29,7 @@ def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]])
         number
         for number, own in by_round.items()
         if (span_s := sum(sample.span_s for sample in own)) >= _SHORTEST_S
-        and sum(taken_s(sample, cpus) for sample in own) >= DISTURBED_FROM * span_s
+        and sum(map(load.taken_s, own)) >= DISTURBED_FROM * span_s
     )
     few = len(found) <= MOST_SET_ASIDE * len(by_round) and len(by_round) - len(found) >= FEWEST_ROUNDS
     return (found if few else frozenset()) | (slept if len(by_round) >= FEWEST_ROUNDS else frozenset())

@@ -112,6 +112,7 @@ class _Expansion:
                     preparation=preparation,
                     task=self.entry.task,
                     budget_s=self.entry.budget,
+                    only_on={arm.name: arm.platforms for arm in self.suite.arms if arm.platforms},
                     variants=others,
                 )
             )

@@ -93,6 +93,10 @@ def _truth_or_auto(value: object) -> bool | None:
         raise ValueError(f"{value!r} is not true, false or auto.") from None
 
 
+def _seconds_or_auto(value: object) -> float | str:
+    return "auto" if str(value).strip().lower() == "auto" else values.seconds(value)
+
+
 def _mode(value: object) -> str:
     """Spaces around the plus, and the order of its sides, do not matter."""
     return "+".join(sorted(part.strip() for part in str(value).lower().split("+")))
@@ -157,6 +161,19 @@ Count = Annotated[float, _typed(values.count)]
 Steps = Annotated[int, _typed(values.count)]
 Seconds = Annotated[float, _typed(values.seconds)]
 Percentage = Annotated[float, _typed(values.fraction)]
+Platform = Annotated[
+    str,
+    _one_of(
+        "linux-64",
+        "linux-aarch64",
+        "osx-arm64",
+        "osx-64",
+        x86_64="linux-64",
+        aarch64="linux-aarch64",
+        mac="osx-arm64",
+        macos="osx-arm64",
+    ),
+]
 Variables = dict[
     Annotated[str, BeforeValidator(_variable_name)], Annotated[str, _typed(_variable_value, float | str | bool)]
 ]
@@ -214,6 +231,7 @@ class ArmEntry(Section):
     params: dict[str, JsonValue] = {}
     source: Text | None = None
     command: Annotated[list[str], _typed(_words, list[float | str] | str)] | None = None
+    platforms: Annotated[list[Platform], Field(min_length=1), _listed(str)] | None = None
 
     @model_validator(mode="after")
     def _command_has_no_mode(self) -> "ArmEntry":
@@ -290,13 +308,15 @@ DEFAULT_ARMS = [
     ArmEntry(name="mkl", env="cpu-onednn"),
     ArmEntry(name="openblas", env="cpu-openblas"),
     ArmEntry(name="cuda", env="cuda", device="cuda"),
+    ArmEntry(name="mps", device="mps", platforms=["osx-arm64"]),
+    ArmEntry(name="openblas-1-thread", threads=1, platforms=["linux-aarch64", "osx-64"]),
 ]
 
 
 def _default_arm(name: str) -> ArmEntry:
     for arm in DEFAULT_ARMS:
         if name.lower() in (arm.name, arm.env):
-            return arm.model_copy(update={"name": name})
+            return arm.model_copy(update={"name": name, "platforms": None})
     nearest = suggest(name, [arm.name for arm in DEFAULT_ARMS])
     raise ValueError(f"'{name}' is not a built-in arm. {nearest} Write any other as {{name: ..., env: ...}}.")
 
@@ -304,6 +324,8 @@ def _default_arm(name: str) -> ArmEntry:
 class Suite(Section):
     title: Text | None = None
     budget: Seconds = 120.0
+    gpu_budget: Annotated[float | Literal["auto"], _typed(_seconds_or_auto)] | None = None
+    fewer_threads: Switch = False
     target_error: Percentage = 0.02
     margin: Percentage = 0.05
     runtime: Annotated[

@@ -78,11 +78,21 @@ class Task(Code):
     task: str = "train"
     budget_s: float | None = None
     """None is the suite's."""
+    only_on: dict[str, list[str]] = {}
+    """The platforms of each arm that is not for all."""
     preparation: Preparation | None = None
+    prepared: Path | None = None
+    """In a pack, which carries what `prepare` fetched in place of the function."""
     variants: dict[str, Code] = {}
     """For each arm with a `source` or a `command`."""
     out: Path | None = None
     """The output folder."""
+
+    def on_platform(self, platform: str) -> Self:
+        """Without the arms that are for other platforms, unless that would leave none."""
+        arms = [arm for arm in self.arms if platform in self.only_on.get(arm.name, [platform])] or self.arms
+        variants = {arm.name: self.variants[arm.name] for arm in arms if arm.name in self.variants}
+        return self.model_copy(update={"arms": arms, "variants": variants})
 
     def check_unchanged(self) -> None:
         """The case is named by the files that were planned. Others must not be stored under that name."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fairstep.worker.runner import Runner
 
 Message = dict[str, Any]
-_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "inspect", "replay", "trace", "save", "evaluate")
+_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "inspect", "replay", "trace", "save", "evaluate", "stray")
 
 
 class Session:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -44,6 +45,8 @@ class CompileWatch:
 
 def noting_backend(on_run: Callable[[], None], cache: str | None) -> Callable[..., Any]:
     """Inductor. torch.compile falls back to eager code without a word, so each compiled graph reports its runs."""
+    if sys.platform == "darwin":
+        os.environ.setdefault("OMP_PREFIX", sys.prefix)
     if cache and any(Path(cache).glob("*")):
         # On a GPU it would start its workers all the same, and they would still be importing torch beside timed steps.
         importlib.import_module("torch._inductor.config").compile_threads = 1  # type: ignore[attr-defined]

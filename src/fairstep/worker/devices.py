@@ -57,6 +57,7 @@ class Cuda:
             said = str(error).splitlines()[0]
             hint = " In an exclusive compute mode, only one arm can hold it." * ("busy or unavailable" in said)
             raise UnsupportedError(f"CUDA cannot start: {said.rstrip('.')}.{hint}") from None
+        self._broken: list[Any] = []
         self._facts = torch.cuda.get_device_properties(self.place)
         self.native_dtypes = ["fp32", "fp16"] + ["tf32", "bf16"] * (self._facts.major >= 8)
 
@@ -79,17 +80,24 @@ class Cuda:
         return tensor.to(self.place, non_blocking=True)
 
     def capture(self, work: Callable[[], None]) -> Callable[[], None]:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
         try:
-            # In the default mode, a loader's thread that pins memory would break the capture.
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            with _capturing(graph, pool):
                 work()
         except RuntimeError:
-            # A broken capture leaves the random generator unusable until another has ended well.
-            with contextlib.suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream):
-                torch.zeros(1, device=self.place)
+            self._recover(graph, pool)
             raise
         return graph.replay
+
+    def _recover(self, graph: Any, pool: Any) -> None:
+        """Before torch 2.13, a broken capture leaves the allocator and the random generator in mid-capture."""
+        self._broken.append(graph)  # The allocator may still point to it.
+        with contextlib.suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(self.place.index, pool)
+            # Reached only if torch had not ended it. A second release would abort the process.
+            torch._C._cuda_releasePool(self.place.index, pool)
+        with contextlib.suppress(RuntimeError), _capturing(torch.cuda.CUDAGraph(), None):
+            torch.zeros(1, device=self.place)
 
     def free_bytes(self) -> int:
         return torch.cuda.mem_get_info()[0]
@@ -98,6 +106,11 @@ class Cuda:
         peak = torch.cuda.max_memory_allocated()
         torch.cuda.reset_peak_memory_stats()
         return peak
+
+
+def _capturing(graph: Any, pool: Any) -> Any:
+    # In the default mode, a loader's thread that pins memory would break the capture.
+    return torch.cuda.graph(graph, pool, torch.cuda.current_stream(), capture_error_mode="thread_local")
 
 
 class _ClockEvent:

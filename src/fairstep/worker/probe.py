@@ -16,6 +16,7 @@ from fairstep.worker import ceilings
 from fairstep.worker.affinity import Affinity
 from fairstep.worker.devices import open_device
 from fairstep.worker.precision import native_dtypes
+from fairstep.worker.threads import start_threads
 
 _SIZE = 1024
 _SECONDS = 0.4
@@ -32,6 +33,7 @@ _NAMES = {
 
 
 def probe(affinity: Affinity, threads: int, device: str = "cpu", cache_bytes: int | None = None) -> dict[str, Any]:
+    start_threads()
     accelerator = open_device(device)
     a, b = torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)
     out = a @ b

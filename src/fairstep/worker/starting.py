@@ -16,13 +16,13 @@ from fairstep.worker.optimizers import collecting
 from fairstep.worker.replay import Replay
 from fairstep.worker.runner import Runner
 from fairstep.worker.setup import Setup
+from fairstep.worker.threads import start_threads
 from fairstep.worker.training import Training
 from fairstep.workload import Kernel
 
 
 def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Replay | Handover:
-    # The first parallel operation starts the compute threads and binds them, the main thread too.
-    torch.ones(1 << 17).sum()
+    start_threads()
     binding = affinity.stop_passing_on()
     with affinity.unbound():
         if setup.mode == "native":

@@ -10,7 +10,7 @@ import torch
 from torch.amp.grad_scaler import GradScaler
 
 from fairstep.worker.optimizers import listed
-from fairstep.worker.timing import Step
+from fairstep.worker.timing import Step, kept
 from fairstep.workload import Workload
 
 Call = Callable[..., Any]
@@ -97,7 +97,7 @@ def make_step(recipe: Recipe, next_batch: Call, stopwatch: Stopwatch | None = No
                 batches.append(data())
                 loss = forward(model, batches[-1])
                 backward(loss / count)
-                losses.append(loss.detach())
+                losses.append(kept(loss))
             update()
             if schedule:
                 schedule(losses)

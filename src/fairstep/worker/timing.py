@@ -11,6 +11,8 @@ from fairstep.worker.devices import Accelerator
 
 Step = Callable[[], tuple[Any, Any]]
 """Makes one update. Returns its batch and loss, or a list of each where batches are accumulated."""
+_SMALL_BYTES = 512
+"""The least that CUDA's allocator hands out."""
 
 
 class Steps(NamedTuple):
@@ -68,8 +70,7 @@ class DeviceTimer:
         events[0].record()
         for size, event in zip(groups, events[1:], strict=True):
             for _ in range(size):
-                loss = step()[1]
-                losses.append(loss.detach() if isinstance(loss, torch.Tensor) else loss)
+                losses.append(kept(step()[1]))
                 counts.append(take_items())
             event.record()
         self._device.wait()
@@ -89,6 +90,16 @@ def waiting_clock(device: Accelerator | None) -> Callable[[], int]:
         return time.perf_counter_ns()
 
     return clock_ns
+
+
+def kept(loss: Any) -> Any:
+    """A loss that holds neither its graph nor a buffer. The scalar of `mse_loss` owns all the unreduced errors."""
+    if isinstance(loss, list):
+        return list(map(kept, loss))
+    if not isinstance(loss, torch.Tensor):
+        return loss
+    # A copy costs a launch, so it is made only where it frees something.
+    return loss.detach().clone() if loss.untyped_storage().nbytes() > _SMALL_BYTES else loss.detach()
 
 
 def number(loss: Any) -> float:

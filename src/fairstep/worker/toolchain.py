@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from fairstep.worker.setup import UnsupportedError
@@ -20,9 +21,11 @@ FLAGS = (
 
 
 def find_compiler() -> str:
+    """The environment's own comes first. A Mac's /usr/bin/g++ is Apple's clang, which has no OpenMP."""
     names = [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++"]
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
+    for folders in (str(Path(sys.prefix, "bin")), None):
+        if found := next(filter(None, (shutil.which(name, path=folders) for name in names)), None):
+            return found
     raise UnsupportedError("This environment has no C++ compiler. Add `cxx-compiler` to its environment.yaml.")
 
 
@@ -32,7 +35,11 @@ def compiler_version() -> str:
 
 def build_program(source: Path, program: Path) -> None:
     command = [find_compiler(), *FLAGS, f"-I{Path(__file__).parent}", str(source), "-o", str(program)]
+    if sys.platform == "darwin":  # Where its OpenMP lies. conda's clang learns that only when it is activated.
+        command += [f"-I{sys.prefix}/include", f"-L{sys.prefix}/lib", f"-Wl,-rpath,{sys.prefix}/lib"]
     built = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if "unsupported option '-fopenmp'" in built.stderr:
+        raise UnsupportedError(f"{command[0]} has no OpenMP. Use a built-in `env`, which brings a compiler that has.")
     if built.returncode:
         print(built.stderr)
         lines = built.stderr.splitlines() or [f"status {built.returncode}"]

@@ -26,6 +26,7 @@ from fairstep.worker.rounding import RoundedOtherwise
 from fairstep.worker.runner import Message, Runner
 from fairstep.worker.setup import Setup, UnsupportedError
 from fairstep.worker.step import Call, Recipe, make_step
+from fairstep.worker.strays import first_stray
 from fairstep.worker.timing import Step, Steps, mean_loss, number
 from fairstep.worker.usage import UpdateCounter
 from fairstep.worker.weights import Origin, Weights, count_parameters, has_its_sizes
@@ -148,6 +149,17 @@ class Training(Runner):
             counted["counted_flops"] = counted["flops"]
             counted |= {"flops": float(self._workload.flops), "flops_rule": self._workload.flops_rule or "as declared"}
         return counted
+
+    def stray(self) -> Message:
+        """It leaves the model without values, so nothing can follow it."""
+        workload, model = self._workload, self._workload.model
+
+        def step(batch: Any) -> object:
+            if workload.step and self._recipe.trains:
+                return workload.step(model, workload.optimizer(model), batch)
+            return workload.loss(model, batch)
+
+        return {"place": first_stray(model, self._next_batch(), step)}
 
     def chore(self, chore: str) -> Message:
         """The seconds that one evaluation or checkpoint takes. None if the workload has no way to evaluate."""

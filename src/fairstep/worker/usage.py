@@ -19,7 +19,8 @@ class UsageMeter:
         before, now = self._before, resource.getrusage(resource.RUSAGE_SELF)
         self._before = now
         faults = now.ru_minflt + now.ru_majflt - before.ru_minflt - before.ru_majflt
-        return {"page_faults": faults, "system_s": round(now.ru_stime - before.ru_stime, 6)}
+        # No process gets this far without a fault, so none at all means that they are not counted, as under gVisor.
+        return {"page_faults": faults if now.ru_minflt else None, "system_s": round(now.ru_stime - before.ru_stime, 6)}
 
 
 class UpdateCounter:

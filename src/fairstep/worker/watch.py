@@ -2,11 +2,13 @@
 
 import os
 import sys
+import traceback
 from collections import Counter
 from typing import Any
 
 import threadpoolctl
 import torch
+from torch.amp import grad_scaler
 
 from fairstep.worker.census import Census, is_product
 from fairstep.worker.fingerprints import sample_of
@@ -16,6 +18,7 @@ from fairstep.worker.structure import tensors_in
 _NAMES = {torch.float64: "fp64", torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 _NAMES |= {torch.complex128: "fp64", torch.complex64: "fp32", torch.complex32: "fp16"}
 _READS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2", "unique_dim", "unique_consecutive")
+_DISPATCHERS = ("torch/_compile.py", "torch/_dynamo/")
 _SAMPLED = 1024
 _OFF = ("", "0", "STRICT")
 _SHORTCUT_VARIABLES = (
@@ -40,6 +43,7 @@ class Watch(Census):
         """Their ids, in the order of their first use."""
         self._of_optimizer: Counter[str] = Counter()
         self.waits: Counter[str] = Counter()
+        self._scaler_waits = 0
         self._place = place
         self._shortcuts: set[str] = set()
         self._devices: Counter[str] = Counter()
@@ -53,8 +57,10 @@ class Watch(Census):
         self.parameters_used |= {id(t): None for t in tensors_in(args) if isinstance(t, torch.nn.Parameter)}
         if isinstance(first, torch.Tensor) and first.device.type == self._place.type:
             fetched = name == "_to_copy" and not first.is_cpu and str((kwargs or {}).get("device")) == "cpu"
+            if name == _READS[0] and _caller() == grad_scaler.__file__:
+                self._scaler_waits += 1
             # An optimizer counts its steps in a tensor on the CPU, which is no wait.
-            if (name in _READS and not (self.in_optimizer and first.is_cpu)) or fetched:
+            elif (name in _READS and not (self.in_optimizer and first.is_cpu)) or fetched:
                 self.waits["item" if name == _READS[0] else "cpu" if fetched else name.strip("_2")] += 1
             if name == "index" and any(index.dtype is torch.bool for index in tensors_in(args[1])):
                 self.waits["indexing by a mask"] += 1
@@ -69,6 +75,7 @@ class Watch(Census):
             "devices": {device: count / self._devices.total() for device, count in self._devices.items()},
             "shortcuts": sorted(self._shortcuts | _shortcuts()),
             "waits": {name: count / steps for name, count in self.waits.items()},
+            "scaler_waits": self._scaler_waits / steps,
             "zero_share": self.zero_flops / (self._forward_flops or 1),
             "denormal_share": max(self._denormals / (self._elements or 1), self._denormal_flops / (flops or 1)),
             "pools": _pools(),
@@ -104,6 +111,12 @@ class Watch(Census):
                 self.zero_flops += flops * any(not tensor.any() for tensor in operands)
             self._denormal_flops += flops * max(shares)
             self._shortcuts |= _shortcuts()  # A step may switch one on for a part of itself.
+
+
+def _caller() -> str | None:
+    """The file whose line asked for the operation that is being dispatched."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next((file for file in files if file != __file__ and not any(part in file for part in _DISPATCHERS)), None)
 
 
 def _denormal_share(tensor: torch.Tensor) -> float:

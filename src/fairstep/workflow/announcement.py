@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from fairstep.hosts import slurm
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
+from fairstep.planning.warnings import warn_of_host
 from fairstep.records.model import Arm, Case
 from fairstep.remote import renting
 from fairstep.report.formats import case_name, counted, isolated, rough_time, settings, some_of
@@ -36,6 +37,8 @@ def announce(plan: Plan, dry_run: bool) -> None:
             say("Your HF_TOKEN is not sent. If `prepare` needs it there, add `secrets: [HF_TOKEN]` to the suite.")
         if plan.secrets:
             say(f"These secrets are sent, and are not stored there: {', '.join(plan.secrets)}.")
+    if plan.host:
+        warn_of_host(plan)
     match plan.destination.kind:
         case "here" if dry_run:
             say("They will be measured on this machine.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import Software
+from fairstep.environments.unusable import forget_unusable
 from fairstep.errors import FairstepError, explain
 from fairstep.files import SHORT_DIGEST
 from fairstep.hosts import slurm
@@ -84,6 +85,7 @@ class Graph:
         preparations = [self.prepared.replace("{preparation}", key) for key in self.plan.preparations()]
         if self._request.purpose == "run":
             note_chosen(self.plan.run, self.plan.cases)
+            forget_unusable()
         if self._request.purpose != "job":
             for marker in (*cases, *preparations, self.rehearsed, self.collected):
                 Path(marker).unlink(missing_ok=True)

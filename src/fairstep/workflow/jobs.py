@@ -11,15 +11,15 @@ from pathlib import Path
 
 import psutil
 
-from fairstep.environments.install import ensure_installed, prefix_of
-from fairstep.environments.needs import CPU_CACHE_BYTES, CUDA_CACHE_BYTES, require_disk
 from fairstep.environments.runtimes import Native, launcher_for, runtime_for
 from fairstep.environments.software import Software
+from fairstep.environments.unusable import why_unusable
 from fairstep.errors import FairstepError, explain, tolerate_any_locale
 from fairstep.files import write_atomically
 from fairstep.hosts.awake import kept_awake
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.hosts.facts import host_facts
+from fairstep.hosts.hindrances import CONTAINERS
 from fairstep.interrupts import accept_ctrl_c, stop_once
 from fairstep.measure import preparation
 from fairstep.measure.case import Entrant, measure_case
@@ -29,34 +29,31 @@ from fairstep.measure.rehearsal import rehearse
 from fairstep.measure.variables import bound_cpus
 from fairstep.planning import again
 from fairstep.planning.describing import describe
+from fairstep.planning.hindered import has_cleared, present_states
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, say
 from fairstep.planning.secrets import without_secrets
+from fairstep.planning.step_times import note_step_times, with_step_times
 from fairstep.records import layout
-from fairstep.records.model import Arm, Probe
+from fairstep.records.model import UNINSTALLED, Arm, Probe
 from fairstep.records.writing import AttemptWriter, write_record
 from fairstep.remote.renting import measure_on_rented
 from fairstep.remote.visit import measure_over_ssh
+from fairstep.report.formats import case_name
 from fairstep.report.ownership import check_report_folder
+from fairstep.workflow.setting_up import build, failure_of, install
 
 
 def environment(plan: Plan, digest: str) -> None:
-    software = _software(plan, digest)
-    if (lock := software.lock) and not prefix_of(lock).exists():
-        require_disk(software.name, CUDA_CACHE_BYTES if "cuda-version" in lock.versions else CPU_CACHE_BYTES // 2)
-        say(f"Installing {software.name}: {len(lock.versions)} packages, each checked against its sha256")
-        ensure_installed(lock)
+    failure_of(install, plan, _software(plan, digest))
 
 
 def image(plan: Plan, digest: str) -> None:
-    software = _software(plan, digest)
+    if failure_of(build, plan, software := _software(plan, digest)):
+        return
     runtime = runtime_for(software, plan.runtime, plan.uses_gpu)
-    if isinstance(runtime, Native):
-        if runtime.fallback_reason:
-            say(f"No container can run here, so {software.name} will run directly. {runtime.fallback_reason}")
-    elif not runtime.has_image(software):
-        say(f"{'Pulling' if software.image else 'Building the image of'} {software.name}, which is kept for later runs")
-    launcher_for(software, plan.runtime, any_gpu=plan.uses_gpu)
+    if isinstance(runtime, Native) and runtime.fallback_reason:
+        say(f"No container can run here, so {software.name} will run directly. {runtime.fallback_reason}")
 
 
 def prepare(plan: Plan, key: str) -> None:
@@ -66,13 +63,16 @@ def prepare(plan: Plan, key: str) -> None:
 
 
 def rehearsal(plan: Plan, _: str) -> None:
-    """One step for each workload, at the first point of its sweep."""
-    firsts: dict[object, PlannedCase] = {}
-    for planned in (planned for planned in plan.due().values() if planned.errands and planned.task.file):
-        firsts.setdefault((planned.task.name, planned.task.task, planned.task.file, planned.task.function), planned)
-    for planned in firsts.values():
-        say(f"Trying one step of {planned.task.name} here, before anything is rented")
-        rehearse(planned.task, _errand_placement(plan, planned))
+    """The first point of each sweep must pass. The others, and arms that do other work, are only timed."""
+    checked, times = set(), {}
+    for key, planned in plan.due().items():
+        if not (planned.errands and (task := planned.task).file):
+            continue
+        say(f"Trying one step of {case_name(planned.case)} here, before anything is rented")
+        placement, workload = _errand_placement(plan, planned), (task.name, task.task, task.file, task.function)
+        times[key] = rehearse(task, planned.running, placement, must_pass=workload not in checked, say=say)
+        checked.add(workload)
+    note_step_times(plan.run, times)
 
 
 def probe(plan: Plan, key: str) -> None:
@@ -93,23 +93,31 @@ def case(plan: Plan, key: str) -> None:
     probed = _kept_probe if plan.host else _fresh_probe
     host = plan.host or host_facts()
     plan = plan if plan.host else plan.on(host)
-    planned = plan.cases[key]
-    probes = {name: probed(plan, name) for name in dict.fromkeys(planned.probes.values())}
+    planned, hindrances = _without_unusable(plan, plan.cases[key])
+    folder, present = layout.case_folder(plan.run, key), present_states()
+    if planned.superseded and not plan.again and not has_cleared(folder / planned.superseded, present | hindrances):
+        say(f"{case_name(planned.case)} keeps its result, since what hindered it is still there.")
+        return
+    probes = {name: probed(plan, name) for name in dict.fromkeys(planned.probes[arm.name] for arm in planned.running)}
     entrants = {
         arm.name: Entrant(_placement(plan, arm, host.threads_for(arm)), probes[planned.probes[arm.name]])
         for arm in planned.running
     }
+    if CONTAINERS in present and any(one.placement.launcher.environment.fallback_reason for one in entrants.values()):
+        hindrances[CONTAINERS] = present[CONTAINERS]
     describe(plan)  # An interrupted run can then be read, with the cases that it finished.
-    writer = AttemptWriter(layout.case_folder(plan.run, key), plan.scrubber())
+    writer = AttemptWriter(folder, plan.scrubber())
     later_s = sum(plan.cases[other].expected_s for other in due if other != key)
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
     with kept_awake(), case_progress(position, planned.case, later_s) as progress:
-        measure_case(planned.task, planned.case, entrants, planned.skipped, host, writer, progress)
+        measure_case(
+            planned.task, planned.case, entrants, planned.skipped, host, writer, progress, hindrances=hindrances
+        )
     describe(plan)
 
 
 def remote(plan: Plan, _: str) -> None:
-    (measure_on_rented if plan.destination.kind == "gcp" else measure_over_ssh)(plan)
+    (measure_on_rented if plan.destination.kind == "gcp" else measure_over_ssh)(with_step_times(plan))
 
 
 def manifest(plan: Plan, _: str) -> None:
@@ -135,16 +143,29 @@ def _software(plan: Plan, digest: str) -> Software:
     return next(software for software in (*plan.software.values(), *for_errands) if software.digest.startswith(digest))
 
 
+def _without_unusable(plan: Plan, planned: PlannedCase) -> tuple[PlannedCase, dict[str, str]]:
+    """With the arms skipped whose environments cannot be set up, and those as its hindrances."""
+    environments = dict.fromkeys(arm.env for arm in planned.running)
+    reasons = {name: reason for name in environments if (reason := failure_of(build, plan, plan.software[name]))}
+    skipped = planned.skipped | {arm.name: reasons[arm.env] for arm in planned.running if arm.env in reasons}
+    return planned.model_copy(update={"skipped": skipped}), {UNINSTALLED + name: "not set up" for name in reasons}
+
+
 def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:
     assert plan.host
     launcher = launcher_for(plan.software[arm.env], plan.runtime, arm.device.startswith("cuda"), plan.uses_gpu)
-    cpus = bound_cpus(plan.host, threads, smt=arm.threads == "smt")
-    return Placement(launcher, threads, cpus, plan.secrets | arm.vars, arm.device)
+    # Bound, a GPU arm's autograd thread would share the main thread's one core, on whichever socket that is.
+    cpus = bound_cpus(plan.host, threads, smt=arm.threads == "smt") if arm.device == "cpu" else None
+    shares_cores = arm.threads == "smt" or threads > len(plan.host.cores)
+    return Placement(launcher, threads, cpus, plan.secrets | arm.vars, arm.device, shares_cores)
 
 
 def _errand_placement(plan: Plan, planned: PlannedCase) -> Placement:
     assert planned.errands
-    launcher = launcher_for(planned.errands.software, plan.runtime, any_gpu=plan.uses_gpu)
+    choices = [planned.errands.software, *(plan.software[arm.env] for arm in planned.running if plan.host)]
+    if (software := next((one for one in choices if not failure_of(build, plan, one)), None)) is None:
+        raise FairstepError(f"{planned.task.name} has no environment to be prepared in. {why_unusable(choices[0])}")
+    launcher = launcher_for(software, plan.runtime, any_gpu=plan.uses_gpu)
     return Placement(launcher, host_facts().default_threads, None, plan.secrets | planned.errands.vars)
 
 
@@ -164,6 +185,8 @@ def _kept_probe(plan: Plan, key: str) -> Probe | None:
 def _fresh_probe(plan: Plan, key: str) -> Probe | None:
     assert plan.host
     planned = plan.probes[key]
+    if failure_of(build, plan, plan.software[planned.env]):
+        return None
     say(f"Probing {planned.env} on {planned.device}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
     try:
         return probe_environment(_placement(plan, planned, planned.threads), plan.host.cache_bytes)

@@ -2,6 +2,7 @@ import re
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import NEITHER, Judgement, rule
+from fairstep.records.model import UNINSTALLED
 
 _HINTS = {
     "ModuleNotFoundError": "Give the arm an `env` of your own: an environment.yaml that lists the package.",
@@ -19,7 +20,7 @@ def completed(measurement: Measurement) -> Judgement | None:
     """Every arm that the host can run did run to the end.
 
     An arm that raised, crashed or was never reached fails, so that a script cannot take silence for success. One that
-    ran out of memory at its start is skipped, with a warning.
+    ran out of memory at its start, or whose environment could not be set up, is skipped with a warning.
     """
     record = measurement.record
     if record.status == "skipped" and record.traceback:
@@ -28,6 +29,10 @@ def completed(measurement: Measurement) -> Judgement | None:
         if measurement.arm.device == "cpu":
             remedy += " If it maps large files, lift Fairstep's limit with `vars: {FAIRSTEP_MEMORY_LIMIT: 'off'}`."
         return Judgement("warn", f"It was skipped. {record.reason} {refused}", remedy)
+    attempt = measurement.log.attempt
+    if record.status == "skipped" and attempt and UNINSTALLED + measurement.arm.env in attempt.hindrances:
+        remedy = "Mend the cause, and run the same command. On a rented machine, add --again."
+        return Judgement("warn", "It was skipped, since its environment could not be set up.", remedy)
     if record.status == "skipped":
         return None
     if record.status == "ok" and (trained := measurement.trained) and trained.closed and trained.closed.error:

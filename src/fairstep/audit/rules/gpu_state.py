@@ -1,9 +1,12 @@
+import statistics
+
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import ITSELF, RIVALS, Judgement, rule
-from fairstep.records.model import SLOWDOWNS
+from fairstep.records.model import SLOWDOWNS, SURE_SLOWDOWNS, GpuReading
 from fairstep.stats.changes import change_of_thirds
 
 FAIL_SHARE = 0.1
+SLOWED_BELOW = 0.9
 UNSETTLED_FROM = 0.05
 _FEWEST_CLOCKS = 6
 
@@ -12,20 +15,28 @@ _FEWEST_CLOCKS = 6
 def gpu_state(measurement: Measurement) -> Judgement | None:
     """The GPU was whole, unthrottled and ours alone while steps were counted.
 
-    It fails if a tenth of the readings show a thermal or hardware slowdown. Reaching the power cap is normal. It
-    warns of fewer, of a MIG slice, and of other processes, of which NVML does not say whether they were working. It
-    also warns if its clock changed by 5% from the first third of the long first trial to the last.
+    It fails if a tenth of the readings show a thermal or hardware slowdown, with a clock that is a tenth below the
+    other readings'. A flag on an undiminished clock is not counted, since a change of clock can raise it. Reaching
+    the power cap is normal. It warns of fewer such readings, and of a GPU that its driver holds at its thermal limit
+    throughout, as a laptop's is in any long run, unless that halves its clock. It warns of a MIG slice, and of other
+    processes, of which NVML does not say whether they were working. It also warns if its clock changed by 5% from
+    the first third of the long first trial to the last.
     """
     if not measurement.ok or measurement.arm.device == "cpu":
         return None
     readings = measurement.gpu_readings
-    slowed = [found for reading in readings if (found := set(reading.reasons or []) & set(SLOWDOWNS))]
-    if slowed:
-        evidence = (
-            f"In {len(slowed)} of {len(readings)} readings it was slowed: {', '.join(sorted(set.union(*slowed)))}."
-        )
-        often = len(slowed) >= FAIL_SHARE * len(readings)
-        return Judgement("fail" if often else "warn", evidence, "Check the GPU's cooling and its power supply.")
+    remedy = "Check the GPU's cooling and its power supply."
+    flagged = [reading for reading in readings if _flags(reading)]
+    clear_mhz = [reading.clock_mhz for reading in readings if reading.clock_mhz and not _flags(reading)]
+    bar_mhz = SLOWED_BELOW * statistics.median(clear_mhz) if clear_mhz else _half_the_top_mhz(measurement)
+    if slowed := [reading for reading in flagged if _is_slowed(reading, bar_mhz)]:
+        reasons = ", ".join(sorted(set.union(*map(_flags, slowed))))
+        evidence = f"In {len(slowed)} of {len(readings)} readings it was slowed: {reasons}."
+        return Judgement("fail" if len(slowed) >= FAIL_SHARE * len(readings) else "warn", evidence, remedy)
+    if len(flagged) > len(readings) / 2:
+        reasons = ", ".join(sorted(set.union(*map(_flags, flagged))))
+        evidence = f"It ran at a limit in {len(flagged)} of {len(readings)} readings, as a long run would: {reasons}."
+        return Judgement("warn", evidence, remedy)
     if others := max((reading.other_processes or 0 for reading in readings), default=0):
         evidence = f"Other processes held the GPU, up to {others} at once, and may have slowed it."
         return Judgement("warn", evidence, "Stop them, and measure again with --again. `nvidia-smi` names them.")
@@ -41,3 +52,21 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
         cause = next((f": {reading.error}" for reading in readings if reading.error), "")
         return Judgement("unknown", f"The GPU's state could not always be read{cause}.", "Run `fairstep doctor` there.")
     return Judgement("pass", f"In {len(readings)} readings it was neither throttled nor shared.")
+
+
+def _flags(reading: GpuReading) -> set[str]:
+    return set(reading.reasons or []) & set(SLOWDOWNS)
+
+
+def _is_slowed(reading: GpuReading, bar_mhz: float | None) -> bool:
+    """Without a clock to go by, the flag is believed."""
+    if reading.clock_mhz is None or bar_mhz is None or _flags(reading) & set(SURE_SLOWDOWNS):
+        return True
+    return reading.clock_mhz <= bar_mhz
+
+
+def _half_the_top_mhz(measurement: Measurement) -> float | None:
+    attempt, device = measurement.log.attempt, measurement.timing.ready.device
+    gpus = attempt.host.gpus if attempt else []
+    own = [gpu for gpu in gpus if device and gpu.name == device.name] or gpus
+    return next((gpu.top_clock_mhz / 2 for gpu in own if gpu.top_clock_mhz), None)

@@ -1,6 +1,6 @@
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import denormal_share, fault_share, uninspected
+from fairstep.audit.evidence import UNCOUNTED_FAULTS, denormal_share, fault_share, uninspected
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 FAULTS_BY, DENORMALS_BY, TIMES = 0.15, 0.05, 3
@@ -22,7 +22,8 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
         ("of its time in page faults", fault_share, FAULTS_BY),
         ("denormal operands", denormals, DENORMALS_BY),
     )
-    for what, share_of, least in costs:
+    is_counted = not any(side.usage and side.usage.page_faults is None for side in comparison.sides)
+    for what, share_of, least in costs if is_counted else costs[1:]:
         for side, other in (comparison.sides, comparison.sides[::-1]):
             own, others = share_of(side), share_of(other)
             if own is None or others is None:
@@ -31,6 +32,8 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
                 evidence = f"{side.label} has {own:.0%} {what}, and {other.label} {others:.0%}."
                 remedy = "Give both the same allocator and data. If this is the very question, waive the rule."
                 return Judgement("fail", evidence, remedy, gains=other.label)
+    if not is_counted:
+        return Judgement("unknown", UNCOUNTED_FAULTS)
     return Judgement("pass", "Page faults and denormals cost both sides alike.")
 
 

@@ -1,5 +1,5 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import fault_share, uninspected
+from fairstep.audit.evidence import UNCOUNTED_FAULTS, fault_share, uninspected
 from fairstep.audit.registry import RIVALS, Judgement, rule
 
 WARN_FROM = 0.1
@@ -14,8 +14,10 @@ def page_faults(measurement: Measurement) -> Judgement | None:
     """
     if not measurement.ok:
         return None
-    if (share := fault_share(measurement)) is None or (usage := measurement.usage) is None:
+    if (usage := measurement.usage) is None:
         return uninspected(measurement)
+    if (share := fault_share(measurement)) is None or usage.page_faults is None:
+        return Judgement("unknown", UNCOUNTED_FAULTS)
     each = usage.page_faults / usage.steps
     evidence = f"It takes {each:,.0f} page faults a step, for about {share:.0%} of its time."
     if share < WARN_FROM:

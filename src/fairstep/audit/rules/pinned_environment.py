@@ -1,3 +1,5 @@
+import re
+
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import NEITHER, Judgement, rule
 
@@ -16,6 +18,10 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
         return Judgement("pass", f"It ran in the suite's own image, whose digest is {environment.image_sha256[:12]}.")
     if environment.lock_digest is None:
         evidence = "It ran unpinned, in the host's own Python, so nobody else can install the same packages."
+        blas = measurement.record.probe.blas.name if measurement.record.probe else None
+        named = {"mkl", "openblas"} & set(re.findall(r"[a-z]+", measurement.arm.name.lower()))
+        if blas and named and blas.lower() not in named:
+            evidence += f" In spite of its name, its BLAS was {blas}."
         return Judgement("warn", evidence, "Use a built-in `env`, or an environment.yaml.")
     if environment.runtime != "native":
         return Judgement("pass", f"It ran in an image built from lock {environment.lock_digest[:12]}.")

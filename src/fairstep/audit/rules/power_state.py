@@ -1,6 +1,6 @@
-from fairstep.audit.evidence import AGAIN, timed_samples
+from fairstep.audit.evidence import timed_samples
 from fairstep.audit.registry import EITHER, Judgement, rule
-from fairstep.hosts.governors import saves_energy
+from fairstep.hosts.governors import REMEDY, saves_energy
 from fairstep.records.run import CaseLog
 
 
@@ -15,14 +15,15 @@ def power_state(log: CaseLog) -> Judgement | None:
         return None
     if on_battery := sum(bool(sample.on_battery) for sample in samples):
         return Judgement(
-            "fail", f"It was on its battery in {on_battery} of {len(samples)} readings.", f"Plug it in. {AGAIN}"
+            "fail",
+            f"It was on its battery in {on_battery} of {len(samples)} readings.",
+            "Plug it in, and run the same command.",
         )
     governors = list(dict.fromkeys(sample.governor for sample in samples if sample.governor))
-    remedy = "Run `powerprofilesctl set performance`, or `sudo cpupower frequency-set -g performance`."
     if len(governors) > 1:
-        return Judgement("fail", f"Its governor changed meanwhile: {', then '.join(governors)}.", remedy, gains=EITHER)
+        return Judgement("fail", f"Its governor changed meanwhile: {', then '.join(governors)}.", REMEDY, gains=EITHER)
     if not governors:
         return Judgement("unknown", "The host shows no frequency governor.")
     if saves_energy(governors[0]):
-        return Judgement("warn", f"Its governor is {governors[0]}, which gives up speed to save energy.", remedy)
+        return Judgement("warn", f"Its governor is {governors[0]}, which gives up speed to save energy.", REMEDY)
     return Judgement("pass", f"Its governor is {governors[0]}, and no battery was in use.")

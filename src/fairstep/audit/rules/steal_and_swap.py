@@ -1,7 +1,7 @@
 from fairstep.audit.evidence import AGAIN, timed_samples
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
-from fairstep.stats.disturbance import bound_cpus
+from fairstep.stats.load import Load
 
 WARN_STEAL, FAIL_STEAL = 0.1, 0.25
 WARN_PAGES, FAIL_PAGES = 25, 250
@@ -14,9 +14,9 @@ def steal_and_swap(log: CaseLog) -> Judgement | None:
     It warns if a hypervisor withheld 10% of the time of the arms' CPUs, and fails from 25%. It warns if 25 pages a
     second were swapped in or out, and fails from 250, which is a megabyte.
     """
-    if (samples := timed_samples(log)) is None:
+    if (samples := timed_samples(log)) is None or log.attempt is None:
         return None
-    span_s, cpus = sum(sample.span_s for sample in samples), bound_cpus(log.trials)
+    span_s, cpus = sum(sample.span_s for sample in samples), Load.of(log.attempt.host, log.trials).cpus
     if span_s <= 0:
         return Judgement("unknown", "No telemetry was recorded.", AGAIN)
     lists = [[s for cpu, s in enumerate(sample.steal_s or []) if not cpus or cpu in cpus] for sample in samples]
@@ -31,7 +31,8 @@ def steal_and_swap(log: CaseLog) -> Judgement | None:
         evidence = f"The hypervisor withheld {stolen:.0%} of the processor time, so absolute times read long."
         remedy = "Measure on a host that is not shared, or at a quieter time."
         return Judgement("fail" if stolen >= FAIL_STEAL else "warn", evidence, remedy)
-    if not any(lists) or not any("swapped_pages" in sample.counters for sample in samples):
+    shows_steal = any(lists) or log.attempt.host.virtual is False
+    if not shows_steal or not any("swapped_pages" in sample.counters for sample in samples):
         return Judgement("unknown", "The host does not show both stolen time and swapping.")
     return Judgement(
         "pass", f"A hypervisor withheld {stolen:.1%} of the time, and {pages:.0f} pages a second were swapped."

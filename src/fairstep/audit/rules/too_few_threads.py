@@ -14,6 +14,9 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     It fails if such a side ran fewer threads than its host has performance cores, for a tenth of its steps or more,
     since what else differs would get the credit. It does not apply where the arms' `threads` are all that differs, or
     where both are CPU arms of one host with the same count. If two hosts are limited alike, it warns.
+
+    Fewer `threads` are no fault where they are no slower. That is shown by an arm of the same case that differs only
+    in using all the cores. Across devices or hosts, that arm may have another environment too.
     """
     a, b = comparison.sides
     counts = {side: _fewest(side) for side in (a, b)}
@@ -26,14 +29,30 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     alike = len(limited) == 2 and counts[a] == counts[b]
     if alike and "host" not in comparison.differs:
         return None
-    side = min(limited, key=lambda side: counts[side] / cores[side])
+    if not (held_back := [side for side in limited if not _is_no_slower(side, comparison.is_across)]):
+        names = " and ".join(side.label for side in limited)
+        return Judgement("pass", f"With fewer threads, {names} ran no slower than with all the cores.")
+    side = min(held_back, key=lambda side: counts[side] / cores[side])
     other = b if side is a else a
     evidence = f"{side.label} used {counts[side]} of its host's {cores[side]} cores"
     if alike:
         remedy = "Say in any claim that it is for that many cores, or use `threads: auto`."
         return Judgement("warn", f"{evidence}, and {other.label} as many.", remedy, gains=other.label)
-    remedy = "Use `threads: auto`, or let the arms differ in `threads` alone."
+    remedy = "Use `threads: auto`, or add an arm that differs only in that, to show that it is no faster."
     return Judgement("fail", f"{evidence}, in a comparison that is not about threads alone.", remedy, gains=other.label)
+
+
+def _is_no_slower(side: Measurement, is_across: bool) -> bool:
+    if side.arm.threads is None or side.log.attempt is None:
+        return False
+    host = side.log.attempt.host
+    if _fewest(side) < host.threads_for(side.arm):
+        return False
+    whole = [Comparison(m, side) for m in side.fellows if m.arm.device == "cpu" and _fewest(m) == host.default_threads]
+    witnesses = [match for match in whole if match.differs == ["threads"]]
+    if is_across and not witnesses:
+        witnesses = [match for match in whole if set(match.differs) <= {"threads", "env", "runtime"}]
+    return bool(witnesses) and all(match.speedup.value >= 1 - match.margin for match in witnesses)
 
 
 def _fewest(side: Measurement) -> int:

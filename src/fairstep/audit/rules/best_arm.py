@@ -1,0 +1,38 @@
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.audit.registry import EITHER, Judgement, rule
+
+MANY_CORES = 8
+
+
+@rule("best-arm", "comparison", EITHER)
+def best_arm(comparison: Comparison) -> Judgement | None:
+    """A claim across devices or hosts is not made against an arm that another of the same device beats.
+
+    It warns if the slower side, or a CPU that is set against a GPU, has a sound arm in the same case that does the
+    same work faster by more than the margin. That arm is then compared too. It is unknown if a CPU arm lost with 8
+    threads or more, and no arm tried fewer: small models often run several times faster on a few cores.
+    """
+    if not comparison.is_across:
+        return None
+    if comparison.beaten:
+        evidence = " ".join(
+            f"{lost.baseline.label} is not the best of its side: {lost.candidate.label} "
+            f"{'is' if (lost.speedup.low or 0) > 1 else 'may be'} {lost.speedup.value:.3g} times as fast."
+            for lost in comparison.beaten
+        )
+        best = comparison.at_its_best
+        remedy = f"To say which device or host is faster, set {best.candidate.label} against {best.baseline.label}."
+        spared = [side.label for side in comparison.sides if side in best.sides]
+        return Judgement("warn", evidence, remedy, gains=spared[0] if spared else None)
+    slower = comparison.baseline if comparison.speedup.value > 1 else comparison.candidate
+    if _has_only_many_threads(slower):
+        evidence = f"{slower.label} ran {slower.timing.threads} threads, and no arm tried fewer, which may be faster."
+        return Judgement("unknown", evidence, "Add `fewer_threads: true` to the suite.")
+    return Judgement("pass", "The slower side has no better arm that does the same work.")
+
+
+def _has_only_many_threads(side: Measurement) -> bool:
+    if side.arm.device != "cpu" or side.is_kernel or any(arm.added_for for arm in side.log.case.arms):
+        return False
+    return min(m.timing.threads for m in side.fellows if m.arm.device == "cpu") >= max(MANY_CORES, side.timing.threads)

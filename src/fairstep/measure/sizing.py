@@ -1,0 +1,43 @@
+"""Drops the arms with fewer threads that cannot win, before their long steps make every arm's blocks long."""
+
+from collections.abc import Iterator
+
+from fairstep.measure.context import Context
+from fairstep.measure.parents import Parents
+from fairstep.measure.process import Placement, SkippedError, WorkerError
+from fairstep.measure.repeats import Arms, untimed_trial
+from fairstep.records.model import Arm
+
+_HOPELESS_RATIO, _HOPELESS_FROM_S = 2.0, 0.1
+_STEPS, _ENOUGH_S = 4, 5.0
+
+
+def hopeless_arms(context: Context, arms: Arms, parents: Parents) -> Iterator[tuple[str, WorkerError]]:
+    """From the most threads down. Below a count that is hopeless, none is tried."""
+    added = sorted((pair for pair in arms if pair[0].added_for), key=lambda pair: pair[1].threads, reverse=True)
+    original = next((pair for pair in arms if added and pair[0].name == added[0][0].added_for), None)
+    if original is None or (best_s := _step_s(context, *original, parents)) is None:
+        return
+    for place, (arm, placement) in enumerate(added):
+        if (step_s := _step_s(context, arm, placement, parents)) is None:
+            continue
+        if step_s > max(_HOPELESS_RATIO * best_s, _HOPELESS_FROM_S):
+            reason = (
+                f"A step of {arm.name} took {step_s / best_s:.1f} times as long as with more threads, "
+                "so neither it nor an arm with fewer was timed."
+            )
+            yield from ((other.name, SkippedError(reason)) for other, _ in added[place:])
+            return
+        best_s = min(best_s, step_s)
+
+
+def _step_s(context: Context, arm: Arm, placement: Placement, parents: Parents) -> float | None:
+    """The quickest of a few. None if they fail: the arm's own trials then say why."""
+    try:
+        with untimed_trial(context, arm, placement, parents, "sizing") as trial:
+            trial.run(("first", 1))
+            while len(trial.log.step_ns()) < _STEPS and trial.log.seconds("warmup") < _ENOUGH_S:
+                trial.run(("warmup", 1))
+    except WorkerError:
+        return None
+    return min(trial.log.step_ns()) / 1e9

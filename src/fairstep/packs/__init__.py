@@ -1,0 +1,1 @@
+"""`fairstep pack`: a folder that measures a suite on a host with no network, in that host's own Python."""

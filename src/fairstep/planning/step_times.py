@@ -1,0 +1,41 @@
+"""How long the steps of a case on another host will take, for its estimate and its time limit."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from fairstep.files import write_atomically
+from fairstep.planning.plan import Plan
+from fairstep.records import layout
+
+
+def note_step_times(run: Path, times: Mapping[str, Mapping[str, float]]) -> None:
+    """A rehearsal's, by case and arm."""
+    write_atomically(_note(run), json.dumps(times))
+
+
+def with_step_times(plan: Plan) -> Plan:
+    """From the rehearsal or, better, from an attempt on that host, such as one that a time limit cut short."""
+    rehearsed = json.loads(_note(plan.run).read_bytes()) if _note(plan.run).exists() else {}
+    cases = {
+        key: planned.model_copy(update={"step_s": rehearsed.get(key, {}) | _logged(layout.case_folder(plan.run, key))})
+        for key, planned in plan.due().items()
+    }
+    return plan.model_copy(update={"cases": plan.cases | cases})
+
+
+def _logged(case: Path) -> dict[str, float]:
+    """Each arm's quickest step in the first trials that it began."""
+    found: dict[str, float] = {}
+    for log in sorted(case.glob("attempt-*/trials/round-00[01]-*.jsonl")):
+        with contextlib.suppress(OSError, ValueError, KeyError), log.open("rb") as file:  # Its end may be cut off.
+            arm = json.loads(file.readline())["arm"]
+            for event in map(json.loads, file):
+                for step_ns in event.get("step_ns", []):
+                    found[arm] = min(step_ns / 1e9, found.get(arm, step_ns))
+    return found
+
+
+def _note(run: Path) -> Path:
+    return run / ".state" / "steps.json"

@@ -1,0 +1,25 @@
+"""What to say of this host before it measures, while that can still be put right."""
+
+from collections.abc import Iterator
+
+from fairstep.environments.needs import lack_of_disk
+from fairstep.hosts.hindrances import CONTAINERS, present_hindrances
+from fairstep.planning.plan import Plan
+from fairstep.planning.progress import say
+
+
+def warn_of_host(plan: Plan) -> None:
+    if warnings := list(_warnings(plan)):
+        say("\n".join(f"Warning: {warning}" for warning in warnings))
+        say("Fairstep goes on all the same. Once a cause is gone, the same command measures again what it spoilt.")
+
+
+def _warnings(plan: Plan) -> Iterator[str]:
+    used = [plan.software[name] for name in dict.fromkeys(a.env for case in plan.due().values() for a in case.running)]
+    wants_apptainer = plan.runtime in ("auto", "apptainer") and any(software.is_pinned for software in used)
+    for name, hindrance in present_hindrances().items():
+        if name != CONTAINERS:
+            yield hindrance.message
+        elif wants_apptainer and "apptainer" not in hindrance.state:
+            yield f"{hindrance.message} Until then, Podman or Docker is used, or else no container."
+    yield from (f"{lack} Until then, its arms are skipped." for lack in filter(None, map(lack_of_disk, used)))

@@ -1,0 +1,31 @@
+# Takes every path that needs an NVIDIA GPU, in as few rounds as give an interval. `make gpu-check` packs it.
+# Exactly one comparison must come out `unfair`: that of the arm named planted-fault.
+title: Does Fairstep work on this GPU?
+budget: 20s
+fewer_threads: true
+workloads:
+  - name: microgpt
+    params: {width: 128, layers: 2, context: 64}
+    arms: [cuda, cuda-tf32, cuda-bf16, cuda-fp16, planted-fault]
+  - name: adder
+    arms: [cuda, cuda-compile, cuda-graph]
+  - name: convnet
+    arms: [cpu, cuda]
+  - name: matmul
+    params: {size: 4096}
+    arms: [cuda-fp16]
+  - name: bandwidth
+    params: {mib: 512}
+    arms: [cuda]
+  - name: launch
+    arms: [cuda]
+arms:
+  - {name: cpu}
+  - {name: cuda, device: cuda}
+  - {name: cuda-tf32, device: cuda, dtype: tf32}
+  - {name: cuda-bf16, device: cuda, dtype: bf16}
+  - {name: cuda-fp16, device: cuda, dtype: fp16}
+  - {name: cuda-compile, device: cuda, mode: compile}
+  - {name: cuda-graph, device: cuda, mode: graph}
+  # It is labelled fp32, and switches TF32 on behind the label.
+  - {name: planted-fault, device: cuda, vars: {TORCH_ALLOW_TF32_CUBLAS_OVERRIDE: 1}}
