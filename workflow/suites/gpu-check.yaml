@@ -1,16 +1,16 @@
 # Takes every path that needs an NVIDIA GPU, in as few rounds as give an interval. `make gpu-check` packs it.
 # Exactly one comparison must come out `unfair`: that of the arm named planted-fault.
 title: Does Fairstep work on this GPU?
-budget: 20s
+budget: 5s
 fewer_threads: true
 workloads:
   - name: microgpt
     params: {width: 128, layers: 2, context: 64}
-    arms: [cuda, cuda-tf32, cuda-bf16, cuda-fp16, planted-fault]
-  - name: adder
-    arms: [cuda, cuda-compile, cuda-graph]
+    arms: [cuda, cuda-tf32, cuda-bf16, cuda-fp16, cuda-compile, cuda-graph, planted-fault]
+    budget: 30s
   - name: convnet
     arms: [cpu, cuda]
+    budget: 20s
   - name: matmul
     params: {size: 4096}
     arms: [cuda-fp16]

@@ -119,7 +119,7 @@ def least_case_s(devices: Sequence[str]) -> float:
 
 def useful_case_s(arms: int) -> float:
     """Beside a GPU: a budget that pays for eight rounds or more, of several turns each."""
-    return 45.0 + 70.0 * arms
+    return 60.0 + 45.0 * arms
 
 
 def long_steps_s(arms: int, slowest_step_s: float) -> float:

@@ -107,7 +107,9 @@ class Schedule:
             if number == 1:
                 left_s = max(budget_s - once_s, budget_s / 4)
                 # Its turns count like any others, so the length of the first trial costs little precision.
-                current.turns_for(pacing.first_trial_s(left_s, len(self._arms)) - turns_s / len(self._arms) / 2)
+                current.turns_for(
+                    pacing.first_trial_s(self._paced(left_s), len(self._arms)) - turns_s / len(self._arms) / 2
+                )
                 current.take_turns(turns_s / 2, pacing.ANCHOR_SHARE)
                 current.turns_until_known(began + once_s + pacing.FIRST_ROUND_SHARE * left_s)
             else:
@@ -175,8 +177,13 @@ class Schedule:
     def _least_block_s(self) -> float:
         return pacing.least_block_s(arm.device for arm, _ in self._arms)
 
+    def _paced(self, budget_s: float) -> float:
+        """What sets the length of trials. A budget that grows with the arms is to buy them all as many rounds."""
+        grows = any(arm.added_for or arm.device != "cpu" for arm, _ in self._arms)
+        return budget_s * min(1, 2 / len(self._arms)) if grows else budget_s
+
     def _turns_s(self) -> float:
-        return pacing.turns_s(self._case.budget_s, len(self._arms), self._overhead_s)
+        return pacing.turns_s(self._paced(self._case.budget_s), len(self._arms), self._overhead_s)
 
     def _next_round_s(self, share: float = 1.0) -> float:
         if not self._done or not self._arms:

@@ -15,7 +15,7 @@ from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
 from fairstep.planning.origins import Origin
-from fairstep.planning.threads import OWN_KEYS, with_fewer_threads
+from fairstep.planning.threads import OWN_KEYS, arms_with_fewer_threads
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
 from fairstep.records.scrub import Scrubber
@@ -85,15 +85,19 @@ class PlannedCase(Record):
         task = self.task.on_platform(platform_of(host.system, host.machine))
         reasons = {arm.name: self.skipped.get(arm.name) or skip_reason(arm, task, host) for arm in task.arms}
         skipped = {name: reason for name, reason in reasons.items() if reason}
-        if self.fewer_threads:
-            task = with_fewer_threads(task, [arm for arm in task.arms if arm.name not in skipped], host)
+        running = [arm for arm in task.arms if arm.name not in skipped]
+        added = arms_with_fewer_threads(task, running, host) if self.fewer_threads else []
+        task = task.model_copy(update={"arms": [*task.arms, *added]})
         shown = {arm.name: arm for arm in self.case.arms}  # These hold no credential.
         arms = [
             shown.get(arm.name) or shown[str(arm.added_for)].model_copy(update=arm.model_dump(include=OWN_KEYS))
             for arm in task.arms
         ]
         settled = self.model_copy(update={"task": task, "skipped": skipped, "fewer_threads": False})
-        case = self.case.model_copy(update={"arms": arms, "budget_s": settled.budget_s})
+        budget_s = settled.budget_s
+        if added and (self.gpu_budget != "auto" or budget_s == self.case.budget_s):  # Each brings its own share.
+            budget_s *= 1 + len(added) / len(running)
+        case = self.case.model_copy(update={"arms": arms, "budget_s": budget_s})
         return settled.model_copy(update={"case": case, "gpu_budget": None})
 
 

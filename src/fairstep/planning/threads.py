@@ -9,11 +9,11 @@ _FEWEST_CORES = 4
 _COUNTS = (1, 4, 16, 64)
 
 
-def with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> Task:
+def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> list[Arm]:
     """Copies of its first CPU arm, each with at most half the cores. One that the suite has already is left out."""
     original = next((arm for arm in running if arm.device == "cpu" and arm.threads is None), None)
     if original is None or original.name in task.variants or host.default_threads < _FEWEST_CORES:
-        return task
+        return []
     names, settings = {arm.name for arm in task.arms}, [_settings(arm, host) for arm in running]
     added = []
     for count in (count for count in _COUNTS if 2 * count <= host.default_threads):
@@ -23,7 +23,7 @@ def with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> Task:
         )
         if name not in names and _settings(arm, host) not in settings:
             added.append(arm)
-    return task.model_copy(update={"arms": [*task.arms, *added]})
+    return added
 
 
 def _settings(arm: Arm, host: HostFacts) -> dict[str, object]:

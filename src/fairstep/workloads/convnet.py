@@ -24,7 +24,7 @@ class Stripes(Dataset[tuple[Tensor, int]]):
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
         draw, label = np.random.default_rng(index), index % CLASSES
-        picture = np.sin(self.waves[label] + draw.uniform(0, 2 * np.pi)) + 4 * draw.standard_normal((3, SIDE, SIDE))
+        picture = np.sin(self.waves[label] + draw.uniform(0, 2 * np.pi)) + 2 * draw.standard_normal((3, SIDE, SIDE))
         return torch.from_numpy(picture.astype(np.float32)), label
 
 
@@ -38,7 +38,7 @@ def build(batch: int = 64, workers: int = 2) -> Workload:
         model=nn.Sequential(stage(3, 32), stage(32, 64), stage(64, 128), *head),
         batches=DataLoader(Stripes(), batch, num_workers=workers, persistent_workers=workers > 0, drop_last=True),
         loss=lambda model, batch: nn.functional.cross_entropy(model(batch[0]), batch[1]),
-        optimizer=lambda model: torch.optim.SGD(model.parameters(), 0.01, momentum=0.9),
+        optimizer=lambda model: torch.optim.SGD(model.parameters(), 0.05, momentum=0.9),
         items=batch,
         unit="images",
         epoch_items=PICTURES,

@@ -18,7 +18,7 @@ def best_arm(comparison: Comparison) -> Judgement | None:
     if comparison.beaten:
         evidence = " ".join(
             f"{lost.baseline.label} is not the best of its side: {lost.candidate.label} "
-            f"{'is' if (lost.speedup.low or 0) > 1 else 'may be'} {lost.speedup.value:.3g} times as fast."
+            f"{'is' if (lost.speedup.low or 0) > 1 else 'may be'} faster."
             for lost in comparison.beaten
         )
         best = comparison.at_its_best
