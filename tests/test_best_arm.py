@@ -7,6 +7,7 @@ from made_up import Side, audited, describe, falling_loss, write_run
 from simulated_hosts import host_of
 
 from fairstep.audit.gate import gate_of
+from fairstep.records import model
 from fairstep.records.model import Pairing
 from fairstep.report.headline import summary_markdown
 from fairstep.report.page import build_page
@@ -124,3 +125,39 @@ def test_a_gpu_overtakes_the_cpu_where_it_passes_the_best_arm(tmp_path):
     describe(run, cases)
     (sweep,) = audited(tmp_path).sweeps
     assert [(c.baseline.arm.name, c.crossing.between) for c in sweep.crossovers] == [("one", (64, 256))]
+
+
+def test_a_better_arm_may_have_another_mode_and_fewer_threads_too(tmp_path):
+    rival = one_thread(2, declared={"mode": "compile"})
+    write_run(tmp_path, Side("all", 10), rival, GPU, compare=[Pairing(baseline="all", candidate="cuda")])
+    assert verdicts(audited(tmp_path)) == {("all", "cuda"): "faster", ("one", "cuda"): "slower"}
+
+
+def test_or_both_threads_of_each_core(tmp_path, monkeypatch):
+    opened = model.Opened
+    monkeypatch.setattr(model, "Opened", lambda **given: opened(**given | {"cpus": None}))
+    write_run(tmp_path, Side("all", 10), Side("smt", 8.5, threads=4, declared={"threads": "smt"}), GPU)
+    results = audited(tmp_path)
+    assert (verdicts(results)["smt", "cuda"], gate_of(results).blocks) == ("faster", False)
+
+
+def test_a_host_does_not_overtake_another_by_passing_its_slower_arm(tmp_path):
+    cases = {"cpu": [], "gpu": []}
+    for width, many_ms in {16: 1.5, 64: 6, 256: 12}.items():
+        for host, sides in {"cpu": [Side("x", many_ms), one_thread(0.5)], "gpu": [Side("x", 3)]}.items():
+            run = write_run(tmp_path, *sides, host=host, params={"width": width}, digest=str(width), drift=0.001)
+            cases[host] += audited(run).runs[0].manifest.cases
+    for host, own in cases.items():
+        describe(tmp_path / host / "suite", own, host)
+    assert [sweep.crossovers for sweep in audited(tmp_path).sweeps] == [[]]
+
+
+def test_an_added_arm_that_fails_a_check_blocks_nothing_and_leaves_the_question_open(tmp_path):
+    write_run(tmp_path, Side("all", 10), GPU, one_thread(2, trend=1, declared={"added_for": "all"}))
+    results = audited(tmp_path)
+    assert (gate_of(results, ["slower"]).blocks, outcomes(results, "best-arm")) == (False, {("all", "cuda"): "unknown"})
+
+
+def test_an_added_arm_alone_is_no_comparison_for_the_gate(tmp_path):
+    write_run(tmp_path, Side("all", 10), one_thread(2, declared={"added_for": "all"}))
+    assert gate_of(audited(tmp_path), ["slower"]).reason == "Nothing was compared."

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from simulated_hosts import Machine, host_of
 
+from fairstep.audit.gate import gate_of
 from fairstep.environments import apptainer, needs, solving
 from fairstep.environments.launchers import Launcher
 from fairstep.errors import FairstepError
@@ -146,6 +147,14 @@ def test_a_laptops_power_is_named_beforehand_and_measured_again_once_it_is_right
     assert machine.plan(suite, tmp_path).due() == {}
 
 
+def test_a_result_is_never_replaced_by_one_from_a_battery(power, write, tmp_path):
+    machine, suite = Machine(host_of(2)), write("s.yaml", ONE_ARM)
+    power.governor = "powersave"
+    machine.measure(suite, tmp_path)
+    power.governor, power.on_battery = "performance", True
+    assert machine.plan(suite, tmp_path).due() == {}
+
+
 @pytest.fixture
 def ubuntu(monkeypatch):
     """24.04, for an ordinary user. Its `sysctl` has the setting's value."""
@@ -196,6 +205,7 @@ def test_too_little_disk_for_cuda_costs_only_its_arm_until_there_is_room(write, 
     jobs.environment(plan, plan.software["cuda"].digest)
     first = machine.measure(suite, tmp_path / "out")
     assert [m.record.status for m in first.measurements] == ["ok", "ok", "skipped"]
+    assert gate_of(first, ["slower"]).blocks
     assert "40 GB" in first.measurements[2].record.reason
     assert machine.measure(suite, tmp_path / "out").runs[0].unused == []
     monkeypatch.setattr(needs, "free_cache_bytes", lambda: 50e9)
@@ -232,6 +242,12 @@ def test_an_attempt_that_a_time_limit_cut_short_raises_the_next_limit(rented, wr
     log = '{"arm": "openblas"}\n{"step_ns": [90000000000, 60000000000]}\n{"step_'
     write(f"out/gcp-a100/s/cases/{key}/attempt-001/trials/round-000-arm-1-openblas.jsonl", log)
     assert renting.time_cap_s(rented()) - before > 60 * 60
+
+
+def test_the_limit_of_a_job_holds_the_arms_that_its_node_may_add(write, tmp_path):
+    suite = write("s.yaml", "budget: 10m\nfewer_threads: true\nworkloads: [adder]\narms: [openblas]")
+    (planned,) = make_plan(make_request("slurm", {"suite": suite, "out": tmp_path}, again=False)).cases.values()
+    assert planned.longest_s > 1.2 * planned.on(host_of(128)).case.budget_s
 
 
 def test_the_terms_say_how_to_find_a_machine_that_was_stopped(rented):

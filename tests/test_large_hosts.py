@@ -6,15 +6,17 @@ from collections import namedtuple
 import psutil
 import pytest
 from made_up import Side, audited, write_run
-from simulated_hosts import GPU, Machine, host_of
+from simulated_hosts import GPU, Machine, Worker, host_of
 
 from fairstep.doctor import live
 from fairstep.hosts.telemetry import Telemetry
 from fairstep.records import model
 from fairstep.records.model import GpuReading
+from fairstep.records.run import Trial
 from fairstep.report.headline import summary_markdown
 from fairstep.report.html import page_html
 from fairstep.report.page import build_page
+from fairstep.stats.load import Load
 
 MAC = host_of(12, system="Darwin", machine="arm64", can_bind=False, default_threads=8, efficiency_cores=4)
 
@@ -63,6 +65,27 @@ def test_arms_on_a_gpu_do_not_need_all_of_a_large_host(busy_host, busy, expected
 @pytest.mark.parametrize(("others", "expected"), [([0.0625] * 4 + [0] * 8, "pass"), ([0] * 11 + [1], "fail")])
 def test_a_macs_chores_on_its_efficiency_cores_are_no_disturbance(busy_host, others, expected):
     assert busy_host(MAC, others, {"mds": sum(others)}) == expected
+
+
+def test_one_program_within_a_large_hosts_allowance_is_still_named(busy_host):
+    assert busy_host(host_of(128), [0.45] + [0] * 127, {"indexer": 0.45}) == "warn"
+
+
+def test_a_neighbour_on_the_rest_of_a_node_does_not_fail_a_gpus_arms(busy_host):
+    part = host_of(8, gpu=True, logical_cpus=64, physical_cores=64)
+    assert busy_host(part, [0] * 62 + [1, 1], {"theirs": 2}, device="cuda") == "warn"
+
+
+def test_what_an_unbound_gpu_arm_uses_elsewhere_hides_no_load_on_the_bound_cores():
+    ready = {"wall_s": 0, "import_s": 0, "build_s": 0, "parameters": 1, "unit": "", "epoch_items": 1, "optimizer": ""}
+    trials = [
+        Trial(
+            model.Opened(arm="", round=1, t_s=0, cpus=cpus, started_alone=True), ready=model.Ready(**ready, device=on)
+        )
+        for cpus, on in (([0, 1], None), (None, model.Device(name="", memory_bytes=1, cache_bytes=1)))
+    ]
+    counts = {"busy_s": [0.9, 0.5, 0.5, 0], "own_s": 1.5, "steal_s": None, "others_s": {}, "memory_available_bytes": 1}
+    assert Load.of(host_of(4), trials).taken_s(model.Sample(round=1, t_s=0, span_s=1, **counts)) == pytest.approx(0.39)
 
 
 def test_under_wsl_an_idle_linux_is_no_pass(busy_host):
@@ -119,6 +142,7 @@ def test_a_heavy_program_is_seen_even_there(busy_host):
         ("hardware slowdown", 2, 800, "fail"),
         ("power brake", 2, 1700, "fail"),
         ("thermal slowdown", 20, 1400, "warn"),
+        ("thermal slowdown", 19, 1400, "warn"),
         ("thermal slowdown", 20, 700, "fail"),
     ],
 )
@@ -174,6 +198,13 @@ def test_a_large_model_is_not_timed_on_threads_that_cannot_win(tmp_path, suite):
     skipped = [m.arm.name for m in results.measurements if m.arm.added_for and not m.ok]
     assert skipped[:2] == ["mkl-1-thread", "mkl-4-threads"]
     assert not any(trial.opened.arm == "mkl-1-thread" for trial in results.runs[0].cases[0].trials)
+
+
+def test_added_arms_never_take_the_memory_that_the_suites_own_need(tmp_path, suite, monkeypatch):
+    monkeypatch.setattr(Worker, "_memory", lambda _: {"peak_bytes": 2**30}, raising=False)
+    monkeypatch.setattr("fairstep.measure.sizing.room_bytes", lambda: 3 * 2**30)
+    results = Machine(host_of(10)).measure(suite, tmp_path)
+    assert [m.arm.name for m in results.measurements if m.ok] == ["mkl", "openblas", "mkl-4-threads"]
 
 
 @pytest.mark.parametrize(("cores", "counts"), [(2, []), (4, [1]), (10, [1, 4]), (128, [1, 4, 16, 64])])

@@ -133,6 +133,12 @@ def test_it_starts_nothing_that_cannot_end_well(measuring, tmp_path, flags, toke
 
 
 @pytest.mark.real
+def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
+    status, said = ended(measuring(tmp_path, "--deadline", "16s"))
+    assert (status, "is stopped for the deadline" in said) == (3, True), said
+
+
+@pytest.mark.real
 def test_a_file_that_was_edited_in_the_pack_is_refused(pack, measuring, tmp_path):
     (file := pack / "files/project/data/width").write_text("32")
     status, said = ended(measuring(tmp_path))

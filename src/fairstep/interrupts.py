@@ -12,7 +12,8 @@ def stop_once(first: Callable[[], None] = lambda: None) -> None:
 
     def interrupt(*_: object) -> None:
         for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
+            # A SIGTERM often comes with the Ctrl-C. If it is ignored once it has come, Python prints a traceback.
+            signal.signal(number, (lambda *_: None) if number == signal.SIGTERM else signal.SIG_IGN)
         first()
         raise KeyboardInterrupt
 

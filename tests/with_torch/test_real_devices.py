@@ -1,8 +1,10 @@
 """What a GPU or a Mac would meet, as far as a CPU can show it."""
 
 import contextlib
+import runpy
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -151,3 +153,11 @@ def test_the_convnet_learns_its_stripes():
     torch.manual_seed(0)
     losses = started(convnet.build(workers=0)).run(80)["loss"]
     assert sum(losses[-10:]) < 0.9 * sum(losses[:10])
+
+
+def test_the_fault_that_gpu_check_plants_takes_effect(monkeypatch):
+    monkeypatch.setenv("PLANT_TF32", "1")
+    workload = runpy.run_path(Path(__file__).parents[2] / "workflow/suites/gpu_check.py")["build"]()
+    shortcuts = started(workload).inspect()["shortcuts"]
+    torch.backends.cuda.matmul.allow_tf32 = False
+    assert "tf32" in shortcuts

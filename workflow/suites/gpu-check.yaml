@@ -5,7 +5,7 @@ budget: 5s
 fewer_threads: true
 workloads:
   - name: microgpt
-    params: {width: 128, layers: 2, context: 64}
+    file: gpu_check.py
     arms: [cuda, cuda-tf32, cuda-bf16, cuda-fp16, cuda-compile, cuda-graph, planted-fault]
     budget: 30s
   - name: convnet
@@ -28,4 +28,4 @@ arms:
   - {name: cuda-compile, device: cuda, mode: compile}
   - {name: cuda-graph, device: cuda, mode: graph}
   # It is labelled fp32, and switches TF32 on behind the label.
-  - {name: planted-fault, device: cuda, vars: {TORCH_ALLOW_TF32_CUBLAS_OVERRIDE: 1}}
+  - {name: planted-fault, device: cuda, vars: {PLANT_TF32: 1}}

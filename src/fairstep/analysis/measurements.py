@@ -13,7 +13,7 @@ from fairstep.analysis.usage import TotalUsage, total_usage
 from fairstep.records.blocks import Blocks
 from fairstep.records.columns import Numbers, joined
 from fairstep.records.imported import Source
-from fairstep.records.model import Arm, ArmRecord, GpuReading, Inspection, Phase, Ready, Replay
+from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, GpuReading, Inspection, Phase, Ready, Replay
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
 from fairstep.stats.disturbance import disturbed_rounds, without_rounds
@@ -70,6 +70,12 @@ class Measurement:
     @property
     def ok(self) -> bool:
         return self.record.status == "ok"
+
+    @property
+    def is_uninstalled(self) -> bool:
+        """Whether it was skipped because its environment could not be set up."""
+        hindrances = self.log.attempt.hindrances if self.log.attempt else {}
+        return self.record.status == "skipped" and UNINSTALLED + self.arm.env in hindrances
 
     @property
     def is_kernel(self) -> bool:

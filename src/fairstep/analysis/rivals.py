@@ -7,9 +7,14 @@ from dataclasses import replace
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 
+Check = Callable[[Comparison], bool]
 
-def with_best_arms(chosen: Iterable[Comparison], is_fair: Callable[[Comparison], bool]) -> list[Comparison]:
-    """Each claim across devices or hosts knows its beaten sides, and is followed by one against their betters."""
+
+def with_best_arms(chosen: Iterable[Comparison], is_win: Check, is_fair: Check) -> list[Comparison]:
+    """Each claim across devices or hosts knows its beaten sides, and is followed by one against their betters.
+
+    `is_win` says whether the audit lets a faster candidate count as the better arm.
+    """
 
     @functools.cache
     def defeat(side: Measurement, other_dtype: str) -> Comparison | None:
@@ -19,7 +24,7 @@ def with_best_arms(chosen: Iterable[Comparison], is_fair: Callable[[Comparison],
         faster = (m for m in like if _rate(m) > _rate(side))
         for rival in sorted(faster, key=_rate, reverse=True):
             match = Comparison(side, rival)
-            if not match.is_declared and match.speedup.value > 1 + match.margin and is_fair(match):
+            if not match.is_declared and match.speedup.value > 1 + match.margin and is_win(match):
                 return match
         return None
 

@@ -31,7 +31,7 @@ class Sweep:
     arms: dict[str, dict[float, Measurement]] = field(default_factory=lambda: defaultdict(dict))
     """By "host/arm", and then by the parameter's value."""
     pairs: dict[tuple[str, str], dict[float, Comparison]] = field(default_factory=lambda: defaultdict(dict))
-    """By the arms that were asked for. Across devices, each point has the best arm of each side."""
+    """By the arms that were asked for. Across devices or hosts, each point has the best arm of each side."""
 
     @property
     def values(self) -> list[float]:
@@ -66,8 +66,9 @@ def sweeps_of(measurements: Sequence[Measurement], fair: Sequence[Comparison]) -
                 sweep.arms[m.label][value] = m
     audited = {comparison: comparison for comparison in fair}
     for comparison in (comparison for comparison in fair if comparison.is_asked or not comparison.is_across):
-        # A device does not overtake another by passing one of its slower arms.
-        best = audited.get(comparison.at_its_best, comparison) if comparison.paired else comparison
+        # A device or a host does not overtake another by passing one of its slower arms.
+        if (best := audited.get(comparison.at_its_best)) is None:
+            continue
         for sweep, value in through(comparison.candidate):
             if not any(sweep.parameter in side.arm.params for side in comparison.sides):
                 sweep.pairs[comparison.baseline.label, comparison.candidate.label][value] = best

@@ -32,6 +32,11 @@ def apart(a: float, b: float, share: float) -> bool:
     return abs(a - b) > share * max(a, b)
 
 
+def is_no_slower(comparison: Comparison) -> bool:
+    """Of its candidate, give or take the margin."""
+    return comparison.speedup.value >= 1 - comparison.margin
+
+
 def counted_alike(comparison: Comparison) -> bool:
     """Devices and versions of torch count FLOPs differently."""
     versions = {side.record.probe and side.record.probe.versions.get("torch") for side in comparison.sides}

@@ -36,17 +36,24 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
         cases[m.log].append(m)
     at_fault = _faulty_baselines(results, cases)
     claims = [claim for claim in results.claims if claim.comparison.baseline not in at_fault]
+    asked = [claim for claim in claims if claim.comparison.is_asked]
     grounds = [
         *(Gate("broken", f"A run was left out. {reason}", blocks=True) for reason in results.refused),
         *_failures(results, claims, at_fault),
         *(ground for arms in cases.values() for ground in _out_of_memory(arms, at_fault, bool(fail_on))),
-        *(ground for claim in claims for ground in _of_claim(claim, fail_on)),
+        *(ground for claim in asked for ground in _of_claim(claim, fail_on)),
+        *(
+            Gate("undecided", f"{_subject(m)} was skipped: its environment could not be set up.", blocks=bool(fail_on))
+            for m in results.measurements
+            if m.is_uninstalled
+        ),
         *(Gate("pass", f"There is nothing to compare with: {_subject(m)} {what}.") for m, what in at_fault.items()),
     ]
-    if not claims and not at_fault:
+    if not asked and not at_fault:
         grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
     if not grounds:
-        return Gate("pass", "Every comparison is fair and decided, and none is slower or does other work.")
+        which = "" if len(asked) == len(claims) else " that the suite asks for"
+        return Gate("pass", f"Every comparison{which} is fair and decided, and none is slower or does other work.")
     gravest = min(grounds, key=lambda one: (not one.blocks, get_args(GateOutcome).index(one.outcome)))
     alike = (one.reason for one in grounds if (one.outcome, one.blocks) == (gravest.outcome, gravest.blocks))
     reasons = list(dict.fromkeys(map(_on_one_line, alike)))
@@ -58,11 +65,13 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
 def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measurement]) -> Iterator[Gate]:
     failed = [finding for finding in results.findings if finding.failed]
     disturbed = {finding.log for finding in failed if finding.rule in _OF_THE_HOST}
-    objections = {id(finding) for claim in claims for finding in claim.objections}
+    objections = {id(finding) for claim in claims if claim.comparison.is_asked for finding in claim.objections}
     for finding in failed:
         reason = f"`{finding.rule}` fails for {_subject_of(finding)}. {finding.judgement.evidence}"
         if finding.measurement in at_fault or finding.against in at_fault:
             continue
+        if finding.measurement and finding.measurement.arm.added_for and id(finding) not in objections:
+            continue  # It was only tried, and nothing that was asked rests on it.
         if finding.rule in _OF_THE_HOST:
             yield Gate("undecided", f"The host was too busy or disturbed to tell: {reason}", blocks=True)
         elif finding.rule in _OF_TIMES and finding.log in disturbed:
@@ -74,7 +83,7 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
 
 
 def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
-    if claim.verdict == "unfair" or not claim.comparison.is_asked:
+    if claim.verdict == "unfair":
         return
     comparison = claim.comparison
     subject, baseline = _subject(comparison.candidate), comparison.baseline.label
@@ -94,7 +103,7 @@ def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
 def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], is_asked: bool) -> Iterator[Gate]:
     """In a study, an arm that does not fit is a result. Where a verdict is asked for, it leaves none."""
     is_a_commit = any(m.arm.source for m in arms)
-    for m in arms:
+    for m in (m for m in arms if not m.arm.added_for):
         if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
             yield Gate("broken", f"{_subject(m)} ran out of memory.", blocks=True)
 

@@ -105,15 +105,19 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     def excused(comparison: Comparison, finding: Finding) -> bool:
         return is_declared(comparison, finding.judgement) or shared(comparison, finding)
 
-    def is_fair(comparison: Comparison) -> bool:
-        """Enough for its candidate to count as the better arm. Winning with fewer threads is no fault."""
+    def is_win(comparison: Comparison) -> bool:
+        """Whether its candidate may count as the better arm. Winning with fewer threads is no fault."""
         own = (finding for finding in of_pair(comparison) if finding.failed and finding.rule != "too-few-threads")
         return all(excused(comparison, finding) for finding in chain(failures(comparison.candidate), own))
+
+    def is_fair(comparison: Comparison) -> bool:
+        own = (finding for finding in of_pair(comparison) if finding.failed)
+        return all(excused(comparison, finding) for finding in chain(failures(*comparison.sides), own))
 
     @functools.cache
     def is_sound(m: Measurement) -> bool:
         first = m.fellows[0]
-        return not failures(m.log, m) and (m is first or bool(failures(first)) or is_fair(Comparison(first, m)))
+        return not failures(m.log, m) and (m is first or bool(failures(first)) or is_win(Comparison(first, m)))
 
     def softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
         """A fault that counts against none of its arm's comparisons is at most a warning."""
@@ -135,7 +139,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     for m in measurements:
         found[m] += judged("arm", m, m.run, m.log, m)
     chosen, unanswered = choose_comparisons(measurements, is_sound)
-    comparisons = with_best_arms(chosen, is_fair)
+    comparisons = with_best_arms(chosen, is_win, is_fair)
 
     claims = []
     compared_in: dict[Measurement, list[Comparison]] = defaultdict(list)

@@ -19,7 +19,7 @@ def free_cache_bytes() -> int:
 
 def lack_of_disk(software: Software) -> str | None:
     """None if it is installed already, or there is room."""
-    if software.lock is None or prefix_of(software.lock).exists():
+    if software.lock is None or (cache().exists() and prefix_of(software.lock).exists()):  # A dry run makes no cache.
         return None
     needed = CUDA_CACHE_BYTES if "cuda-version" in software.lock.versions else CPU_CACHE_BYTES // 2
     if (free := free_cache_bytes()) >= needed:

@@ -13,6 +13,8 @@ from fairstep.hosts.telemetry import allowed_cpus
 from fairstep.records.model import Sample
 
 BATTERY, GOVERNOR, CONTAINERS = "battery", "governor", "containers"
+THEN = ", then "
+"""Parts the governors of a case in which they changed."""
 _DISCHARGING = "discharging"
 # By kernel setting: the value that bars user namespaces, and one that allows them.
 _BARS = {
@@ -62,5 +64,5 @@ def hindrances_in(samples: Iterable[Sample]) -> dict[str, str]:
         if sample.governor:
             governors[sample.governor] = None
     if len(governors) > 1 or any(map(saves_energy, governors)):
-        found[GOVERNOR] = ", then ".join(governors)
+        found[GOVERNOR] = THEN.join(governors)
     return found

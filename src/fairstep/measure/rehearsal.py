@@ -19,7 +19,7 @@ from fairstep.records.model import Arm, Params
 from fairstep.suite.task import Code, Task
 
 _PATIENCE_S = 1800
-_ONE_STEP_FROM_S = 10
+_SLOWED_UNDER_S, _ONE_STEP_FROM_S = 1, 10
 _GPU_GAIN = 10
 """Over this CPU. A guess, and a low one for any step that is long enough to matter."""
 _WITHOUT = "If it cannot run on this machine at all, give the host `local_check: false`."
@@ -31,8 +31,9 @@ def rehearse(
     """On the CPU, in fp32 and eagerly. Returns a guess at each arm's step, in seconds. Raises FairstepError."""
     with closing(Site(placement.launcher, Access(task.readable), prepared_home(task))) as site:
         by_work: dict[str, float | None] = {}
-        if must_pass:
-            by_work[digest_of([{}, None])] = _checked_step_s(task, site, placement)
+        # The check draws its random numbers as the parity check does, which slows a short step.
+        if must_pass and (checked_s := _checked_step_s(task, site, placement)) >= _SLOWED_UNDER_S:
+            by_work[digest_of([{}, None])] = checked_s
         if must_pass and any(arm.device != "cpu" for arm in arms):
             _check_devices(task, site, placement, say)
         found = {}
@@ -52,7 +53,7 @@ def _slowdown(arm: Arm, threads: int) -> float:
 
 def _checked_step_s(task: Task, site: Site, placement: Placement) -> float:
     try:
-        with _started(task, task, {}, site, placement) as worker:
+        with _started(task, task, {}, site, placement, portable=True) as worker:
             step_s, first_loss = _steps(worker)
     except OutOfMemoryError:
         raise FairstepError(f"Nothing was rented: {task.name} does not fit in memory here. {_WITHOUT}") from None
@@ -103,9 +104,11 @@ def _chooses_a_device(source: Path) -> bool:
 
 
 @contextmanager
-def _started(task: Task, code: Code, params: Params, site: Site, placement: Placement) -> Iterator[WorkerProcess]:
+def _started(
+    task: Task, code: Code, params: Params, site: Site, placement: Placement, portable: bool = False
+) -> Iterator[WorkerProcess]:
     with closing(WorkerProcess(site, placement, task.folder)) as worker:
-        worker.send(**start_request(task, code, params), setup={"task": task.task}, room_bytes=room_bytes())
+        worker.send(**start_request(task, code, params, portable), setup={"task": task.task}, room_bytes=room_bytes())
         worker.receive(_PATIENCE_S)
         yield worker
 

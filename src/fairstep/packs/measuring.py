@@ -95,7 +95,7 @@ def _measure(pack: Path, out: Path, host: str | None, anew: bool, deadline_s: fl
     if left := plan.due():
         shortest = rough_time(min(planned.expected_s for planned in left.values()) + _CLOSING_S)
         say(f"The deadline leaves {counted(len(left), 'case')}, of which the shortest needs about {shortest}.")
-        say("Run the same command again to go on.")
+        say("Run the same command again to go on. A case that was stopped may need a longer --deadline.")
         return UNFINISHED
     again.finish(run)
     print_results(audit_runs(*read_runs([out])))
@@ -115,8 +115,10 @@ def _announce(plan: Plan) -> None:
 
 
 def _measure_due(plan: Plan, out: Path, deadline_s: float) -> None:
-    """A case that would not end in time is passed over for one that would."""
-    for key, planned in plan.due().items():
+    """A case that would not end in time is passed over for one that would. One that was cut short comes last."""
+    for key, planned in sorted(
+        plan.due().items(), key=lambda due: len(layout.attempts(layout.case_folder(plan.run, due[0])))
+    ):
         if (left_s := deadline_s - time.monotonic()) < planned.expected_s:
             continue
         with start_job(plan, "case", key, out / ".logs/case.log") as child:  # Leaving this block stops it.

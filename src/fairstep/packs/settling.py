@@ -13,6 +13,7 @@ from fairstep.planning import again as agains
 from fairstep.planning.hindered import has_cleared, present_states
 from fairstep.planning.origins import find_run
 from fairstep.planning.plan import Plan, key_of
+from fairstep.planning.step_times import with_step_times
 from fairstep.records import layout
 from fairstep.remote import mirror
 
@@ -50,7 +51,7 @@ def settled_plan(contents: Contents, pack: Path, run: Path, again: bool) -> Plan
         cases[key] = planned.model_copy(update=update)
     description = plan.description.model_copy(update={"host": run.parent.name, "suite": run.name})
     here = {"again": again, "cases": cases, "description": description, "software": {HOST: software}}
-    plan = plan.model_copy(update=here).on(host)
+    plan = with_step_times(plan.model_copy(update=here).on(host))
     if (missing := [name for name in contents.secrets if not os.environ.get(name)]) and plan.due():
         raise InputError(f"The suite's `secrets` need {', '.join(missing)}. Set it first: export {missing[0]}=...")
     return plan.model_copy(update={"secrets": {name: os.environ.get(name, "") for name in contents.secrets}})

@@ -15,7 +15,7 @@ from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
 from fairstep.planning.origins import Origin
-from fairstep.planning.threads import OWN_KEYS, arms_with_fewer_threads
+from fairstep.planning.threads import COUNTS, OWN_KEYS, arms_with_fewer_threads
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
 from fairstep.records.scrub import Scrubber
@@ -78,7 +78,9 @@ class PlannedCase(Record):
     def longest_s(self) -> float:
         """A generous guess, for a time limit."""
         extra_s = sum(_COMPILING_S * arm.compiles + _TRAINING_S * bool(arm.train_steps) for arm in self.running)
-        return 3 * self.expected_s + extra_s
+        may_be_added = len(COUNTS) if self.fewer_threads and any(arm.device == "cpu" for arm in self.running) else 0
+        # The arms that a host with many cores adds take their share of the time, but need no margin of their own.
+        return (3 + may_be_added / max(1, len(self.running))) * self.expected_s + extra_s
 
     def on(self, host: HostFacts) -> "PlannedCase":
         """With the arms and the budget that it has on this hardware."""

@@ -6,7 +6,7 @@ from fairstep.suite.task import Task
 OWN_KEYS = {"name", "threads", "added_for", "train_steps"}
 """In which an added arm differs from its original."""
 _FEWEST_CORES = 4
-_COUNTS = (1, 4, 16, 64)
+COUNTS = (1, 4, 16, 64)
 
 
 def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> list[Arm]:
@@ -16,7 +16,7 @@ def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> 
         return []
     names, settings = {arm.name for arm in task.arms}, [_settings(arm, host) for arm in running]
     added = []
-    for count in (count for count in _COUNTS if 2 * count <= host.default_threads):
+    for count in (count for count in COUNTS if 2 * count <= host.default_threads):
         name = f"{original.name}-{count}-thread{'s' * (count > 1)}"
         arm = original.model_copy(
             update={"name": name, "threads": count, "added_for": original.name, "train_steps": None}

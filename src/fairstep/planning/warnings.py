@@ -11,7 +11,9 @@ from fairstep.planning.progress import say
 def warn_of_host(plan: Plan) -> None:
     if warnings := list(_warnings(plan)):
         say("\n".join(f"Warning: {warning}" for warning in warnings))
-        say("Fairstep goes on all the same. Once a cause is gone, the same command measures again what it spoilt.")
+        is_visited = plan.destination.kind in ("ssh", "gcp")
+        then = "measure again with --again" if is_visited else "the same command measures again what it spoilt"
+        say(f"Fairstep goes on all the same. Once a cause is gone, {then}.")
 
 
 def _warnings(plan: Plan) -> Iterator[str]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fairstep.environments.needs import old_driver
-from fairstep.environments.unusable import forget_unusable
+from fairstep.environments.unusable import forget_unusable, why_unusable
 from fairstep.errors import FairstepError
 from fairstep.files import files_under
 from fairstep.hosts.exclusive import exclusive_host
@@ -21,6 +21,7 @@ from fairstep.hosts.gpus import awaits_driver
 from fairstep.measure.preparation import preparation_key
 from fairstep.paths import cache
 from fairstep.planning.child import start_job
+from fairstep.planning.hindered import present_states, uninstalled_states
 from fairstep.planning.plan import Plan
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
@@ -84,6 +85,10 @@ class Agent:
             )
         self._wire.send({"name": name}, files)
 
+    def hindrances(self) -> None:
+        unusable = [name for name, software in self._plan.software.items() if why_unusable(software)]
+        self._wire.send({"states": present_states() | uninstalled_states(unusable)})
+
     def preparations(self) -> None:
         """Their keys hold paths, so the sender cannot know them."""
         waiting = self._plan.preparations()
@@ -95,7 +100,14 @@ def main(visit: str) -> None:
     wire = Wire(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # Whatever a job prints must stay off the wire.
     agent = Agent(wire, visit)
-    requests: list[Callable[..., None]] = [agent.settle, agent.outdated, agent.preparations, agent.run, agent.attempt]
+    requests: list[Callable[..., None]] = [
+        agent.settle,
+        agent.outdated,
+        agent.preparations,
+        agent.hindrances,
+        agent.run,
+        agent.attempt,
+    ]
     try:
         wire.outgoing.write(GREETING)
         wire.outgoing.flush()

@@ -53,7 +53,7 @@ def terms(plan: Plan) -> str:
         f"  Highest possible cost: ${highest:.2f}, at the `price_per_hour` of ${price:.2f} and with its disk.\n"
         f"  Maintenance may restart it, and its cap too. If it stays stopped it has no cap, and its disk costs about "
         f"${monthly:.0f} a month.\n"
-        f"  So if this command does not say that it is deleted, look for it: {shlex.join(cloud.leftovers())}"
+        f"  So unless this command reports its deletion, look for it: {shlex.join(cloud.leftovers())}"
     )
 
 

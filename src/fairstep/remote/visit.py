@@ -20,6 +20,7 @@ from fairstep.files import SHORT_DIGEST, digest_of, tree_digests, write_atomical
 from fairstep.hosts.awake import kept_awake
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.describing import describe
+from fairstep.planning.hindered import keeps_its_result
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.records import layout
@@ -98,7 +99,8 @@ class _Session:
             for key in waiting:
                 self._run("prepare", key)
             self._mirror(files, digests)  # It may have written over files whose digests name the cases.
-        for key in due:
+        states = self._ask("hindrances")["states"]
+        for key in (key for key in due if not keeps_its_result(plan, key, states)):
             self._run("case", key)  # It probes what has not been probed.
             self._collect()
 

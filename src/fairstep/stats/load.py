@@ -14,21 +14,26 @@ WIDESPREAD_SHARE = 0.1
 _BACKGROUND_PER_CPU = 0.005
 """Timer ticks and the kernel's own threads. The bars above allow for two CPUs' worth."""
 _PER_EFFICIENCY_CORE = 0.125
-"""Where nothing is bound, the system keeps its chores on those cores, and the arms' threads off them."""
+"""The system keeps its chores on those cores, and threads that are not bound off them."""
 
 
 @dataclass(frozen=True)
 class Load:
     host: HostFacts
     cpus: frozenset[int] = frozenset()
-    """Those that the arms were bound to. With none, they went wherever there was room."""
-    on_gpus_alone: bool = False
+    """Those that the arms ran on. None are known where threads cannot be bound."""
+    devices: frozenset[str] = frozenset({"cpu"})
+    """Of the arms: `cpu`, `gpu` or both. A GPU's arm is not bound, and may run on any CPU that we may use."""
 
     @classmethod
     def of(cls, host: HostFacts, trials: Iterable[Trial]) -> "Load":
-        started = [trial for trial in trials if trial.ready]
-        on_cpu = [trial for trial in started if trial.ready and not trial.ready.device]
-        return cls(host, frozenset(cpu for trial in on_cpu for cpu in trial.opened.cpus or []), not on_cpu)
+        cpus, devices = set[int](), set[str]()
+        for trial in (trial for trial in trials if trial.ready):
+            devices.add("gpu" if trial.ready and trial.ready.device else "cpu")
+            cpus.update(trial.opened.cpus or [])
+        if "gpu" in devices and host.can_bind:
+            cpus.update(*host.cores)
+        return cls(host, frozenset(cpus), frozenset(devices))
 
     def is_counted(self, sample: Sample) -> bool:
         """Otherwise only the busiest programs are known. Earlier versions stored gVisor's zeros as a full load."""
@@ -47,16 +52,34 @@ class Load:
         """Also of the other hardware threads of those cores."""
         return self._taken_s(sample, self.cpus.union(*(core for core in self.host.cores if self.cpus & set(core))))
 
+    def busiest_s(self, sample: Sample) -> float:
+        """What one program took, as far as that may have been of the arms' cores."""
+        return min(max(sample.others_s.values(), default=0.0), self._seen_s(sample, self.cpus)) - self._spare_s(sample)
+
     def _taken_s(self, sample: Sample, cpus: Collection[int]) -> float:
-        host = self.host
-        if self.on_gpus_alone:  # A few threads feed a GPU, and the system finds them free cores.
-            spare = max(0.0, WIDESPREAD_SHARE * len(host.cores) - DISTURBED_FROM)
-            return self.anywhere_s(sample) - spare * sample.span_s
-        # Some containers show a /proc/stat in which the CPUs are numbered anew.
-        if not cpus or not self.is_counted(sample) or max(cpus) >= len(sample.busy_s):
-            allowed = _background(host.logical_cpus) + _PER_EFFICIENCY_CORE * host.efficiency_cores
-            return self._beyond(sample, self.foreign_s(sample), allowed)
-        return self._beyond(sample, sum(sample.busy_s[cpu] for cpu in cpus) - sample.own_s, _background(len(cpus)))
+        count = len(cpus) if self._is_by_cpu(sample, cpus) else self.host.logical_cpus
+        allowed = _background(count) + self._efficient_allowance()
+        return self._beyond(sample, self._seen_s(sample, cpus), allowed) - self._gpu_allowance() * sample.span_s
+
+    def _seen_s(self, sample: Sample, cpus: Collection[int]) -> float:
+        if not self._is_by_cpu(sample, cpus):
+            return self.foreign_s(sample)
+        return sum(sample.busy_s[cpu] for cpu in cpus) - sample.own_s
+
+    def _is_by_cpu(self, sample: Sample, cpus: Collection[int]) -> bool:
+        """Some containers show a /proc/stat in which the CPUs are numbered anew."""
+        return bool(cpus) and self.is_counted(sample) and max(cpus) < len(sample.busy_s)
+
+    def _spare_s(self, sample: Sample) -> float:
+        return (self._efficient_allowance() + self._gpu_allowance()) * sample.span_s
+
+    def _efficient_allowance(self) -> float:
+        counts_them = not self.cpus or "gpu" in self.devices
+        return _PER_EFFICIENCY_CORE * self.host.efficiency_cores if counts_them else 0.0
+
+    def _gpu_allowance(self) -> float:
+        """A few threads feed a GPU, and the system finds them free cores."""
+        return max(0.0, WIDESPREAD_SHARE * len(self.host.cores) - DISTURBED_FROM) if self.devices == {"gpu"} else 0.0
 
     def _beyond(self, sample: Sample, taken_s: float, allowed: float) -> float:
         """Threads wait for each other, so one heavy program is no background, however many cores there are."""

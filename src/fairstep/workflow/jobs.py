@@ -29,13 +29,13 @@ from fairstep.measure.rehearsal import rehearse
 from fairstep.measure.variables import bound_cpus
 from fairstep.planning import again
 from fairstep.planning.describing import describe
-from fairstep.planning.hindered import has_cleared, present_states
+from fairstep.planning.hindered import keeps_its_result, present_states, uninstalled_states
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, say
 from fairstep.planning.secrets import without_secrets
 from fairstep.planning.step_times import note_step_times, with_step_times
 from fairstep.records import layout
-from fairstep.records.model import UNINSTALLED, Arm, Probe
+from fairstep.records.model import Arm, Probe
 from fairstep.records.writing import AttemptWriter, write_record
 from fairstep.remote.renting import measure_on_rented
 from fairstep.remote.visit import measure_over_ssh
@@ -94,9 +94,8 @@ def case(plan: Plan, key: str) -> None:
     host = plan.host or host_facts()
     plan = plan if plan.host else plan.on(host)
     planned, hindrances = _without_unusable(plan, plan.cases[key])
-    folder, present = layout.case_folder(plan.run, key), present_states()
-    if planned.superseded and not plan.again and not has_cleared(folder / planned.superseded, present | hindrances):
-        say(f"{case_name(planned.case)} keeps its result, since what hindered it is still there.")
+    present = present_states()
+    if keeps_its_result(plan, key, present | hindrances):
         return
     probes = {name: probed(plan, name) for name in dict.fromkeys(planned.probes[arm.name] for arm in planned.running)}
     entrants = {
@@ -106,7 +105,7 @@ def case(plan: Plan, key: str) -> None:
     if CONTAINERS in present and any(one.placement.launcher.environment.fallback_reason for one in entrants.values()):
         hindrances[CONTAINERS] = present[CONTAINERS]
     describe(plan)  # An interrupted run can then be read, with the cases that it finished.
-    writer = AttemptWriter(folder, plan.scrubber())
+    writer = AttemptWriter(layout.case_folder(plan.run, key), plan.scrubber())
     later_s = sum(plan.cases[other].expected_s for other in due if other != key)
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
     with kept_awake(), case_progress(position, planned.case, later_s) as progress:
@@ -148,7 +147,7 @@ def _without_unusable(plan: Plan, planned: PlannedCase) -> tuple[PlannedCase, di
     environments = dict.fromkeys(arm.env for arm in planned.running)
     reasons = {name: reason for name in environments if (reason := failure_of(build, plan, plan.software[name]))}
     skipped = planned.skipped | {arm.name: reasons[arm.env] for arm in planned.running if arm.env in reasons}
-    return planned.model_copy(update={"skipped": skipped}), {UNINSTALLED + name: "not set up" for name in reasons}
+    return planned.model_copy(update={"skipped": skipped}), uninstalled_states(reasons)
 
 
 def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:

@@ -10,7 +10,7 @@ from fairstep.stats.load import DISTURBED_FROM, HEAVY, WIDESPREAD_SHARE, Load
 
 # Loads are in cores: 1.0 is one core, fully used.
 BURST, FAIL_BURST_SHARE = 0.35, 0.15
-WARN_FROM = 0.1
+WARN_FROM, NOTICEABLE = 0.1, 0.25
 # The kernel counts in steps of 10 ms, which would make a burst of any shorter sample.
 SHORTEST_BURST_S = 0.3
 UNSEEN_WINDOWS = "Under WSL, what Windows programs use cannot be seen."
@@ -27,9 +27,9 @@ def busy_host(log: CaseLog) -> Judgement | None:
     but it warns that there were any.
 
     A larger host has more background. So 0.5% of each CPU beyond two is not counted, and where threads cannot be
-    bound, nor is an eighth of each efficiency core. One program that uses half a core always counts. Arms that all
-    run on a GPU are held only to the tenth of the host. It is unknown where the kernel's counters do not move, as
-    under gVisor, and under WSL.
+    bound, nor is an eighth of each efficiency core. One program that uses half a core always counts, and one
+    that uses a quarter warns. Arms that all run on a GPU may share a tenth of the usable cores. It is unknown where
+    the kernel's counters do not move, as under gVisor, and under WSL.
     """
     if (recorded := timed_samples(log)) is None or log.attempt is None:
         return None
@@ -47,7 +47,8 @@ def busy_host(log: CaseLog) -> Judgement | None:
     anywhere, on_our_cores = mean(load.anywhere_s), mean(load.with_siblings_s)
     widespread = anywhere >= max(HEAVY, WIDESPREAD_SHARE * host.physical_cores)
     bursts = mean(lambda s: s.span_s * (s.span_s >= SHORTEST_BURST_S and load.taken_s(s) >= BURST * s.span_s))
-    culprits = _chiefly(samples, load) if anywhere >= WARN_FROM or bursts >= FAIL_BURST_SHARE else ""
+    is_noticeable = mean(load.busiest_s) >= NOTICEABLE
+    culprits = _chiefly(samples, load) if anywhere >= WARN_FROM or bursts >= FAIL_BURST_SHARE or is_noticeable else ""
     used = f"other programs used {mean(load.foreign_s):.2f} of a core on average{culprits}"
     remedy = "Stop the other programs, then measure again with --again."
     if mean(load.taken_s) >= DISTURBED_FROM or on_our_cores >= HEAVY or widespread:
@@ -58,7 +59,7 @@ def busy_host(log: CaseLog) -> Judgement | None:
         culprits = _chiefly([sample for sample in recorded if sample.round in aside], load)
         evidence = f"Other programs disturbed {len(aside)} of {log.attempt.method.rounds} rounds{culprits}."
         return Judgement("warn", f"{evidence} Those are in the logs, and in no figure.", remedy, gains=NEITHER)
-    if on_our_cores >= WARN_FROM or anywhere >= HEAVY:
+    if on_our_cores >= WARN_FROM or anywhere >= HEAVY or is_noticeable:
         return Judgement("warn", f"The host was not quite idle: {used}.", remedy)
     if not all(map(load.is_counted, samples)):
         return Judgement("unknown", "The host does not count how busy its processor is.")

@@ -2,7 +2,6 @@ import re
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import NEITHER, Judgement, rule
-from fairstep.records.model import UNINSTALLED
 
 _HINTS = {
     "ModuleNotFoundError": "Give the arm an `env` of your own: an environment.yaml that lists the package.",
@@ -29,8 +28,7 @@ def completed(measurement: Measurement) -> Judgement | None:
         if measurement.arm.device == "cpu":
             remedy += " If it maps large files, lift Fairstep's limit with `vars: {FAIRSTEP_MEMORY_LIMIT: 'off'}`."
         return Judgement("warn", f"It was skipped. {record.reason} {refused}", remedy)
-    attempt = measurement.log.attempt
-    if record.status == "skipped" and attempt and UNINSTALLED + measurement.arm.env in attempt.hindrances:
+    if measurement.is_uninstalled:
         remedy = "Mend the cause, and run the same command. On a rented machine, add --again."
         return Judgement("warn", "It was skipped, since its environment could not be set up.", remedy)
     if record.status == "skipped":

@@ -9,6 +9,7 @@ FAIL_SHARE = 0.1
 SLOWED_BELOW = 0.9
 UNSETTLED_FROM = 0.05
 _FEWEST_CLOCKS = 6
+_CLEAR_SHARE = 0.25
 
 
 @rule("gpu-state", "arm", RIVALS)
@@ -18,7 +19,7 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     It fails if a tenth of the readings show a thermal or hardware slowdown, with a clock that is a tenth below the
     other readings'. A flag on an undiminished clock is not counted, since a change of clock can raise it. Reaching
     the power cap is normal. It warns of fewer such readings, and of a GPU that its driver holds at its thermal limit
-    throughout, as a laptop's is in any long run, unless that halves its clock. It warns of a MIG slice, and of other
+    in three readings of four, as a laptop's is, unless that halves its clock. It warns of a MIG slice, and of other
     processes, of which NVML does not say whether they were working. It also warns if its clock changed by 5% from
     the first third of the long first trial to the last.
     """
@@ -27,8 +28,7 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     readings = measurement.gpu_readings
     remedy = "Check the GPU's cooling and its power supply."
     flagged = [reading for reading in readings if _flags(reading)]
-    clear_mhz = [reading.clock_mhz for reading in readings if reading.clock_mhz and not _flags(reading)]
-    bar_mhz = SLOWED_BELOW * statistics.median(clear_mhz) if clear_mhz else _half_the_top_mhz(measurement)
+    bar_mhz = _slowed_below_mhz(measurement)
     if slowed := [reading for reading in flagged if _is_slowed(reading, bar_mhz)]:
         reasons = ", ".join(sorted(set.union(*map(_flags, slowed))))
         evidence = f"In {len(slowed)} of {len(readings)} readings it was slowed: {reasons}."
@@ -63,6 +63,15 @@ def _is_slowed(reading: GpuReading, bar_mhz: float | None) -> bool:
     if reading.clock_mhz is None or bar_mhz is None or _flags(reading) & set(SURE_SLOWDOWNS):
         return True
     return reading.clock_mhz <= bar_mhz
+
+
+def _slowed_below_mhz(measurement: Measurement) -> float | None:
+    """A few readings without a flag, as before a laptop has warmed up, say nothing of its usual clock."""
+    readings, floor_mhz = measurement.gpu_readings, _half_the_top_mhz(measurement)
+    clear_mhz = [reading.clock_mhz for reading in readings if reading.clock_mhz and not _flags(reading)]
+    if not clear_mhz or len(clear_mhz) < _CLEAR_SHARE * len(readings):
+        return floor_mhz
+    return max(SLOWED_BELOW * statistics.median(clear_mhz), floor_mhz or 0)
 
 
 def _half_the_top_mhz(measurement: Measurement) -> float | None:

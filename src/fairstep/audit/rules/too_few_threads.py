@@ -2,6 +2,7 @@ from itertools import accumulate
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
+from fairstep.audit.evidence import is_no_slower
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 _SHARE = 0.1
@@ -16,7 +17,7 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     where both are CPU arms of one host with the same count. If two hosts are limited alike, it warns.
 
     Fewer `threads` are no fault where they are no slower. That is shown by an arm of the same case that differs only
-    in using all the cores. Across devices or hosts, that arm may have another environment too.
+    in using all the cores. Across devices or hosts, any arm on all the cores that does the same work will do.
     """
     a, b = comparison.sides
     counts = {side: _fewest(side) for side in (a, b)}
@@ -49,10 +50,9 @@ def _is_no_slower(side: Measurement, is_across: bool) -> bool:
     if _fewest(side) < host.threads_for(side.arm):
         return False
     whole = [Comparison(m, side) for m in side.fellows if m.arm.device == "cpu" and _fewest(m) == host.default_threads]
-    witnesses = [match for match in whole if match.differs == ["threads"]]
-    if is_across and not witnesses:
-        witnesses = [match for match in whole if set(match.differs) <= {"threads", "env", "runtime"}]
-    return bool(witnesses) and all(match.speedup.value >= 1 - match.margin for match in witnesses)
+    if twins := [match for match in whole if match.differs == ["threads"]]:
+        return all(map(is_no_slower, twins))
+    return is_across and any(is_no_slower(match) for match in whole if not match.is_declared)
 
 
 def _fewest(side: Measurement) -> int:

@@ -1,5 +1,6 @@
 import math
 
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import RIVALS, Judgement, rule
 
@@ -10,7 +11,8 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
 
     The count is the one that torch reported during the steps, whoever set it. The limit is the physical cores that
     the process may use, or its CPU quota if that is lower. More fails, unless the arm's `threads` asks for them and
-    the comparison differs in nothing else, or both sides are CPU arms with just as many.
+    the comparison differs in nothing else, or both sides are CPU arms with just as many. An arm that asks for them
+    passes if it is no slower than one that differs only in having a thread for each core.
     """
     if not measurement.ok or measurement.log.attempt is None:
         return None
@@ -25,6 +27,9 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     if threads <= limit:
         return Judgement("pass", f"{evidence}.")
     declared = measurement.arm.threads is not None and host.threads_for(measurement.arm) == threads
+    within = (Comparison(m, measurement) for m in measurement.fellows if m.timing.threads == host.default_threads)
+    if declared and any(match.differs == ["threads"] and match.speedup.value >= 1 for match in within):
+        return Judgement("pass", f"{evidence}, as its arm asks, and was no slower than with {host.default_threads}.")
     remedy = "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."
     evidence += ": too many threads, which slows it."
     return Judgement("fail", evidence, remedy, excused_by="threads" if declared else None, habit=evidence)
