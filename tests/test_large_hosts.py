@@ -7,8 +7,10 @@ import psutil
 import pytest
 from made_up import Side, audited, write_run
 from simulated_hosts import GPU, Machine, Worker, host_of
+from workflows import without_snakemake
 
 from fairstep.doctor import live
+from fairstep.hosts.facts import host_facts
 from fairstep.hosts.telemetry import Telemetry
 from fairstep.records import model
 from fairstep.records.model import GpuReading
@@ -229,3 +231,17 @@ def test_gpu_check_finds_its_planted_fault_alone(tmp_path):
         *((dtype, "eager") for dtype in ("fp32", "tf32", "bf16", "fp16")),
         *(("fp32", mode) for mode in ("compile", "graph")),
     }
+
+
+@pytest.mark.real
+def test_real_workers_run_the_added_arms(tmp_path, probes, monkeypatch):
+    """On a host that is said to have four cores, which cannot be bound."""
+    host = host_facts().model_copy(update={"cores": [[0], [1], [2], [3]], "default_threads": 4, "can_bind": False})
+    monkeypatch.setattr("fairstep.planning.planner.host_facts", lambda: host)
+    suite = {"budget": 1, "fewer_threads": True, "runtime": "native", "workloads": [{"name": "toy", "file": "toys.py"}]}
+    summary = without_snakemake(tmp_path, suite | {"arms": ["openblas"]}, probes)
+    assert [(m["arm"], m["threads"], m["added_for"]) for m in summary["measurements"]] == [
+        ("openblas", 4, None),
+        ("openblas-1-thread", 1, "openblas"),
+    ]
+    assert [(c["asked"], c["losses"]) for c in summary["comparisons"]] == [(False, "same")]

@@ -24,6 +24,7 @@ from fairstep.records.archives import write_archive
 
 MODEL = """
 import os
+import time
 from pathlib import Path
 
 import toys
@@ -35,7 +36,8 @@ def fetch():
 
 def build(batch: int = 8):
     assert (Path.home() / "width").read_text() == Path("../data/width").read_text()
-    print(os.environ["MY_TOKEN"])
+    print(token := os.environ["MY_TOKEN"])
+    time.sleep(600 * (token == "never-ending"))
     return toys.build(batch)
 """
 SUITE = """
@@ -134,7 +136,7 @@ def test_it_starts_nothing_that_cannot_end_well(measuring, tmp_path, flags, toke
 
 @pytest.mark.real
 def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
-    status, said = ended(measuring(tmp_path, "--deadline", "16s"))
+    status, said = ended(measuring(tmp_path, "--deadline", "18s", token="never-ending"))
     assert (status, "is stopped for the deadline" in said) == (3, True), said
 
 

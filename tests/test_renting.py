@@ -217,7 +217,12 @@ def test_a_machine_that_could_not_be_deleted_is_named_and_cleared_by_the_next_in
 
 
 @pytest.mark.parametrize(
-    ("function", "message"), [("broken", "this workload cannot be built"), ("careless", "reads width.txt")]
+    ("function", "message"),
+    [
+        ("broken", "this workload cannot be built"),
+        ("careless", "reads width.txt"),
+        ("rooted", "stay on the CPU, at toys.py:"),
+    ],
 )
 def test_nothing_is_rented_for_a_workload_that_would_fail_there(cloud, containers, rent, write, function, message):
     write("width.txt", "16")

@@ -107,6 +107,11 @@ def careless() -> Workload:
     return build(batches=[torch.tensor(np.random.default_rng().normal(size=(8, 16)), dtype=torch.float32)])
 
 
+def rooted() -> Workload:
+    scale = torch.ones(1, 1)
+    return build(loss=lambda model, x: (model(x) * scale).square().mean())
+
+
 def exhausted() -> Workload:
     return build(batches=(torch.randn(8, 16) for _ in range(2)))
 

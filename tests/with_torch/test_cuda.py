@@ -99,6 +99,16 @@ def test_peak_memory_holds_the_step_and_not_the_soak(device):
     assert training.memory()["device_peak_bytes"] - before == pytest.approx(2**24, rel=0.5)
 
 
+def test_after_a_broken_capture_steps_draw_and_memory_is_given_back(device):
+    with pytest.raises(RuntimeError):
+        device.capture(lambda: torch.rand(2**20, device=device.place).sum().item())
+    large = torch.rand(2**26, device=device.place)
+    reserved = torch.cuda.memory_reserved()
+    del large
+    torch.cuda.empty_cache()
+    assert torch.cuda.memory_reserved() <= reserved - 2**28
+
+
 def test_running_out_of_memory_is_recognised(device):
     with pytest.raises(RuntimeError) as caught:
         torch.empty(2**45, device=device.place)

@@ -6,7 +6,6 @@ import traceback
 from collections import Counter
 from typing import Any
 
-import threadpoolctl
 import torch
 from torch.amp import grad_scaler
 
@@ -145,6 +144,8 @@ def _shortcuts() -> set[str]:
 
 def _pools() -> list[dict[str, Any]]:
     """The libraries that start threads, each file once however many names it was loaded by."""
+    import threadpoolctl  # Here alone, so that the tests for a GPU run on a host that lacks it.
+
     pools = {os.path.realpath(pool["filepath"]): pool for pool in threadpoolctl.threadpool_info()}
     return [
         {"kind": pool["user_api"], "file": file.rpartition("/")[2], "threads": pool["num_threads"]}
