@@ -1,5 +1,6 @@
 """A device or a host is judged by its best sound arm. The runs are made up."""
 
+import csv
 import json
 
 import pytest
@@ -10,7 +11,9 @@ from fairstep.audit.gate import gate_of
 from fairstep.records import model
 from fairstep.records.model import Pairing
 from fairstep.report.headline import summary_markdown
+from fairstep.report.html import render_html
 from fairstep.report.page import build_page
+from fairstep.report.spreadsheet import summary_csv
 from fairstep.report.summary import summary_json
 
 GPU = Side("cuda", 3, declared={"device": "cuda"})
@@ -53,6 +56,13 @@ def test_a_claim_against_the_beaten_arm_says_so(worst_case):
     assert outcomes(worst_case, "best-arm") == {("all", "cuda"): "warn", ("one", "cuda"): "pass"}
     rows = json.loads(summary_json(worst_case))["comparisons"]
     assert [(lost["arm"], lost["by"]) for row in rows for lost in row["beaten"]] == [("laptop/all", "laptop/one")]
+
+
+def test_so_does_its_row_among_the_ratios(worst_case):
+    assert "a better arm exists" in render_html(worst_case)
+    assert [row["beaten_by"] for row in csv.DictReader(summary_csv(worst_case).decode().splitlines())].count(
+        "laptop/one"
+    ) == 1
 
 
 def test_a_comparison_that_nobody_asked_for_does_not_block(worst_case):

@@ -15,7 +15,7 @@ _MEASUREMENT = (
     *("blas", "trials", "startup_s", "warmup_steps", "step_ms", "median_step_ms", "items_per_s", "unit"),
     *("peak_memory_bytes", "task", "device", "dtype", "mode", "device_peak_bytes", "source", "commit"),
 )
-_COMPARISON = ("baseline", "verdict", "speedup")
+_COMPARISON = ("baseline", "verdict", "speedup", "beaten_by")
 _ESTIMATES = ("step_ms", "items_per_s", "speedup")
 
 
@@ -25,6 +25,7 @@ def summary_csv(results: Results) -> bytes:
     for measurement in results.measurements:
         own = _cells(measurement_row(measurement), _MEASUREMENT)
         claims = [comparison_row(claim) for claim in lookup.as_candidate[measurement]]
+        claims = [row | {"beaten_by": ", ".join(lost["by"] for lost in row["beaten"])} for row in claims]
         rows += [own | _cells(claim, _COMPARISON) for claim in claims or [{}]]
     return table_csv(list(_cells({}, (*_MEASUREMENT, *_COMPARISON))), rows)
 

@@ -18,6 +18,7 @@ from fairstep.report.bounds import bound_sentence
 from fairstep.report.differences import differences, source_of
 from fairstep.report.names import timed_thing
 from fairstep.report.page import Page
+from fairstep.report.provisos import remarks_on
 from fairstep.stats.intervals import Estimate
 
 _FORMATS = (
@@ -43,7 +44,17 @@ def templates_for(page: Page) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    functions = (abridged, amount_of, bound_sentence, by_case, chore_counts, differences, source_of, timed_thing)
+    functions = (
+        abridged,
+        amount_of,
+        bound_sentence,
+        by_case,
+        chore_counts,
+        differences,
+        remarks_on,
+        source_of,
+        timed_thing,
+    )
     templates.filters |= {name: getattr(formats, name) for name in _FORMATS}
     templates.filters |= {function.__name__: function for function in functions}
     templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format, "exact": Estimate, "command": shlex.join}
