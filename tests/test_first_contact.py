@@ -8,7 +8,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from conftest import ROOT
 from simulated_hosts import Machine, host_of
+from workflows import fairstep_run, summary_of
 
 from fairstep.audit.gate import gate_of
 from fairstep.environments import apptainer, needs, solving
@@ -70,6 +72,12 @@ def test_a_loaders_socket_fits_below_the_scratch_folder_however_long_tmpdir_is(t
     path = scratch / "9999/torch-shm-dir-XXXXXX/manager.sock"
     scratch.rmdir()
     assert len(bytes(path)) < 104
+
+
+def test_nor_has_its_path_a_space(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/tmp/My Drive")
+    (scratch := new_scratch()).rmdir()
+    assert " " not in str(scratch)
 
 
 def variables_of(placement, tmp_path):
@@ -210,6 +218,16 @@ def test_too_little_disk_for_cuda_costs_only_its_arm_until_there_is_room(write, 
     assert machine.measure(suite, tmp_path / "out").runs[0].unused == []
     monkeypatch.setattr(needs, "free_cache_bytes", lambda: 50e9)
     assert [m.record.status for m in machine.measure(suite, tmp_path / "out").measurements] == ["ok"] * 3
+
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_the_other_arms_reach_a_report_when_the_one_that_would_prepare_cannot_start(containers, write, tmp_path):
+    write("broken.sif", "no image")
+    write("m.py", (ROOT / "tests/toys.py").read_text() + "\n\ndef fetch():\n    pass\n")
+    suite = "budget: 1s\nworkloads: [{name: m, file: m.py, prepare: 'm.py:fetch'}]\n"
+    fairstep_run(tmp_path, "out", suite + "arms: [{name: own, env: broken.sif}, openblas]")
+    assert [m["status"] for m in summary_of(tmp_path / "out")["measurements"]] == ["skipped", "ok"]
 
 
 def test_if_no_environment_can_be_had_there_is_an_error_and_no_empty_report(write, tmp_path, monkeypatch):

@@ -17,10 +17,11 @@ from services.processes import wait_until
 from fairstep import limits
 from fairstep.environments.host_python import host_launcher
 from fairstep.environments.install import uv_program
+from fairstep.errors import InputError
 from fairstep.files import files_under
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
-from fairstep.records.archives import write_archive
+from fairstep.records.archives import take_up_archive, write_archive
 
 MODEL = """
 import os
@@ -124,7 +125,7 @@ def test_killed_and_started_again_from_its_archive_alone_it_finishes(measuring, 
 @pytest.mark.parametrize(
     ("flags", "token", "expected", "words"),
     [
-        (["--deadline", "5s"], TOKEN, 3, "The deadline leaves 2 cases"),
+        (["--deadline", "5s"], TOKEN, 3, "leaves 2 cases. Give a longer --deadline"),
         (["--deadline", "soon"], TOKEN, 2, "--deadline: "),
         ([], "", 2, "export MY_TOKEN="),
     ],
@@ -136,7 +137,7 @@ def test_it_starts_nothing_that_cannot_end_well(measuring, tmp_path, flags, toke
 
 @pytest.mark.real
 def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
-    status, said = ended(measuring(tmp_path, "--deadline", "18s", token="never-ending"))
+    status, said = ended(measuring(tmp_path, "--deadline", "24s", token="never-ending"))
     assert (status, "is stopped for the deadline" in said) == (3, True), said
 
 
@@ -208,3 +209,23 @@ def test_no_name_in_one_leads_out_of_its_folder(archive, fairstep, tmp_path):
     with zipfile.ZipFile(archive, "a") as runs:
         runs.writestr(f"../../../../../..{tmp_path}/escaped", "")
     assert (fairstep("audit", archive)[0], (tmp_path / "escaped").exists()) == (0, False)
+
+
+def test_one_beside_its_folder_or_its_copy_is_not_compared_with_itself(archive, fairstep, tmp_path):
+    copy = shutil.copy(archive, tmp_path / "runs (1).zip")
+    assert fairstep("audit", "--json", archive, copy, archive.parent) == fairstep("audit", "--json", archive.parent)
+
+
+def test_one_with_backslashes_for_slashes_is_read(archive, fairstep, tmp_path):
+    with zipfile.ZipFile(archive) as runs, zipfile.ZipFile(tmp_path / "windows.zip", "w") as other:
+        for name in runs.namelist():
+            other.writestr(name.replace("/", "\\"), runs.read(name))
+    assert fairstep("audit", "--json", tmp_path / "windows.zip") == fairstep("audit", "--json", archive)
+
+
+def test_one_with_results_that_its_folder_lacks_is_not_written_over(archive, tmp_path):
+    take_up_archive(archive.parent)
+    write_run(tmp_path / "other", Side("a"), host="node")
+    shutil.copy(archive, tmp_path / "other")
+    with pytest.raises(InputError, match=r"holds results that .* lacks"):
+        take_up_archive(tmp_path / "other")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fairstep import __version__
-from fairstep.errors import FairstepError, InputError, explain, tolerate_any_locale
+from fairstep.errors import InputError, exit_status, tolerate_any_locale
 from fairstep.suite import values
 
 _CHORES = ("evaluation", "checkpoint")
@@ -242,14 +242,4 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     tolerate_any_locale()
     arguments = _parser().parse_args(argv)
-    try:
-        return int(arguments.action(arguments))
-    except FairstepError as error:
-        print(f"fairstep: {error}", file=sys.stderr)
-        return error.exit_code
-    except OSError as error:
-        print(f"fairstep: {explain(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("fairstep: interrupted. All that was measured is kept, and the same command resumes.", file=sys.stderr)
-        return 130
+    return exit_status(lambda: int(arguments.action(arguments)))

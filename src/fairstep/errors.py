@@ -5,7 +5,7 @@ import errno
 import io
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -47,6 +47,21 @@ def explain(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{place}the disk is full. All that was measured is kept. Make room, and run the same command again."
     return f"{place}{error.strerror or error}"
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    """The command's own, or else that of what stopped it, which is said in a line."""
+    try:
+        return command()
+    except FairstepError as error:
+        print(f"fairstep: {error}", file=sys.stderr)
+        return error.exit_code
+    except OSError as error:
+        print(f"fairstep: {explain(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fairstep: interrupted. All that was measured is kept, and the same command resumes.", file=sys.stderr)
+        return 130
 
 
 def tolerate_any_locale() -> None:

@@ -15,7 +15,7 @@ _LONGEST_ROOT = 30
 
 
 def new_scratch(inside: Path | None = None) -> Path:
-    inside = inside or _short_temporary_folder()
+    inside = inside or _plain_temporary_folder()
     # A disk may be shared with other machines and containers, whose processes we cannot see.
     ours = f"fairstep-{_process_space()}-"
     for folder in inside.glob(f"{ours}*"):
@@ -24,9 +24,11 @@ def new_scratch(inside: Path | None = None) -> Path:
     return Path(tempfile.mkdtemp(prefix=f"{ours}{os.getpid()}-", dir=inside)).resolve()
 
 
-def _short_temporary_folder() -> Path:
+def _plain_temporary_folder() -> Path:
     usual = Path(tempfile.gettempdir()).resolve()
-    return Path("/tmp") if len(bytes(usual)) > _LONGEST_ROOT and os.access("/tmp", os.W_OK) else usual
+    # torch.compile gives the compiler some paths without quotes.
+    is_awkward = len(bytes(usual)) > _LONGEST_ROOT or re.search(r"[\s'\"]", str(usual))
+    return Path("/tmp") if is_awkward and os.access("/tmp", os.W_OK) else usual
 
 
 def _process_space() -> str:

@@ -5,6 +5,7 @@ py-rattler's threads can crash the interpreter as it exits, so each call runs in
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,9 @@ def install(packages: list[dict[str, Any]], target: str, folder: Path, prefix: P
     """Put `packages` in `folder`, ready to be used from `prefix`. Each download must match its sha256."""
     reply = _in_child("install", packages=packages, target=target, folder=str(folder), prefix=str(prefix))
     if "error" in reply:
-        raise FairstepError(f"Packages from {CHANNEL} could not be installed:\n{reply['error']}")
+        is_mismatch = re.search("hash|sha256|checksum", reply["error"], re.IGNORECASE)
+        hint = "\nIf the environment's lock file was edited, `fairstep lock` writes it anew." if is_mismatch else ""
+        raise FairstepError(f"Packages from {CHANNEL} could not be installed:\n{reply['error']}{hint}")
 
 
 def _in_child(action: str, **arguments: Any) -> dict[str, Any]:

@@ -6,24 +6,23 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
-from fairstep.errors import FairstepError, InputError, explain, tolerate_any_locale
+from fairstep.errors import FairstepError, InputError, exit_status, tolerate_any_locale
 from fairstep.hosts.exclusive import hold_until_exit
 from fairstep.interrupts import stop_once, uninterrupted
 from fairstep.packs.settling import read_contents, run_folder, settled_plan
 from fairstep.planning import again
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import describe
-from fairstep.planning.plan import Plan
+from fairstep.planning.plan import Plan, PlannedCase
 from fairstep.planning.progress import say
 from fairstep.planning.request import check_host_name
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
-from fairstep.records.archives import ARCHIVE, check_archive_is_ours, extract_runs, write_archive
+from fairstep.records.archives import ARCHIVE, take_up_archive, write_archive
 from fairstep.records.ownership import check_run_folder
 from fairstep.records.reading import read_runs
 from fairstep.report.formats import case_name, counted, rough_time
@@ -32,6 +31,9 @@ from fairstep.suite import values
 
 UNFINISHED = 3
 """The exit status if the deadline left cases to be measured."""
+_GO_ON = "Run the same command again to go on."
+_STARTING_S, _COMPILING_S = 4, 30
+"""For each arm, beyond a case's budget."""
 _CLOSING_S = 10
 """Kept back from a deadline, to stop a case and write the archive."""
 
@@ -41,18 +43,12 @@ def main(pack: Path, began_s: float) -> int:
     tolerate_any_locale()
     arguments = _parser().parse_args()
     stop_once()
-    try:
+
+    def measure() -> int:
         deadline_s = began_s + _seconds(arguments.deadline) - _CLOSING_S
         return _measure(pack, arguments.out.expanduser().resolve(), arguments.host, arguments.again, deadline_s)
-    except FairstepError as error:
-        print(f"fairstep: {error}", file=sys.stderr)
-        return error.exit_code
-    except OSError as error:
-        print(f"fairstep: {explain(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("fairstep: interrupted. All that was measured is kept, and the same command resumes.", file=sys.stderr)
-        return 130
+
+    return exit_status(measure)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -74,13 +70,14 @@ def _seconds(deadline: str | None) -> float:
 
 
 def _measure(pack: Path, out: Path, host: str | None, anew: bool, deadline_s: float) -> int:
-    check_archive_is_ours(out / ARCHIVE)
+    existing = next(path for path in (out, *out.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not a folder that you may write to. Name another with --out.")
     os.environ["FAIRSTEP_CACHE"] = str(out / ".cache")  # The home folder may be read-only.
     contents = read_contents(pack)
     check_host_name(host := host or contents.plan.description.host)
     hold_until_exit(out / ".logs/pack.lock", "Another invocation is measuring into this folder.")
-    if (out / ARCHIVE).exists() and not layout.find_runs(out):  # All that a host may have kept of the last job.
-        extract_runs(out / ARCHIVE, out)
+    take_up_archive(out)
     check_run_folder(run := run_folder(contents, pack, out, host))
     plan = settled_plan(contents, pack, run, anew)
     if anew and not again.unfinished(run):
@@ -88,18 +85,21 @@ def _measure(pack: Path, out: Path, host: str | None, anew: bool, deadline_s: fl
         again.begin(run, {key: planned.superseded for key, planned in plan.cases.items()})
     _announce(plan)
     try:
-        _measure_due(plan, out, deadline_s)
+        has_finished_one = _measure_due(plan, out, deadline_s)
     finally:
         with uninterrupted():
             write_archive(out)
     if left := plan.due():
-        shortest = rough_time(min(planned.expected_s for planned in left.values()) + _CLOSING_S)
-        say(f"The deadline leaves {counted(len(left), 'case')}, of which the shortest needs about {shortest}.")
-        say("Run the same command again to go on. A case that was stopped may need a longer --deadline.")
+        needed_s = math.ceil(min(map(_needed_s, left.values())) + 2 * _CLOSING_S)
+        longer = f"Give a longer --deadline: at least {needed_s}s, and more if a case was stopped."
+        say(f"The deadline leaves {counted(len(left), 'case')}. {_GO_ON if has_finished_one else longer}")
         return UNFINISHED
     again.finish(run)
-    print_results(audit_runs(*read_runs([out])))
+    print_results(results := audit_runs(*read_runs([out])))
+    if not any(m.ok for m in results.measurements if m.run.path == run):
+        raise FairstepError("No arm could be measured, for the reasons above. After a change of files, pack again.")
     print(f"\nBring back {out / ARCHIVE}, and run: {shlex.join(['fairstep', 'report', ARCHIVE, '--out', 'report'])}")
+    _warn_without_gpu(plan)
     return 0
 
 
@@ -111,22 +111,38 @@ def _announce(plan: Plan) -> None:
         return
     total = rough_time(sum(planned.expected_s for planned in due.values()))
     say(f"{opening}: {len(due)} of {counted(len(plan.cases), 'case')} to measure, in about {total}")
+    if any(case.name not in plan.cases for case in plan.run.glob("cases/*")):
+        say("Earlier results here are of another pack, other hardware or other packages. They are kept, and not used.")
     warn_of_host(plan)
+    _warn_without_gpu(plan)
 
 
-def _measure_due(plan: Plan, out: Path, deadline_s: float) -> None:
-    """A case that would not end in time is passed over for one that would. One that was cut short comes last."""
-    for key, planned in sorted(
-        plan.due().items(), key=lambda due: len(layout.attempts(layout.case_folder(plan.run, due[0])))
-    ):
-        if (left_s := deadline_s - time.monotonic()) < planned.expected_s:
+def _warn_without_gpu(plan: Plan) -> None:
+    wanted = any(arm.device.startswith("cuda") for planned in plan.cases.values() for arm in planned.case.arms)
+    if wanted and plan.host and not plan.host.gpus:
+        say("Warning: no NVIDIA GPU was found, so its arms are skipped. On Colab or Kaggle, choose a GPU runtime.")
+
+
+def _needed_s(planned: PlannedCase) -> float:
+    return planned.expected_s + sum(_STARTING_S + _COMPILING_S * arm.compiles for arm in planned.running)
+
+
+def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
+    """Returns whether any case was finished. One that would not end in time is passed over for one that would."""
+    due, has_finished_one = plan.due(), False
+    # One that was cut short comes last, or it could take up every job's time.
+    for key in sorted(due, key=lambda key: len(layout.attempts(layout.case_folder(plan.run, key)))):
+        planned = due[key]
+        if (left_s := deadline_s - time.monotonic()) < _needed_s(planned):
             continue
         with start_job(plan, "case", key, out / ".logs/case.log") as child:  # Leaving this block stops it.
             try:
                 status = child.wait(left_s if math.isfinite(left_s) else None)
             except subprocess.TimeoutExpired:
                 say(f"{case_name(planned.case)} is stopped for the deadline, and will start anew.")
-                return
+                break
         if status:
             raise FairstepError(f"{case_name(planned.case)} did not finish. Run the same command again to resume.")
         write_archive(out)
+        has_finished_one = True
+    return has_finished_one

@@ -2,7 +2,7 @@
 
 import codecs
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic_core import from_json
@@ -22,13 +22,15 @@ from fairstep.records.run import CaseLog, Run, UnusedAttempt
 def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
     """The runs in `folders`, and a sentence for each that had to be refused."""
     runs, refused = [], []
-    for path, name in _locate(folders).items():
+    places = {given: opened_archive(given) if given.is_file() else given for given in dict.fromkeys(folders)}
+    for path, name in _locate(places).items():
         try:
             runs.append(read_run(path, name))
         except InputError as error:
             refused.append(str(error))
     if not runs:
         raise InputError("\n".join(refused))
+    runs = _without_copies(runs, [place.resolve() for given, place in places.items() if place != given])
     _keep_apart(runs)
     part_by_reads(runs)
     return runs, refused
@@ -56,20 +58,35 @@ def read_run(path: Path, name: str) -> Run:
     return Run(name, manifest.host, manifest, cases, unused, path)
 
 
-def _locate(folders: Sequence[Path]) -> dict[Path, str]:
+def _locate(places: Mapping[Path, Path]) -> dict[Path, str]:
+    """`places` has the folder that each argument stands for."""
     names: dict[Path, str] = {}
-    for given in dict.fromkeys(folders):
-        folder = opened_archive(given) if given.is_file() else given
+    for given, folder in places.items():
         if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder. Name a run, or a folder of runs such as 'results'.")
+            raise InputError(f"{folder}: no such folder or file. Name a run, or a folder of runs such as 'results'.")
         found = layout.find_runs(folder, broken_too=True)
         if not found:
-            raise InputError(f"{given}: holds no run. A run is a folder with a {MANIFEST} and cases/.")
+            inner = next((path.name for path in sorted(folder.glob("*.zip"))), None)
+            hint = f" To read the {inner} in it, name that file." if inner else ""
+            raise InputError(f"{given}: holds no run. A run is a folder with a {MANIFEST} and cases/.{hint}")
         for run in found:
             real = run.resolve()
             depth = max(2, len(run.relative_to(folder).parts))
             names.setdefault(real, "/".join(real.parts[1:][-depth:]))
     return names
+
+
+def _without_copies(runs: list[Run], unpacked: list[Path]) -> list[Run]:
+    """An archive is often given beside its folder, or beside a later download. It must not be compared with itself."""
+
+    def seals(run: Run) -> set[str]:
+        return {checksum for name, checksum in run.manifest.checksums.items() if name.endswith(f"/{ATTEMPT}")}
+
+    kept = list(runs)
+    for run in (run for run in reversed(runs) if any(map(run.path.is_relative_to, unpacked))):
+        if any(other is not run and other.host == run.host and seals(run) <= seals(other) for other in kept):
+            kept.remove(run)
+    return kept
 
 
 def _keep_apart(runs: list[Run]) -> None:

@@ -80,7 +80,9 @@ def _problem(error: ErrorDetails, whole: type[Section]) -> str:
     match error["type"]:
         case "extra_forbidden":
             section = SECTIONS[str(place[0])] if len(place) > 1 else whole
-            hint = _home_of(str(place[-1]), whole) or suggest(place[-1], section.model_fields)
+            is_singular = f"{place[-1]}s" in section.model_fields
+            home = None if is_singular else _home_of(str(place[-1]), whole)
+            hint = home or suggest(place[-1], section.model_fields)
             return f"unknown key '{place[-1]}'. {hint}"
         case "missing":
             return "this key is required."

@@ -94,7 +94,12 @@ def _truth_or_auto(value: object) -> bool | None:
 
 
 def _seconds_or_auto(value: object) -> float | str:
-    return "auto" if str(value).strip().lower() == "auto" else values.seconds(value)
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    try:
+        return values.seconds(value)
+    except ValueError as error:
+        raise ValueError(f"{error} It may also be `auto`.") from None
 
 
 def _mode(value: object) -> str:
@@ -171,6 +176,7 @@ Platform = Annotated[
         x86_64="linux-64",
         aarch64="linux-aarch64",
         mac="osx-arm64",
+        **{"linux-arm64": "linux-aarch64"},
         macos="osx-arm64",
     ),
 ]

@@ -85,7 +85,6 @@ class Graph:
         preparations = [self.prepared.replace("{preparation}", key) for key in self.plan.preparations()]
         if self._request.purpose == "run":
             note_chosen(self.plan.run, self.plan.cases)
-            forget_unusable()
         if self._request.purpose != "job":
             for marker in (*cases, *preparations, self.rehearsed, self.collected):
                 Path(marker).unlink(missing_ok=True)
@@ -174,6 +173,7 @@ def _claimed(request: Request) -> Graph:
             break
         graph = Graph(request)
     claim_run(run, graph.plan.suite_file, graph.plan.origin)
+    forget_unusable()
     if request.again:
         again.begin(graph.plan.run, {key: planned.superseded for key, planned in graph.plan.cases.items()})
     return graph

@@ -5,7 +5,10 @@ from fairstep.audit.registry import NEITHER, Judgement, rule
 
 _HINTS = {
     "ModuleNotFoundError": "Give the arm an `env` of your own: an environment.yaml that lists the package.",
-    "FileNotFoundError": "Paths are relative to the suite. A container sees others only if `files` lists them.",
+    "FileNotFoundError": (
+        "Paths are relative to the suite. A container sees others only if `files` lists them. "
+        "A pack or another host has only the listed ones."
+    ),
     "Read-only file system": "A trial may write only under $TMPDIR.",
     "no attribute 'backward'": "The workload's `loss` must return a tensor.",
     "InvalidCxxCompiler": "Add `cxx-compiler` to the arm's environment.yaml.",
@@ -42,6 +45,8 @@ def completed(measurement: Measurement) -> Judgement | None:
         return Judgement("fail", str(record.reason), "Run the same command again. Finished cases are kept.")
     reason = str(record.reason)
     hint = next((hint for sign, hint in _HINTS.items() if sign in reason), "Mend the cause.")
+    if "ModuleNotFoundError" in reason and measurement.arm.env.lower() == "host":
+        hint = "Install the package in the host's Python."
     own_frames = re.findall(r'File "\./([^"]+)", line (\d+)', record.traceback or "")
     place = " at {}:{}".format(*own_frames[-1]) if own_frames else ""
     kept = " The report has the traceback." if record.traceback else ""

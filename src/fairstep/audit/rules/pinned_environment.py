@@ -22,7 +22,11 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
         named = {"mkl", "openblas"} & set(re.findall(r"[a-z]+", measurement.arm.name.lower()))
         if blas and named and blas.lower() not in named:
             evidence += f" In spite of its name, its BLAS was {blas}."
-        return Judgement("warn", evidence, "Use a built-in `env`, or an environment.yaml.")
+        return Judgement(
+            "warn",
+            evidence,
+            "Name its versions in any claim. With `fairstep run`, use a built-in `env` or an environment.yaml.",
+        )
     if environment.runtime != "native":
         return Judgement("pass", f"It ran in an image built from lock {environment.lock_digest[:12]}.")
     evidence = "Its locked environment ran directly on the host, without a container"
