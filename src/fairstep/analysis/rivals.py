@@ -18,10 +18,8 @@ def with_best_arms(chosen: Iterable[Comparison], is_win: Check, is_fair: Check) 
 
     @functools.cache
     def defeat(side: Measurement, other_dtype: str) -> Comparison | None:
-        like = (
-            m for m in side.fellows if m.arm.device == side.arm.device and m.arm.dtype in (side.arm.dtype, other_dtype)
-        )
-        faster = (m for m in like if _rate(m) > _rate(side))
+        beside = (m for m in side.fellows if m.arm.device == side.arm.device)
+        faster = (m for m in beside if m.arm.dtype in (side.arm.dtype, other_dtype) and _rate(m) > _rate(side))
         for rival in sorted(faster, key=_rate, reverse=True):
             match = Comparison(side, rival)
             if not match.is_declared and match.speedup.value > 1 + match.margin and is_win(match):

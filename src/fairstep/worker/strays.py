@@ -23,7 +23,7 @@ _NOT_THE_USERS = (Path(torch.__file__).parent, Path(__file__).parent)
 
 class _Mixing(TorchDispatchMode):
     def __init__(self, parameters: list[torch.nn.Parameter]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.place: str | None = None
         self._moved = {id(parameter): parameter for parameter in parameters}
 
