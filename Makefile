@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSIDE_IMAGES := $(wildcard src/fairstep/worker/*.py src/fairstep/workloads/*.py)
+INSIDE_IMAGES := $(shell find src/fairstep/worker src/fairstep/workloads -name '*.py')
 
 .PHONY: report gpu-check test quick slow images lint setup
 

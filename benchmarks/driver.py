@@ -13,9 +13,9 @@ from fairstep.environments.runtimes import launcher_for
 from fairstep.files import write_atomically
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.measure.case import Entrant, measure_case
-from fairstep.measure.process import Placement, WorkerProcess
-from fairstep.measure.site import Site
-from fairstep.measure.variables import bound_cpus
+from fairstep.measure.workers.process import Placement, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
+from fairstep.measure.workers.variables import bound_cpus
 from fairstep.planning.plan import Plan
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
@@ -65,10 +65,10 @@ def placement(plan: Plan, arm_name: str, copied: bool = False, runtime: str | No
     return Placement(launcher, host.default_threads, bound_cpus(host, host.default_threads), arm.vars)
 
 
-def started(site: Site, plan: Plan, place: Placement) -> WorkerProcess:
+def started(supervisor: Supervisor, plan: Plan, place: Placement) -> WorkerProcess:
     """A worker that is no fork, with the plan's workload built."""
     (task,) = (planned.task for planned in plan.cases.values())
-    worker = WorkerProcess(site, place, task.folder)
+    worker = WorkerProcess(supervisor, place, task.folder)
     worker.send(
         op="start", file=str(task.file), function=task.function, params=task.params, paths=[], seed=0, portable=False
     )

@@ -17,8 +17,8 @@ STEPS = 100
 
 
 def compare(name: str, workload, seconds: float) -> None:
-    from fairstep.worker.affinity import Affinity
-    from fairstep.worker.training import Training
+    from fairstep.worker.process.affinity import Affinity
+    from fairstep.worker.programs.workload import Training
 
     training = Training(workload, Affinity())
     model, loss_of, optimizer = workload.model, workload.loss, workload.optimizer(workload.model)

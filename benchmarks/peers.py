@@ -18,7 +18,7 @@ from pathlib import Path
 from driver import HERE, measured, placement, plan_in, remembered, two_arms
 
 from fairstep.environments.install import ensure_installed
-from fairstep.measure.variables import trial_variables
+from fairstep.measure.workers.variables import trial_variables
 from fairstep.paths import PACKAGE
 
 BUDGET_S = 30

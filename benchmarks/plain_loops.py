@@ -87,12 +87,12 @@ def plain_loops(built, setup: dict) -> list:
 def inside(case: str) -> None:
     import contextlib
 
-    from fairstep.worker.affinity import Affinity
+    from fairstep.worker.process.affinity import Affinity
 
     affinity = Affinity()
-    from fairstep.worker.loading import load
     from fairstep.worker.setup import Setup
     from fairstep.worker.starting import start
+    from fairstep.worker.training.loading import load
 
     name, params, setup = CASES[case]
     file = str(ROOT / f"src/fairstep/workloads/{name}.py")
@@ -129,7 +129,7 @@ def measure(case: str, environment: str) -> list:
     from locked_python import locked_python
 
     from fairstep.hosts.facts import host_facts
-    from fairstep.measure.variables import bound_cpus, trial_variables
+    from fairstep.measure.workers.variables import bound_cpus, trial_variables
 
     python, host = locked_python(environment), host_facts()
     with tempfile.TemporaryDirectory() as home:

@@ -13,7 +13,7 @@ from driver import ENVIRONMENTS, measured, placement, plan_in, remembered, start
 
 from fairstep.analysis.projections import project
 from fairstep.environments.launchers import Access
-from fairstep.measure.site import Site
+from fairstep.measure.workers.supervisor import Supervisor
 
 WORKLOADS = ("microgpt", "adder")
 BUDGET_S = 15
@@ -23,7 +23,7 @@ def unbroken_s(folder: Path, suite: str, steps: int) -> float:
     plan = plan_in(folder, suite)
     place = placement(plan, "a")
     began = time.perf_counter()
-    with closing(Site(place.launcher, Access([folder]))) as site, closing(started(site, plan, place)) as worker:
+    with closing(Supervisor(place.launcher, Access([folder]))) as site, closing(started(site, plan, place)) as worker:
         worker.send(op="run", steps=steps)
         worker.receive(3600)
         return time.perf_counter() - began

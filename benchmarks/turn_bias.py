@@ -15,7 +15,7 @@ from driver import placement, plan_in, remembered, started
 
 from fairstep.environments.launchers import Access
 from fairstep.measure import pacing
-from fairstep.measure.site import Site
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Block, Opened
 from fairstep.records.run import Trial
 from fairstep.stats.intervals import Series, paired_ratio
@@ -55,8 +55,8 @@ def cycles(folder: Path, workload: str, seconds: float) -> list[list[float]]:
     suite = "workloads: [{%s}]\narms: [{name: a, env: cpu-openblas}]\n"
     plans = [plan_in(folder / name, suite % entry) for name, entry in (("subject", workload), ("large", LARGE))]
     place, draw, means = placement(plans[0], "a"), random.Random(0), []
-    with closing(Site(place.launcher, Access([folder]))) as site:
-        arms = {name: Runner(started(site, plan, place)) for name, plan in zip("ab", plans, strict=True)}
+    with closing(Supervisor(place.launcher, Access([folder]))) as supervisor:
+        arms = {name: Runner(started(supervisor, plan, place)) for name, plan in zip("ab", plans, strict=True)}
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             step_s = {name: pacing.recent_step_s(arm.log) for name, arm in arms.items()}

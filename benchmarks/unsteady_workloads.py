@@ -26,7 +26,7 @@ def main(folder: str) -> None:
         results = measured(Path(folder, name), suite)
         (plain, planted), (claim,) = results.measurements, results.claims
         print(f"{name}: {claim.verdict}, {figure(claim.comparison.speedup.inverse())} times the plain arm's time")
-        print(f"    courses: {dict(Counter(planted.courses))}")
+        print(f"    trends: {dict(Counter(planted.trends))}")
         if name == "slow-start":
             earliest_s = min(trial.seconds("first", "warmup") for trial in planted.trials)
             print(f"    the earliest counted step began {earliest_s:.2f} s in")

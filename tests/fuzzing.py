@@ -22,9 +22,9 @@ from fairstep.records.blocks import Blocks
 from fairstep.records.imported import STEPS, Imported, Process
 from fairstep.records.plausible import check_blocks, checked
 from fairstep.records.reading import read_runs
-from fairstep.report.spreadsheet import summary_csv
-from fairstep.report.summary import summary_json
-from fairstep.report.terminal import print_audit
+from fairstep.report.outputs.summary_csv import summary_csv
+from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.outputs.terminal import print_audit
 from fairstep.yamlfile import YamlFile
 
 LOGS = [

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from locked_python import locked
 
-from fairstep.environments.locks import this_platform
+from fairstep.environments.locking.locks import this_platform
 from fairstep.environments.runtimes import launcher_for
 from fairstep.errors import FairstepError
 from fairstep.remote.bundles import python_bundle

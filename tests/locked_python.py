@@ -1,9 +1,9 @@
 """Prints the path of the Python in `cpu-openblas`, which has torch. Installs it if need be."""
 
-from fairstep.environments.locks import obtain_lock
+from fairstep.environments.locking.locks import obtain_lock
+from fairstep.environments.locking.specs import built_in_environments, read_worker_spec
 from fairstep.environments.runtimes import Native
 from fairstep.environments.software import Software
-from fairstep.environments.specs import built_in_environments, read_worker_spec
 
 
 def locked(name):

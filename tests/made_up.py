@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from fairstep.audit.results import audit_runs
 from fairstep.files import digest_of
-from fairstep.measure.variables import speed_variables
+from fairstep.measure.workers.variables import speed_variables
 from fairstep.records import layout, model
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.reading import read_runs
-from fairstep.records.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_manifest
 
 SCRUBBER = Scrubber({"/home/nobody": "~"}, [])

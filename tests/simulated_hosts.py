@@ -24,7 +24,8 @@ from fairstep.environments.unusable import forget_unusable
 from fairstep.hosts import hindrances, telemetry
 from fairstep.hosts.sensors import Sensors
 from fairstep.measure import case as measuring
-from fairstep.measure import meters, parents, trial
+from fairstep.measure import meters, trial
+from fairstep.measure.workers import parents
 from fairstep.planning import planner
 from fairstep.planning.request import make_request
 from fairstep.records import model
@@ -149,7 +150,7 @@ class Machine:
             (jobs, "kept_awake", nullcontext),
             (trial, "WorkerProcess", lambda *given: Worker(self, *given)),
             (parents, "WorkerProcess", lambda *given: Worker(self, *given)),
-            (measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=out, pids=[])),
+            (measuring, "Supervisor", lambda *_: SimpleNamespace(close=lambda: None, scratch=out, pids=[])),
             (meters, "nvml", lambda: nullcontext(True)),
             (meters, "GpuMeter", lambda _: SimpleNamespace(total_j=lambda: None, read=reading)),
             (meters, "PackageEnergy", lambda: SimpleNamespace(total_j=lambda: None)),

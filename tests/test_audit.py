@@ -7,7 +7,7 @@ from conftest import ROOT
 from made_up import HOST, Side, audited, falling_loss, probe, write_run
 
 from fairstep.audit.reference import reference
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
 
 
 def judged(folder):

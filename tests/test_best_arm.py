@@ -10,11 +10,11 @@ from simulated_hosts import host_of
 from fairstep.audit.gate import gate_of
 from fairstep.records import model
 from fairstep.records.model import Pairing
-from fairstep.report.headline import summary_markdown
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_csv import summary_csv
+from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.page import build_page
-from fairstep.report.spreadsheet import summary_csv
-from fairstep.report.summary import summary_json
 
 GPU = Side("cuda", 3, declared={"device": "cuda"})
 

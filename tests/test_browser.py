@@ -12,7 +12,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from fairstep.report.formats import duration, figure
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
 from fairstep.stats.intervals import Estimate
 from fairstep.suite import values
 

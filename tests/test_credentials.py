@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairstep.records.credentials import credentials_in
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.credentials import credentials_in
+from fairstep.records.privacy.scrub import Scrubber
 
 # In parts, so that no scanner takes this file for a leak.
 RANDOM = "Zq8xW2madeUp7Lk4Nv9Tb3Rc6Yd1Hs5Gf0Ja"

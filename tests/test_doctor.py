@@ -10,7 +10,7 @@ from fairstep.doctor import live
 from fairstep.doctor.hardware import hardware_checks
 from fairstep.hosts.facts import host_facts, mac_facts
 from fairstep.hosts.sensors import PackageEnergy, Sensors
-from fairstep.measure.variables import bound_cpus
+from fairstep.measure.workers.variables import bound_cpus
 
 COUNTS = ("packages", "physical_cores", "logical_cpus", "allowed_cpus", "numa_nodes", "default_threads")
 CPU = "sys/devices/system/cpu/cpu0"

@@ -21,7 +21,7 @@ from fairstep.environments.own_images import adapted
 from fairstep.environments.runtimes import runtime_for
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError, InputError
-from fairstep.measure.site import Site
+from fairstep.measure.workers.supervisor import Supervisor
 
 pytestmark = pytest.mark.real
 
@@ -91,15 +91,15 @@ def test_workers_get_our_cpus_and_a_killed_client_leaves_no_container(engine, la
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(allowed)})
     try:
-        site = Site(launcher)
+        supervisor = Supervisor(launcher)
     finally:
         os.sched_setaffinity(0, allowed)
-    with closing(site):
-        site.send(1, "end")
-        site.receive(1, 60)
+    with closing(supervisor):
+        supervisor.send(1, "end")
+        supervisor.receive(1, 60)
         assert len(running(engine)) == 1
-        assert os.sched_getaffinity(max(site.pids)) == {max(allowed)}
-        site._process.kill()
+        assert os.sched_getaffinity(max(supervisor.pids)) == {max(allowed)}
+        supervisor._process.kill()
         wait_until(lambda: not engine.call("ps", "--quiet", "--filter=label=fairstep").stdout, "it to stop", 30)
     assert running(engine) == []
 

@@ -5,11 +5,12 @@ import pytest
 from conftest import ROOT
 from locked_python import locked
 
-from fairstep.environments import runtimes, wheels
+from fairstep.environments import runtimes
 from fairstep.environments.install import ensure_installed, prefix_of, uv_program
-from fairstep.environments.locks import kept_name, lock_beside, obtain_lock, this_platform
-from fairstep.environments.solving import solve_whole
-from fairstep.environments.specs import read_any_spec, read_spec, read_worker_spec
+from fairstep.environments.locking import wheels
+from fairstep.environments.locking.locks import kept_name, lock_beside, obtain_lock, this_platform
+from fairstep.environments.locking.solving import solve_whole
+from fairstep.environments.locking.specs import read_any_spec, read_spec, read_worker_spec
 from fairstep.errors import FairstepError, InputError
 
 SPECS = [*ROOT.glob("envs/*/*.yaml"), ROOT / "containers/base.yaml", *ROOT.glob("examples/*/*/environment.yaml")]

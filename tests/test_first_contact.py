@@ -13,12 +13,13 @@ from simulated_hosts import Machine, host_of
 from workflows import fairstep_run, summary_of
 
 from fairstep.audit.gate import gate_of
-from fairstep.environments import apptainer, needs, solving
+from fairstep.environments import apptainer, needs
 from fairstep.environments.launchers import Launcher
+from fairstep.environments.locking import solving
 from fairstep.errors import FairstepError
 from fairstep.hosts import sensors
-from fairstep.measure.process import Placement, WorkerProcess
-from fairstep.planning import sources
+from fairstep.measure.workers.process import Placement, WorkerProcess
+from fairstep.planning import environments
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 from fairstep.records.model import Environment, Gpu
@@ -37,7 +38,7 @@ def running_on(monkeypatch, tmp_path):
     def arms(system, machine, suite):
         monkeypatch.setattr(platform, "system", lambda: system)
         monkeypatch.setattr(platform, "machine", lambda: machine)
-        monkeypatch.setattr(sources, "lock_of", lambda spec, kept, _: solving.lock_of(spec, kept, "linux-64"))
+        monkeypatch.setattr(environments, "lock_of", lambda spec, kept, _: solving.lock_of(spec, kept, "linux-64"))
         plan = Machine(host_of(2, system=system, machine=machine)).plan(suite, tmp_path / "out")
         return [(arm.name, arm.env) for arm in next(iter(plan.cases.values())).running]
 
@@ -244,7 +245,7 @@ def rented(write, tmp_path):
 
 
 def test_a_long_step_raises_the_estimate_and_the_cap_to_what_the_case_takes(rented, monkeypatch, tmp_path):
-    monkeypatch.setattr(jobs, "_errand_placement", lambda *_: None)
+    monkeypatch.setattr(jobs, "_local_placement", lambda *_: None)
     monkeypatch.setattr(jobs, "rehearse", lambda *_, **__: {"openblas": 30.0, "cuda": 3.0})
     jobs.rehearsal(rented(), "")
     machine = Machine(host_of(2, gpu=True), lambda device, _: 30 if device == "cpu" else 0.5)

@@ -9,13 +9,13 @@ from made_up import Side, audited, probe, write_run
 from reports import CRIPPLED, first_page, visible, write_cases
 
 from fairstep.records.model import Device
-from fairstep.report.front import build_front
-from fairstep.report.html import render_html
 from fairstep.report.lookup import Lookup
-from fairstep.report.names import Names
-from fairstep.report.recipes import recipe_of
-from fairstep.report.styles import nth_style
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.plots.styles import nth_style
+from fairstep.report.text.front import build_front
+from fairstep.report.text.names import Names
+from fairstep.report.text.recipes import recipe_of
 
 GPU = {"device": Device(name="Made-up GPU", memory_bytes=2**34, cache_bytes=None)}
 

@@ -9,7 +9,7 @@ from made_up import audited
 
 from fairstep.imports.importing import import_files
 from fairstep.records import imported, model
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.summary_json import summary_json
 
 FROZEN = ROOT / "tests/runs/format-1"
 

@@ -3,7 +3,7 @@ import pytest
 from fairstep.hosts.cgroups import room_bytes
 from fairstep.hosts.facts import host_facts
 from fairstep.hosts.gpus import driver_folder
-from fairstep.measure.variables import bound_cpus, device_variables
+from fairstep.measure.workers.variables import bound_cpus, device_variables
 from fairstep.records.model import Arm
 
 

@@ -11,8 +11,8 @@ from made_up import Side, audited, write_run
 
 from fairstep.errors import InputError
 from fairstep.imports.importing import import_files, read_file
-from fairstep.report.html import render_html
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
 
 PUBLIC = ROOT.parent / "shared/data/results"
 CLEAN = "step,step_ms,tokens\n1,1041.5,4096\n2,1040.25,4096\n3,1042.75,4096\n"

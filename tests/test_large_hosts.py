@@ -15,8 +15,8 @@ from fairstep.hosts.telemetry import Telemetry
 from fairstep.records import model
 from fairstep.records.model import GpuReading
 from fairstep.records.run import Trial
-from fairstep.report.headline import summary_markdown
-from fairstep.report.html import page_html
+from fairstep.report.outputs.html import page_html
+from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.page import build_page
 from fairstep.stats.load import Load
 
@@ -204,7 +204,7 @@ def test_a_large_model_is_not_timed_on_threads_that_cannot_win(tmp_path, suite):
 
 def test_added_arms_never_take_the_memory_that_the_suites_own_need(tmp_path, suite, monkeypatch):
     monkeypatch.setattr(Worker, "_memory", lambda _: {"peak_bytes": 2**30}, raising=False)
-    monkeypatch.setattr("fairstep.measure.sizing.room_bytes", lambda: 3 * 2**30)
+    monkeypatch.setattr("fairstep.measure.designs.sizing.room_bytes", lambda: 3 * 2**30)
     results = Machine(host_of(10)).measure(suite, tmp_path)
     assert [m.arm.name for m in results.measurements if m.ok] == ["mkl", "openblas", "mkl-4-threads"]
 

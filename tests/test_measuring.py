@@ -10,11 +10,12 @@ from made_up import HOST, SCRUBBER, audited, describe, probe
 
 from fairstep.analysis.projections import project
 from fairstep.measure import case as measuring
-from fairstep.measure import meters, parents, rounds, trial
-from fairstep.measure.process import Placement, WorkerError
+from fairstep.measure import meters, rounds, trial
+from fairstep.measure.workers import parents
+from fairstep.measure.workers.process import Placement, WorkerError
 from fairstep.records import model
 from fairstep.records.writing import AttemptWriter
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
 from fairstep.suite.task import Task
 
 
@@ -37,7 +38,7 @@ def measure(tmp_path, monkeypatch, now):
     class Worker:
         forks = True
 
-        def __init__(self, site, placement, cwd, parent=None):
+        def __init__(self, supervisor, placement, cwd, parent=None):
             self.cost, self.steps, self.ran_s, self.forked = placement.vars, itertools.count(), 0.0, bool(parent)
 
         def send(self, op, **arguments):
@@ -85,7 +86,9 @@ def measure(tmp_path, monkeypatch, now):
     )
     monkeypatch.setattr(trial, "WorkerProcess", Worker)
     monkeypatch.setattr(parents, "WorkerProcess", Worker)
-    monkeypatch.setattr(measuring, "Site", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path, pids=[]))
+    monkeypatch.setattr(
+        measuring, "Supervisor", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path, pids=[])
+    )
     monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
     monkeypatch.setattr(meters, "PackageEnergy", lambda: SimpleNamespace(total_j=lambda: None))
     monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
@@ -183,7 +186,7 @@ def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure, now, c
     a, b = ([trial.seconds("warmup") for trial in m.trials] for m in results.measurements)
     assert b == pytest.approx(a, rel=0.3)
     assert results.claims[0].verdict == "same"
-    assert set(results.measurements[0].courses) == {"warm-up"}
+    assert set(results.measurements[0].trends) == {"warm-up"}
 
 
 def test_a_projection_pays_for_the_slow_start_once(measure):
@@ -196,7 +199,7 @@ def test_a_slow_spell_of_the_host_is_neither_a_trend_nor_a_warm_up(measure, now)
         return 0.02 if now.s < 5 or 20 < now.s < 31 else 0.01
 
     results = measure(a=host, b=host)
-    assert all(m.courses.count("flat") >= len(m.courses) - 1 for m in results.measurements)
+    assert all(m.trends.count("flat") >= len(m.trends) - 1 for m in results.measurements)
     assert max(trial.seconds("warmup") for trial in results.measurements[0].trials) < 0.2
     assert results.claims[0].verdict == "same"
 
@@ -209,7 +212,7 @@ def test_a_leak_that_all_arms_share_is_not_put_down_to_the_host(measure, per_ste
     results = measure(a=leak, b=leak)
     assert results.claims[0].verdict == "unfair"
     assert "no steady state" in results.claims[0].objections[0].judgement.evidence
-    assert per_step < 1e-5 or set(results.measurements[0].courses[1:]) == {"no steady state"}
+    assert per_step < 1e-5 or set(results.measurements[0].trends[1:]) == {"no steady state"}
 
 
 class Cold:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fairstep.environments.locks import this_platform
+from fairstep.environments.locking.locks import this_platform
 from fairstep.remote.bundles import code_bundle, python_bundle
 
 NOBODY = 65534

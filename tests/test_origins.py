@@ -9,7 +9,7 @@ from conftest import BIN, ROOT
 from made_up import Side, write_run
 from workflows import summary_of
 
-from fairstep.planning.origins import claim_run
+from fairstep.planning.earlier.origins import claim_run
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 

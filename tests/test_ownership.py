@@ -8,7 +8,7 @@ from conftest import BIN, ROOT
 from made_up import Side, write_run
 from test_studies import microbench  # noqa: F401
 
-from fairstep.environments.locks import this_platform
+from fairstep.environments.locking.locks import this_platform
 from fairstep.errors import InputError
 from fairstep.notebook.suites import write_suite
 from fairstep.workflow.publish import publish, publish_pdf

@@ -22,9 +22,9 @@ from fairstep.environments.pango import pango_variables
 from fairstep.paths import asset
 from fairstep.report.abridging import Limits, abridged
 from fairstep.report.formats import duration, figure, ratio_figure, step_time
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.page import build_page
-from fairstep.report.pdf import render_pdf
 from fairstep.stats.intervals import Estimate
 from fairstep.workflow.publish import publish, publish_pdf
 

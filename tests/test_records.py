@@ -12,11 +12,11 @@ from made_up import SCRUBBER, Side, audited, write_run
 from fairstep.files import file_digest
 from fairstep.records import layout
 from fairstep.records.folder import RunFolder
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.reading import read_runs
-from fairstep.records.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_manifest
-from fairstep.report.html import render_html
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
 
 
 def edit(path):

@@ -17,7 +17,7 @@ from workflows import fairstep_run, summary_of
 from fairstep.errors import FairstepError
 from fairstep.paths import cache
 from fairstep.remote import mirror, scripts
-from fairstep.remote.visit import _store
+from fairstep.remote.client import _store
 from fairstep.remote.wire import Wire
 
 SUITE = """

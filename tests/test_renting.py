@@ -20,14 +20,14 @@ from services.processes import program, wait_until
 from workflows import snakemake, snakemake_command, summary_of
 
 from fairstep.environments.install import ensure_installed
-from fairstep.environments.locks import obtain_lock
-from fairstep.environments.specs import read_spec
+from fairstep.environments.locking.locks import obtain_lock
+from fairstep.environments.locking.specs import read_spec
 from fairstep.errors import FairstepError
 from fairstep.paths import cache
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 from fairstep.remote import machine, renting
-from fairstep.remote.visit import visit_id
+from fairstep.remote.client import visit_id
 
 pytestmark = pytest.mark.real
 

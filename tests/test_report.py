@@ -13,9 +13,9 @@ from reports import pdf_pages, visible
 from fairstep.environments.pango import pango_variables
 from fairstep.imports.importing import import_files
 from fairstep.report.formats import duration, figure, ratio_figure, step_time
-from fairstep.report.html import render_html
-from fairstep.report.pdf import render_pdf
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.pdf import render_pdf
+from fairstep.report.outputs.summary_json import summary_json
 from fairstep.stats.intervals import Estimate
 
 

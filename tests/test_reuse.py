@@ -23,11 +23,11 @@ from fairstep import limits
 from fairstep.digests import data_digest
 from fairstep.errors import FairstepError
 from fairstep.measure.reads import CaseReads
-from fairstep.measure.watching import watch_request
+from fairstep.measure.touched_files import watch_request
 from fairstep.paths import PACKAGE, cache
+from fairstep.planning.earlier.reuse import note_chosen
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
-from fairstep.planning.reuse import note_chosen
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT
 from fairstep.records.reads import READS, Read, Reads
@@ -49,8 +49,8 @@ FILES = {
 TRIAL = """\
 import contextlib, glob, importlib, json, mmap, multiprocessing, os, runpy, subprocess, sys
 from pathlib import Path
-from fairstep.worker import opened
-opened.watch(**json.loads(sys.argv[1]))
+from fairstep.worker.process import opened_files
+opened_files.watch(**json.loads(sys.argv[1]))
 sys.path.insert(0, os.getcwd())
 exec(sys.argv[2])
 """
@@ -156,9 +156,11 @@ CHANGES = {
     ),
 }
 if sys.platform == "linux":
-    NATIVE = "import ctypes; ctypes.CDLL(None).open(b'config.json', 0); opened.look_at_held_files()"
+    NATIVE = "import ctypes; ctypes.CDLL(None).open(b'config.json', 0); opened_files.look_at_held_files()"
     CHANGES["native code"] = (NATIVE, "config.json", "16")
-    CLOSED = "import ctypes; c = ctypes.CDLL(None); c.close(c.open(b'shards/0.txt', 0)); opened.look_at_held_files()"
+    CLOSED = (
+        "import ctypes; c = ctypes.CDLL(None); c.close(c.open(b'shards/0.txt', 0)); opened_files.look_at_held_files()"
+    )
     CHANGES["native code that closes it"] = (CLOSED, "shards/0.txt", "16")
 
 
@@ -206,7 +208,7 @@ def test_so_is_one_to_a_folder_that_the_workload_resolves(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 def test_a_file_that_another_program_may_have_read_never_stops_the_run(project):
     project.runtime = "apptainer"
-    script = "os.system('cat *.txt *.yaml; echo 1 >log; cat l?g'); opened.look_at_held_files()"
+    script = "os.system('cat *.txt *.yaml; echo 1 >log; cat l?g'); opened_files.look_at_held_files()"
     reads = project.measure(script, meanwhile=lambda: project.put("notes.txt", "edited"))
     assert {"log", "suite.yaml"}.isdisjoint(read.path for read in reads.files)
     assert reads.unsettled == ["notes.txt"]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from made_up import Side, audited, falling_loss, replay, write_run
 
-from fairstep.report.headline import summary_markdown
-from fairstep.report.html import render_html
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.page import build_page
-from fairstep.report.summary import summary_json
 from fairstep.stats.counts import counts_differ
 
 BUG, FAST = {"vars": {"BUG": "1"}}, {"params": {"fast": True}}

@@ -10,7 +10,7 @@ from test_credentials import COMMIT, GITHUB, HF, RANDOM
 from test_remote import lab  # noqa: F401
 from workflows import summary_of
 
-from fairstep.environments.specs import read_spec
+from fairstep.environments.locking.specs import read_spec
 from fairstep.errors import InputError
 from fairstep.notebook.suites import write_suite
 from fairstep.paths import cache

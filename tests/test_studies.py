@@ -9,9 +9,9 @@ from made_up import HOST, Side, audited, census, describe, probe, write_run
 
 from fairstep.records.model import Device, GpuReading
 from fairstep.records.reading import read_run
-from fairstep.report.html import render_html
-from fairstep.report.microbench import MODEL_SHAPES, microbench_files
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.microbench import MODEL_SHAPES, microbench_files
+from fairstep.report.outputs.summary_json import summary_json
 
 GPU = Device(name="Made-up GPU", memory_bytes=2**34, cache_bytes=2**22)
 

@@ -21,13 +21,13 @@ from services.processes import wait_until
 from fairstep.environments.apptainer import ApptainerLauncher
 from fairstep.environments.install import building, ensure_installed, prefix_of
 from fairstep.environments.launchers import Launcher
-from fairstep.environments.locks import obtain_lock
-from fairstep.environments.specs import read_spec
+from fairstep.environments.locking.locks import obtain_lock
+from fairstep.environments.locking.specs import read_spec
 from fairstep.errors import FairstepError
 from fairstep.files import tree_digests
 from fairstep.hosts.telemetry import Telemetry
-from fairstep.measure.process import Placement, WorkerError, WorkerProcess
-from fairstep.measure.site import Site
+from fairstep.measure.workers.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Environment
 from fairstep.scratch import new_scratch
 from fairstep.stats.disturbance import slept_rounds
@@ -42,47 +42,47 @@ RUN = [BIN / "fairstep", "run", "--suite=suite.yaml"]
 
 
 @pytest.fixture
-def site():
-    """A real keeper, in this Python."""
+def supervisor():
+    """A real supervisor, in this Python."""
     environment = Environment(name="host", lock_digest=None, runtime="native")
-    with closing(Site(Launcher(environment=environment, python=BIN / "python"))) as site:
-        yield site
+    with closing(Supervisor(Launcher(environment=environment, python=BIN / "python"))) as supervisor:
+        yield supervisor
 
 
-def trainer(site, *quirk):
-    worker = WorkerProcess(site, Placement(site.launcher, 1, None, {}))
+def trainer(supervisor, *quirk):
+    worker = WorkerProcess(supervisor, Placement(supervisor.launcher, 1, None, {}))
     for _ in range(2):
         worker.send(op="start", file=None, setup={"command": [sys.executable, str(TRAINER), *quirk]})
         worker.receive(60)
     return worker
 
 
-def test_a_worker_that_hangs_is_given_up_with_its_last_words(site):
-    (worker := trainer(site, "hangs")).send(op="run", steps=1)
+def test_a_worker_that_hangs_is_given_up_with_its_last_words(supervisor):
+    (worker := trainer(supervisor, "hangs")).send(op="run", steps=1)
     started = psutil.Process().children(recursive=True)
     with pytest.raises(WorkerError, match="gave no answer in 2 s") as raised:
         worker.receive(2)
     assert raised.value.traceback == "waiting for ever"
-    site.close()
+    supervisor.close()
     assert still_running([process for process in started if process.pid != os.getpid()]) == []
 
 
-def test_a_worker_that_floods_its_output_fills_no_disk(site):
-    worker = trainer(site, "floods")
+def test_a_worker_that_floods_its_output_fills_no_disk(supervisor):
+    worker = trainer(supervisor, "floods")
     for _ in range(3):
         worker.send(op="run", steps=30)
         assert len(worker.receive(60)["step_ns"]) == 30
-    assert sum(path.stat().st_size for path in site.scratch.glob("*.txt")) < 20e6
+    assert sum(path.stat().st_size for path in supervisor.scratch.glob("*.txt")) < 20e6
     printed = worker.close()
     assert (len(printed) < 1e5, printed[-7:]) == (True, "the end")
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="needs Linux")
-def test_a_workers_daemon_is_frozen_and_ended_with_it_and_no_others(site):
+def test_a_workers_daemon_is_frozen_and_ended_with_it_and_no_others(supervisor):
     def daemons(name):
         return [p for p in psutil.Process().children(recursive=True) if p.cmdline()[:1] == [name]]
 
-    workers = {name: trainer(site, "daemon", name) for name in ("one", "other")}
+    workers = {name: trainer(supervisor, "daemon", name) for name in ("one", "other")}
     for name, worker in workers.items():
         while not daemons(name):  # It gets to run only while its worker does.
             worker.send(op="run", steps=5)
@@ -91,7 +91,7 @@ def test_a_workers_daemon_is_frozen_and_ended_with_it_and_no_others(site):
     workers["one"].close()
     assert (len(daemons("one")), len(daemons("other"))) == (0, 1)
     left = daemons("other")
-    site.close()
+    supervisor.close()
     assert still_running(left) == []
 
 
@@ -128,8 +128,8 @@ def test_a_damaged_image_is_no_result_of_the_workloads_and_has_a_remedy(containe
     with containers._built(locked("cpu-openblas").lock).open("rb") as file:
         (tmp_path / "cut.sif").write_bytes(file.read(10**6))
     launcher = ApptainerLauncher(whole.apptainer, tmp_path / "cut.sif", environment=whole.environment)
-    with closing(Site(launcher)) as site, pytest.raises(FairstepError, match="fairstep cache clear images"):
-        trainer(site, "sound")
+    with closing(Supervisor(launcher)) as supervisor, pytest.raises(FairstepError, match="fairstep cache clear images"):
+        trainer(supervisor, "sound")
 
 
 @pytest.mark.real

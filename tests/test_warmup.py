@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairstep.stats.changes import partition
-from fairstep.stats.warmup import Trace, course, recurring_warmup
+from fairstep.stats.warmup import Trace, recurring_warmup, trend
 
 
 def find_warmup(steps):
@@ -82,7 +82,7 @@ def test_a_slow_start_must_recur_and_a_slight_one_nearly_always(slower, trials_w
     ],
 )
 def test_the_course_of_a_trial(levels, expected, seed):
-    assert course(Trace(trace(levels, seed)).levels) == expected
+    assert trend(Trace(trace(levels, seed)).levels) == expected
 
 
 @given(st.lists(st.floats(-3, 3), min_size=1, max_size=7), st.floats(0.01, 5))

@@ -14,9 +14,9 @@ from locked_python import locked
 from fairstep.environments.launchers import Access
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.probe import probe_environment
-from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError, WorkerProcess
-from fairstep.measure.site import Site
-from fairstep.measure.variables import bound_cpus
+from fairstep.measure.workers.process import OutOfMemoryError, Placement, SkippedError, WorkerError, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
+from fairstep.measure.workers.variables import bound_cpus
 from fairstep.suite.expansion import built_in_workloads
 
 pytestmark = pytest.mark.real
@@ -27,22 +27,22 @@ THREADS = min(2, HOST.default_threads)
 
 
 @pytest.fixture(scope="module")
-def sites(containers):
+def supervisors(containers):
     readable = [path for path in (TOYS.parent, ROOT.parent / "shared/data/text") if path.is_dir()]
-    opened = {name: Site(containers.launcher(locked(name)), Access(readable)) for name in ENVIRONMENTS}
-    for site in opened.values():
-        site.parent = parent_in(site)
+    opened = {name: Supervisor(containers.launcher(locked(name)), Access(readable)) for name in ENVIRONMENTS}
+    for supervisor in opened.values():
+        supervisor.parent = parent_in(supervisor)
     yield opened
-    for site in opened.values():
-        site.close()
+    for supervisor in opened.values():
+        supervisor.close()
 
 
-def place(site, **variables):
-    return Placement(site.launcher, THREADS, bound_cpus(HOST, THREADS), variables)
+def place(supervisor, **variables):
+    return Placement(supervisor.launcher, THREADS, bound_cpus(HOST, THREADS), variables)
 
 
-def parent_in(site):
-    parent = WorkerProcess(site, place(site), TOYS.parent)
+def parent_in(supervisor):
+    parent = WorkerProcess(supervisor, place(supervisor), TOYS.parent)
     assert ask(parent, op="import")["forks"]
     return parent
 
@@ -52,9 +52,11 @@ def ask(worker, **request):
     return worker.receive(120)
 
 
-def start(site, name, portable=False, variables=None, fork=True, setup=None, **params):
+def start(supervisor, name, portable=False, variables=None, fork=True, setup=None, **params):
     built_in = built_in_workloads().get(name)
-    worker = WorkerProcess(site, place(site, **variables or {}), TOYS.parent, site.parent if fork else None)
+    worker = WorkerProcess(
+        supervisor, place(supervisor, **variables or {}), TOYS.parent, supervisor.parent if fork else None
+    )
     worker.send(
         op="start",
         file=str(built_in or TOYS),
@@ -68,8 +70,8 @@ def start(site, name, portable=False, variables=None, fork=True, setup=None, **p
     return closing(worker)
 
 
-def train(site, name, steps, **options):
-    with start(site, name, **options) as worker:
+def train(supervisor, name, steps, **options):
+    with start(supervisor, name, **options) as worker:
         worker.receive(120)
         worker.send(op="run", steps=steps)
         return worker.receive(120)
@@ -86,25 +88,25 @@ def train(site, name, steps, **options):
         ("encoder", {"size": "21m", "batch": 1}, 20_586_240),
     ],
 )
-def test_parameter_counts_are_exact_and_a_step_runs(sites, name, params, count):
-    with start(sites["cpu-openblas"], name, **params) as worker:
+def test_parameter_counts_are_exact_and_a_step_runs(supervisors, name, params, count):
+    with start(supervisors["cpu-openblas"], name, **params) as worker:
         assert worker.receive(120)["parameters"] == count
         worker.send(op="run", steps=1)
         assert worker.receive(120)["loss"][0] > 0
 
 
-def test_microgpt_learns_shakespeare_alike_in_both_environments(sites, shakespeare):
-    mkl, openblas = (train(sites[name], "microgpt", 1500, text=str(shakespeare))["loss"] for name in ENVIRONMENTS)
+def test_microgpt_learns_shakespeare_alike_in_both_environments(supervisors, shakespeare):
+    mkl, openblas = (train(supervisors[name], "microgpt", 1500, text=str(shakespeare))["loss"] for name in ENVIRONMENTS)
     assert mkl[:250] == pytest.approx(openblas[:250], abs=1e-3)
     # Knowing only how common each letter is gives 3.31.
     assert statistics.mean(mkl[-200:]) < 2.6
     assert statistics.mean(mkl[-200:]) == pytest.approx(statistics.mean(openblas[-200:]), abs=0.02)
 
 
-def test_dropout_agrees_across_environments_in_the_parity_check(sites):
-    mkl, openblas = (train(sites[name], "build", 10, portable=True, dropout=0.5)["loss"] for name in ENVIRONMENTS)
+def test_dropout_agrees_across_environments_in_the_parity_check(supervisors):
+    mkl, openblas = (train(supervisors[name], "build", 10, portable=True, dropout=0.5)["loss"] for name in ENVIRONMENTS)
     assert mkl == pytest.approx(openblas, rel=1e-5)
-    assert mkl != pytest.approx(train(sites["cpu-openblas"], "build", 10)["loss"], rel=1e-2)
+    assert mkl != pytest.approx(train(supervisors["cpu-openblas"], "build", 10)["loss"], rel=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -115,23 +117,23 @@ def test_dropout_agrees_across_environments_in_the_parity_check(sites):
         ({"halve": True}, [1, 0.25, 0.140625]),
     ],
 )
-def test_accumulation_clipping_and_schedules(sites, params, losses):
-    steps = train(sites["cpu-openblas"], "line", 3, **params)
+def test_accumulation_clipping_and_schedules(supervisors, params, losses):
+    steps = train(supervisors["cpu-openblas"], "line", 3, **params)
     assert steps["loss"] == pytest.approx(losses, rel=1e-5)
     assert steps["items"] == [params.get("parts", 1)] * 3
 
 
-def test_a_short_batch_is_counted_as_short_and_batches_restart(sites):
-    assert train(sites["cpu-openblas"], "build", 6)["items"] == [8, 8, 8, 8, 3, 8]
+def test_a_short_batch_is_counted_as_short_and_batches_restart(supervisors):
+    assert train(supervisors["cpu-openblas"], "build", 6)["items"] == [8, 8, 8, 8, 3, 8]
 
 
-def test_numpys_default_generator_is_seeded_too(sites):
-    one, other = (train(sites["cpu-openblas"], "careless", 2)["loss"] for _ in range(2))
+def test_numpys_default_generator_is_seeded_too(supervisors):
+    one, other = (train(supervisors["cpu-openblas"], "careless", 2)["loss"] for _ in range(2))
     assert one == other
 
 
-def test_a_workloads_own_step(sites):
-    first, second = train(sites["cpu-openblas"], "own_step", 2)["loss"]
+def test_a_workloads_own_step(supervisors):
+    first, second = train(supervisors["cpu-openblas"], "own_step", 2)["loss"]
     assert second < first / 100
 
 
@@ -143,19 +145,19 @@ def test_a_workloads_own_step(sites):
         ("exhausted", "", "generator that has run out", "ValueError"),
     ],
 )
-def test_a_failure_comes_with_its_cause(sites, name, quirk, reason, detail):
+def test_a_failure_comes_with_its_cause(supervisors, name, quirk, reason, detail):
     with pytest.raises(WorkerError, match=reason) as caught:
-        train(sites["cpu-openblas"], name, 5, **{"quirk": quirk} if quirk else {})
+        train(supervisors["cpu-openblas"], name, 5, **{"quirk": quirk} if quirk else {})
     assert detail in caught.value.traceback
 
 
-def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
+def test_a_trial_is_isolated_bound_and_frozen_between_turns(supervisors, monkeypatch):
     for name in ("OPENBLAS_CORETYPE", "APPTAINERENV_LEAK", "MKL_NUM_THREADS"):
         monkeypatch.setenv(name, "1")
     before = set(psutil.Process().children())
     declared = "$(touch x); 'a', \"b\""
-    with closing(Site(sites["cpu-openblas"].launcher, Access([TOYS.parent]))) as site:
-        worker = start(site, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}, fork=False).thing
+    with closing(Supervisor(supervisors["cpu-openblas"].launcher, Access([TOYS.parent]))) as supervisor:
+        worker = start(supervisor, "surroundings", variables={"MINE": declared, "PYTHONPATH": "src"}, fork=False).thing
         worker.receive(120)
         worker.send(op="run", steps=1)
         assert worker.receive(120)["helpers"] == 1
@@ -177,13 +179,13 @@ def test_a_trial_is_isolated_bound_and_frozen_between_turns(sites, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ENVIRONMENTS)
-def test_a_fork_is_bound_and_frozen_like_a_fresh_process_and_has_its_own_home(sites, name):
+def test_a_fork_is_bound_and_frozen_like_a_fresh_process_and_has_its_own_home(supervisors, name):
     def workers():
         return {p for p in psutil.Process().children(recursive=True) if "fairstep.worker" in p.cmdline()}
 
     before, homes = workers(), set()
     for _ in range(2):
-        worker = start(sites[name], "surroundings").thing
+        worker = start(supervisors[name], "surroundings").thing
         worker.receive(120)
         ask(worker, op="run", steps=1)
         started = workers() - before
@@ -200,46 +202,46 @@ def test_a_fork_is_bound_and_frozen_like_a_fresh_process_and_has_its_own_home(si
     assert len(homes) == 2
 
 
-def test_a_fork_computes_what_a_fresh_process_does(sites):
-    forked, fresh = (train(sites["cpu-onednn"], "microgpt", 20, fork=fork)["loss"] for fork in (True, False))
+def test_a_fork_computes_what_a_fresh_process_does(supervisors):
+    forked, fresh = (train(supervisors["cpu-onednn"], "microgpt", 20, fork=fork)["loss"] for fork in (True, False))
     assert forked == fresh
 
 
-def test_a_dead_parent_fails_its_fork_and_nothing_else(sites):
-    site = sites["cpu-openblas"]
-    parent = parent_in(site)
+def test_a_dead_parent_fails_its_fork_and_nothing_else(supervisors):
+    supervisor = supervisors["cpu-openblas"]
+    parent = parent_in(supervisor)
     workers = [p for p in psutil.Process().children(recursive=True) if "fairstep.worker" in p.cmdline()]
     max(workers, key=psutil.Process.create_time).kill()
-    fork = WorkerProcess(site, place(site), parent=parent)
+    fork = WorkerProcess(supervisor, place(supervisor), parent=parent)
     with closing(parent), closing(fork), pytest.raises(WorkerError, match="could not fork"):
         ask(fork, op="memory")
-    assert train(site, "line", 1)["loss"] == [1]
+    assert train(supervisor, "line", 1)["loss"] == [1]
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
-def test_a_split_step_is_the_same_step_with_each_cost_in_its_part(sites, accumulate):
-    with start(sites["cpu-openblas"], "napping", accumulate=accumulate) as worker:
+def test_a_split_step_is_the_same_step_with_each_cost_in_its_part(supervisors, accumulate):
+    with start(supervisors["cpu-openblas"], "napping", accumulate=accumulate) as worker:
         worker.receive(120)
         split = ask(worker, op="run", steps=3, split=True)
-    assert split["loss"] == train(sites["cpu-openblas"], "napping", 3, accumulate=accumulate)["loss"]
+    assert split["loss"] == train(supervisors["cpu-openblas"], "napping", 3, accumulate=accumulate)["loss"]
     naps_ms = {"data": 10 * accumulate, "forward": 20 * accumulate, "backward": 30 * accumulate, "optimizer": 40}
     assert all(min(split["parts_ns"][part]) >= ms * 1e6 for part, ms in naps_ms.items())
     assert sum(map(sum, split["parts_ns"].values())) <= sum(split["step_ns"])
 
 
-def test_peak_memory_holds_what_a_step_has_already_freed(sites):
+def test_peak_memory_holds_what_a_step_has_already_freed(supervisors):
     peaks = []
     for megabytes in (0, 200):
-        with start(sites["cpu-openblas"], "hungry", megabytes=megabytes) as worker:
+        with start(supervisors["cpu-openblas"], "hungry", megabytes=megabytes) as worker:
             worker.receive(120)
             ask(worker, op="run", steps=1)
             peaks.append(ask(worker, op="memory")["peak_bytes"])
     assert peaks[1] - peaks[0] == pytest.approx(200e6, abs=25e6)
 
 
-def test_chores_are_timed_if_the_workload_has_them(sites):
+def test_chores_are_timed_if_the_workload_has_them(supervisors):
     for name, evaluates in (("microgpt", True), ("line", False)):
-        with start(sites["cpu-openblas"], name) as worker:
+        with start(supervisors["cpu-openblas"], name) as worker:
             worker.receive(120)
             assert ask(worker, op="chore", chore="checkpoint")["seconds"] > 0
             assert (ask(worker, op="chore", chore="evaluation")["seconds"] is not None) == evaluates
@@ -254,13 +256,13 @@ def test_chores_are_timed_if_the_workload_has_them(sites):
         ("cpu-onednn", {"MKL_NUM_THREADS": "1"}, "MKL", 1),
     ],
 )
-def test_the_probe_names_the_blas_and_counts_its_working_threads(sites, name, variables, blas, working):
-    probe = probe_environment(place(sites[name], **variables))
+def test_the_probe_names_the_blas_and_counts_its_working_threads(supervisors, name, variables, blas, working):
+    probe = probe_environment(place(supervisors[name], **variables))
     assert (probe.blas.name, probe.working_threads) == (blas, working)
 
 
-def test_a_step_that_needs_more_than_its_room_is_stopped_before_it_takes_any(sites):
-    with start(sites["cpu-openblas"], "hungry", megabytes=2000) as worker:
+def test_a_step_that_needs_more_than_its_room_is_stopped_before_it_takes_any(supervisors):
+    with start(supervisors["cpu-openblas"], "hungry", megabytes=2000) as worker:
         worker.receive(120)
         with pytest.raises(OutOfMemoryError):
             ask(worker, op="run", steps=1, room_bytes=10**9)
@@ -270,6 +272,6 @@ def test_a_step_that_needs_more_than_its_room_is_stopped_before_it_takes_any(sit
 @pytest.mark.parametrize(
     ("setup", "reason"), [({"device": "cuda"}, "built without CUDA"), ({"dtype": "tf32"}, "no tf32")]
 )
-def test_a_worker_skips_what_it_cannot_run(sites, setup, reason):
-    with start(sites["cpu-openblas"], "line", setup=setup) as worker, pytest.raises(SkippedError, match=reason):
+def test_a_worker_skips_what_it_cannot_run(supervisors, setup, reason):
+    with start(supervisors["cpu-openblas"], "line", setup=setup) as worker, pytest.raises(SkippedError, match=reason):
         worker.receive(120)

@@ -7,7 +7,7 @@ from cases.judging import OF_THE_MOMENT, measure, objections
 from faults.planting import measured
 from test_own_models import git
 
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.summary_json import summary_json
 
 pytestmark = pytest.mark.real
 PLAIN = {"name": "plain", "threads": 1}

@@ -86,8 +86,8 @@ def _audit(arguments: argparse.Namespace) -> int:
     from fairstep.audit.gate import gate_of
     from fairstep.audit.results import audit_runs
     from fairstep.records.reading import read_runs
-    from fairstep.report.summary import summary_json
-    from fairstep.report.terminal import print_audit
+    from fairstep.report.outputs.summary_json import summary_json
+    from fairstep.report.outputs.terminal import print_audit
 
     results = audit_runs(*read_runs(arguments.folders))
     gate = gate_of(results, arguments.fail_on)
@@ -113,9 +113,9 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _lock(arguments: argparse.Namespace) -> int:
-    from fairstep.environments.locks import replaceable_lock, this_platform
-    from fairstep.environments.solving import solve_whole
-    from fairstep.environments.specs import read_any_spec
+    from fairstep.environments.locking.locks import replaceable_lock, this_platform
+    from fairstep.environments.locking.solving import solve_whole
+    from fairstep.environments.locking.specs import read_any_spec
 
     spec, target = read_any_spec(arguments.environment), this_platform()
     path = replaceable_lock(spec, target)

@@ -7,8 +7,10 @@ import pytest
 import torch
 from trained import squared_error, started, toy
 
-from fairstep.worker import ceilings, memory, precision
-from fairstep.worker.devices import Cuda
+from fairstep.worker import ceilings
+from fairstep.worker.process import memory
+from fairstep.worker.timing.devices import Cuda
+from fairstep.worker.training import precision
 from fairstep.workloads import adder, microgpt, polynet
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")]

@@ -9,17 +9,17 @@ from simulated_device import MS, Event, SimulatedDevice
 from trained import SIZES, squared_error, started, toy
 
 from fairstep import Kernel
-from fairstep.worker import timing
-from fairstep.worker.devices import Cuda
-from fairstep.worker.kernels import KernelRunner
+from fairstep.worker.programs.kernel import KernelRunner
 from fairstep.worker.setup import Setup, UnsupportedError
+from fairstep.worker.timing import loop
+from fairstep.worker.timing.devices import Cuda
 
 
 @pytest.fixture
 def device(monkeypatch):
     """As on a GPU, reading a tensor's value waits for all queued work."""
     device = SimulatedDevice()
-    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter_ns=lambda: device.host_ns))
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter_ns=lambda: device.host_ns))
     for name in ("item", "tolist"):
         read = getattr(torch.Tensor, name)
         monkeypatch.setattr(torch.Tensor, name, lambda tensor, read=read: device.wait() or read(tensor))

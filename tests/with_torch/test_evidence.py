@@ -8,9 +8,9 @@ from simulated_device import SimulatedDevice
 from torch import nn
 from trained import SIZES, squared_error, started, toy
 
-from fairstep.worker import fingerprints
-from fairstep.worker.feed import ItemCounter
-from fairstep.worker.replay import Replay
+from fairstep.worker.inspection import fingerprints
+from fairstep.worker.inspection.replay import Replay
+from fairstep.worker.training.feed import ItemCounter
 
 
 def inspected(workload, device=None, steps=5, **setup):

@@ -5,8 +5,8 @@ import torch
 from simulated_device import SimulatedDevice
 from trained import SIZES, squared_error, started, toy
 
-from fairstep.worker.devices import Cuda
-from fairstep.worker.graphs import REHEARSALS
+from fairstep.worker.timing.devices import Cuda
+from fairstep.worker.timing.graphs import REHEARSALS
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")
 STEPS = 3 * len(SIZES)

@@ -14,18 +14,19 @@ from torch import nn
 from torch.nn import functional
 from trained import squared_error, started, toy
 
-from fairstep.worker import timing, toolchain, usage
-from fairstep.worker.devices import Cuda
+from fairstep.worker import toolchain
 from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.timing import loop, usage
+from fairstep.worker.timing.devices import Cuda
 from fairstep.workloads import adder, convnet, encoder, microgpt, polynet
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
 @pytest.mark.parametrize("loss", [functional.mse_loss, functional.smooth_l1_loss, functional.binary_cross_entropy])
 def test_the_timer_keeps_no_more_of_a_loss_than_its_value(monkeypatch, loss, accumulate):
-    held, number = [], timing.number
-    monkeypatch.setattr(timing, "number", lambda kept: held.append(kept.untyped_storage().nbytes()) or number(kept))
-    monkeypatch.setattr("fairstep.worker.training.number", timing.number)
+    held, number = [], loop.number
+    monkeypatch.setattr(loop, "number", lambda kept: held.append(kept.untyped_storage().nbytes()) or number(kept))
+    monkeypatch.setattr("fairstep.worker.programs.workload.number", loop.number)
     workload = toy(
         model=nn.Sequential(nn.Linear(16, 4096), nn.Sigmoid()),
         loss=lambda model, batch: loss(out := model(batch["x"]), torch.zeros_like(out)),

@@ -8,9 +8,10 @@ from torch import nn
 from torch._inductor import async_compile, config
 from trained import SIZES, squared_error, started, toy
 
-from fairstep.worker import compiling, precision
-from fairstep.worker.portable import PortableRandomness
 from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.timing import compiling
+from fairstep.worker.training import precision
+from fairstep.worker.training.portable import PortableRandomness
 from fairstep.workloads import encoder
 
 

@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from fairstep import Workload
-from fairstep.worker.affinity import Affinity
+from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.programs.workload import Training
 from fairstep.worker.setup import Setup
-from fairstep.worker.training import Training
 
 SIZES = [8] * 6 + [3]
 """Of the batches in an epoch."""

@@ -10,8 +10,8 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import Operations, first_shift, operations_apart
 from fairstep.stats import intervals, stopping
 from fairstep.stats.break_even import break_even
+from fairstep.stats.counted import paired_series
 from fairstep.stats.intervals import Estimate, Series
-from fairstep.stats.trials import paired_series
 
 Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 

@@ -8,18 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from fairstep.analysis.courses import courses
+from fairstep.analysis.trends import trends
 from fairstep.analysis.usage import TotalUsage, total_usage
 from fairstep.records.blocks import Blocks
 from fairstep.records.columns import Numbers, joined
-from fairstep.records.imported import Source
+from fairstep.records.imported import LogOrigin
 from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, GpuReading, Inspection, Phase, Ready, Replay
 from fairstep.records.run import CaseLog, Run, Trial
 from fairstep.stats import intervals, stopping
+from fairstep.stats.counted import after_warmup, counted_phase, series
 from fairstep.stats.disturbance import disturbed_rounds, without_rounds
 from fairstep.stats.intervals import Estimate, Series
-from fairstep.stats.trials import after_warmup, counted_phase, series
-from fairstep.stats.warmup import Course
+from fairstep.stats.warmup import Trend
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Measurement:
     """Its finished, timed trials as they were logged, in the order of their rounds."""
     trials: list[Trial]
     """Those that outlasted the warm-up, with the turns inside it relabelled, and were not disturbed."""
-    courses: list[Course]
+    trends: list[Trend]
     """One for each of `logged`."""
     phase: Phase
     """Whose steps are counted: `timed`, or `anchor` if short turns misread an arm of this case."""
@@ -82,7 +82,7 @@ class Measurement:
         return self.ok and self.timing.ready.kind == "kernel"
 
     @property
-    def source(self) -> Source | None:
+    def source(self) -> LogOrigin | None:
         """Only if it was imported."""
         return self.log.imported.sources.get(self.arm.name) if self.log.imported else None
 
@@ -226,7 +226,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
     disturbed = disturbed_rounds(log.telemetry, logged, log.attempt.host) if log.attempt else frozenset[int]()
     # The reader of a log has already left out what its format calls for.
     warm = logged if log.imported else without_rounds(after_warmup(logged), disturbed)
-    found = {} if log.imported else courses(logged)
+    found = {} if log.imported else trends(logged)
     phase = counted_phase(warm)
     last_round = log.attempt.method.rounds if log.attempt else math.inf
     evidence = [_evidence(log, arm, own_params=True) for arm in arms]
@@ -240,7 +240,7 @@ def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
             replay=evidence[index][1],
             logged=logged[index],
             trials=warm[index],
-            courses=[found[trial] for trial in logged[index] if trial in found],
+            trends=[found[trial] for trial in logged[index] if trial in found],
             phase=phase,
             disturbed_rounds=sorted(disturbed),
             trained=next((t for t in log.trials if t.opened.arm == arm.name and t.round > last_round), None),

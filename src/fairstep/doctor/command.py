@@ -7,7 +7,7 @@ from fairstep.doctor.hardware import hardware_checks
 from fairstep.doctor.live import live_checks
 from fairstep.errors import InputError
 from fairstep.hosts.facts import LIVE, host_facts
-from fairstep.report.terminal import print_checks
+from fairstep.report.outputs.terminal import print_checks
 
 
 def examine(sysroot: Path | None, as_json: bool) -> int:

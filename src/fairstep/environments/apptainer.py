@@ -12,8 +12,8 @@ from pathlib import Path
 
 from fairstep.environments.install import building, ensure_installed
 from fairstep.environments.launchers import Access, Launcher, complaint_of, run_long, try_command
-from fairstep.environments.locks import tool_lock
-from fairstep.environments.pins import Lock
+from fairstep.environments.locking.locks import tool_lock
+from fairstep.environments.locking.pins import Lock
 from fairstep.environments.rootfs import fill_root, image_name
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fairstep.environments import conda, wheels
-from fairstep.environments.locks import tool_lock
-from fairstep.environments.pins import Lock
+from fairstep.environments.locking import conda, wheels
+from fairstep.environments.locking.locks import tool_lock
+from fairstep.environments.locking.pins import Lock
 from fairstep.files import SHORT_DIGEST, write_atomically
 from fairstep.paths import cache
 

@@ -3,7 +3,7 @@
 import os
 
 from fairstep.environments.install import ensure_installed
-from fairstep.environments.locks import tool_lock
+from fairstep.environments.locking.locks import tool_lock
 
 
 def pango_variables() -> dict[str, str]:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from fairstep.environments.install import ensure_installed, install_at, precompile
 from fairstep.environments.launchers import IMAGE_PREFIX
-from fairstep.environments.locks import obtain_lock
-from fairstep.environments.pins import Lock
-from fairstep.environments.specs import read_spec
+from fairstep.environments.locking.locks import obtain_lock
+from fairstep.environments.locking.pins import Lock
+from fairstep.environments.locking.specs import read_spec
 from fairstep.files import SHORT_DIGEST, digest_of, tree_digests
 from fairstep.paths import asset
 

@@ -5,7 +5,7 @@ import platform
 import re
 from pathlib import Path
 
-from fairstep.environments.pins import Lock
+from fairstep.environments.locking.pins import Lock
 from fairstep.files import digest_of
 from fairstep.records.model import Record
 

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from fairstep.records.imported import Process, Source
+from fairstep.records.imported import LogOrigin, Process
 
 
 @dataclass(frozen=True)
 class Found:
     workload: str
-    source: Source
+    source: LogOrigin
     """Its note says which column or field was read, in which unit and by which rule."""
     processes: list[Process]
     arm: str | None = None
@@ -30,5 +30,5 @@ def finite(text: str) -> float | None:
     return value if math.isfinite(value := float(text)) else None
 
 
-def noted(source: Source, *sentences: str | None) -> Source:
+def noted(source: LogOrigin, *sentences: str | None) -> LogOrigin:
     return source.model_copy(update={"note": " ".join(filter(None, (source.note, *sentences)))})

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fairstep.imports import clocks, headings
 from fairstep.imports.flags import Choice, quoted
+from fairstep.imports.tabular import clocks, headings
 
 _MOST_LINES, _LONGEST_LINE, _MOST_CHOICES = 20_000, 600, 3
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"

@@ -18,7 +18,7 @@ from fairstep.imports.remedies import refusal
 from fairstep.records import layout
 from fairstep.records.imported import STEPS, Imported
 from fairstep.records.model import FORMAT, MANIFEST, Arm, Case, Manifest
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_manifest
 
 HOST = "imported"

@@ -8,11 +8,12 @@ from typing import Any
 
 from fairstep import limits
 from fairstep.files import read_user_text
-from fairstep.imports import delimited, headings, hints, objects
-from fairstep.imports.cells import Table
+from fairstep.imports import hints
 from fairstep.imports.flags import Flags
 from fairstep.imports.found import require_few
-from fairstep.imports.tables import check_processes
+from fairstep.imports.tabular import delimited, headings, objects
+from fairstep.imports.tabular.cells import Table
+from fairstep.imports.tabular.tables import check_processes
 
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]]|\[[-\d\s.,]*\]\s*\Z)')
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x08+")

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from fairstep.imports import headings, tables
-from fairstep.imports.cells import Table
 from fairstep.imports.flags import Flags, quoted
 from fairstep.imports.found import Found, noted
+from fairstep.imports.tabular import headings, tables
+from fairstep.imports.tabular.cells import Table
 
 COUNTED = "A step is whatever the script counted as one, which may be an epoch or a sample."
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import regex
 
 from fairstep import limits
-from fairstep.imports import tables
-from fairstep.imports.cells import Table
 from fairstep.imports.found import Found, noted, require_few
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
+from fairstep.imports.tabular.cells import Table
 
 NAME = "lines that match --pattern"
 _EXAMPLE = r"as in 'step (?P<step>\d+).* took (?P<time>[\d.]+ ?ms)'"

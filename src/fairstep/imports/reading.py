@@ -7,10 +7,11 @@ from types import ModuleType
 
 from pydantic import ValidationError
 
-from fairstep.imports import formats, hints, objects, patterns
+from fairstep.imports import formats, hints, patterns
 from fairstep.imports.flags import Unclear
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import objects
 
 # Only the first is not text, and much else could pass for the others.
 _ORDER = {"tensorboard_events": -1, "json_table": 1, "table": 1}

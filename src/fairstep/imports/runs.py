@@ -1,11 +1,11 @@
 """Reads a tracker's list of runs, which has a whole job on each row."""
 
 from fairstep import limits
-from fairstep.imports.cells import Table
 from fairstep.imports.found import Found, noted, require_few
-from fairstep.imports.headings import words
-from fairstep.imports.times import read_times
-from fairstep.records.imported import Process, Source
+from fairstep.imports.tabular.cells import Table
+from fairstep.imports.tabular.headings import words
+from fairstep.imports.tabular.times import read_times
+from fairstep.records.imported import LogOrigin, Process
 
 
 def read(table: Table, time: str, unit: str | None, state: str) -> list[Found]:
@@ -17,7 +17,7 @@ def read(table: Table, time: str, unit: str | None, state: str) -> list[Found]:
     rows = zip(table.texts(table.find("name")), table.texts(table.find(state)), times.values, strict=True)
     if not (finished := [(name, seconds) for name, ended, seconds in rows if words(ended) == "finished" and seconds]):
         raise ValueError("it holds no timings, since none of its runs finished.")
-    source = Source(
+    source = LogOrigin(
         timed="job", unit="jobs", note=f"{table.shown(column)} was read {times.unit}, as the time of one job."
     )
     if unfinished := len(table.rows) - len(finished):

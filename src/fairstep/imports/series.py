@@ -11,7 +11,7 @@ import numpy as np
 
 from fairstep import limits
 from fairstep.imports.found import Found, noted, require_few
-from fairstep.records.imported import Process, Source
+from fairstep.records.imported import LogOrigin, Process
 from fairstep.records.plausible import LARGEST, SMALLEST
 from fairstep.stats.warmup import Trace
 
@@ -77,7 +77,7 @@ class Series:
                 self._runs[-1].append(process)
         return self
 
-    def found(self, workload: str, source: Source, arm: str | None = None) -> list[Found]:
+    def found(self, workload: str, source: LogOrigin, arm: str | None = None) -> list[Found]:
         if not (parts := [process for run in self._runs for process in run]):
             raise ValueError(
                 "it holds no timings of training steps: there are too few rows, or its clock stands still."

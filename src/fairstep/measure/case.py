@@ -14,14 +14,14 @@ from fairstep.environments.launchers import Access
 from fairstep.files import files_under
 from fairstep.hosts.hindrances import hindrances_in
 from fairstep.measure.context import Context
+from fairstep.measure.designs.turns import Progress, Schedule
 from fairstep.measure.meters import Meters
-from fairstep.measure.parents import Parents
 from fairstep.measure.preparation import prepared_home, prepared_reads
-from fairstep.measure.process import Placement, SkippedError
 from fairstep.measure.reads import CaseReads
-from fairstep.measure.schedule import Progress, Schedule
-from fairstep.measure.site import Site
 from fairstep.measure.trial import arm_label
+from fairstep.measure.workers.parents import Parents
+from fairstep.measure.workers.process import Placement, SkippedError
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
 from fairstep.records.reads import READS
 from fairstep.records.writing import AttemptWriter
@@ -58,14 +58,16 @@ def measure_case(
     with ExitStack() as stack:
         access, prepared = Access(task.readable), prepared_home(task)
         launchers = {placement.launcher for _, placement in arms}
-        sites = {launcher: stack.enter_context(closing(Site(launcher, access, prepared))) for launcher in launchers}
+        supervisors = {
+            launcher: stack.enter_context(closing(Supervisor(launcher, access, prepared))) for launcher in launchers
+        }
         meters = stack.enter_context(closing(Meters()))
         patience_s = max(_LEAST_PATIENCE_S, case.budget_s)
-        context = Context(task, sites, writer, lambda: clock() - began, patience_s, meters, host)
+        context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host)
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))
         schedule = Schedule(context, case, arms, parents, progress)
         method = schedule.run()
-        reads = CaseReads(task, list(sites.values()))
+        reads = CaseReads(task, list(supervisors.values()))
     writer.append(READS, reads.record(prepared_from))
     as_run = [reads.as_run(arm) for arm in task.arms]
     _keep_sources(writer, "source", task, reads.modules(None))

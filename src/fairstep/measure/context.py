@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fairstep.environments.launchers import Launcher
 from fairstep.measure.meters import Meters
-from fairstep.measure.site import Site
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import HostFacts
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.task import Task
@@ -14,7 +14,7 @@ from fairstep.suite.task import Task
 @dataclass(frozen=True)
 class Context:
     task: Task
-    sites: Mapping[Launcher, Site]
+    supervisors: Mapping[Launcher, Supervisor]
     writer: AttemptWriter
     clock: Callable[[], float]
     patience_s: float

@@ -8,15 +8,15 @@ from pathlib import Path
 from fairstep.environments.launchers import Access
 from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, digest_of, slug, write_atomically
-from fairstep.measure.process import Placement, WorkerError, WorkerProcess
 from fairstep.measure.reads import preparation_reads
-from fairstep.measure.site import Site
+from fairstep.measure.touched_files import watch_request
 from fairstep.measure.trial import SEED
-from fairstep.measure.watching import watch_request
+from fairstep.measure.workers.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.paths import cache
-from fairstep.records.credentials import credentials_in
+from fairstep.records.privacy.credentials import credentials_in
+from fairstep.records.privacy.seals import sealed
 from fairstep.records.reads import READS, Read, Reads
-from fairstep.records.seals import sealed
 from fairstep.suite.states import States
 from fairstep.suite.task import Task
 
@@ -76,15 +76,15 @@ def prepare(task: Task, placement: Placement) -> None:
     placement = replace(placement, vars=network | {"HOME": str(home), "HF_HUB_OFFLINE": "0"} | placement.vars)
     call = {"file": str(preparation.file), "function": preparation.function, **task.arguments(preparation.params)}
     with (
-        closing(Site(placement.launcher, access)) as site,
-        closing(WorkerProcess(site, placement, task.folder)) as worker,
+        closing(Supervisor(placement.launcher, access)) as supervisor,
+        closing(WorkerProcess(supervisor, placement, task.folder)) as worker,
     ):
         worker.send(op="prepare", seed=SEED, watch=watch_request(task, task, skip_data=False), **call)
         try:
             worker.receive(_PATIENCE_S)
         except WorkerError as error:
             raise FairstepError(f"The `prepare` of {task.name} failed.\n{error.traceback or error}") from None
-        reads = preparation_reads(task, site)
+        reads = preparation_reads(task, supervisor)
     if missing := [os.path.relpath(path, task.folder) for path in task.data if not path.exists()]:
         raise FairstepError(f"{task.name} needs {', '.join(missing)}, which its `prepare` has not made.")
     write_atomically(_reads_file(task), Reads(files=reads).model_dump_json())

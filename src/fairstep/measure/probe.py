@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from fairstep.measure.process import Placement, WorkerProcess
-from fairstep.measure.site import Site
+from fairstep.measure.workers.process import Placement, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Probe
 
 _PATIENCE_S = 300
@@ -14,9 +14,9 @@ _CLEAR_GAIN = 1.2
 def probe_environment(placement: Placement, cache_bytes: int | None = None) -> Probe:
     """Raises WorkerError if the environment cannot run the probe."""
     probes: list[Probe] = []
-    with closing(Site(placement.launcher)) as site:
+    with closing(Supervisor(placement.launcher)) as supervisor:
         while len(probes) < _MOST_TRIES and all(map(_in_doubt, probes)):
-            with closing(WorkerProcess(site, placement)) as worker:
+            with closing(WorkerProcess(supervisor, placement)) as worker:
                 worker.send(op="probe", threads=placement.threads, device=placement.device, cache_bytes=cache_bytes)
                 probes.append(Probe.model_validate(worker.receive(_PATIENCE_S)))
     return max(probes, key=lambda probe: probe.gflops)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fairstep import limits
 from fairstep.files import digest_of
-from fairstep.measure.site import Site
-from fairstep.measure.watching import Touched, is_contained, touched
+from fairstep.measure.touched_files import Touched, is_contained, touched
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Arm
 from fairstep.records.reads import How, Read, Reads
 from fairstep.suite.checkouts import CODE_SUFFIXES
@@ -18,12 +18,12 @@ _NAMED_FILES = 10
 
 
 class CaseReads:
-    def __init__(self, task: Task, sites: Sequence[Site]) -> None:
-        """Once the last trial has ended, and before the sites are closed."""
+    def __init__(self, task: Task, supervisors: Sequence[Supervisor]) -> None:
+        """Once the last trial has ended, and before the supervisors are closed."""
         self._task, self._states = task, States(task.out)
-        self._sites = sites
-        self._own = touched(task, task, *sites)
-        self._variants = {name: touched(task, code, *sites) for name, code in task.variants.items()}
+        self._supervisors = supervisors
+        self._own = touched(task, task, *supervisors)
+        self._variants = {name: touched(task, code, *supervisors) for name, code in task.variants.items()}
         self._written = self._own.written.union(*(seen.written for seen in self._variants.values()))
         self._declared = set(task.declared)
 
@@ -42,7 +42,7 @@ class CaseReads:
                 unsettled.add(read.path)
             elif not read.made and not (how == "listed" and path in written_in) and seen.has_changed(how, path):
                 # Native code writes unseen, as torch.save does, so outside a container this may be the trials' doing.
-                if how != "listed" and (all(map(is_contained, self._sites)) or path.suffix == ".py"):
+                if how != "listed" and (all(map(is_contained, self._supervisors)) or path.suffix == ".py"):
                     raise self._task.edited(read.path)
                 unsettled.add(read.path)
         heard = [(arm, *found) for arm, seen in pairs for found in sorted(seen.heard_alone().items())]
@@ -108,9 +108,9 @@ class CaseReads:
         return names[:_NAMED_FILES]
 
 
-def preparation_reads(task: Task, site: Site) -> list[Read]:
+def preparation_reads(task: Task, supervisor: Supervisor) -> list[Read]:
     """What it makes is none of its inputs, and neither is whether that was there yet."""
-    seen, states, declared, reads = touched(task, task, site), States(task.out), set(task.declared), []
+    seen, states, declared, reads = touched(task, task, supervisor), States(task.out), set(task.declared), []
     for how, path in sorted(seen.stamps):
         is_about_data = how != "read" and not declared.isdisjoint([path, *path.parents])
         if is_about_data or path in seen.written or not _is_storable(path):

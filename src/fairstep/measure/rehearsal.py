@@ -11,10 +11,10 @@ from fairstep.errors import FairstepError
 from fairstep.files import digest_of
 from fairstep.hosts.cgroups import room_bytes
 from fairstep.measure.preparation import prepared_home
-from fairstep.measure.process import OutOfMemoryError, Placement, WorkerError, WorkerProcess
-from fairstep.measure.site import Site
+from fairstep.measure.touched_files import touched
 from fairstep.measure.trial import start_request
-from fairstep.measure.watching import touched
+from fairstep.measure.workers.process import OutOfMemoryError, Placement, WorkerError, WorkerProcess
+from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Arm, Params
 from fairstep.suite.task import Code, Task
 
@@ -29,17 +29,17 @@ def rehearse(
     task: Task, arms: Sequence[Arm], placement: Placement, must_pass: bool, say: Callable[[str], None]
 ) -> dict[str, float]:
     """On the CPU, in fp32 and eagerly. Returns a guess at each arm's step, in seconds. Raises FairstepError."""
-    with closing(Site(placement.launcher, Access(task.readable), prepared_home(task))) as site:
+    with closing(Supervisor(placement.launcher, Access(task.readable), prepared_home(task))) as supervisor:
         by_work: dict[str, float | None] = {}
         # The check draws its random numbers as the parity check does, which slows a short step.
-        if must_pass and (checked_s := _checked_step_s(task, site, placement)) >= _SLOWED_UNDER_S:
+        if must_pass and (checked_s := _checked_step_s(task, supervisor, placement)) >= _SLOWED_UNDER_S:
             by_work[digest_of([{}, None])] = checked_s
         if must_pass and any(arm.device != "cpu" for arm in arms):
-            _check_devices(task, site, placement, say)
+            _check_devices(task, supervisor, placement, say)
         found = {}
         for arm in (arm for arm in arms if not arm.command):
             if (work := digest_of([arm.params, arm.code])) not in by_work:
-                by_work[work] = _step_s_if_possible(task, arm, site, placement)
+                by_work[work] = _step_s_if_possible(task, arm, supervisor, placement)
             if step_s := by_work[work]:
                 found[arm.name] = step_s * _slowdown(arm, placement.threads)
     return found
@@ -51,9 +51,9 @@ def _slowdown(arm: Arm, threads: int) -> float:
     return max(1.0, threads / arm.threads) if isinstance(arm.threads, int) else 2.0 if arm.threads == "half" else 1.0
 
 
-def _checked_step_s(task: Task, site: Site, placement: Placement) -> float:
+def _checked_step_s(task: Task, supervisor: Supervisor, placement: Placement) -> float:
     try:
-        with _started(task, task, {}, site, placement, portable=True) as worker:
+        with _started(task, task, {}, supervisor, placement, portable=True) as worker:
             step_s, first_loss = _steps(worker)
     except OutOfMemoryError:
         raise FairstepError(f"Nothing was rented: {task.name} does not fit in memory here. {_WITHOUT}") from None
@@ -62,7 +62,9 @@ def _checked_step_s(task: Task, site: Site, placement: Placement) -> float:
         raise FairstepError(f"{problem}\n{error.traceback or error}") from None
     if None in first_loss:
         raise FairstepError(f"Nothing was rented: the first loss of {task.name} is not finite.")
-    opened = {path.resolve() for how, path in touched(task, task, site).stamps if how == "read" and path.is_file()}
+    opened = {
+        path.resolve() for how, path in touched(task, task, supervisor).stamps if how == "read" and path.is_file()
+    }
     # What `prepare` has made here, it will make there.
     unsent = [] if task.preparation else sorted(filter(task.is_unsent, opened))
     if unsent:
@@ -71,18 +73,18 @@ def _checked_step_s(task: Task, site: Site, placement: Placement) -> float:
     return step_s
 
 
-def _step_s_if_possible(task: Task, arm: Arm, site: Site, placement: Placement) -> float | None:
+def _step_s_if_possible(task: Task, arm: Arm, supervisor: Supervisor, placement: Placement) -> float | None:
     try:
-        with _started(task, task.code_of(arm), arm.params, site, placement) as worker:
+        with _started(task, task.code_of(arm), arm.params, supervisor, placement) as worker:
             return _steps(worker)[0]
     except WorkerError:
         return None
 
 
-def _check_devices(task: Task, site: Site, placement: Placement, say: Callable[[str], None]) -> None:
+def _check_devices(task: Task, supervisor: Supervisor, placement: Placement, say: Callable[[str], None]) -> None:
     """In a fresh worker, since a model may keep tensors that it made for its first batch's device."""
     try:
-        with _started(task, task, {}, site, placement) as worker:
+        with _started(task, task, {}, supervisor, placement) as worker:
             worker.send(op="stray")
             place = worker.receive(_PATIENCE_S).get("place")
     except WorkerError:
@@ -105,9 +107,9 @@ def _chooses_a_device(source: Path) -> bool:
 
 @contextmanager
 def _started(
-    task: Task, code: Code, params: Params, site: Site, placement: Placement, portable: bool = False
+    task: Task, code: Code, params: Params, supervisor: Supervisor, placement: Placement, portable: bool = False
 ) -> Iterator[WorkerProcess]:
-    with closing(WorkerProcess(site, placement, task.folder)) as worker:
+    with closing(WorkerProcess(supervisor, placement, task.folder)) as worker:
         worker.send(**start_request(task, code, params, portable), setup={"task": task.task}, room_bytes=room_bytes())
         worker.receive(_PATIENCE_S)
         yield worker

@@ -8,11 +8,11 @@ from types import TracebackType
 from fairstep.hosts.telemetry import Telemetry, allowed_cpus
 from fairstep.measure import pacing
 from fairstep.measure.context import Context
-from fairstep.measure.parents import Parents
-from fairstep.measure.process import OutOfMemoryError, Placement, SkippedError, WorkerError
 from fairstep.measure.trial import LiveTrial
+from fairstep.measure.workers.parents import Parents
+from fairstep.measure.workers.process import OutOfMemoryError, Placement, SkippedError, WorkerError
 from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase, Sample
-from fairstep.stats.trials import TRACED
+from fairstep.stats.counted import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
 
@@ -154,7 +154,7 @@ class Round:
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
             cpus = {cpu for trial in self.trials for cpu in trial.log.opened.cpus or []} or allowed_cpus()
-            pids = {pid for site in self._context.sites.values() for pid in site.pids}
+            pids = {pid for supervisor in self._context.supervisors.values() for pid in supervisor.pids}
             self._telemetry = Telemetry(self._number, self._context.clock, cpus, pids)
         elif self._telemetry.due():
             self._sample()

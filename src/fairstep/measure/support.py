@@ -1,6 +1,6 @@
 """Which arms this host cannot run. A worker knows more of its own device, and may skip an arm too."""
 
-from fairstep.environments.locks import platform_of
+from fairstep.environments.locking.locks import platform_of
 from fairstep.environments.needs import old_driver
 from fairstep.records.model import Arm, HostFacts
 from fairstep.suite.task import Task

@@ -11,10 +11,10 @@ from fairstep.files import slug
 from fairstep.hosts.cgroups import room_bytes
 from fairstep.hosts.telemetry import PERIOD_S
 from fairstep.measure.context import Context
-from fairstep.measure.parents import Parent
-from fairstep.measure.process import Placement, WorkerError, WorkerProcess
-from fairstep.measure.replies import check_steps, reading_reply
-from fairstep.measure.watching import watch_request
+from fairstep.measure.touched_files import watch_request
+from fairstep.measure.workers.parents import Parent
+from fairstep.measure.workers.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.workers.replies import check_steps, reading_reply
 from fairstep.records.model import (
     Arm,
     Block,
@@ -33,7 +33,7 @@ from fairstep.records.model import (
     Stretch,
 )
 from fairstep.records.run import Trial
-from fairstep.stats.trials import TRACED
+from fairstep.stats.counted import TRACED
 from fairstep.suite.task import Code, Task
 
 Repeat = Literal["twin", "replay", "sizing"]
@@ -81,7 +81,7 @@ class LiveTrial:
         A twin repeats the parity check, with rounding errors of the arm's dtype added. A replay repeats the first
         trial. Sizing shows roughly how long a step takes.
         """
-        task, site = context.task, context.sites[placement.launcher]
+        task, supervisor = context.task, context.supervisors[placement.launcher]
         self.arm = arm
         self.traced_steps, self.traced_s = 0, 0.0
         self.compiling_s = 0.0
@@ -109,10 +109,13 @@ class LiveTrial:
         )
         self.log = Trial(opened)
         self.note(opened)
-        self._worker = WorkerProcess(site, placement, task.folder, parent.worker if parent else None)
+        self._worker = WorkerProcess(supervisor, placement, task.folder, parent.worker if parent else None)
         checking = round_number == CHECK_ROUND and repeat in (None, "twin")
         setup = arm.model_dump(include={"device", "dtype", "mode", "data_on_device", "command"})
-        setup |= {"task": task.task, "cache": str(site.scratch / f"compiled-{self._label}") if arm.compiles else None}
+        setup |= {
+            "task": task.task,
+            "cache": str(supervisor.scratch / f"compiled-{self._label}") if arm.compiles else None,
+        }
         if repeat:
             setup |= {"dtype": "fp32", "mode": "eager", "rounded_as": opened.rounded_as, "replayed": opened.replayed}
         else:

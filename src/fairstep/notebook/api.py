@@ -14,8 +14,8 @@ from fairstep.notebook.suites import write_suite
 from fairstep.planning.request import DEFAULT_OUT, DEFAULT_PROFILE, make_request
 from fairstep.records.reading import read_runs
 from fairstep.report.formats import one_line
-from fairstep.report.html import render_html
-from fairstep.report.summary import summary_json
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
 from fairstep.suite.schema import Suite, WorkloadEntry
 from fairstep.workflow.launch import run_workflow
 

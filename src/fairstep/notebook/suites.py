@@ -16,8 +16,8 @@ from ruamel.yaml.scalarstring import SingleQuotedScalarString
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.notebook.extraction import Module
-from fairstep.records.credentials import credentials_in_file
 from fairstep.records.ownership import check_replaceable, opens_with
+from fairstep.records.privacy.credentials import credentials_in_file
 
 _HEADER = "# Written by fairstep.run(), which writes it again at every call.\n"
 _HOLDS_CREDENTIAL = (

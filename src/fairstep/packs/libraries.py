@@ -4,9 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-from fairstep.environments import wheels
 from fairstep.environments.install import building, uv_program
-from fairstep.environments.pins import Wheel
+from fairstep.environments.locking import wheels
+from fairstep.environments.locking.pins import Wheel
 from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, file_digest, write_atomically
 from fairstep.packs.contents import COMPILED, LIBRARIES

@@ -110,7 +110,7 @@ def _fill(folder: Path, plan: Plan, libraries: Path) -> None:
 def _portable(plan: Plan) -> Plan:
     def as_prepared(planned: PlannedCase) -> PlannedCase:
         task = planned.task.model_copy(update={"preparation": None, "prepared": prepared_home(planned.task)})
-        return planned.model_copy(update={"task": task, "errands": None})
+        return planned.model_copy(update={"task": task, "local_run": None})
 
     scrubber = plan.scrubber()
     update = {

@@ -13,10 +13,10 @@ from fairstep.audit.results import audit_runs
 from fairstep.errors import FairstepError, InputError, exit_status, tolerate_any_locale
 from fairstep.hosts.exclusive import hold_until_exit
 from fairstep.interrupts import stop_once, uninterrupted
-from fairstep.packs.settling import read_contents, run_folder, settled_plan
-from fairstep.planning import again
+from fairstep.packs.fitting import read_contents, run_folder, settled_plan
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import describe
+from fairstep.planning.earlier import again
 from fairstep.planning.plan import Plan, PlannedCase
 from fairstep.planning.progress import say
 from fairstep.planning.request import check_host_name
@@ -26,7 +26,7 @@ from fairstep.records.archives import ARCHIVE, take_up_archive, write_archive
 from fairstep.records.ownership import check_run_folder
 from fairstep.records.reading import read_runs
 from fairstep.report.formats import case_name, counted, rough_time
-from fairstep.report.terminal import print_results
+from fairstep.report.outputs.terminal import print_results
 from fairstep.suite import values
 
 UNFINISHED = 3

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from fairstep.environments.locks import kept_name
+from fairstep.environments.locking.locks import kept_name
 from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests, write_atomically
 from fairstep.paths import PACKAGE, asset
-from fairstep.planning.origins import claim_run
+from fairstep.planning.earlier.origins import claim_run
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, HostFacts
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.writing import write_manifest
 
 

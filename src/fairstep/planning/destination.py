@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from fairstep.environments.locks import this_platform
+from fairstep.environments.locking.locks import this_platform
 from fairstep.errors import InputError
 from fairstep.hosts import slurm
 from fairstep.hosts.gpus import nvidia_gpus

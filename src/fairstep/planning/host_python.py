@@ -1,6 +1,6 @@
 """A packed case runs every arm in its host's own Python."""
 
-from fairstep.environments.specs import HOST
+from fairstep.environments.locking.specs import HOST
 from fairstep.suite.task import Task
 
 

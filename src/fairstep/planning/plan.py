@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairstep.environments.locks import platform_of
-from fairstep.environments.pins import Lock
+from fairstep.environments.locking.locks import platform_of
+from fairstep.environments.locking.pins import Lock
 from fairstep.environments.software import Software
 from fairstep.files import SHORT_DIGEST, digest_of, slug
 from fairstep.measure import pacing
@@ -14,11 +14,11 @@ from fairstep.measure.preparation import is_prepared, preparation_key
 from fairstep.measure.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
-from fairstep.planning.origins import Origin
+from fairstep.planning.earlier.origins import Origin
 from fairstep.planning.threads import COUNTS, OWN_KEYS, arms_with_fewer_threads
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.suite.task import Task
 
 _COMPILING_S, _TRAINING_S = 120, 900
@@ -32,7 +32,7 @@ class PlannedProbe(Record):
     device: str
 
 
-class Errands(Record):
+class LocalRun(Record):
     """How this machine runs a workload's `prepare`, and its one step before a host is rented."""
 
     software: Software
@@ -45,7 +45,7 @@ class PlannedCase(Record):
     skipped: dict[str, str]
     probes: dict[str, str] = {}
     """The key of the probe for each arm that will run, once the plan is settled."""
-    errands: Errands | None = None
+    local_run: LocalRun | None = None
     superseded: str | None = None
     """The attempt that is to be replaced: for `--again`, or because what hindered it may have gone."""
     gpu_budget: float | Literal["auto"] | None = None
@@ -186,7 +186,7 @@ class Plan(Record):
 
     def preparations(self) -> dict[str, PlannedCase]:
         """Those that this machine has yet to run, each with a case that needs it."""
-        waiting = [planned for planned in self.cases.values() if planned.errands and not is_prepared(planned.task)]
+        waiting = [planned for planned in self.cases.values() if planned.local_run and not is_prepared(planned.task)]
         return {str(preparation_key(planned.task)): planned for planned in waiting}
 
     def private_folders(self) -> dict[str, str]:

@@ -14,26 +14,26 @@ from pydantic import ValidationError
 
 from fairstep import __version__
 from fairstep.audit.registry import find_rule
-from fairstep.environments.locks import this_platform
+from fairstep.environments.locking.locks import this_platform
+from fairstep.environments.locking.specs import HOST
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import OwnImage, Software
-from fairstep.environments.specs import HOST
 from fairstep.errors import InputError, suggest
 from fairstep.files import digest_of, file_digest, tree_digests
 from fairstep.hosts.facts import host_facts
 from fairstep.measure.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
-from fairstep.planning import again
 from fairstep.planning.destination import Destination, find_destination
-from fairstep.planning.hindered import has_cleared, present_states
+from fairstep.planning.earlier import again
+from fairstep.planning.earlier.hindered import has_cleared, present_states
+from fairstep.planning.earlier.origins import find_run, origin_of
+from fairstep.planning.earlier.reuse import Reuse
+from fairstep.planning.earlier.step_times import with_step_times
+from fairstep.planning.environments import Source, find_source, host_python_lacks, pinned
 from fairstep.planning.host_python import in_host_python
-from fairstep.planning.origins import find_run, origin_of
-from fairstep.planning.plan import Errands, Plan, PlannedCase
+from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
-from fairstep.planning.reuse import Reuse
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
-from fairstep.planning.sources import Source, find_source, host_python_lacks, pinned
-from fairstep.planning.step_times import with_step_times
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
 from fairstep.records.ownership import check_run_folder
@@ -88,16 +88,16 @@ def make_plan(request: Request) -> Plan:
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
         gpu_budget = None if task.budget_s else suite.gpu_budget or _default_gpu_budget(suite)
         case = _case(suite, file, task, [*setting, gpu_budget, suite.fewer_threads], reuse)
-        errands = None
-        if running and _has_errands(task, destination):
+        local_run = None
+        if running and _runs_locally(task, destination):
             arm = (
-                _errand_arm(task, [a for a in given.arms if a.name not in skipped])
+                _local_arm(task, [a for a in given.arms if a.name not in skipped])
                 if destination.is_remote
                 else running[0]
             )
             try:
-                errands = Errands(software=software_of(arm.env, this_platform()), vars=arm.vars)
-                if errands.software.image and platform.system() != "Linux":
+                local_run = LocalRun(software=software_of(arm.env, this_platform()), vars=arm.vars)
+                if local_run.software.image and platform.system() != "Linux":
                     raise InputError(f"{arm.env} is an image, which runs only on Linux.")
             except InputError as error:
                 remedy = "Its `prepare` or its first step is run here too. `local_check: false` leaves out the step."
@@ -110,7 +110,7 @@ def make_plan(request: Request) -> Plan:
             case=case,
             task=task,
             skipped=skipped,
-            errands=errands,
+            local_run=local_run,
             superseded=superseded,
             gpu_budget=gpu_budget,
             fewer_threads=suite.fewer_threads,
@@ -202,14 +202,14 @@ def _skip_reason(arm: Arm, task: Task, destination: Destination, host: HostFacts
     )
 
 
-def _has_errands(task: Task, destination: Destination) -> bool:
+def _runs_locally(task: Task, destination: Destination) -> bool:
     if destination.kind == "gcp" and destination.settings.local_check:
         return True
     # Data that `prepare` makes has to be digested here, wherever it is used. A pack's host cannot download.
     return task.preparation is not None and (bool(task.data) or destination.kind not in ("ssh", "gcp"))
 
 
-def _errand_arm(task: Task, running: Sequence[Arm]) -> Arm:
+def _local_arm(task: Task, running: Sequence[Arm]) -> Arm:
     """Of the arms for a remote host, the one that this machine can most easily run."""
     arm = min(running, key=lambda arm: arm.device != "cpu")
     plain = Arm(name=arm.name, env=arm.env, vars=arm.vars)

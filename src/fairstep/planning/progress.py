@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Display
 
-from fairstep.measure.schedule import Progress
+from fairstep.measure.designs.turns import Progress
 from fairstep.records.model import Case
 from fairstep.report.formats import case_name, printable
 

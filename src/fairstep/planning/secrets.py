@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from fairstep.paths import PACKAGE
 from fairstep.planning.plan import Plan
-from fairstep.records.credentials import credentials_in, credentials_in_file
 from fairstep.records.model import Case
-from fairstep.records.scrub import Scrubber
-from fairstep.records.seals import sealed
+from fairstep.records.privacy.credentials import credentials_in, credentials_in_file
+from fairstep.records.privacy.scrub import Scrubber
+from fairstep.records.privacy.seals import sealed
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import Suite
 from fairstep.suite.task import Task

@@ -31,7 +31,7 @@ class Process(Record):
         return self
 
 
-class Source(Record):
+class LogOrigin(Record):
     """Where one arm's times came from."""
 
     file: str = ""
@@ -50,5 +50,5 @@ class Source(Record):
 class Imported(Sealed):
     """It takes the place of an `Attempt`."""
 
-    sources: dict[str, Source]
+    sources: dict[str, LogOrigin]
     """By arm."""

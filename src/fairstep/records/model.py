@@ -403,7 +403,7 @@ class Soak(Record):
 
 
 class Census(Record):
-    """What one eager step does. worker/census.py says how it is counted."""
+    """What one eager step does. worker/inspection/census.py says how it is counted."""
 
     event: Literal["census"] = "census"
     items: float = Field(gt=0)

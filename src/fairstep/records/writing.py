@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from fairstep.files import file_digest, files_under, is_clutter, tree_digests, write_atomically, writing
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, MANIFEST, OWN_CHECKSUM, Manifest, Record, Sealed, own_checksum
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.scrub import Scrubber
 
 
 class AttemptWriter:

@@ -21,7 +21,7 @@ from fairstep.hosts.gpus import awaits_driver
 from fairstep.measure.preparation import preparation_key
 from fairstep.paths import cache
 from fairstep.planning.child import start_job
-from fairstep.planning.hindered import present_states, uninstalled_states
+from fairstep.planning.earlier.hindered import present_states, uninstalled_states
 from fairstep.planning.plan import Plan
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout

@@ -4,7 +4,7 @@ import tarfile
 from pathlib import Path
 
 from fairstep.environments.install import building, install_at
-from fairstep.environments.locks import tool_lock
+from fairstep.environments.locking.locks import tool_lock
 from fairstep.files import SHORT_DIGEST, digest_of, file_digest, files_under
 from fairstep.paths import PACKAGE, asset, cache
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from fairstep.errors import FairstepError
 from fairstep.interrupts import uninterrupted
 from fairstep.planning.progress import say
+from fairstep.remote.client import PAUSES_S
 from fairstep.remote.gcloud import Gcloud, GcloudError
 from fairstep.remote.link import Link
-from fairstep.remote.visit import PAUSES_S
 from fairstep.suite.schema import HostEntry
 
 _DELETION_PAUSES_S = (2, 10, 30)

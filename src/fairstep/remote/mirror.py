@@ -8,7 +8,7 @@ from typing import Any
 from fairstep.digests import data_digest
 from fairstep.files import files_under, write_atomically
 from fairstep.paths import PACKAGE
-from fairstep.planning.plan import Errands, Plan, PlannedCase
+from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 
 
 def name_of(path: Path) -> str:
@@ -57,11 +57,11 @@ def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
 
     def with_own_errands(planned: PlannedCase) -> PlannedCase:
         arm = next(iter(planned.running), None)
-        errands = Errands(software=plan.software[arm.env], vars=arm.vars) if arm else None
+        local_run = LocalRun(software=plan.software[arm.env], vars=arm.vars) if arm else None
         unlinked: dict[str, object] = {"linked": [], "copied_from": None, "stamp": None}
         variants = {name: code.model_copy(update=unlinked) for name, code in planned.task.variants.items()}
         task = planned.task.model_copy(update=unlinked | {"variants": variants})
-        return planned.model_copy(update={"errands": errands, "task": task, "superseded": None})
+        return planned.model_copy(update={"local_run": local_run, "task": task, "superseded": None})
 
     private = {str(root): ""} | {str(moved(Path(folder))): shown for folder, shown in plan.private.items()}
     plan = with_paths(plan, moved)

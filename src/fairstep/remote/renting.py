@@ -9,9 +9,9 @@ from fairstep.measure.preparation import preparation_key
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.remote import mirror, scripts
+from fairstep.remote.client import Visit, only_visitor, visit_id
 from fairstep.remote.gcloud import LABEL, Gcloud
 from fairstep.remote.machine import Machine
-from fairstep.remote.visit import Visit, only_visitor, visit_id
 from fairstep.report.formats import rough_time
 
 _SETUP_S, _PREPARING_S = 30 * 60, 10 * 60

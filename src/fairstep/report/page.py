@@ -12,15 +12,15 @@ from fairstep.audit.results import Claim, Results
 from fairstep.records.model import Attempt, HostFacts
 from fairstep.records.run import CaseLog, Run, UnusedAttempt
 from fairstep.report.abridging import Abridged, Limits, abridged
-from fairstep.report.answer import Statement, Wording
-from fairstep.report.caveats import Topic, caveats, topics
-from fairstep.report.front import LONGEST_NAME, Front, build_front
-from fairstep.report.galleries import Gallery, Painter
 from fairstep.report.lookup import Lookup
-from fairstep.report.names import Names
-from fairstep.report.ratio_axis import RatioAxis
-from fairstep.report.recipes import Recipe, recipe_of
-from fairstep.report.styles import Styles
+from fairstep.report.plots.galleries import Gallery, Painter
+from fairstep.report.plots.ratio_axis import RatioAxis
+from fairstep.report.plots.styles import Styles
+from fairstep.report.text.answer import Statement, Wording
+from fairstep.report.text.caveats import Topic, caveats, topics
+from fairstep.report.text.front import LONGEST_NAME, Front, build_front
+from fairstep.report.text.names import Names
+from fairstep.report.text.recipes import Recipe, recipe_of
 
 _DEFAULT_TITLE = "Training speed, measured and audited"
 _PARTS = ("data", "forward", "backward", "optimizer", "update", "other")

@@ -7,7 +7,7 @@ from functools import cached_property
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.lookup import Lookup
-from fairstep.report.names import Names
+from fairstep.report.text.names import Names
 from fairstep.stats.intervals import Estimate
 
 

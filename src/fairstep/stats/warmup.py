@@ -1,6 +1,6 @@
-"""Where a slow start ends, and what course a trial takes, from change points in its step times.
+"""Where a slow start ends, and what trend a trial takes, from change points in its step times.
 
-The four courses are those of Barrett et al., "Virtual Machine Warmup Blows Hot and Cold" (2017).
+The four trends are those of Barrett et al., "Virtual Machine Warmup Blows Hot and Cold" (2017).
 """
 
 import math
@@ -17,7 +17,7 @@ from fairstep.records.columns import Numbers
 from fairstep.stats.changes import Segment, medians, segments
 from fairstep.stats.wander import Floats
 
-Course = Literal["flat", "warm-up", "slowdown", "no steady state"]
+Trend = Literal["flat", "warm-up", "slowdown", "no steady state"]
 
 WINDOWS, MEAN_WINDOWS = 60, 16
 REFERENCE_SHARE = 0.2
@@ -81,7 +81,7 @@ def recurring_warmup(traces: Sequence[Trace]) -> Warmup:
     return max(found, key=lambda warmup: warmup.seconds)
 
 
-def course(levels: Floats) -> Course:
+def trend(levels: Floats) -> Trend:
     parts = segments(_lasting(levels))
     final, tolerance = parts[-1].level, math.log(SAME_LEVEL)
     other = [part for part in parts if abs(part.level - final) > tolerance]

@@ -12,13 +12,13 @@ from fairstep.files import digest_of
 from fairstep.limits import RUN_CASES
 from fairstep.paths import modules_in
 from fairstep.records.model import Arm, Params
-from fairstep.records.seals import public_digest
+from fairstep.records.privacy.seals import public_digest
 from fairstep.suite import variants
 from fairstep.suite.data import as_named, content_digest, locate
 from fairstep.suite.hiding import SuiteFile
+from fairstep.suite.local_imports import local_modules
 from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
 from fairstep.suite.signature import Parameter, Signature, read_signature
-from fairstep.suite.source import local_modules
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from ruamel.yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from fairstep.records.credentials import credentials_in, names_in, spans_in
-from fairstep.records.scrub import Scrubber
+from fairstep.records.privacy.credentials import credentials_in, names_in, spans_in
+from fairstep.records.privacy.scrub import Scrubber
 from fairstep.suite.schema import Section
 from fairstep.yamlfile import Place, YamlFile, fold_key
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, m
 
 from fairstep.errors import suggest
 from fairstep.paths import modules_in
-from fairstep.records.credentials import credentials_in
 from fairstep.records.model import CHORES, Chores, ProjectionRequest
+from fairstep.records.privacy.credentials import credentials_in
 from fairstep.suite import values
 from fairstep.yamlfile import fold_key
 

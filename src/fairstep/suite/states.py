@@ -9,9 +9,9 @@ from pathlib import Path
 from fairstep.digests import data_digest
 from fairstep.files import digest_of, is_clutter
 from fairstep.records import layout
-from fairstep.records.credentials import credentials_in_file
+from fairstep.records.privacy.credentials import credentials_in_file
+from fairstep.records.privacy.seals import public_digest, sealed_digest
 from fairstep.records.reads import SEAL, How, Read, unsealed
-from fairstep.records.seals import public_digest, sealed_digest
 from fairstep.suite.task import Task
 
 _MODULE_ENDING = re.compile(r"(\.pyc?|(\.[\w-]+)?\.so)?")

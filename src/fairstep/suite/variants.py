@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
-from fairstep.records.seals import sealed_digest
+from fairstep.records.privacy.seals import sealed_digest
 from fairstep.suite.checkouts import check_out
 from fairstep.suite.data import as_named, content_digest, link_targets
-from fairstep.suite.source import local_modules, native_sources
+from fairstep.suite.local_imports import local_modules, native_sources
 from fairstep.suite.task import Code
 
 _OF_THE_ENVIRONMENT = ("/bin", "/opt/env", "/usr")

@@ -12,13 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from fairstep.worker import memory, opened, parent
-from fairstep.worker.affinity import Affinity
-from fairstep.worker.handover import Handover
+from fairstep.worker.process import forking, memory, opened_files
+from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.programs.command import Handover
 from fairstep.worker.setup import Setup, UnsupportedError
 
 if TYPE_CHECKING:
-    from fairstep.worker.replay import Replay
+    from fairstep.worker.inspection.replay import Replay
     from fairstep.worker.runner import Runner
 
 Message = dict[str, Any]
@@ -32,7 +32,7 @@ class Session:
 
     def answer(self, op: str, room_bytes: int | None = None, watch: Message | None = None, **arguments: Any) -> Message:
         if watch:
-            opened.watch(**watch)
+            opened_files.watch(**watch)
         if room_bytes is not None:
             memory.limit_growth(room_bytes)
         own: dict[str, Callable[..., Message]] = {
@@ -55,7 +55,7 @@ class Session:
         return probe(self._affinity, **arguments)
 
     def _prepare(self, **arguments: Any) -> Message:
-        from fairstep.worker.loading import prepare
+        from fairstep.worker.training.loading import prepare
 
         prepare(**arguments)
         return {}
@@ -63,7 +63,7 @@ class Session:
     def _import(self) -> Message:
         with self._affinity.importing():
             importlib.import_module("fairstep.worker.starting")
-        return {"at": time.time(), "forks": parent.can_fork()}
+        return {"at": time.time(), "forks": forking.can_fork()}
 
     def _start(self, setup: Message | None = None, folder: str | None = None, **arguments: Any) -> Message:
         if folder:
@@ -90,7 +90,7 @@ def _move_to(folder: Path) -> None:
 def _failure(error: BaseException) -> Message:
     """The traceback from the first frame that is not ours, or all of it if all are."""
     frames = error.__traceback__
-    while frames and Path(frames.tb_frame.f_code.co_filename).parent == Path(__file__).parent:
+    while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
     said = f"{type(error).__name__}: {error}"
@@ -122,7 +122,7 @@ def main() -> None:
     channel.set_inheritable(False)
     session = Session()
     if _serve(session, channel):
-        _serve(session, parent.serve_forks(channel))
+        _serve(session, forking.serve_forks(channel))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from fairstep.worker import toolchain
-from fairstep.worker.affinity import Affinity
-from fairstep.worker.census import Census, tiny_operations
-from fairstep.worker.devices import Accelerator
-from fairstep.worker.precision import TORCH_DTYPES, native_dtypes, use_dtype
+from fairstep.worker.inspection.census import Census, tiny_operations
+from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.setup import UnsupportedError
-from fairstep.worker.timing import waiting_clock
+from fairstep.worker.timing.devices import Accelerator
+from fairstep.worker.timing.loop import waiting_clock
+from fairstep.worker.training.precision import TORCH_DTYPES, native_dtypes, use_dtype
 
 MIB = 2**20
 _SECONDS = 0.2

@@ -13,10 +13,10 @@ import threadpoolctl
 import torch
 
 from fairstep.worker import ceilings
-from fairstep.worker.affinity import Affinity
-from fairstep.worker.devices import open_device
-from fairstep.worker.precision import native_dtypes
-from fairstep.worker.threads import start_threads
+from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.process.threads import start_threads
+from fairstep.worker.timing.devices import open_device
+from fairstep.worker.training.precision import native_dtypes
 
 _SIZE = 1024
 _SECONDS = 0.4

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-from fairstep.worker import memory
-from fairstep.worker.devices import Accelerator
-from fairstep.worker.precision import TORCH_DTYPES
-from fairstep.worker.step import Stopwatch
-from fairstep.worker.timing import DeviceTimer, Step, Steps, time_on_host, waiting_clock
-from fairstep.worker.usage import UsageMeter
+from fairstep.worker.process import memory
+from fairstep.worker.timing.devices import Accelerator
+from fairstep.worker.timing.loop import DeviceTimer, Step, Steps, time_on_host, waiting_clock
+from fairstep.worker.timing.usage import UsageMeter
+from fairstep.worker.training.precision import TORCH_DTYPES
+from fairstep.worker.training.step import Stopwatch
 
 Message = dict[str, Any]
 TRACE = "trace.json"

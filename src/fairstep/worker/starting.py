@@ -5,19 +5,19 @@ from typing import Any
 
 import torch
 
-from fairstep.worker import precision
-from fairstep.worker.affinity import Affinity
-from fairstep.worker.devices import open_device
-from fairstep.worker.handover import Handover
-from fairstep.worker.kernels import KernelRunner
-from fairstep.worker.loading import load
-from fairstep.worker.native import hand_over
-from fairstep.worker.optimizers import collecting
-from fairstep.worker.replay import Replay
+from fairstep.worker.inspection.replay import Replay
+from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.process.threads import start_threads
+from fairstep.worker.programs.command import Handover
+from fairstep.worker.programs.kernel import KernelRunner
+from fairstep.worker.programs.native import hand_over
+from fairstep.worker.programs.workload import Training
 from fairstep.worker.runner import Runner
 from fairstep.worker.setup import Setup
-from fairstep.worker.threads import start_threads
-from fairstep.worker.training import Training
+from fairstep.worker.timing.devices import open_device
+from fairstep.worker.training import precision
+from fairstep.worker.training.loading import load
+from fairstep.worker.training.optimizers import collecting
 from fairstep.workload import Kernel
 
 

@@ -16,16 +16,16 @@ from fairstep.hosts import slurm
 from fairstep.hosts.exclusive import hold_until_exit
 from fairstep.measure.preparation import preparation_marker
 from fairstep.paths import cache
-from fairstep.planning import again
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import manifest_marker
-from fairstep.planning.origins import claim_run, find_run
+from fairstep.planning.earlier import again
+from fairstep.planning.earlier.origins import claim_run, find_run
+from fairstep.planning.earlier.reuse import note_chosen
 from fairstep.planning.plan import PlannedCase
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, request_from_snakemake
-from fairstep.planning.reuse import note_chosen
 from fairstep.remote import renting
-from fairstep.workflow import lifeline
+from fairstep.workflow import shutdown
 from fairstep.workflow.announcement import announce
 
 # No `--quiet` setting hides just these, and they would break into the progress bar.
@@ -90,7 +90,7 @@ class Graph:
                 Path(marker).unlink(missing_ok=True)
 
     def before_preparation(self, key: str) -> list[str]:
-        return self._for_errands([self._preparations[key]])
+        return self._local_images([self._preparations[key]])
 
     def before_probe(self, key: str) -> list[str]:
         return self._images([self.plan.software[self.plan.probes[key].env]])
@@ -102,7 +102,7 @@ class Graph:
         return [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
 
     def before_rehearsal(self) -> list[str]:
-        return self._for_errands(self._due.values())
+        return self._local_images(self._due.values())
 
     def before_remote(self) -> list[str]:
         destination = self.plan.destination
@@ -121,12 +121,12 @@ class Graph:
     def run(self, job: str, subject: str, log: object) -> None:
         if job in ("manifest", "report", "pdf"):  # Snakemake deletes a report before it has it written.
             hold_until_exit(self.plan.out / ".logs/report.lock", "Another invocation is writing this report.")
-        with start_job(self.plan, job, subject, Path(str(log))) as child, lifeline.tied(child):
+        with start_job(self.plan, job, subject, Path(str(log))) as child, shutdown.tied(child):
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
-                ended = "was stopped" if lifeline.is_stopping() else "did not finish"
+                ended = "was stopped" if shutdown.is_stopping() else "did not finish"
                 raise WorkflowError(f"The {job} job {ended}. Run the same command again to resume.")
 
     def _planned(self, key: str) -> PlannedCase:
@@ -134,8 +134,8 @@ class Graph:
             raise FairstepError("The suite or its files changed while this job waited. Run the same command again.")
         return self.plan.cases[key]
 
-    def _for_errands(self, cases: Iterable[PlannedCase]) -> list[str]:
-        return self._images(planned.errands.software for planned in cases if planned.errands)
+    def _local_images(self, cases: Iterable[PlannedCase]) -> list[str]:
+        return self._images(planned.local_run.software for planned in cases if planned.local_run)
 
     def _images(self, used: Iterable[Software]) -> list[str]:
         return sorted({self.image.replace("{software}", one.digest[:SHORT_DIGEST]) for one in used if one.is_pinned})
@@ -163,7 +163,7 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
 
 def _claimed(request: Request) -> Graph:
     """Two invocations for one run would delete each other's markers."""
-    lifeline.watch()
+    shutdown.watch()
     graph = Graph(request)
     while True:
         run = graph.plan.run

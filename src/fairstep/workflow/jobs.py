@@ -24,21 +24,21 @@ from fairstep.interrupts import accept_ctrl_c, stop_once
 from fairstep.measure import preparation
 from fairstep.measure.case import Entrant, measure_case
 from fairstep.measure.probe import probe_environment
-from fairstep.measure.process import Placement, WorkerError
 from fairstep.measure.rehearsal import rehearse
-from fairstep.measure.variables import bound_cpus
-from fairstep.planning import again
+from fairstep.measure.workers.process import Placement, WorkerError
+from fairstep.measure.workers.variables import bound_cpus
 from fairstep.planning.describing import describe
-from fairstep.planning.hindered import keeps_its_result, present_states, uninstalled_states
+from fairstep.planning.earlier import again
+from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
+from fairstep.planning.earlier.step_times import note_step_times, with_step_times
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, say
 from fairstep.planning.secrets import without_secrets
-from fairstep.planning.step_times import note_step_times, with_step_times
 from fairstep.records import layout
 from fairstep.records.model import Arm, Probe
 from fairstep.records.writing import AttemptWriter, write_record
+from fairstep.remote.client import measure_over_ssh
 from fairstep.remote.renting import measure_on_rented
-from fairstep.remote.visit import measure_over_ssh
 from fairstep.report.formats import case_name
 from fairstep.report.ownership import check_report_folder
 from fairstep.workflow.setting_up import build, failure_of, install
@@ -59,17 +59,17 @@ def image(plan: Plan, digest: str) -> None:
 def prepare(plan: Plan, key: str) -> None:
     if planned := plan.preparations().get(key):
         say(f"Preparing {planned.task.name}")
-        preparation.prepare(planned.task, _errand_placement(plan, planned))
+        preparation.prepare(planned.task, _local_placement(plan, planned))
 
 
 def rehearsal(plan: Plan, _: str) -> None:
     """The first point of each sweep must pass. The others, and arms that do other work, are only timed."""
     checked, times = set(), {}
     for key, planned in plan.due().items():
-        if not (planned.errands and (task := planned.task).file):
+        if not (planned.local_run and (task := planned.task).file):
             continue
         say(f"Trying one step of {case_name(planned.case)} here, before anything is rented")
-        placement, workload = _errand_placement(plan, planned), (task.name, task.task, task.file, task.function)
+        placement, workload = _local_placement(plan, planned), (task.name, task.task, task.file, task.function)
         times[key] = rehearse(task, planned.running, placement, must_pass=workload not in checked, say=say)
         checked.add(workload)
     note_step_times(plan.run, times)
@@ -138,8 +138,8 @@ def pdf(plan: Plan, _: str) -> None:
 
 
 def _software(plan: Plan, digest: str) -> Software:
-    for_errands = (planned.errands.software for planned in plan.cases.values() if planned.errands)
-    return next(software for software in (*plan.software.values(), *for_errands) if software.digest.startswith(digest))
+    local = (planned.local_run.software for planned in plan.cases.values() if planned.local_run)
+    return next(software for software in (*plan.software.values(), *local) if software.digest.startswith(digest))
 
 
 def _without_unusable(plan: Plan, planned: PlannedCase) -> tuple[PlannedCase, dict[str, str]]:
@@ -159,13 +159,13 @@ def _placement(plan: Plan, arm: Arm | PlannedProbe, threads: int) -> Placement:
     return Placement(launcher, threads, cpus, plan.secrets | arm.vars, arm.device, shares_cores)
 
 
-def _errand_placement(plan: Plan, planned: PlannedCase) -> Placement:
-    assert planned.errands
-    choices = [planned.errands.software, *(plan.software[arm.env] for arm in planned.running if plan.host)]
+def _local_placement(plan: Plan, planned: PlannedCase) -> Placement:
+    assert planned.local_run
+    choices = [planned.local_run.software, *(plan.software[arm.env] for arm in planned.running if plan.host)]
     if (software := next((one for one in choices if not failure_of(build, plan, one)), None)) is None:
         raise FairstepError(f"{planned.task.name} has no environment to be prepared in. {why_unusable(choices[0])}")
     launcher = launcher_for(software, plan.runtime, any_gpu=plan.uses_gpu)
-    return Placement(launcher, host_facts().default_threads, None, plan.secrets | planned.errands.vars)
+    return Placement(launcher, host_facts().default_threads, None, plan.secrets | planned.local_run.vars)
 
 
 def _probe_file(plan: Plan, key: str) -> Path:
@@ -206,7 +206,7 @@ def _stop_with_parent() -> None:
 
 
 def _kill_descendants() -> None:
-    """A build's compressor would outlive the program that started it. Workers have their keeper for this."""
+    """A build's compressor would outlive the program that started it. Workers have their supervisor for this."""
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
             process.kill()

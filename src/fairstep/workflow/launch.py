@@ -14,7 +14,7 @@ from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, find_profile
 from fairstep.scratch import new_scratch
 from fairstep.workflow.announcement import announce
-from fairstep.workflow.lifeline import PIPE_VARIABLE
+from fairstep.workflow.shutdown import PIPE_VARIABLE
 
 
 def run_workflow(request: Request, dry_run: bool) -> int:
@@ -65,7 +65,7 @@ def _show_again(plan: Plan) -> None:
     # Slow to import, and a usual run has no need of them here.
     from fairstep.audit.results import audit_runs
     from fairstep.records.reading import read_runs
-    from fairstep.report.terminal import print_results
+    from fairstep.report.outputs.terminal import print_results
     from fairstep.workflow.publish import where_to_read
 
     print_results(audit_runs(*read_runs([plan.out])))

@@ -11,16 +11,16 @@ from fairstep.environments.pango import pango_variables
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs
-from fairstep.report.figures import figure_files
-from fairstep.report.headline import summary_markdown
-from fairstep.report.html import page_html
-from fairstep.report.microbench import microbench_files
+from fairstep.report.outputs.figures import figure_files
+from fairstep.report.outputs.html import page_html
+from fairstep.report.outputs.microbench import microbench_files
+from fairstep.report.outputs.pdf import render_pdf
+from fairstep.report.outputs.summary_csv import summary_csv
+from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.outputs.summary_md import summary_markdown
+from fairstep.report.outputs.terminal import print_results
 from fairstep.report.ownership import FIGURES, MICROBENCH, check_report_files, is_own_figure
 from fairstep.report.page import build_page
-from fairstep.report.pdf import render_pdf
-from fairstep.report.spreadsheet import summary_csv
-from fairstep.report.summary import summary_json
-from fairstep.report.terminal import print_results
 
 
 def publish(folders: Sequence[Path], out: Path) -> None:

@@ -67,7 +67,7 @@ def _of_trials(measurement: Measurement) -> Judgement:
     in_each = min(changes) >= IN_EACH_TRIAL or max(changes) <= 1 / IN_EACH_TRIAL
     if in_each or (shared and _size(typical.value) >= WARN_FROM):
         return _trend(typical.value)
-    tally = ", ".join(f"{count} {course}" for course, count in Counter(measurement.courses).most_common())
+    tally = ", ".join(f"{count} {trend}" for trend, count in Counter(measurement.trends).most_common())
     return Judgement("pass", f"Its trials share no trend in step time ({tally}).")
 
 

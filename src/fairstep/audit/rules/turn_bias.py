@@ -1,7 +1,7 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import NEITHER, Judgement, rule
+from fairstep.stats.counted import is_biased, turn_bias
 from fairstep.stats.intervals import CONFIDENCE
-from fairstep.stats.trials import is_biased, turn_bias
 
 UNKNOWN_FROM = 0.25
 

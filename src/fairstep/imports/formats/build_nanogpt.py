@@ -6,7 +6,7 @@ from bisect import bisect
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.series import Phase, Row, Series
-from fairstep.records.imported import Source
+from fairstep.records.imported import LogOrigin
 
 NAME = "build-nanogpt"
 _NOTE = "'dt' was read in milliseconds, as the time of one step. With 'tok/sec', it gives the tokens in a step."
@@ -27,7 +27,7 @@ def read(log: Log) -> list[Found] | None:
         rows.append(
             Row(line, float(match[3]) / 1e3, int(match[1]), items=tokens[place], loss=float(match[2]), phase=phase)
         )
-    return Series(own_counter=True).add(rows).found(NAME, Source(timed="step", unit="tokens", note=_NOTE))
+    return Series(own_counter=True).add(rows).found(NAME, LogOrigin(timed="step", unit="tokens", note=_NOTE))
 
 
 def _tokens(products: list[float]) -> list[float]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found
-from fairstep.imports.headings import words
 from fairstep.imports.log import Log
-from fairstep.records.imported import Process, Source
+from fairstep.imports.tabular.headings import words
+from fairstep.records.imported import LogOrigin, Process
 
 NAME = "Hugging Face Trainer"
 _ROUNDING = 5e-5
@@ -59,9 +59,9 @@ def read(log: Log) -> list[Found] | None:
             "That is too high if it resumed or stopped early, which only its trainer_state.json can show."
         )
     else:
-        return [found(Source(timed="job", unit="jobs", note=f"{note}."), [Process(seconds=[runtime_s])])]
+        return [found(LogOrigin(timed="job", unit="jobs", note=f"{note}."), [Process(seconds=[runtime_s])])]
     process = Process(seconds=[step_s], items=[items] if items else None, loss=None if loss is None else [loss])
-    return [found(Source(timed="share of a job", unit="samples" if items else "steps", note=note), [process])]
+    return [found(LogOrigin(timed="share of a job", unit="samples" if items else "steps", note=note), [process])]
 
 
 def _history(log: Log) -> list[dict[str, float]]:

@@ -1,8 +1,8 @@
 """A table in JSON, of no known writer."""
 
-from fairstep.imports import tables
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
 
 NAME = "JSON"
 

@@ -1,8 +1,8 @@
 """The metrics.csv of Lightning's CSVLogger, which has a clock only if a ThroughputMonitor logged to it."""
 
-from fairstep.imports import tables
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
 
 NAME = "Lightning"
 

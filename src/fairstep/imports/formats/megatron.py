@@ -4,9 +4,9 @@ import re
 
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
-from fairstep.imports.numbers import SECONDS, UNIT_NAMES
 from fairstep.imports.series import Row, Series
-from fairstep.records.imported import Source
+from fairstep.imports.tabular.numbers import SECONDS, UNIT_NAMES
+from fairstep.records.imported import LogOrigin
 
 NAME = "Megatron"
 _LINE = r"\biteration +(\d+)/ *\d+ \|.{0,300}? elapsed time per iteration \((ms|s)\): ([\d.]+) \|(.*)"
@@ -21,7 +21,7 @@ def read(log: Log) -> list[Found] | None:
         for (line, match), size, loss in zip(lines, sizes, (_field("lm.loss", m[4]) for _, m in lines), strict=True)
     ]
     note = f"'elapsed time per iteration' was read in {UNIT_NAMES[SECONDS[lines[0][1][2]]]}, as the time of one step."
-    source = Source(timed="step", unit="samples" if all(sizes) else "steps", note=note)
+    source = LogOrigin(timed="step", unit="samples" if all(sizes) else "steps", note=note)
     return Series(own_counter=True).add(rows).found(NAME, source)
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 from fairstep import limits
 from fairstep.imports.found import Found, require_few
 from fairstep.imports.log import Log
-from fairstep.imports.numbers import SECONDS, UNIT_NAMES
 from fairstep.imports.series import Row, Series
-from fairstep.records.imported import Source
+from fairstep.imports.tabular.numbers import SECONDS, UNIT_NAMES
+from fairstep.records.imported import LogOrigin
 
 NAME = "modded-nanogpt"
 _LINE = r"^[ \t]*step:(\d+)/\d+ (?:(train|val)_loss:(\S+) )?(?:\w+:\S+ ){0,9}?train_time:(\d+(?:\.\d+)?)(ms|s)\b"
@@ -44,5 +44,5 @@ def read(log: Log) -> list[Found] | None:
         f"'train_time' was read in {UNIT_NAMES[SECONDS[wanted[0][1][5]]]}, as a running total. "
         "Its differences were divided by the differences of 'step'."
     )
-    source = Source(timed="step", unit="steps", hardware=hardware, note=note)
+    source = LogOrigin(timed="step", unit="steps", hardware=hardware, note=note)
     return Series(own_counter=True).add(rows).found(NAME, source)

@@ -3,7 +3,7 @@
 from fairstep import limits
 from fairstep.imports.found import Found, noted, require_few
 from fairstep.imports.log import Log
-from fairstep.records.imported import Process, Source
+from fairstep.records.imported import LogOrigin, Process
 
 NAME = "pyperf"
 _NOTE = "'values' was read in seconds, each as the time of one call."
@@ -27,7 +27,7 @@ def read(log: Log) -> list[Found] | None:
         ]
         calibrating = sum(len(run.get("warmups", [])) for run in benchmark["runs"] if not run.get("values"))
         python = f"Python {metadata['python_version']}." if "python_version" in metadata else None
-        source = Source(
+        source = LogOrigin(
             timed="call", unit="calls", hardware=metadata.get("cpu_model_name"), note=_NOTE, warmups=calibrating
         )
         found.append(Found(str(metadata.get("name", log.name)), noted(source, python), processes))

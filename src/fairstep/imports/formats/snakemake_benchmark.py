@@ -3,8 +3,8 @@
 from fairstep import limits
 from fairstep.imports.found import Found, require_few
 from fairstep.imports.log import Log
-from fairstep.imports.objects import parsed
-from fairstep.records.imported import Process, Source
+from fairstep.imports.tabular.objects import parsed
+from fairstep.records.imported import LogOrigin, Process
 
 NAME = "Snakemake benchmark"
 _NOTE = "'s' was read in seconds, as the time of one job."
@@ -23,4 +23,4 @@ def read(log: Log) -> list[Found] | None:
     if 0 in seconds:
         raise ValueError("a job in it was too short for Snakemake to time.")
     processes = [Process(seconds=[one]) for one in seconds]
-    return [Found("job", Source(timed="job", unit="jobs", note=_NOTE), processes)]
+    return [Found("job", LogOrigin(timed="job", unit="jobs", note=_NOTE), processes)]

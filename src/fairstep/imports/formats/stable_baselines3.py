@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from fairstep.imports import tables
-from fairstep.imports.cells import Table
 from fairstep.imports.found import Found, noted
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
+from fairstep.imports.tabular.cells import Table
 
 NAME = "Stable-Baselines3"
 _CLOCK, _TIMESTEPS, _ITERATIONS = "time/time_elapsed", "time/total_timesteps", "time/iterations"

@@ -1,8 +1,8 @@
 """A CSV file of no known writer, as a script writes it or a spreadsheet saves it."""
 
-from fairstep.imports import tables
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
 
 NAME = "CSV"
 

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from fairstep.imports import metrics, tables
+from fairstep.imports import metrics
 from fairstep.imports.found import Found, noted
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
 
 NAME = "TensorBoard CSV"
 

@@ -5,7 +5,7 @@ import statistics
 from fairstep.imports.found import Found, noted
 from fairstep.imports.log import Log
 from fairstep.imports.series import Phase, Row, Series
-from fairstep.records.imported import Source
+from fairstep.records.imported import LogOrigin
 
 NAME = "timm"
 _NOTE = "'Time' was read in seconds, as the time of one step. Each epoch's first, which starts the loader, is left out."
@@ -26,7 +26,7 @@ def read(log: Log) -> list[Found] | None:
         phase: Phase = "train" if int(match["step"]) else "warm-up"
         place = int(match["step"]), int(match["epoch"])
         rows.append(Row(line, float(match["time"]), *place, samples, float(match["loss"]), phase))
-    source = Source(timed="step", unit="samples", note=_NOTE)
+    source = LogOrigin(timed="step", unit="samples", note=_NOTE)
     logged = [row.seconds for row in rows if row.phase == "train"]
     mean_s = statistics.median({match["epoch"]: float(match["mean"]) for _, match in lines}.values())
     if logged and not 1 / _NEAR < mean_s / statistics.fmean(logged) < _NEAR:

@@ -2,11 +2,11 @@
 
 import re
 
-from fairstep.imports import clocks
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.series import Row, Series
-from fairstep.records.imported import Source
+from fairstep.imports.tabular import clocks
+from fairstep.records.imported import LogOrigin
 
 NAME = "torchtitan"
 _NOTE = "Each line's date was read as a running total. Its differences were divided by the differences of 'step'."
@@ -29,7 +29,7 @@ def read(log: Log) -> list[Found] | None:
             rows.append(Row(line, time[0], int(match[1]), items=tokens, loss=float(match[2])))
     if not rows:
         raise ValueError("it holds no timings: its lines have lost their dates, and 'tps' is a rate, never a time.")
-    source = Source(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
+    source = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
     return Series("total", own_counter=True).add(rows).found(NAME, source)
 
 

@@ -1,8 +1,8 @@
 """Ultralytics' results.csv. Its `time` is the seconds since training began or resumed, validation included."""
 
-from fairstep.imports import tables
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import tables
 
 NAME = "Ultralytics"
 _ITS_OWN = {"train/box_loss", "metrics/accuracy_top1", "lr/pg0"}

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from fairstep.imports import headings, runs, tables
-from fairstep.imports.cells import Table
+from fairstep.imports import runs
 from fairstep.imports.flags import NO_FLAGS
 from fairstep.imports.found import Found, noted
 from fairstep.imports.log import Log
+from fairstep.imports.tabular import headings, tables
+from fairstep.imports.tabular.cells import Table
 
 NAME = "W&B"
 _CLOCKS = ("_timestamp", "_runtime", "Relative Time (Process)", "Relative Time (Wall)")

@@ -1,0 +1,1 @@
+"""From an environment.yaml to a lock, which pins every package."""

@@ -1,0 +1,1 @@
+"""Finds a table in a file, and the step times in that table."""

@@ -1,0 +1,1 @@
+"""Starts and stops worker processes, and talks to them."""

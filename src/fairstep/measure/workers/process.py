@@ -1,0 +1,171 @@
+"""Our end of one worker process."""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fairstep.environments.launchers import Launcher
+from fairstep.errors import FairstepError
+from fairstep.files import link_tree
+from fairstep.measure.workers.supervisor import Supervisor
+from fairstep.measure.workers.variables import device_variables, speed_variables, trial_variables
+
+_KEPT_OUTPUT_BYTES = 64 * 1024
+_FULL_BYTES = 2**20
+_LAST_LINES = 30
+_LONGEST_SECRET = 4096
+_END_PATIENCE_S = 30
+
+
+class WorkerError(Exception):
+    def __init__(self, reason: str, traceback: str | None = None) -> None:
+        super().__init__(reason)
+        self.traceback = traceback
+
+
+class SkippedError(WorkerError):
+    """The arm cannot run here, which is no fault of it."""
+
+
+class HungError(WorkerError):
+    """It gave no answer."""
+
+
+class OutOfMemoryError(WorkerError):
+    """An allocation was refused, before the host ran short."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how a worker runs."""
+
+    launcher: Launcher
+    threads: int
+    cpus: list[int] | None
+    vars: dict[str, str]
+    device: str = "cpu"
+    shares_cores: bool = False
+    """Whether it has more threads than physical cores."""
+
+    @property
+    def speed_variables(self) -> dict[str, str]:
+        return speed_variables(self.threads, self.cpus, self.shares_cores)
+
+
+class WorkerProcess:
+    """The worker runs between `send` and its reply. At all other times its process group is frozen."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        placement: Placement,
+        cwd: Path | None = None,
+        parent: "WorkerProcess | None" = None,
+    ) -> None:
+        """With a `parent` that has the same placement and has answered `import`, the worker is a fork of it."""
+        self._supervisor = supervisor
+        self._number: int = supervisor.new_number()
+        # A home of its own, so that no trial finds a cache that an earlier one has filled.
+        self.home: Path = supervisor.scratch / str(self._number)
+        self.home.mkdir()
+        if supervisor.prepared:
+            link_tree(supervisor.prepared, self.home)
+        self._output = supervisor.scratch / f"{self._number}.txt"
+        self._output.touch()
+        if parent:
+            self.send(parent=parent._number, old_home=str(parent.home), home=str(self.home), output=str(self._output))
+            return
+        python = supervisor.launcher.python
+        variables = trial_variables(python, supervisor.library, self.home) | placement.speed_variables
+        variables["FAIRSTEP_SCRATCH"] = str(supervisor.scratch)
+        ptxas = python.with_name("ptxas") if supervisor.launcher.environment.lock_digest else None
+        variables |= device_variables(placement.device, supervisor.launcher.driver_folder, ptxas)
+        for name, of_image in supervisor.launcher.search_paths:
+            variables[name] = ":".join(filter(None, [variables.get(name), of_image]))
+        search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))
+        self.send(
+            command=[str(python), "-P", "-m", "fairstep.worker"],
+            variables=variables | placement.vars | {"PYTHONPATH": search_path},
+            cwd=str(cwd or self.home),
+            output=str(self._output),
+        )
+
+    def send(self, **message: Any) -> None:
+        self._supervisor.send(self._number, json.dumps(message))
+
+    def receive(self, patience_s: float) -> dict[str, Any]:
+        try:
+            reply = json.loads(self._supervisor.receive(self._number, patience_s))
+        except ValueError:
+            raise WorkerError("The worker's reply is not one line of JSON.", self._last_words(self._output)) from None
+        except TimeoutError:
+            reason = f"The worker gave no answer in {patience_s:.0f} s."
+            raise HungError(reason, self._last_words(self._output)) from None
+        except EOFError:
+            self._check_disk()
+            if not self._supervisor.has_answered:  # That is no result of the workload's, and must not be kept as one.
+                name, said = self._supervisor.launcher.environment.name, self._last_words(self._supervisor.output) or ""
+                remedy = "If its image is damaged, `fairstep cache clear images environments` has it built anew."
+                raise FairstepError(f"{name} could not be started. {remedy}\n{said}") from None
+            reason = "The worker's environment stopped without an answer."
+            raise WorkerError(reason, self._last_words(self._supervisor.output)) from None
+        if not isinstance(reply, dict):
+            raise WorkerError("The worker's reply is not a JSON object. One with nothing to say is {}.")
+        if "skipped" in reply:
+            raise SkippedError(str(reply["skipped"]))
+        if "error" in reply:
+            self._check_disk()
+            traceback = self._unplaced(str(reply.get("traceback") or "")) or self._last_words(self._output)
+            kind = OutOfMemoryError if reply.get("out_of_memory") else WorkerError
+            raise kind(self._unplaced(str(reply["error"])), traceback)
+        return reply
+
+    def is_busy_after(self, seconds: float) -> bool:
+        """Returns as soon as it is not."""
+        try:
+            self._supervisor.wait(self._number, seconds)
+        except TimeoutError:
+            return True
+        except EOFError:
+            pass  # `receive` reports it.
+        return False
+
+    def read_text(self, name: str) -> str:
+        """A file that the worker wrote in its home."""
+        return self._unplaced((self.home / name).read_text(errors="replace"))
+
+    def close(self) -> str:
+        """End the worker and all that it started. Returns the end of what they printed."""
+        self._supervisor.send(self._number, "end")
+        with contextlib.suppress(TimeoutError, EOFError):
+            while self._supervisor.receive(self._number, _END_PATIENCE_S) != b'{"ended": true}':
+                pass  # A late reply to a request that we gave up on.
+        printed = self._tail(self._output)
+        self._output.unlink()
+        shutil.rmtree(self.home, ignore_errors=True)
+        return printed
+
+    def _check_disk(self) -> None:
+        """A full disk would pass for a fault of the workload, and the same command would not measure it again."""
+        if shutil.disk_usage(self._supervisor.scratch).free < _FULL_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._supervisor.scratch.parent))
+
+    def _tail(self, path: Path) -> str:
+        start = max(0, path.stat().st_size - _KEPT_OUTPUT_BYTES)
+        with path.open("rb") as file:
+            file.seek(start)
+            text = file.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
+        if start:  # The rest of a secret that was cut in two would not be recognised.
+            text = "[Earlier output is not kept.]\n" + (text.partition("\n")[2] or text[_LONGEST_SECRET:])
+        return self._unplaced(text)
+
+    def _last_words(self, path: Path) -> str | None:
+        return "\n".join(self._tail(path).splitlines()[-_LAST_LINES:]) or None
+
+    def _unplaced(self, text: str) -> str:
+        return text.replace(f"{self._supervisor.library}/", "").replace(str(self._supervisor.scratch), "<scratch>")

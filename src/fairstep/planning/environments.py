@@ -1,0 +1,49 @@
+"""Finds out what each arm's `env` names, and pins it."""
+
+import importlib.util
+import re
+from pathlib import Path
+
+from fairstep.digests import data_digest
+from fairstep.environments.locking.solving import lock_of
+from fairstep.environments.locking.specs import HOST, Spec, built_in_environments, read_worker_spec
+from fairstep.environments.runtimes import runtimes_that_take
+from fairstep.environments.software import OwnImage, Software
+from fairstep.errors import suggest
+from fairstep.suite.data import locate
+
+Source = Spec | OwnImage | None
+"""None is the Python that runs Fairstep."""
+_HOST_NEEDS = ("torch", "numpy", "psutil", "threadpoolctl")
+
+
+def find_source(name: str, folder: Path, runtime: str) -> Source:
+    """Raises ValueError with a remedy."""
+    if name.lower() == HOST:
+        return None
+    built_in = built_in_environments()
+    path = built_in.get(name.lower()) or locate(folder, name)
+    if path.is_file() and path.suffix.lower() != ".sif":
+        return read_worker_spec(path)
+    if image := OwnImage(sha256=data_digest(path), file=path) if path.is_file() else OwnImage.by_digest(name):
+        if runtime not in (able := ["auto", *runtimes_that_take(image)]):
+            raise ValueError(f"this image cannot run under `runtime: {runtime}`. Use {' or '.join(able)}.")
+        return image
+    if re.search(r":(?!\s)|@", name):
+        raise ValueError(
+            f"'{name}' is not pinned, since a tag can move. Name the image as NAME@sha256:DIGEST, with all 64 digits. "
+            "`docker images --digests` shows them."
+        )
+    nearby = [other.name for pattern in ("*.y*ml", "*.sif") for other in sorted(folder.glob(pattern))]
+    choices = suggest(name, [*built_in, HOST, *nearby[:20]])
+    raise ValueError(f"'{name}' is not a built-in environment, an environment.yaml or an image. {choices}")
+
+
+def pinned(name: str, source: Source, run: Path, platform: str) -> Software:
+    """Only an environment that has never been locked needs the network."""
+    return Software.of(name, lock_of(source, [run / "locks"], platform) if isinstance(source, Spec) else source)
+
+
+def host_python_lacks() -> str | None:
+    missing = " ".join(name for name in _HOST_NEEDS if importlib.util.find_spec(name) is None)
+    return f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}" if missing else None

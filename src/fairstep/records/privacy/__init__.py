@@ -1,0 +1,1 @@
+"""Keeps credentials and private paths out of a run."""

@@ -1,0 +1,1 @@
+"""Each file that a report consists of, and the terminal."""

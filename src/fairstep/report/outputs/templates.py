@@ -1,0 +1,68 @@
+"""The templates under report/, and what they may call. A run's text is only ever their data."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from fairstep import __version__
+from fairstep.analysis.measurements import Measurement
+from fairstep.paths import asset
+from fairstep.report import formats
+from fairstep.report.abridging import Abridged, abridged
+from fairstep.report.page import Page
+from fairstep.report.text.answer import amount_of, chore_counts, counts_items
+from fairstep.report.text.bounds import bound_sentence
+from fairstep.report.text.differences import differences, source_of
+from fairstep.report.text.names import timed_thing
+from fairstep.report.text.provisos import remarks_on
+from fairstep.stats.intervals import Estimate
+
+_FORMATS = (
+    *("counted", "duration", "energy", "figure", "isolated", "listing", "metric", "opening", "percent", "plain"),
+    *("price", "rate_figure", "ratio_figure", "rough_time", "settings", "size", "some_of", "step_time"),
+)
+
+
+def templates_for(page: Page) -> jinja2.Environment:
+    def by_case(rows: Iterable[Any], at: str | int | None = None) -> Abridged[Any]:
+        """Rows that are measurements, or that hold one at an attribute or an index."""
+
+        def of(row: Any) -> Measurement:
+            found: Measurement = row if at is None else row[at] if isinstance(at, int) else getattr(row, at)
+            return found
+
+        return abridged(rows, lambda row: of(row).log, lambda row: of(row) in page.results.unsound)
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(asset("report")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    functions = (
+        abridged,
+        amount_of,
+        bound_sentence,
+        by_case,
+        chore_counts,
+        differences,
+        remarks_on,
+        source_of,
+        timed_thing,
+    )
+    templates.filters |= {name: getattr(formats, name) for name in _FORMATS}
+    templates.filters |= {function.__name__: function for function in functions}
+    templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format, "exact": Estimate, "command": shlex.join}
+    templates.tests |= {"counting_items": counts_items}
+    templates.globals |= {"page": page, "names": page.names, "results": page.results, "version": __version__}
+    return templates
+
+
+def _prose(text: str) -> Markup:
+    """Set `quoted` words and --flags as code, after escaping."""
+    return Markup(re.sub(r"`([^`]+)`|(--again)", lambda match: f"<code>{match[1] or match[2]}</code>", escape(text)))

@@ -1,0 +1,168 @@
+"""Which plots each section has. Only those that will be shown are drawn."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.roofline import Roofline
+from fairstep.analysis.sweeps import Sweep
+from fairstep.audit.results import Claim
+from fairstep.records.run import CaseLog, Run
+from fairstep.report.abridging import PANELS, Abridged, Entry, Limits, abridged
+from fairstep.report.formats import isolated, listing
+from fairstep.report.plots.canvas import Plot, Styled
+from fairstep.report.plots.cases import has_losses, loss_plots, trace_plots
+from fairstep.report.plots.roofline import roofline_plot
+from fairstep.report.plots.scaling import break_even_plot, sweep_plots, threads_plot
+from fairstep.report.plots.styles import Styles
+from fairstep.report.plots.telemetry import telemetry_plots
+from fairstep.report.text.answer import Wording
+from fairstep.stats.crossover import exponent
+
+Subject = TypeVar("Subject")
+_MOST_LINES = 10
+_RUNS = Limits(shown=6, whole=3, printed=2)
+_MOST_CASES = 10
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Plots of one subject, which share a legend."""
+
+    title: str
+    arms: list[Measurement]
+    plots: list[Plot]
+    notes: list[str] = field(default_factory=list)
+
+
+Gallery = Abridged[Panel]
+
+
+class Painter:
+    def __init__(self, wording: Wording, styles: Styles) -> None:
+        self._wording, self._styles = wording, styles
+        self._results, self._lookup, self._names = wording.results, wording.lookup, wording.names
+        self._doubted = {finding.log for finding in self._results.findings if finding.failed}
+        cases = dict.fromkeys(m.log for m in self._results.rooflines)
+        self.roofline_numbers = {log: number for number, log in enumerate(cases, 1)}
+
+    def galleries(self) -> dict[str, Gallery]:
+        results = self._results
+        cases = [self._styled(arms) for arms in self._lookup.ran.values() if arms and not arms[0].is_kernel]
+        traced = [arms for arms in cases if not arms[0][0].source or any(m.timing.timed_steps > 1 for m, _ in arms)]
+        sweeps = [
+            part for sweep in results.sweeps for part in _legible(sweep) if len(part.values) > 2 or part.crossovers
+        ]
+        fair = [claim for claim in results.claims if claim.comparison.paired and claim.verdict != "unfair"]
+        watched = [run for run in results.runs if any(log.telemetry for log in run.cases)]
+        return {
+            "sweep": _gallery(sweeps, self._sweep, lambda sweep: bool(sweep.crossovers)),
+            "break-even": _gallery(_by_case(claim for claim in fair if claim.break_even), self._break_even),
+            "threads": _gallery(_by_case(c for c in fair if c.comparison.differs == ["threads"]), self._threads),
+            "warm-up": _gallery(traced, lambda arms: self._case(arms, trace_plots(arms)), self._is_doubted),
+            "loss": _gallery(filter(has_losses, cases), lambda a: self._case(a, loss_plots(a)), self._is_doubted),
+            "telemetry": _gallery(watched, self._telemetry, lambda r: not self._doubted.isdisjoint(r.cases), _RUNS),
+            "roofline": _gallery(self._under_one_roof(), self._roofline),
+        }
+
+    def _styled(self, arms: Iterable[Measurement]) -> Styled:
+        return [(m, self._styles(m)) for m in arms]
+
+    def _is_doubted(self, arms: Styled) -> bool:
+        return arms[0][0].log in self._doubted
+
+    def _case(self, arms: Styled, plots: list[Plot]) -> Panel:
+        return Panel(self._names.case_of(arms[0][0]), [m for m, _ in arms], plots)
+
+    def _sweep(self, sweep: Sweep) -> Panel:
+        arms, notes = self._one_each(m for points in sweep.arms.values() for m in points.values()), []
+        for points in sweep.arms.values():
+            m = next(iter(points.values()))
+            if len(points) > 3 and not m.is_kernel:
+                power, error = exponent([(value, point.timing.step_ms.value) for value, point in points.items()])
+                grows = f"a step grows as {isolated(sweep.parameter)} to the power {power:.2f} ± {error:.2f}"
+                notes += [f"On {self._names.arm(m)}, {grows}."] * (power > error)
+        baselines = dict.fromkeys(self._names.arm(c.baseline) for own in sweep.pairs.values() for c in own.values())
+        notes[:0] = [f"Speedups are against {listing(list(baselines))}."] * bool(baselines)
+        return Panel(self._names.sweep(sweep), arms, sweep_plots(sweep, self._styles), notes)
+
+    def _break_even(self, claims: list[Claim]) -> Panel:
+        notes = list(map(self._wording.break_even, claims))
+        return replace(self._among(claims, break_even_plot(claims, self._styles)), notes=notes)
+
+    def _threads(self, claims: list[Claim]) -> Panel:
+        rate = self._results.kernels.get(claims[0].comparison.baseline)
+        share = rate.of_ceiling.value if rate and rate.of_ceiling else None
+        return self._among(claims, threads_plot([claim.comparison for claim in claims], share, self._styles))
+
+    def _among(self, claims: list[Claim], plot: Plot) -> Panel:
+        return self._case(self._styled(dict.fromkeys(m for claim in claims for m in claim.comparison.sides)), [plot])
+
+    def _telemetry(self, run: Run) -> Panel:
+        arms = [m for log in run.cases for m in self._lookup.ran[log]]
+        plots, unknown = telemetry_plots(run, self._styled(arms))
+        samples = [sample for log in run.cases for sample in log.telemetry]
+        governors = sorted({sample.governor for sample in samples if sample.governor})
+        unknown += ["Governor"] * (not governors) + ["Energy"] * all(m not in self._results.powers for m in arms)
+        missing = listing([title if title.startswith("GPU") else title.lower() for title in unknown])
+        notes = [f"The governor was {listing(governors)}."] * bool(governors)
+        notes += ["It ran on battery."] * any(sample.on_battery for sample in samples)
+        notes += [f"Unknown, since the host does not show it: {missing}."] * bool(unknown)
+        return Panel(isolated(run.name), self._one_each(m for m in arms if m.timing.ready.device), plots, notes)
+
+    def _under_one_roof(self) -> list[list[Roofline]]:
+        groups: dict[tuple[str, str, str], dict[CaseLog, list[Roofline]]] = defaultdict(lambda: defaultdict(list))
+        for m, roofline in self._results.rooflines.items():
+            groups[m.run.host, m.arm.device, m.arm.dtype][m.log].append(roofline)
+        return [
+            [roofline for case in cases[start : start + _MOST_CASES] for roofline in case]
+            for cases in (list(group.values()) for group in groups.values())
+            for start in range(0, len(cases), _MOST_CASES)
+        ]
+
+    def _roofline(self, rooflines: list[Roofline]) -> Panel:
+        arms = [roofline.measurement for roofline in rooflines]
+        title = f"{self._names.host(arms[0].run)}, {arms[0].arm.device}, {arms[0].arm.dtype}"
+        return Panel(title, self._one_each(arms), [roofline_plot(rooflines, self.roofline_numbers, self._styles)])
+
+    def _one_each(self, measurements: Iterable[Measurement]) -> list[Measurement]:
+        """An arm that failed a check anywhere is marked for it."""
+        arms: dict[str, Measurement] = {}
+        for m in measurements:
+            if m.label not in arms or m in self._results.unsound:
+                arms[m.label] = m
+        return list(arms.values())
+
+
+def _gallery(
+    subjects: Iterable[Subject],
+    draw: Callable[[Subject], Panel],
+    urgent: Callable[[Subject], bool] = lambda _: False,
+    limits: Limits = PANELS,
+) -> Gallery:
+    chosen = abridged(subjects, urgent=urgent, limits=limits)
+    panels = [Entry(draw(entry.item), entry.printed) for entry in chosen.entries]
+    return Abridged([panels], chosen.total, chosen.shown, chosen.printed)
+
+
+def _by_case(claims: Iterable[Claim]) -> list[list[Claim]]:
+    cases = defaultdict(list)
+    for claim in claims:
+        cases[claim.comparison.baseline.log].append(claim)
+    return list(cases.values())
+
+
+def _legible(sweep: Sweep) -> Sequence[Sweep]:
+    """One with too many lines is drawn host by host."""
+    if len(sweep.arms) <= _MOST_LINES:
+        return [sweep]
+    hosts = {label: next(iter(points.values())).run.host for label, points in sweep.arms.items()}
+    parts = {host: replace(sweep, arms={}, pairs={}) for host in hosts.values()}
+    for label, points in sweep.arms.items():
+        parts[hosts[label]].arms[label] = points
+    for (baseline, candidate), comparisons in sweep.pairs.items():
+        if candidate in hosts and hosts.get(baseline) == hosts[candidate]:
+            parts[hosts[candidate]].pairs[baseline, candidate] = comparisons
+    return list(parts.values())

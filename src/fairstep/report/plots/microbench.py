@@ -1,0 +1,91 @@
+"""The figures of the microbenchmarks' data set, drawn from its tables."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from fairstep.report.outputs.summary_json import Row
+from fairstep.report.plots import canvas
+from fairstep.report.plots.styles import nth_style
+from fairstep.stats.intervals import Estimate
+
+Tables = Mapping[str, Sequence[Row]]
+Lines = Mapping[str, Sequence[Row]]
+_SIZE_IN = (5.2, 3.0)
+
+
+def device_figures(tables: Tables) -> dict[str, bytes]:
+    return _curves(_by("dtype", _squares(tables)), _by("op", _sound(tables["bandwidth"])))
+
+
+def figures_across(devices: Mapping[str, Tables]) -> dict[str, bytes]:
+    products = {
+        f"{name}, {dtype}": rows
+        for name, tables in devices.items()
+        for dtype, rows in _by("dtype", _squares(tables)).items()
+        if dtype in ("fp32", "fp16")
+    }
+    copies = {
+        name: [row for row in _sound(tables["bandwidth"]) if row["op"] == "copy"] for name, tables in devices.items()
+    }
+    steps = {
+        "{}\nbatch {batch}, context {context}, {dtype}".format(name, **row): row["tokens_per_s"]
+        for name, tables in devices.items()
+        for row in _sound(tables["train_step"])
+    }
+    launches = {name: row["us"] for name, tables in devices.items() for row in _sound(tables["launch"])}
+    bars = {"train_step.png": ("GPT-2 tokens a second", steps), "launch.png": ("µs per operation", launches)}
+    return _curves(products, copies) | {
+        file: canvas.drawn(partial(_bars, label, values), (_SIZE_IN[0], 0.7 + 0.45 * len(values)), "png")
+        for file, (label, values) in bars.items()
+        if values
+    }
+
+
+def _curves(products: Lines, buffers: Lines) -> dict[str, bytes]:
+    wanted = {
+        "matmul.png": (products, "m", "side of the square matrices", "mean_tflops", "TFLOP/s"),
+        "bandwidth.png": (buffers, "size_mb", "MiB per buffer (ringed: wholly or partly in cache)", "mean_gbs", "GB/s"),
+    }
+    return {
+        file: canvas.drawn(partial(_lines, *given), _SIZE_IN, "png")
+        for file, given in wanted.items()
+        if any(given[0].values())
+    }
+
+
+def _lines(lines: Lines, x: str, x_label: str, y: str, y_label: str, axes: Axes) -> None:
+    for index, (name, rows) in enumerate(lines.items()):
+        points = [(row[x], Estimate(row[y], row["low"], row["high"])) for row in rows]
+        canvas.line_with_bars(axes, points, nth_style(index), f" {name}")
+    rows = [row for own in lines.values() for row in own]
+    for row in filter(lambda row: row.get("in_cache"), rows):
+        axes.plot(row[x], row[y], "o", markerfacecolor="none", color=canvas.GREY, markersize=9)
+    canvas.amount_axis(axes, y_label, [row[y] for row in rows])
+    canvas.swept_axis(axes, x_label, sorted({row[x] for row in rows}))
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _bars(label: str, values: Mapping[str, float], axes: Axes) -> None:
+    axes.bar_label(
+        axes.barh(list(values), list(values.values()), 0.6, color=nth_style(0).colour), fmt="{:,g}", padding=3
+    )
+    axes.grid(visible=False)
+    axes.set_xlabel(label)
+
+
+def _sound(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row["sound"]]
+
+
+def _squares(tables: Tables) -> list[Row]:
+    return [row for row in _sound(tables["matmul"]) if row["m"] == row["k"] == row["n"]]
+
+
+def _by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups

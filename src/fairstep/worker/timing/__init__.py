@@ -1,0 +1,1 @@
+"""The step loop, and the devices, graphs and compilation that it times."""

@@ -1,0 +1,1 @@
+"""How a workload's parts become one step: its batches, its optimizers, its precision and its random numbers."""
