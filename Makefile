@@ -3,7 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSIDE_IMAGES := $(shell find src/fairstep/worker src/fairstep/workloads -name '*.py')
 
-.PHONY: report gpu-check test quick slow images lint setup
+# Each job prints its output in one piece, where this make can do that.
+SIDE_BY_SIDE := --jobs=3 $(if $(filter output-sync,$(.FEATURES)),--output-sync)
+ON_ALL_CORES := --numprocesses=logical --dist=worksteal
+
+# The tests start hundreds of Pythons, and each would compile Fairstep anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: report gpu-check test quick simulated-tests torch-tests real-tests slow images lint setup
 
 # Measure the default suite on this machine, and write results/report.html and results/report.pdf.
 report: setup
@@ -13,19 +20,30 @@ report: setup
 gpu-check: setup
 	$(BIN)/fairstep pack --suite gpu-check --out gpu-check
 
-# Tests that start real workers run alone. All that comes before them can share the machine.
+# All but the slow tests. The real ones measure, so they run alone, as do torch's, whose threads crawl on a shared core.
 test: $(VENV)/.dev
-	$(MAKE) --jobs=3 images lint quick
-	$(BIN)/pytest -m "real and not slow"
+	$(MAKE) $(SIDE_BY_SIDE) images lint simulated-tests
+	$(MAKE) torch-tests
+	$(MAKE) real-tests
+
+# For use while editing. It starts no worker and downloads nothing.
+quick: $(VENV)/.dev
+	$(BIN)/pytest -q $(ON_ALL_CORES) -m "not real and not long"
+
+simulated-tests: $(VENV)/.dev
+	$(BIN)/pytest -q $(ON_ALL_CORES) -m "not real"
+
+torch-tests: $(VENV)/.dev
+	$(BIN)/pytest -v tests/*/with_torch
+
+real-tests: $(VENV)/.dev
+	$(BIN)/pytest -m "real and not slow" --durations=20
 
 slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
 
-quick: $(VENV)/.dev
-	$(BIN)/pytest -q -m "not real"
-
 images: $(VENV)/.dev
-	$(BIN)/python tests/images.py
+	$(BIN)/python tests/support/images.py
 
 # The code that imports torch is checked against the torch that it runs with: the locked one.
 lint: $(VENV)/.dev
@@ -33,7 +51,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy --strict src
-	$(BIN)/mypy --strict --follow-imports=silent --python-version 3.13 --python-executable "$$($(BIN)/python tests/locked_python.py)" $(INSIDE_IMAGES)
+	$(BIN)/mypy --strict --follow-imports=silent --python-version 3.13 --python-executable "$$($(BIN)/python tests/support/locked_python.py)" $(INSIDE_IMAGES)
 	$(BIN)/snakemake --profile laptop --lint
 
 setup: $(VENV)/.installed

@@ -19,12 +19,12 @@ from fairstep.measure.workers.variables import bound_cpus
 from fairstep.planning.plan import Plan
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
+from fairstep.protocol import Start
 from fairstep.records import layout
 from fairstep.records.reading import read_runs
 from fairstep.records.writing import AttemptWriter, write_manifest
 
-HERE = Path(__file__).resolve().parent
-PLANTED = HERE / "planted.py"
+PLANTED = Path(__file__).with_name("planted.py")
 ENVIRONMENTS = ("cpu-onednn", "cpu-openblas")
 
 
@@ -69,10 +69,7 @@ def started(supervisor: Supervisor, plan: Plan, place: Placement) -> WorkerProce
     """A worker that is no fork, with the plan's workload built."""
     (task,) = (planned.task for planned in plan.cases.values())
     worker = WorkerProcess(supervisor, place, task.folder)
-    worker.send(
-        op="start", file=str(task.file), function=task.function, params=task.params, paths=[], seed=0, portable=False
-    )
-    worker.receive(600)
+    worker.ask(Start(file=str(task.file), function=task.function, params=task.params, paths=[], seed=0), 600)
     return worker
 
 

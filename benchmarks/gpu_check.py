@@ -18,7 +18,7 @@ def problems(results: Results) -> Iterator[str]:
     for m in results.measurements:
         if not m.ok and not m.arm.added_for:
             yield f"{m.label} in {m.log.case.workload} was not measured: {m.record.reason}"
-        elif m.ok and m.arm.device != "cpu" and not any(reading.clock_mhz for reading in m.gpu_readings):
+        elif m.ok and m.arm.device != "cpu" and not any(reading.clock_mhz for reading in m.execution.gpu_readings):
             yield f"{m.label} in {m.log.case.workload} has no reading of its GPU's clock."
     failed = [finding for finding in results.findings if finding.failed]
     planted = [finding for finding in failed if finding.measurement and finding.measurement.arm.name == PLANTED]

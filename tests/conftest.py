@@ -18,7 +18,9 @@ if importlib.util.find_spec("hypothesis"):
     settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parents[1]
+SUPPORT = ROOT / "tests/support"
 BIN = Path(sys.executable).parent
+HAS_TORCH = importlib.util.find_spec("torch") is not None
 
 # No test may reach an engine, a bus or a cluster of the host's own. Those that start theirs point these at it.
 os.environ |= {
@@ -28,15 +30,52 @@ os.environ |= {
 }
 
 
+def needs_torch(path):
+    return "with_torch" in path.parts
+
+
+def given_paths(config):
+    return [Path(argument.partition("::")[0]).resolve() for argument in config.args]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_cmdline_main(config):
+    """Where this Python has no torch, a command for the tests that need it runs in a locked environment."""
+    for_gpu, for_torch = config.option.markexpr == "gpu", [needs_torch(path) for path in given_paths(config)]
+    if HAS_TORCH or not (for_gpu or any(for_torch)):
+        return None
+    import locked_pytest
+
+    if for_gpu:
+        return locked_pytest.on_gpu(config.invocation_params.args)
+    if not all(for_torch):
+        raise pytest.UsageError("The tests in with_torch/ run in another Python. Give them a command of their own.")
+    return locked_pytest.on_cpu(config.invocation_params.args)
+
+
 def pytest_ignore_collect(collection_path, config):
-    """Where this Python has no torch, test_with_torch.py runs that folder in one that has."""
-    needs_torch = "with_torch" in collection_path.parts
-    if needs_torch and not importlib.util.find_spec("torch"):
-        return True
-    others = (
-        collection_path.name.startswith("test_") and collection_path.name != "test_with_torch.py" and not needs_torch
-    )
-    return True if others and config.option.markexpr == "gpu" else None
+    if needs_torch(collection_path):
+        return None if HAS_TORCH else True
+    if config.option.markexpr == "gpu" and collection_path.name.startswith("test_"):
+        return True  # It may import what a GPU's machine lacks.
+    return None
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.option.no_skips:
+        report.outcome, report.longrepr = "failed", f"It must run here. {report.longrepr}"
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if HAS_TORCH or config.option.markexpr:
+        return
+    if any(any(path.glob("**/with_torch")) for path in given_paths(config)):
+        terminalreporter.line("This Python has no torch, so with_torch/ was left out. Run: pytest tests/*/with_torch")
 
 
 def unavailable(reason):
@@ -58,6 +97,23 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def add_example(tmp_path, monkeypatch):
+    """Makes the code under a heading of CONTRIBUTING.md one more file of a package, for the length of a test."""
+    added = []
+
+    def add(heading, package):
+        section = (ROOT / "CONTRIBUTING.md").read_text().partition(f"### {heading}\n")[2]
+        (folder := tmp_path / "added").mkdir()
+        (folder / "example.py").write_text(section.partition("```python\n")[2].partition("```")[0])
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
+        added.append(f"{package.__name__}.example")
+
+    yield add
+    for name in added:
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture
@@ -93,3 +149,20 @@ def shakespeare():
     if not path.is_file():
         pytest.skip("the Tiny Shakespeare text is not beside this checkout")
     return path
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """The folder and the process of a real sshd on loopback."""
+    from services import sshd
+    from services.processes import kill_tree, program
+
+    from fairstep.paths import cache
+
+    if not program("sshd"):
+        unavailable("sshd is not installed")
+    sshd.configure(folder := tmp_path_factory.mktemp("sshd"), cache())
+    server = sshd.start(folder)
+    yield folder, psutil.Process(server.pid)
+    kill_tree(server.pid)
+    server.wait()

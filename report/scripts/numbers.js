@@ -1,4 +1,4 @@
-// These read and round as suite/values.py and report/formats.py do. tests/test_browser.py holds them to that.
+// These read and round as suite/values.py and report/formats.py do. tests/report/test_browser.py holds them to that.
 const MULTIPLES = new Map(Object.entries({ "": 1, k: 1e3, m: 1e6, b: 1e9, t: 1e12, thousand: 1e3, million: 1e6, billion: 1e9 }));
 const YEAR = 365.25 * 86400;
 const TIME_UNITS = [[2 * YEAR, YEAR, "years"], [2 * 86400, 86400, "days"], [7200, 3600, "h"], [120, 60, "min"], [0, 1, "s"]];

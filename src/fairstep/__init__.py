@@ -14,13 +14,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Kernel", "Workload"]
 __version__ = "0.1.0"
-_ON_REQUEST = dict.fromkeys(("FairstepError", "InputError"), "errors") | dict.fromkeys(
-    ("Report", "load", "run"), "notebook.api"
-)
 
 
 def __getattr__(name: str) -> object:
     """A workload imports this package inside an image, which has none of what the rest needs."""
-    if name not in _ON_REQUEST:
-        raise AttributeError(f"module 'fairstep' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"fairstep.{_ON_REQUEST[name]}"), name)
+    if name in ("FairstepError", "InputError"):
+        return getattr(importlib.import_module("fairstep.errors"), name)
+    if name in ("Report", "load", "run"):
+        return getattr(importlib.import_module("fairstep.notebook.api"), name)
+    raise AttributeError(f"module 'fairstep' has no attribute '{name}'")

@@ -22,40 +22,36 @@ def _run(arguments: argparse.Namespace) -> int:
     return run_workflow(make_request(arguments.profile, given, arguments.again), arguments.dry_run)
 
 
-def _pack(arguments: argparse.Namespace) -> int:
+def _pack(arguments: argparse.Namespace) -> None:
     from fairstep.interrupts import stop_once
     from fairstep.packs.making import make_pack
 
     stop_once()
     make_pack(arguments.suite, arguments.out)
-    return 0
 
 
-def _init(arguments: argparse.Namespace) -> int:
+def _init(arguments: argparse.Namespace) -> None:
     from fairstep.commands.starter import write_starter
 
     write_starter(arguments.folder)
-    return 0
 
 
-def _schema(_: argparse.Namespace) -> int:
+def _schema(_: argparse.Namespace) -> None:
     from fairstep.commands.starter import SUITE_SCHEMA
 
     sys.stdout.write(SUITE_SCHEMA.read_text(encoding="utf-8"))
-    return 0
 
 
-def _report(arguments: argparse.Namespace) -> int:
+def _report(arguments: argparse.Namespace) -> None:
     from fairstep.planning.describing import mark_report_stale
     from fairstep.workflow.publish import publish, publish_pdf
 
     publish(arguments.folders, arguments.out)
     mark_report_stale(arguments.out)  # This report may be of other runs than those that lie there.
     publish_pdf(arguments.out, Path.cwd())
-    return 0
 
 
-def _import(arguments: argparse.Namespace) -> int:
+def _import(arguments: argparse.Namespace) -> None:
     from fairstep.imports.flags import Flags
     from fairstep.imports.importing import import_files
     from fairstep.report.ownership import check_report_folder
@@ -63,7 +59,7 @@ def _import(arguments: argparse.Namespace) -> int:
     check_report_folder(arguments.out, arguments.files)
     given = {name: getattr(arguments, name) for name in ("pattern", "time", "unit", "step", "cumulative", "interval")}
     import_files(arguments.files, arguments.out, flags=Flags(arm=tuple(arguments.arm), **given), say=print)
-    return _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
+    _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
 
 
 def _explain(name: str) -> int:
@@ -98,12 +94,11 @@ def _audit(arguments: argparse.Namespace) -> int:
     return int(gate.blocks)
 
 
-def _project(arguments: argparse.Namespace) -> int:
+def _project(arguments: argparse.Namespace) -> None:
     from fairstep.commands.project import print_projected
 
     chores = {name: (getattr(arguments, f"{name}s"), getattr(arguments, f"{name}_time")) for name in _CHORES}
     print_projected(arguments.folders, arguments.workload, arguments.items, arguments.price, chores, arguments.json)
-    return 0
 
 
 def _doctor(arguments: argparse.Namespace) -> int:
@@ -112,7 +107,7 @@ def _doctor(arguments: argparse.Namespace) -> int:
     return examine(arguments.sysroot, arguments.json)
 
 
-def _lock(arguments: argparse.Namespace) -> int:
+def _lock(arguments: argparse.Namespace) -> None:
     from fairstep.environments.locking.locks import replaceable_lock, this_platform
     from fairstep.environments.locking.solving import solve_whole
     from fairstep.environments.locking.specs import read_any_spec
@@ -122,17 +117,15 @@ def _lock(arguments: argparse.Namespace) -> int:
     lock = solve_whole(spec, target)
     lock.write(path)
     print(f"Pinned {len(lock.packages) + len(lock.wheels)} packages in {path}")
-    return 0
 
 
-def _cache(arguments: argparse.Namespace) -> int:
+def _cache(arguments: argparse.Namespace) -> None:
     from fairstep.commands import cache
 
     if arguments.verb == "clear" or arguments.clear:
         cache.clear(arguments.kinds)
     else:
         cache.show()
-    return 0
 
 
 def _typed(parse: Callable[[object], float]) -> Callable[[str], float]:
@@ -181,14 +174,8 @@ def _parser() -> argparse.ArgumentParser:
     audit = command("audit", _audit, "check runs from their raw logs, and exit 1 if a finding fails")
     project = command("project", _project, "say how long a number of items would take, and what it would cost")
     for reader in (report, audit, project):
-        count_of_folders = "*" if reader is audit else "+"
-        reader.add_argument(
-            "folders",
-            nargs=count_of_folders,
-            type=Path,
-            metavar="DIR",
-            help="a run, a folder of runs, or a pack's runs.zip",
-        )
+        meaning = "a run, a folder of runs, or a pack's runs.zip"
+        reader.add_argument("folders", nargs="*" if reader is audit else "+", type=Path, metavar="DIR", help=meaning)
     report.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the report goes")
     audit.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
     audit.add_argument("--explain", metavar="RULE", help="say what this rule checks and why, and read no run")
@@ -242,4 +229,4 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     tolerate_any_locale()
     arguments = _parser().parse_args(argv)
-    return exit_status(lambda: int(arguments.action(arguments)))
+    return exit_status(lambda: arguments.action(arguments) or 0)

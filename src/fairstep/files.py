@@ -22,6 +22,11 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def short_digest(value: object) -> str:
+    """For the name of a file."""
+    return digest_of(value)[:SHORT_DIGEST]
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -47,14 +52,23 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def files_at(path: Path) -> list[Path]:
+    """The files under `path` if it is a folder, and otherwise `path` itself."""
+    return files_under(path) if path.is_dir() else [path]
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(one for one in (path, *path.parents) if one.exists())
+
+
 def tree_digests(folder: Path) -> dict[str, str]:
     """The sha256 of each file under `folder`, by relative path."""
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files_under(folder)}
 
 
-def link_tree(source: Path, target: Path) -> None:
-    """Make `source`'s files appear in `target`, in folders that can be written to, unless they are crowded."""
-    for entry in os.scandir(source):
+def link_tree(original: Path, target: Path) -> None:
+    """Make `original`'s files appear in `target`, in folders that can be written to, unless they are crowded."""
+    for entry in os.scandir(original):
         path = target / entry.name
         if entry.is_dir(follow_symlinks=False) and len(list(islice(Path(entry).iterdir(), _MOST_LINKS))) < _MOST_LINKS:
             path.mkdir()

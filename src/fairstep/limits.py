@@ -4,7 +4,6 @@ import stat
 from pathlib import Path
 
 from fairstep.errors import InputError
-from fairstep.files import read_user_text
 
 YAML_BYTES = 200_000
 YAML_VALUES = 5_000
@@ -38,11 +37,6 @@ ARCHIVE_FILES = 200_000
 def size(count: int) -> str:
     scale, unit = next(pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "bytes")) if count >= pair[0])
     return f"{count / scale:,.4g} {unit}"
-
-
-def read_limited_text(path: Path, most_bytes: int, remedy: str) -> str:
-    check_size(path, most_bytes, remedy)
-    return read_user_text(path)
 
 
 def check_size(path: Path, most_bytes: int, remedy: str) -> None:

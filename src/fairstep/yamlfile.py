@@ -14,6 +14,7 @@ from ruamel.yaml.scanner import Scanner, ScannerError
 
 from fairstep import limits
 from fairstep.errors import InputError
+from fairstep.files import read_user_text
 
 Place = Sequence[str | int]
 _DEEPEST = f"{limits.YAML_DEPTH} levels of nesting"
@@ -37,8 +38,9 @@ class YamlFile:
     @classmethod
     def read(cls, path: Path, is_text: Callable[[Place], bool] = lambda _: False) -> Self:
         """Values at places where `is_text` are kept as typed, so that a name such as 2.10 does not become 2.1."""
+        limits.check_size(path, limits.YAML_BYTES, _TOO_MUCH)
         # Text pasted from a web page is often indented with no-break spaces, which YAML takes for letters.
-        text = limits.read_limited_text(path, limits.YAML_BYTES, _TOO_MUCH).replace("\u00a0", " ")
+        text = read_user_text(path).replace("\u00a0", " ")
         try:
             _check_limits(path, text)
             nodes = list(_parser().compose_all(text))
@@ -193,8 +195,8 @@ def _as_typed(node: Node | None) -> Any:
         for key, child in node.value:
             value = _as_typed(child)
             if key.tag == _MERGE:
-                for source in value if isinstance(value, list) else [value]:
-                    merged = source | merged
+                for inherited in value if isinstance(value, list) else [value]:
+                    merged = inherited | merged
             else:
                 own[str(key.value)] = value
         return merged | own
@@ -219,9 +221,9 @@ def _parser() -> YAML:
 
 def _syntax_message(path: Path, text: str, error: MarkedYAMLError) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
-    source = "".join(text.split("\n")[line : line + 1])
-    hint = " Indent with spaces, not tabs." if "\t" in source else ""
-    if source.startswith("```"):
+    written = "".join(text.split("\n")[line : line + 1])
+    hint = " Indent with spaces, not tabs." if "\t" in written else ""
+    if written.startswith("```"):
         hint = " Remove the ``` lines, which came with text copied from Markdown."
     if "mapping values are not allowed" in str(error.problem):
         hint = " Check the indentation, and put quotes around text that holds ': '."

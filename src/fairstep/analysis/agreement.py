@@ -76,12 +76,12 @@ class Agreement:
 def agreement_of(baseline: Measurement, candidate: Measurement, differs: Collection[str], timed: bool) -> Agreement:
     """Unless `timed`, only the parity check is compared."""
     sides = baseline, candidate
-    if baseline.source or candidate.source:
+    if not all(side.capabilities.takes_turns for side in sides):  # Then nothing gave them the same seed.
         return Agreement("unknown")
     losses = [side.logged[0].blocks_of().losses for side in sides]
     late = gaps_between(*losses) if timed else np.zeros(0)
     checks = [side.check for side in sides if side.check]
-    gaps = np.array(loss_gaps(*checks)) if len(checks) == 2 else late[:_OPENING_STEPS]
+    gaps = loss_gaps(*checks) if len(checks) == 2 else late[:_OPENING_STEPS]
     if not len(gaps):
         return Agreement("unknown")
     allowed = np.array(tolerances(sides, len(gaps)))
@@ -156,12 +156,12 @@ def _ending(losses: list[Floats], steps: int) -> Ending | None:
 
 def _own_gaps(side: Measurement) -> list[Floats]:
     """Between its first trial and each of some repeats, which start from the same seed."""
-    first = side.logged[0].blocks_of().losses
-    found = [gaps_between(first, trial.blocks_of().losses) for trial in side.logged[1 : 1 + _REPEATS]]
+    first = side.logged[0]
+    found = [loss_gaps(first, trial) for trial in side.logged[1 : 1 + _REPEATS]]
     if side.replay:
         replayed = np.array([loss for stretch in side.replay.stretches for loss in stretch.loss], dtype=np.float64)
         # A replay is eager and in fp32, so it is a repeat only of an arm that rounds just so.
-        if not (gaps := gaps_between(first, replayed))[:EXACT_STEPS].any():
+        if not (gaps := gaps_between(first.blocks_of().losses, replayed))[:EXACT_STEPS].any():
             found.append(gaps)
     return found
 

@@ -8,6 +8,7 @@ from typing import Literal
 from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import Operations, first_shift, operations_apart
+from fairstep.records.capabilities import Capability
 from fairstep.stats import intervals, stopping
 from fairstep.stats.break_even import break_even
 from fairstep.stats.counted import paired_series
@@ -22,14 +23,14 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "runtime": lambda m: m.record.environment and m.record.environment.runtime,
     "device": lambda m: m.arm.device,
     "dtype": lambda m: m.arm.dtype,
-    "threads": lambda m: m.timing.threads,
+    "threads": lambda m: m.execution.threads,
     "mode": lambda m: m.arm.mode,
-    "data_on_device": lambda m: m.timing.ready.data_on_device,
-    "optimizer": lambda m: m.timing.ready.optimizer,
+    "data_on_device": lambda m: m.execution.ready.data_on_device,
+    "optimizer": lambda m: m.execution.ready.optimizer,
     "vars": lambda m: m.arm.vars,
     "params": lambda m: (m.arm.params, m.arm.data),
     "source": lambda m: m.arm.code,
-    "command": lambda m: m.arm.command and (m.arm.command, m.arm.code),
+    "command": lambda m: None if m.capabilities.trusted else (m.arm.command, m.arm.code),
 }
 
 
@@ -48,9 +49,15 @@ class Comparison:
     def sides(self) -> tuple[Measurement, Measurement]:
         return self.baseline, self.candidate
 
+    def rival_of(self, side: Measurement) -> Measurement:
+        return self.baseline if side is self.candidate else self.candidate
+
+    def both(self, capability: Capability) -> bool:
+        return all(getattr(side.capabilities, capability) for side in self.sides)
+
     @property
     def paired(self) -> bool:
-        return self.baseline.log is self.candidate.log and not self.baseline.source
+        return self.baseline.log is self.candidate.log and self.both("takes_turns")
 
     @property
     def margin(self) -> float:
@@ -58,14 +65,13 @@ class Comparison:
 
     @cached_property
     def differs(self) -> list[str]:
-        if self.baseline.source:
+        if not self.both("takes_turns"):
             return ["log"]
         found = [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
         implied = {
             # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
             "data_on_device": any(side.arm.device == "cpu" for side in self.sides),
-            "optimizer": any(side.arm.mode == "native" for side in self.sides)
-            or bool({"params", "source"} & set(found)),
+            "optimizer": not self.both("uses_torch") or bool({"params", "source"} & set(found)),
             "mode": "command" in found,
             "source": not any(side.arm.source for side in self.sides),
             "command": self.baseline.arm.command == self.candidate.arm.command
@@ -94,7 +100,7 @@ class Comparison:
     @property
     def unwatched(self) -> list[Measurement]:
         """The sides that Fairstep timed and could not see into, such as a trainer of the user's."""
-        return [side for side in self.sides if not (side.source or side.inspections)]
+        return [side for side in self.sides if side.capabilities.takes_turns and not side.inspections]
 
     @cached_property
     def control(self) -> "Comparison | None":
@@ -137,16 +143,16 @@ class Comparison:
             return None
         faster = self.speedup.value > 1
         slow, fast = self.sides if faster else self.sides[::-1]
-        step_s = intervals.prediction(slow.series, slow.watched_s).scaled(slow.items_per_step)
+        step_s = intervals.prediction(slow.timing.series, slow.timing.watched_s).scaled(slow.timing.items_per_step)
         speedup = self.speedup if faster else self.speedup.inverse()
-        return break_even(fast.timing.startup_s - slow.timing.startup_s, step_s, speedup)
+        return break_even(fast.execution.startup_s - slow.execution.startup_s, step_s, speedup)
 
     @cached_property
     def speedup(self) -> Estimate:
         """The candidate's items per second over the baseline's."""
         if self._turns is None:
-            watched_s = [side.watched_s for side in self.sides]
-            return intervals.unpaired_ratio(self.baseline.series, self.candidate.series, watched_s)
+            watched_s = [side.timing.watched_s for side in self.sides]
+            return intervals.unpaired_ratio(self.baseline.timing.series, self.candidate.timing.series, watched_s)
         estimate = intervals.paired_ratio(*self._turns)
         return stopping.allowing_for_stop(estimate, self.units) if self.baseline.stopped_early else estimate
 
@@ -154,7 +160,7 @@ class Comparison:
     def units(self) -> int:
         """The rounds, or pairs of parents, that the interval rests on."""
         if self._turns is None:
-            return min(side.series.round_count for side in self.sides)
+            return min(side.timing.series.round_count for side in self.sides)
         return stopping.count_units(*self._turns)
 
     @property

@@ -1,8 +1,9 @@
 """A microbenchmark's rate, beside what bears on reading it."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.analysis.roofline import roofs_of
 from fairstep.stats.intervals import Estimate
 
@@ -23,10 +24,14 @@ class KernelRate:
         return None if self.caches is None else self.caches < BEYOND_CACHE
 
 
+def best_size(rates: Sequence[KernelRate], unsound: Collection[Measurement]) -> KernelRate:
+    """A sound one if there is any, and then one beyond the cache."""
+    return max(rates, key=lambda rate: (rate.measurement not in unsound, not rate.in_cache, rate_of(rate.measurement)))
+
+
 def kernel_rate(m: Measurement) -> KernelRate:
-    ready, roofs = m.timing.ready, roofs_of(m)
-    owner = ready.device or (m.log.attempt and m.log.attempt.host)
-    cache_bytes = owner.cache_bytes if owner else None
+    ready, roofs = m.execution.ready, roofs_of(m)
+    cache_bytes = (ready.device or m.execution.host).cache_bytes
     caches = ready.working_set_bytes / cache_bytes if ready.working_set_bytes and cache_bytes else None
     ceiling = roofs.gflops * 1e9 if roofs and roofs.from_multiply_adds and ready.unit == "FLOPs" else None
     return KernelRate(m, caches, m.timing.items_per_s.scaled(1 / ceiling) if ceiling else None)

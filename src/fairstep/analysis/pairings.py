@@ -1,21 +1,23 @@
 """Which measurements are compared."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from fairstep.analysis.comparisons import Comparison
-from fairstep.analysis.measurements import Measurement
-from fairstep.records.run import CaseLog
+from fairstep.analysis.measurements import Measurement, rate_of
+from fairstep.stats.groups import grouped
+
+Check = Callable[[Comparison], bool]
 
 
 def choose_comparisons(
     measurements: Sequence[Measurement], is_sound: Callable[[Measurement], bool]
 ) -> tuple[list[Comparison], list[str]]:
     """The comparisons, and a sentence for each that a suite asked for and the runs cannot give."""
-    cases: dict[CaseLog, list[Measurement]] = defaultdict(list)
-    for measurement in filter(lambda m: m.ok, measurements):
-        cases[measurement.log].append(measurement)
+    cases = grouped((m for m in measurements if m.ok), lambda m: m.log)
     # A host may have run one workload in several suites. Other hosts are compared with its newest.
     by_workload: dict[str, dict[str, list[Measurement]]] = defaultdict(dict)
     for log, arms in sorted(cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""):
@@ -58,7 +60,7 @@ def _across_hosts(
     first: list[Measurement], second: list[Measurement], is_sound: Callable[[Measurement], bool]
 ) -> Iterator[Comparison]:
     yield from (Comparison(a, b) for a in first for b in second if a.arm.name == b.arm.name and not a.arm.added_for)
-    ranked = (sorted(arms, key=lambda m: m.timing.items_per_s.value, reverse=True) for arms in (first, second))
+    ranked = (sorted(arms, key=rate_of, reverse=True) for arms in (first, second))
     a, b = (next(filter(is_sound, arms), None) for arms in ranked)
     if a and b:
         yield Comparison(a, b)
@@ -77,3 +79,45 @@ def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -
         for baseline, candidate in asked
         if (baseline, candidate) not in made and not {baseline, candidate} & skipped
     ]
+
+
+def with_best_arms(chosen: Iterable[Comparison], is_win: Check, is_fair: Check) -> list[Comparison]:
+    """Finds each side's best sound arm, so that no device or host is judged by an arm that its own fellows beat.
+
+    Each claim across devices or hosts then knows its beaten sides, and is followed by one against their betters.
+    `is_win` says whether the audit lets a faster candidate count as the better arm.
+    """
+
+    @functools.cache
+    def defeat(side: Measurement, other_dtype: str) -> Comparison | None:
+        beside = (m for m in side.fellows if m.arm.device == side.arm.device)
+        faster = (m for m in beside if m.arm.dtype in (side.arm.dtype, other_dtype) and rate_of(m) > rate_of(side))
+        for rival in sorted(faster, key=rate_of, reverse=True):
+            match = Comparison(side, rival)
+            if not match.is_declared and match.speedup.value > 1 + match.margin and is_win(match):
+                return match
+        return None
+
+    found = list(chosen)
+    known = {frozenset(comparison.sides) for comparison in found}
+    for place, comparison in enumerate(found):  # The list grows as it is read.
+        if not comparison.is_across:
+            continue
+        defeats = (defeat(side, other.arm.dtype) for side, other in _sides_that_matter(comparison))
+        if not (beaten := tuple(filter(None, defeats))):
+            continue
+        found[place] = comparison = replace(comparison, beaten=beaten)
+        # Without `compare`, the fastest arms of two hosts have been chosen already.
+        is_wanted = comparison.paired or bool(comparison.candidate.run.manifest.compare)
+        if is_wanted and frozenset((best := comparison.at_its_best).sides) not in known and is_fair(best):
+            known.add(frozenset(best.sides))
+            found.append(best)
+    return found
+
+
+def _sides_that_matter(comparison: Comparison) -> Iterable[tuple[Measurement, Measurement]]:
+    """Each with its opposite. A better arm of the winner's would only widen its lead, unless it is the CPU's."""
+    for side, other in (comparison.sides, comparison.sides[::-1]):
+        is_behind = rate_of(side) < rate_of(other) * (1 + comparison.margin)
+        if is_behind or side.arm.device == "cpu" != other.arm.device:
+            yield side, other

@@ -7,17 +7,16 @@ from itertools import accumulate
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.records.columns import Numbers
-from fairstep.records.run import Trial
+from fairstep.protocol import DTYPES
+from fairstep.records.blocks import Numbers
+from fairstep.records.trial import Trial
 from fairstep.stats.wander import Floats
 
-# Two fp32 libraries agree to about 1e-6 at the first step. The other dtypes get eight times their unit of rounding.
-FIRST_TOLERANCE = {"fp32": 1e-4, "tf32": 2**-8, "fp16": 2**-8, "bf16": 2**-5}
-# Training amplifies rounding errors, quickly in some models. A twin shows by how much.
-TWIN_FACTOR, TWIN_LOOKAHEAD = 10, 3
+# Training amplifies rounding errors, quickly in some models. A rounding check shows by how much.
+DRIFT_FACTOR, DRIFT_LOOKAHEAD = 10, 3
 DOUBLED_AFTER = 10
 _LARGEST_FIRST_DRIFT = 1e-3
-# Without a twin, the worst is assumed.
+# Without that check, the worst is assumed.
 GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
 _RARE, _LOST_IN_A_ROW = 0.1, 4
 
@@ -26,25 +25,24 @@ def first_tolerance(sides: Sequence[Measurement]) -> float:
     dtypes = {side.arm.dtype for side in sides}
     # A workload that lowers its own precision, on every side alike, rounds as that does.
     own = set.intersection(*(set(side.start.dtypes) if side.start else set() for side in sides))
-    return max(FIRST_TOLERANCE.get(dtype, 0.0) for dtype in ("fp32", *dtypes, *own))
+    return max(DTYPES[dtype].tolerance for dtype in ("fp32", *dtypes, *own) if dtype in DTYPES)
 
 
 def tolerances(sides: Sequence[Measurement], steps: int, tightened_by: float = 1) -> list[float]:
-    """For each step of the parity check. A twin's drift is allowed however tight they are."""
+    """For each step of the parity check. A rounding check's drift is allowed however tight they are."""
     first = first_tolerance(sides) / tightened_by
-    drifts = [drift for side in sides if (drift := _twin_drift(side))]
+    drifts = [drift for side in sides if (drift := _rounding_drift(side))]
     if not drifts:
         return [min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE) for step in range(steps)]
-    seen = [max(drift[min(step + TWIN_LOOKAHEAD, len(drift) - 1)] for drift in drifts) for step in range(steps)]
+    seen = [max(drift[min(step + DRIFT_LOOKAHEAD, len(drift) - 1)] for drift in drifts) for step in range(steps)]
     least = [min(first * (1 + step / DOUBLED_AFTER), WIDEST_TOLERANCE) for step in range(steps)]
     # Before any update there is nothing to amplify, so the first step looks no further than itself.
     seen[:1] = [max(drift[0] for drift in drifts)]
-    return [max(floor, TWIN_FACTOR * gap) for floor, gap in zip(least, seen, strict=False)]
+    return [max(floor, DRIFT_FACTOR * gap) for floor, gap in zip(least, seen, strict=False)]
 
 
-def loss_gaps(one: Trial, other: Trial) -> list[float]:
-    gaps: list[float] = gaps_between(one.blocks_of().losses, other.blocks_of().losses).tolist()
-    return gaps
+def loss_gaps(one: Trial, other: Trial) -> Floats:
+    return gaps_between(one.blocks_of().losses, other.blocks_of().losses)
 
 
 def gaps_between(one: Numbers, other: Numbers) -> Floats:
@@ -67,19 +65,18 @@ def diverges(losses: Numbers) -> bool:
     return bool(not recovers or lost.mean() >= _RARE)
 
 
-def _twin_drift(side: Measurement) -> list[float]:
-    """At each step, the widest gap so far between the twin of this side's dtype and the arm that it was made of."""
-    checks = [trial for trial in side.log.trials if trial.finished and trial.round == 0 and not trial.opened.replayed]
+def _rounding_drift(side: Measurement) -> list[float]:
+    """At each step, the widest gap so far between the rounding check of this side's dtype and its arm's own check."""
+    finished = [trial for trial in side.log.trials if trial.finished]
     params = {arm.name: arm.params for arm in side.log.case.arms}
-    twins = [trial for trial in checks if trial.opened.rounded_as == side.arm.dtype]
-    if not twins:
+    candidates = [trial for trial in finished if trial.role == "rounding" and trial.opened.rounded_as == side.arm.dtype]
+    if not candidates:
         return []
-    twin = max(twins, key=lambda trial: params.get(trial.opened.arm) == side.arm.params)
-    made_of = twin.opened.arm, twin.opened.own_params, None
-    own = next((t for t in checks if (t.opened.arm, t.opened.own_params, t.opened.rounded_as) == made_of), None)
-    gaps = loss_gaps(own, twin) if own else []
+    rounded = max(candidates, key=lambda trial: params.get(trial.opened.arm) == side.arm.params)
+    made_of = rounded.opened.arm, rounded.opened.own_params
+    own = next((t for t in finished if t.role == "check" and (t.opened.arm, t.opened.own_params) == made_of), None)
+    gaps = loss_gaps(own, rounded).tolist() if own else []
     # Rounding does not part two runs at their first loss. Something else did, such as an unseeded generator.
-    is_rounding = (
-        gaps and gaps[0] <= max(_LARGEST_FIRST_DRIFT, FIRST_TOLERANCE.get(side.arm.dtype, 0)) and max(gaps) < math.inf
-    )
+    largest = max(_LARGEST_FIRST_DRIFT, DTYPES.get(side.arm.dtype, DTYPES["fp32"]).tolerance)
+    is_rounding = gaps and gaps[0] <= largest and max(gaps) < math.inf
     return list(accumulate(gaps, max)) if is_rounding else []

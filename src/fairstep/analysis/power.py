@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.records.columns import joined
+from fairstep.records.blocks import joined
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate
 
@@ -28,11 +28,11 @@ class Power:
 
 
 def power_of(m: Measurement) -> Power:
-    readings, counted, energy = m.gpu_readings, m.counted, {}
+    readings, counted, energy = m.execution.gpu_readings, m.execution.counted, {}
     for part in ("cpu", "gpu"):
         joules = joined(blocks.energy_j(part) for blocks in counted)
         if not np.isnan(joules).any() and joules.any():
-            energy[part] = intervals.mean(replace(m.series, seconds=joules))
+            energy[part] = intervals.mean(replace(m.timing.series, seconds=joules))
 
     def median(field: str) -> float | None:
         values = [value for reading in readings if (value := getattr(reading, field)) is not None]

@@ -3,9 +3,11 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.records.model import ChoreName, Chores, ProjectionRequest
+from fairstep.protocol import ChoreName
+from fairstep.records.model import Chores, ProjectionRequest
 from fairstep.records.run import Run
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate
@@ -29,10 +31,6 @@ class Pace:
     startup_s: Estimate
     item_s: Estimate
 
-    @property
-    def wander(self) -> Estimate:
-        return self.item_s.scaled(1 / self.item_s.value)
-
 
 @dataclass(frozen=True)
 class Projection:
@@ -48,12 +46,10 @@ class Projection:
 
 
 def pace_of(measurement: Measurement) -> Pace:
-    item_s = intervals.prediction(measurement.series, measurement.watched_s)
-    slow_start_s = _slow_start_s(measurement, item_s.value)
-    # Later trials find their code compiled, and a future run would not.
-    cold = measurement.logged[:1] if measurement.arm.compiles else measurement.logged
-    starts = [trial.startup_s() + slow_start_s for trial in cold]
-    return Pace(_spanning(starts[0], starts, item_s.scaled(1 / item_s.value)), item_s)
+    item_s = intervals.prediction(measurement.timing.series, measurement.timing.watched_s)
+    # Where no start-up was seen, none is projected.
+    starts = _startups_s(measurement, item_s.value) if measurement.capabilities.takes_turns else [0.0]
+    return Pace(_spanning(starts[0], starts, item_s), item_s)
 
 
 def project(
@@ -64,19 +60,17 @@ def project(
 ) -> Projection:
     """One start-up, every item at the mean rate, and the chores. None for `items` is one epoch."""
     timing, chores = measurement.timing, chores or {}
-    if (items := items or timing.ready.epoch_items) is None:
+    if (items := items or timing.epoch_items) is None:
         raise NoProjectionError("its workload gives no `epoch_items`", "items")
     pace = pace_of(measurement)
     parts = {"startup": pace.startup_s, "steps": pace.item_s.scaled(items)}
     for name, asked in chores.items():
-        parts[name] = _chore(measurement, name, asked.seconds, pace.wander).scaled(asked.count)
-    seconds = Estimate(0, 0, 0)
-    for part in parts.values():
-        seconds = seconds.plus(part)
+        parts[name] = _chore(measurement, name, asked.seconds, pace.item_s).scaled(asked.count)
+    seconds = reduce(Estimate.plus, parts.values())
     return Projection(
         measurement=measurement,
         items=items,
-        is_epoch=items == timing.ready.epoch_items,
+        is_epoch=items == timing.epoch_items,
         parts_s={name: part.value for name, part in parts.items()},
         chores=chores,
         seconds=seconds,
@@ -92,14 +86,17 @@ def projections_of(measurements: Sequence[Measurement]) -> tuple[list[Projection
     projections, notes = [], []
     for m in filter(lambda m: m.ok, measurements):
         requests = [(request.items, request.chores) for request in asked[m.log.case.workload_digest]]
+        if m.timing.epoch_items:
+            requests.insert(0, (None, {}))
         own: list[Projection] = []
-        for items, chores in [(None, {})] * bool(m.timing.ready.epoch_items) + requests:
+        for items, chores in requests:
             try:
                 projection = project(m, items, prices[m.run], chores)
             except NoProjectionError as error:
                 notes.append(f"A projection for {m.log.case.workload} on {m.run.host} is left out: {error}.")
             else:
-                own += [projection] * (projection not in own)
+                if projection not in own:
+                    own.append(projection)
         projections += sorted(own, key=lambda projection: projection.items)
     return projections, list(dict.fromkeys(notes))
 
@@ -131,25 +128,28 @@ def _requests(runs: Sequence[Run]) -> dict[str, list[ProjectionRequest]]:
     return asked
 
 
-def _slow_start_s(measurement: Measurement, item_s: float) -> float:
-    """What the warm-up's items took beyond the mean rate."""
-    return max(0.0, statistics.median(t.seconds("warmup") - t.items("warmup") * item_s for t in measurement.trials))
+def _startups_s(measurement: Measurement, item_s: float) -> list[float]:
+    """Each includes what the warm-up's items took beyond the mean rate."""
+    beyond_s = statistics.median(t.seconds("warmup") - t.items("warmup") * item_s for t in measurement.trials)
+    # Later trials find their code compiled, and a future run would not.
+    cold = measurement.logged[:1] if measurement.arm.compiles else measurement.logged
+    return [trial.startup_s() + max(0.0, beyond_s) for trial in cold]
 
 
-def _chore(measurement: Measurement, name: ChoreName, given_s: float | None, wander: Estimate) -> Estimate:
+def _chore(measurement: Measurement, name: ChoreName, given_s: float | None, item_s: Estimate) -> Estimate:
     if given_s is not None:
         return Estimate(given_s, given_s, given_s)
     seen = [chore.seconds for trial in measurement.logged for chore in trial.chores if chore.name == name]
     if seen:
-        return _spanning(statistics.fmean(seen), seen, wander)
+        return _spanning(statistics.fmean(seen), seen, item_s)
     if name in measurement.log.case.chores:
         raise NoProjectionError("the workload has no `evaluate` that could be timed", f"{name}_time")
     raise NoProjectionError(f"no {name} was timed in its run", f"{name}_time")
 
 
-def _spanning(value: float, seen: Sequence[float], wander: Estimate) -> Estimate:
+def _spanning(value: float, seen: Sequence[float], item_s: Estimate) -> Estimate:
     """For a cost seen only a few times: all that was seen, and at least as much as the steps may stray."""
-    scaled = wander.scaled(value)
+    scaled = item_s.scaled(1 / item_s.value).scaled(value)
     if scaled.low is None or scaled.high is None:
         return scaled
     return Estimate(value, min(scaled.low, *seen), max(scaled.high, *seen))

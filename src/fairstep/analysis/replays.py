@@ -6,7 +6,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from fairstep.records.model import Built, Replay, Stretch
+from fairstep.observations import Built, Stretch
+from fairstep.records.model import Replay
 from fairstep.stats.counts import counts_differ
 from fairstep.stats.wander import Floats
 
@@ -24,9 +25,6 @@ class Operation:
     calls: tuple[float, float]
     elements: tuple[float, float]
     """These two are for each step, of the baseline and of the candidate."""
-
-    def is_missing_from(self, side: int) -> bool:
-        return not self.calls[side]
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,10 @@ def operations_apart(baseline: Replay, candidate: Replay) -> Operations:
     steps = sum(len(stretch.loss) for stretch in sides[0])
     exact = len(list(takewhile(lambda pair: pair[0].loss == pair[1].loss and _shift_in(*pair) is None, pairs)))
     names = sorted({name for side in sides for stretch in side for name in stretch.operations})
-    counts = {name: np.array([_counts(side, name) for side in sides]) for name in names}
+    counts = {
+        name: np.array([[stretch.operations.get(name, (0, 0)) for stretch in side] for side in sides], np.float64)
+        for name in names
+    }
     """By side, by stretch, and by calls or elements."""
     totals = sum(counts.values(), np.zeros((2, len(pairs), 2))).sum(axis=1).max(axis=0)
     apart = {name: both for name, both in counts.items() if _differs(name, both, exact, totals)}
@@ -97,10 +98,6 @@ def _shift_in(one: Stretch, other: Stretch) -> int | None:
         if a and b and a != b
     ]
     return min(shifted, default=None)
-
-
-def _counts(stretches: list[Stretch], name: str) -> Floats:
-    return np.array([stretch.operations.get(name, (0, 0)) for stretch in stretches], dtype=np.float64)
 
 
 def _differs(name: str, both: Floats, exact: int, totals: Floats) -> bool:

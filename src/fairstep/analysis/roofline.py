@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.records.model import Census
+from fairstep.observations import Census
 from fairstep.stats.intervals import Estimate
 
 Bound = Literal["data", "launches", "memory", "arithmetic", "fused code"]
@@ -42,6 +42,10 @@ class Roofline:
     """Of the step's time. In compiled code, launches and memory cannot be told apart, and are `fused code`."""
 
     @property
+    def median_gflops(self) -> float:
+        return self.flops / self.measurement.timing.median_step_ms / 1e6
+
+    @property
     def utilisation(self) -> Estimate:
         return self.gflops.scaled(1 / self.roofs.gflops)
 
@@ -54,11 +58,11 @@ def roofs_of(m: Measurement) -> Roofs | None:
     """A library that is slow on this host must not lower the ceiling by which it is judged."""
     seen = m.run.ceilings.get(m.arm.device, [])
     product = max((ceilings.product_gflops.get(m.arm.dtype, 0.0) for ceilings in seen), default=0.0)
-    if product <= 0 or m.log.attempt is None:
+    if product <= 0:
         return None
     multiply_adds = max(ceilings.arithmetic_gflops or 0.0 for ceilings in seen) if m.arm.dtype == "fp32" else 0.0
-    cores = m.log.attempt.host.default_threads
-    share = min(max(m.timing.threads, 1), cores) / cores if m.arm.device == "cpu" else 1.0
+    cores = m.execution.host.default_threads
+    share = min(max(m.execution.threads, 1), cores) / cores if m.arm.device == "cpu" else 1.0
     return Roofs(
         gflops=max(product, multiply_adds) * share,
         from_multiply_adds=multiply_adds > product,
@@ -74,11 +78,11 @@ def rooflines_of(measurements: Sequence[Measurement]) -> dict[Measurement, Roofl
     for m in measurements:
         if m.ok and (census := census_of(m)) and census.flops and (roofs := roofs_of(m)):
             per_item = census.flops / census.items
-            step_s, steps_in_census = m.timing.step_ms.value / 1e3, census.items / m.items_per_step
+            step_s, steps_in_census = m.timing.step_ms.value / 1e3, census.items / m.timing.items_per_step
             found[m] = Roofline(
                 measurement=m,
                 roofs=roofs,
-                flops=per_item * m.items_per_step,
+                flops=per_item * m.timing.items_per_step,
                 flops_rule=census.flops_rule,
                 operations=census.operations,
                 intensity=census.flops / max(census.moved_bytes, 1),
@@ -89,28 +93,34 @@ def rooflines_of(measurements: Sequence[Measurement]) -> dict[Measurement, Roofl
 
 
 def census_of(m: Measurement) -> Census | None:
-    """A native trainer counts nothing, and is given the count of an arm with the same parameters."""
-    alike = {arm.name for arm in m.log.case.arms if arm.params == m.arm.params and m.arm.mode == "native"}
+    """An arm that cannot be inspected counts nothing, and is given the count of an arm with the same parameters."""
+    alike = {arm.name for arm in m.log.case.arms if arm.params == m.arm.params and not m.capabilities.inspectable}
     trials = (trial for trial in m.log.trials if trial.opened.arm in {m.arm.name, *alike})
     return next((trial.census for trial in trials if trial.census), None)
 
 
 def data_share(m: Measurement) -> float:
     """A GPU works on while the next batch is made, so there only what that work cannot hide counts."""
-    share, split_ns = m.timing.step_shares.get("data", 0.0), [ns for trial in m.logged for ns in trial.step_ns("split")]
+    share = m.execution.step_shares.get("data", 0.0)
+    split_ns = [ns for trial in m.logged for ns in trial.step_ns("split")]
     if m.arm.device == "cpu" or not split_ns:
         return share
     stalled = statistics.fmean(split_ns) / 1e6 / m.timing.step_ms.value
     return max(0.0, min(share * stalled, 1 - (1 - share) * stalled))
 
 
+def is_opaque(m: Measurement) -> bool:
+    """Whether its steps ran in code of its own, which launches no operations that could be timed."""
+    return not m.capabilities.uses_torch and m.execution.path == m.arm.mode
+
+
 def _shares(m: Measurement, census: Census, roofs: Roofs, step_s: float) -> dict[Bound, float]:
     data = data_share(m)
-    if m.path == "native":
-        cached = (m.timing.peak_memory_bytes or 0) <= (roofs.cache_bytes or 0)
+    if is_opaque(m):
+        cached = (m.execution.peak_memory_bytes or 0) <= (roofs.cache_bytes or 0)
         return {"data": data, "arithmetic" if cached else "fused code": 1 - data}
     spent: dict[Bound, float] = {"arithmetic": census.products_s / step_s}
-    if "compile" in m.path:
+    if "compile" in m.execution.path:
         spent["fused code"] = max(0.0, 1 - data - spent["arithmetic"])
     else:
         spent["memory"] = census.others_s / step_s

@@ -9,7 +9,7 @@ from functools import cached_property
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.records.model import Params
-from fairstep.stats.crossover import Crossing, crossings
+from fairstep.stats.crossover import Crossing, crossings, exponent
 
 _LARGEST = 2**53
 
@@ -36,6 +36,13 @@ class Sweep:
     @property
     def values(self) -> list[float]:
         return sorted({value for points in self.arms.values() for value in points})
+
+    def growth(self, label: str) -> tuple[float, float] | None:
+        """The power of the parameter as which that arm's step grows, and its error. None unless it clearly grows."""
+        if len(points := self.arms[label]) <= 3:
+            return None
+        power, error = exponent([(value, m.timing.step_ms.value) for value, m in points.items()])
+        return (power, error) if power > error else None
 
     @cached_property
     def crossovers(self) -> list[Crossover]:

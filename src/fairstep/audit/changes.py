@@ -1,13 +1,14 @@
 """What else than speed differs between two arms whose suite says that they may differ, in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import DRAWS, SCALARS, Operation
-from fairstep.audit.evidence import apart, counted_alike, flops_per_item, learning_counts, undeclared_precision
+from fairstep.audit.evidence import apart, counted_alike, undeclared_precision
+from fairstep.observations import ParameterCounts
 
 Name = Callable[[Measurement], str]
 Kind = Literal["weights", "optimizer", "items", "flops", "precision", "operations", "losses"]
@@ -35,8 +36,9 @@ def changes_of(comparison: Comparison, name: Name = lambda side: side.label) -> 
         "precision": _precision(ours, theirs, name),
     }
     said["operations"] = operations_in_words(comparison, name, amounts=not any(said.values()))
-    if comparison.agreement.losses == "different" and not _only_shifted(comparison):
-        said["losses"] = "the results differ" if ours.is_kernel else "the losses differ"
+    step = comparison.agreement.parts_at
+    if comparison.agreement.losses == "different" and not (step and comparison.is_shifted_by(step)):
+        said["losses"] = "the losses differ" if ours.capabilities.has_model else "the results differ"
     return [Change(kind, text) for kind, text in said.items() if text]
 
 
@@ -46,7 +48,7 @@ def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True
         return None
     found, said = comparison.operations.apart, []
     for place in (1, 0):
-        if missing := [operation for operation in found if operation.is_missing_from(place)]:
+        if missing := [operation for operation in found if not operation.calls[place]]:
             said.append(f"{name(comparison.sides[place])} leaves out {_named(missing)}")
     if said or not amounts:
         return ", and ".join(said) or None
@@ -72,32 +74,37 @@ def _amount(number: float) -> str:
 
 
 def _weights(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
-    sizes = {side: side.timing.ready.parameters for side in (ours, theirs)}
-    counts = {side: found for side in sizes if (found := learning_counts(side))}
-    if len(counts) == 2:
-        learning = {side: one.moved if one.learning is None else one.learning for side, one in counts.items()}
-        fewer, more = sorted(learning, key=learning.__getitem__)
-        amounts = f"{learning[fewer]:,} trainable weights against {learning[more]:,}"
-        if apart(learning[fewer], learning[more], FROM_SHARE):
-            if not (layers := counts[fewer].last_layers):
+    sizes = {side: side.execution.ready.parameters for side in (ours, theirs)}
+    seen = {side: [one.parameters for one in side.inspections if one.parameters] for side in sizes}
+    if all(seen.values()):
+        # From the inspection by which the most had moved, since a rate may start at zero.
+        fewer, more = sorted(seen, key=lambda side: max(map(_learning, seen[side])))
+        least, most = (max(seen[side], key=_learning) for side in (fewer, more))
+        amounts = f"{_learning(least):,} trainable weights against {_learning(most):,}"
+        if apart(_learning(least), _learning(most), FROM_SHARE):
+            if not least.last_layers:
                 return f"{name(fewer)} has {amounts}"
-            if layers == 1:
+            if least.last_layers == 1:
                 return f"only the last layer of {name(fewer)} trains ({amounts})"
-            return f"only the last {layers} layers of {name(fewer)} train ({amounts})"
+            return f"only the last {least.last_layers} layers of {name(fewer)} train ({amounts})"
     if all(sizes.values()) and sizes[ours] != sizes[theirs]:
         return f"the model of {name(ours)} has {sizes[ours]:,} weights against {sizes[theirs]:,}"
     return None
 
 
+def _learning(counts: ParameterCounts) -> int:
+    return counts.moved if counts.learning is None else counts.learning
+
+
 def _optimizer(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     own, other = (side.start.origin.optimizer if side.start and side.start.origin else {} for side in (ours, theirs))
-    described = [side.timing.ready.optimizer for side in (ours, theirs)]
+    described = [side.execution.ready.optimizer for side in (ours, theirs)]
     if own and other and own["class"] != other["class"]:
         return f"the optimizer of {name(ours)} is {own['class']} against {other['class']}"
     if keys := [key for key in own if own[key] != other.get(key, own[key])]:
         settings = " and ".join(f"{key} {own[key]} against {other[key]}" for key in keys[:_MOST_SETTINGS])
         return f"the optimizer of {name(ours)} has {settings}"
-    if described[0] != described[1] and "native" not in (ours.arm.mode, theirs.arm.mode):
+    if described[0] != described[1] and ours.capabilities.uses_torch and theirs.capabilities.uses_torch:
         return f"the optimizer of {name(ours)} is {described[0]} against {described[1]}"
     return None
 
@@ -105,7 +112,7 @@ def _optimizer(ours: Measurement, theirs: Measurement, name: Name) -> str | None
 def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     series = [side.logged[0].blocks_of().items for side in (ours, theirs)]
     own, other = (float(items[: min(map(len, series))].mean()) for items in series)
-    unit, other_unit = (side.timing.ready.unit for side in (ours, theirs))
+    unit, other_unit = (side.timing.unit for side in (ours, theirs))
     if unit != other_unit:
         return f"{name(ours)} counts {unit}, and {name(theirs)} {other_unit}"
     if not apart(own, other, FROM_SHARE):
@@ -116,28 +123,29 @@ def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
 def _flops(comparison: Comparison, name: Name) -> str | None:
     if not counted_alike(comparison):
         return None
-    other, own = (
-        comparison.operations.flops_per_item if comparison.operations else map(flops_per_item, comparison.sides)
-    )
+    replayed = comparison.operations
+    other, own = replayed.flops_per_item if replayed else map(_flops_per_item, comparison.sides)
     if not (own and other and apart(own, other, FROM_SHARE)):
         return None
-    by_chance = comparison.operations and not comparison.operations.differ and comparison.shift is not None
+    by_chance = replayed and not replayed.differ and comparison.shift is not None
     if by_chance and not _items(comparison.candidate, comparison.baseline, name):
         return None
     return f"{name(comparison.candidate)} takes {own / other:.3g} times the FLOPs for each item"
 
 
+def _flops_per_item(side: Measurement) -> float | None:
+    """Of the products in its last inspection."""
+    if not side.inspections:
+        return None
+    seen = side.inspections[-1]
+    return sum(seen.product_flops) / (sum(seen.items) or side.timing.items_per_step * len(seen.product_flops))
+
+
 def _precision(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
-    def lone() -> Iterator[str]:
-        for side, other in ((ours, theirs), (theirs, ours)):
-            if side.inspections and other.inspections:
-                own, others = (undeclared_precision(one, one.inspections[-1]) for one in (side, other))
-                if own - others:
-                    yield f"only {name(side)} uses {', '.join(sorted(own - others))}"
-
-    return next(lone(), None)
-
-
-def _only_shifted(comparison: Comparison) -> bool:
-    step = comparison.agreement.parts_at
-    return step is not None and comparison.is_shifted_by(step)
+    if not (ours.inspections and theirs.inspections):
+        return None
+    for side, other in ((ours, theirs), (theirs, ours)):
+        own, others = (undeclared_precision(one, one.inspections[-1]) for one in (side, other))
+        if own - others:
+            return f"only {name(side)} uses {', '.join(sorted(own - others))}"
+    return None

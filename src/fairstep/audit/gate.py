@@ -1,14 +1,14 @@
 """What a job in CI is to make of an audit: one outcome, its reason, and whether it blocks."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.changes import changes_of
-from fairstep.audit.results import Claim, Finding, Results
+from fairstep.audit.results import Claim, Results
 from fairstep.records.run import CaseLog
+from fairstep.stats.groups import grouped
 
 GateOutcome = Literal["broken", "unfair", "slower", "changed", "undecided", "pass"]
 """The gravest first."""
@@ -31,9 +31,7 @@ class Gate:
 
 def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
     """A fault always blocks. `slower`, `changed` and `inconclusive` block if `fail_on` has them."""
-    cases: dict[CaseLog, list[Measurement]] = defaultdict(list)
-    for m in results.measurements:
-        cases[m.log].append(m)
+    cases = grouped(results.measurements, lambda m: m.log)
     at_fault = _faulty_baselines(results, cases)
     claims = [claim for claim in results.claims if claim.comparison.baseline not in at_fault]
     asked = [claim for claim in claims if claim.comparison.is_asked]
@@ -67,10 +65,12 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
     disturbed = {finding.log for finding in failed if finding.rule in _OF_THE_HOST}
     objections = {id(finding) for claim in claims if claim.comparison.is_asked for finding in claim.objections}
     for finding in failed:
-        reason = f"`{finding.rule}` fails for {_subject_of(finding)}. {finding.judgement.evidence}"
-        if finding.measurement in at_fault or finding.against in at_fault:
+        m = finding.measurement
+        subject = _subject(m) if m else f"{finding.log.case.workload} on {finding.run.host}"
+        reason = f"`{finding.rule}` fails for {subject}. {finding.judgement.evidence}"
+        if m in at_fault or finding.against in at_fault:
             continue
-        if finding.measurement and finding.measurement.arm.added_for and id(finding) not in objections:
+        if m and m.arm.added_for and id(finding) not in objections:
             continue  # It was only tried, and nothing that was asked rests on it.
         if finding.rule in _OF_THE_HOST:
             yield Gate("undecided", f"The host was too busy or disturbed to tell: {reason}", blocks=True)
@@ -140,21 +140,15 @@ def _lacks_memory(m: Measurement) -> bool:
 
 
 def _is_small(m: Measurement) -> bool:
-    timing, device = m.timing, m.timing.ready.device
-    if device and (timing.device_peak_bytes or 0) >= _SMALL_SHARE * device.memory_bytes:
+    execution, device = m.execution, m.execution.ready.device
+    if device and (execution.device_peak_bytes or 0) >= _SMALL_SHARE * device.memory_bytes:
         return False
     available = max((sample.memory_available_bytes for sample in m.log.telemetry), default=0)
-    return timing.peak_memory_bytes is not None and timing.peak_memory_bytes < _SMALL_SHARE * available
+    return execution.peak_memory_bytes is not None and execution.peak_memory_bytes < _SMALL_SHARE * available
 
 
 def _subject(m: Measurement) -> str:
     return f"{m.label} in {m.log.case.workload}"
-
-
-def _subject_of(finding: Finding) -> str:
-    return (
-        _subject(finding.measurement) if finding.measurement else f"{finding.log.case.workload} on {finding.run.host}"
-    )
 
 
 def _on_one_line(text: str) -> str:

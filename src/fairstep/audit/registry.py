@@ -3,15 +3,21 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
 from fairstep.audit import rules as rule_package
 from fairstep.errors import suggest
+from fairstep.records.capabilities import Capability
+from fairstep.records.run import CaseLog
 
 Outcome = Literal["pass", "warn", "fail", "unknown"]
 Scope = Literal["case", "arm", "comparison"]
+Subject = CaseLog | Measurement | Comparison
+"""What a rule of each scope is given."""
 
 # Who gains from a fault.
 RIVALS = "any arm compared with it"
@@ -42,15 +48,27 @@ class Rule:
     function: Callable[[Any], Judgement | None]
     gains: str
     waivable: bool
-    imports: bool
-    """Whether another tool's log holds what it needs."""
+    needs: Sequence[Capability]
+    """It applies only where every arm that it would judge has all of these."""
+    needs_times: bool
+    """Whether it passes over an arm that failed or was skipped, and a case that timed nothing."""
 
     @property
     def explanation(self) -> str:
         return inspect.getdoc(self.function) or ""
 
-    def check(self, subject: Any) -> Judgement | None:
-        """Takes a CaseLog, a Measurement or a Comparison, by scope. None means that the rule does not apply."""
+    def check(self, subject: Subject) -> Judgement | None:
+        """None means that the rule does not apply."""
+        if isinstance(subject, CaseLog):
+            arms = list(subject.capabilities.values())
+            has_times = bool(subject.attempt) and any(t.finished and t.blocks_of("timed") for t in subject.trials)
+        else:
+            sides = subject.sides if isinstance(subject, Comparison) else [subject]
+            arms, has_times = [side.capabilities for side in sides], all(side.ok for side in sides)
+        if self.needs_times and not has_times:
+            return None
+        if not all(getattr(arm, capability) for arm in arms for capability in self.needs):
+            return None
         judgement = self.function(subject)
         if judgement and judgement.outcome in ("warn", "fail") and not judgement.gains:
             return replace(judgement, gains=self.gains)
@@ -62,10 +80,19 @@ _RULES: dict[str, Rule] = {}
 
 
 def rule(
-    name: str, scope: Scope, gains: str, waivable: bool = True, imports: bool = False
+    name: str,
+    scope: Scope,
+    gains: str,
+    waivable: bool = True,
+    needs: Sequence[Capability] = (),
+    needs_turns: bool = True,
+    needs_times: bool = True,
 ) -> Callable[[_Check], _Check]:
+    """Unless told otherwise a rule needs `takes_turns` too, without which an arm has no trials and no `execution`."""
+    needs = [*needs, "takes_turns"] if needs_turns else needs
+
     def register(check: _Check) -> _Check:
-        _RULES[name] = Rule(name, scope, check, gains, waivable, imports)
+        _RULES[name] = Rule(name, scope, check, gains, waivable, needs, needs_times)
         return check
 
     return register

@@ -10,18 +10,15 @@ from typing import Any
 from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
 from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.measurements import Measurement, measurements_of
-from fairstep.analysis.pairings import choose_comparisons
+from fairstep.analysis.pairings import choose_comparisons, with_best_arms
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
-from fairstep.analysis.rivals import with_best_arms
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.analysis.sweeps import Sweep, sweeps_of
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
-from fairstep.audit.registry import Judgement, Scope, all_rules
+from fairstep.audit.registry import Judgement, Scope, Subject, all_rules
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.intervals import Estimate
-
-Subject = CaseLog | Measurement | Comparison
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
 
     def judged(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> Iterator[Finding]:
         for rule in rules:
-            if rule.scope == scope and (rule.imports or not log.imported) and (judgement := rule.check(subject)):
+            if rule.scope == scope and (judgement := rule.check(subject)):
                 finding = Finding(rule.name, judgement, run, log, *sides)
                 yield _waived(finding) if rule.waivable and finding.failed else finding
 
@@ -98,7 +95,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     def shared(comparison: Comparison, finding: Finding) -> bool:
         if finding.against or not finding.measurement:
             return False
-        rival = comparison.baseline if finding.measurement is comparison.candidate else comparison.candidate
+        rival = comparison.rival_of(finding.measurement)
         rivals = next((other.judgement for other in found[rival] if other.rule == finding.rule), None)
         return is_shared(comparison, finding.judgement, rivals)
 
@@ -164,8 +161,8 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         projections=projections,
         sweeps=sweeps_of(measurements, [claim.comparison for claim in claims if claim.verdict != "unfair"]),
         rooflines=rooflines_of(measurements),
-        kernels={m: kernel_rate(m) for m in measurements if m.is_kernel},
-        powers={m: power for m in measurements if m.ok and (power := power_of(m)).known},
+        kernels={m: kernel_rate(m) for m in measurements if m.ok and not m.capabilities.has_model},
+        powers={m: power for m in measurements if m.ok and m.capabilities.takes_turns and (power := power_of(m)).known},
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
         notes=[
             *(f"A run was left out. {reason}" for reason in refused),

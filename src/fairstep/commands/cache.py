@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairstep.errors import FairstepError, InputError, suggest
 from fairstep.hosts.exclusive import exclusive_host
-from fairstep.paths import cache, owns_cache
+from fairstep.paths import REMOTE_RUNS, cache, owns_cache
 
 _KINDS = {
     "images": (("images",), "Container images"),
@@ -21,39 +21,36 @@ _KINDS = {
 
 def show() -> None:
     print(f"{cache()}\n")
-    seen: set[tuple[int, int]] = set()
-    sizes = {kind: sum(_bytes(cache(name), seen) for name in names) for kind, (names, _) in _KINDS.items()}
+    sizes = _bytes_by_kind()
     for kind, (_, meaning) in _KINDS.items():
         print(f"{kind:<13}{sizes[kind] / 1e9:6.2f} GB  {meaning}")
     print(f"{'in all':<13}{sum(sizes.values()) / 1e9:6.2f} GB  `fairstep cache clear [KIND...]` removes it")
-    if visits := _bytes(cache("visits"), seen):
-        print(f"\nOther machines have {visits / 1e9:.2f} GB in visits/. It stays, since it may hold uncollected logs.")
+    if theirs := _bytes(cache(REMOTE_RUNS), set()):
+        kept = "It stays, since it may hold uncollected logs."
+        print(f"\nOther machines have {theirs / 1e9:.2f} GB in {REMOTE_RUNS}/. {kept}")
 
 
 def clear(kinds: Sequence[str]) -> None:
     for kind in kinds:
         if kind not in _KINDS:
             raise InputError(f"The cache has no '{kind}'. {suggest(kind, _KINDS)}")
+    names = [name for kind in kinds or _KINDS for name in _KINDS[kind][0]]
     if not owns_cache():
-        names = ", ".join(name for kind in kinds or _KINDS for name in _KINDS[kind][0])
-        raise InputError(
-            f"Nothing was removed: {cache()} held other files before it was a cache. Fairstep's are in {names}."
-        )
-    folders = [cache(name) for kind in kinds or _KINDS for name in _KINDS[kind][0]]
+        problem = f"{cache()} held other files before it was a cache"
+        raise InputError(f"Nothing was removed: {problem}. Fairstep's are in {', '.join(names)}.")
     with exclusive_host():
-        before = _total_bytes()
-        for folder in filter(Path.exists, folders):
+        before = sum(_bytes_by_kind().values())
+        for folder in filter(Path.exists, map(cache, names)):
             _remove(folder)
-    print(
-        f"Freed {(before - _total_bytes()) / 1e9:.2f} GB. No result was there, and what a run needs is fetched again."
-    )
+    freed = before - sum(_bytes_by_kind().values())
+    print(f"Freed {freed / 1e9:.2f} GB. No result was there, and what a run needs is fetched again.")
     if (not kinds or "images" in kinds) and any(map(shutil.which, ("docker", "podman"))):
         print("Docker and Podman keep their own images, as localhost/fairstep.")
 
 
-def _total_bytes() -> int:
+def _bytes_by_kind() -> dict[str, int]:
     seen: set[tuple[int, int]] = set()
-    return sum(_bytes(cache(name), seen) for names, _ in _KINDS.values() for name in names)
+    return {kind: sum(_bytes(cache(name), seen) for name in names) for kind, (names, _) in _KINDS.items()}
 
 
 def _bytes(folder: Path, seen: set[tuple[int, int]]) -> int:
@@ -67,7 +64,8 @@ def _bytes(folder: Path, seen: set[tuple[int, int]]) -> int:
                 continue  # A job has just moved it.
             if (file := (status.st_dev, status.st_ino)) not in seen:
                 total += status.st_blocks * 512
-                seen.update([file] * (status.st_nlink > 1))
+                if status.st_nlink > 1:
+                    seen.add(file)
     return total
 
 

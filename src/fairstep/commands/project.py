@@ -8,7 +8,8 @@ from pathlib import Path
 from fairstep.analysis.projections import NoProjectionError, prices_of, project
 from fairstep.audit.results import Finding, audit_runs
 from fairstep.errors import InputError, suggest
-from fairstep.records.model import CHORES, ChoreName, Chores
+from fairstep.protocol import ChoreName
+from fairstep.records.model import CHORES, Chores
 from fairstep.records.reading import read_runs
 from fairstep.report.formats import printable
 from fairstep.report.lookup import Lookup

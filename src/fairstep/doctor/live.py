@@ -135,7 +135,7 @@ def _variables() -> Judgement:
 
 
 def _disk(host: HostFacts) -> Judgement:
-    free, needed = free_cache_bytes(), CPU_CACHE_BYTES + CUDA_CACHE_BYTES * bool(host.gpus)
+    free, needed = free_cache_bytes(), CPU_CACHE_BYTES + (CUDA_CACHE_BYTES if host.gpus else 0)
     evidence = f"The cache's disk has {free / 1e9:.0f} GB free. Filling an empty cache takes up to {needed / 1e9:.0f}."
     if free >= needed:
         return Judgement("pass", evidence)

@@ -19,14 +19,11 @@ def best_gflops() -> float:
     return 2 * SIZE**3 / min(times) / 1e9
 
 
-def main() -> None:
+if __name__ == "__main__":
     pools = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
     names = (" ".join(filter(None, map(pool.get, ("internal_api", "version", "architecture")))) for pool in pools)
     accelerate = "accelerate" in json.dumps(np.show_config("dicts")).lower()
-    found = {"library": next(names, "Accelerate" * accelerate), "accelerate": accelerate, "all": best_gflops()}
+    library = next(names, "Accelerate" if accelerate else "")
+    found = {"library": library, "accelerate": accelerate, "all": best_gflops()}
     with threadpoolctl.threadpool_limits(1):
         print(json.dumps(found | {"one": best_gflops()}))
-
-
-if __name__ == "__main__":
-    main()

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from fairstep.files import SHORT_DIGEST, file_digest, write_atomically
 from fairstep.hosts.gpus import nvidia_gpus
 from fairstep.hosts.hindrances import bar_on_containers
 from fairstep.paths import asset, cache
-from fairstep.records.model import Environment
 
 # Root without the full set of capabilities, as in many VMs and CI jobs, needs one of the later ones.
 _FLAG_SETS: Sequence[tuple[str, ...]] = ((), ("--userns",), ("--no-privs",))
@@ -46,10 +45,8 @@ class Apptainer:
     def find(cls, gpu: bool = False) -> "Apptainer":
         """The one on the PATH if that works, or else one from conda-forge. Raises FairstepError."""
         if found := shutil.which("apptainer"):
-            try:
+            with suppress(FairstepError):
                 return cls(Path(found))._working(gpu)
-            except FairstepError:
-                pass
         _move_sessions(prefix := ensure_installed(tool_lock("apptainer")))
         try:
             return cls(prefix / "bin/apptainer")._working(gpu)
@@ -63,13 +60,8 @@ class Apptainer:
 
     def launcher(self, software: Software, gpu: bool = False) -> Launcher:
         image = self._own(software.image) if software.image else self._built(software.lock)
-        environment = Environment(
-            name=software.name,
-            lock_digest=software.lock.digest if software.lock else None,
-            runtime=self.name,
-            runtime_version=self.version,
-            image_sha256=software.image.sha256 if software.image else _sha256(image),
-        )
+        sha256 = software.image.sha256 if software.image else _sha256(image)
+        environment = software.as_run(self.name, runtime_version=self.version, image_sha256=sha256)
         if self.unpacked:
             image = self._unpack(image, software.image.sha256[:SHORT_DIGEST] if software.image else image.stem)
         if gpu and not Path("/dev/nvidia-uvm").exists():  # CUDA's first use makes it, but not from a container.

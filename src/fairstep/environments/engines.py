@@ -17,7 +17,6 @@ from fairstep.environments.rootfs import fill_root, image_name
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError
 from fairstep.paths import asset, cache
-from fairstep.records.model import Environment
 
 _ALWAYS = (
     "--init",
@@ -70,13 +69,8 @@ class Engine:
 
     def launcher(self, software: Software, gpu: bool = False) -> Launcher:
         image = self._own(software.image) if software.image else self._built(software.lock)
-        environment = Environment(
-            name=software.name,
-            lock_digest=software.lock.digest if software.lock else None,
-            runtime=self.name,
-            runtime_version=self.version,
-            image_sha256=software.image.sha256 if software.image else image,
-        )
+        sha256 = software.image.sha256 if software.image else image
+        environment = software.as_run(self.name, runtime_version=self.version, image_sha256=sha256)
         if not gpu:
             return EngineLauncher(self, image, environment=environment)
         return EngineLauncher(self._with_gpu(), image, environment=environment, driver_folder=self._driver_in(image))
@@ -140,8 +134,8 @@ class Engine:
             if not self._id(tag):
                 arguments = fill_root(work / "rootfs", lock)
                 shutil.copy(asset("containers", "Dockerfile"), work)
-                # Podman would keep a copy of the whole image for each line of the recipe.
-                arguments += ["--layers=false"] * (self.name == "podman")
+                if self.name == "podman":  # It would keep a copy of the whole image for each line of the recipe.
+                    arguments.append("--layers=false")
                 # A build outlives a killed Fairstep, and the next one empties the folder that it is reading.
                 unfinished = f"{tag}-{secrets.token_hex(4)}"
                 self._long("build an image", "build", "--quiet", f"--tag={unfinished}", *arguments, str(work))
@@ -167,7 +161,7 @@ class EngineLauncher(Launcher):
     image: str
 
     def wrap(self, command: Sequence[str], access: Access, name: str) -> list[str]:
-        options = [f"--name={name}", *["--rm"] * self.engine.removes]
+        options = [f"--name={name}", "--rm"] if self.engine.removes else [f"--name={name}"]
         return [self.engine.program, *self.engine.run_arguments(self.image, command, access, *options)]
 
     def variables(self) -> dict[str, str]:

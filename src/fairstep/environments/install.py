@@ -1,5 +1,6 @@
 """Locked environments in the cache, each named by its lock's digest."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from fairstep.environments.locking import conda, wheels
 from fairstep.environments.locking.locks import tool_lock
 from fairstep.environments.locking.pins import Lock
 from fairstep.files import SHORT_DIGEST, write_atomically
-from fairstep.paths import cache
+from fairstep.paths import cache_entry
 
 
 @contextmanager
@@ -52,8 +53,20 @@ def uv_program() -> Path:
     return ensure_installed(tool_lock("uv")) / "bin/uv"
 
 
+def pango_variables() -> dict[str, str]:
+    """For hosts where WeasyPrint finds no Pango: install ours, and return the variables by which a process finds it."""
+    prefix = ensure_installed(tool_lock("pango"))
+    variables = {
+        "FONTCONFIG_FILE": str(prefix / "etc/fonts/fonts.conf"),
+        "FONTCONFIG_PATH": str(prefix / "etc/fonts"),
+    }
+    for name in ("LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"):
+        variables[name] = os.pathsep.join(filter(None, [str(prefix / "lib"), os.environ.get(name)]))
+    return variables
+
+
 def prefix_of(lock: Lock) -> Path:
-    return cache("envs", lock.digest[:SHORT_DIGEST])
+    return cache_entry("envs", lock.digest[:SHORT_DIGEST])
 
 
 def ensure_installed(lock: Lock) -> Path:

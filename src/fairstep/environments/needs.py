@@ -4,6 +4,7 @@ import shutil
 
 from fairstep.environments.install import prefix_of
 from fairstep.environments.software import Software
+from fairstep.files import nearest_existing
 from fairstep.paths import cache
 from fairstep.records.model import Gpu
 
@@ -14,12 +15,12 @@ OLDEST_DRIVER = 525
 
 
 def free_cache_bytes() -> int:
-    return shutil.disk_usage(next(path for path in (cache(), *cache().parents) if path.exists())).free
+    return shutil.disk_usage(nearest_existing(cache())).free
 
 
 def lack_of_disk(software: Software) -> str | None:
     """None if it is installed already, or there is room."""
-    if software.lock is None or (cache().exists() and prefix_of(software.lock).exists()):  # A dry run makes no cache.
+    if software.lock is None or prefix_of(software.lock).exists():
         return None
     needed = CUDA_CACHE_BYTES if "cuda-version" in software.lock.versions else CPU_CACHE_BYTES // 2
     if (free := free_cache_bytes()) >= needed:

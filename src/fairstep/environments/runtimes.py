@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Protocol, cast
 
-from fairstep.environments.host_python import host_launcher
 from fairstep.environments.install import ensure_installed, precompile
 from fairstep.environments.launchers import Launcher
-from fairstep.environments.own_images import adapted
+from fairstep.environments.own_pythons import adapted, host_launcher
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import FairstepError
 from fairstep.hosts.gpus import driver_folder
 from fairstep.paths import modules_in
-from fairstep.records.model import Environment
 
 
 class Runtime(Protocol):
+    @property
+    def name(self) -> str: ...
+
     def has_image(self, software: Software) -> bool: ...
 
     def launcher(self, software: Software, gpu: bool = False) -> Launcher:
@@ -29,20 +30,16 @@ class Runtime(Protocol):
 class Native:
     fallback_reason: str | None = None
 
+    name = "native"
+
     def has_image(self, software: Software) -> bool:
-        return False
+        return True  # It needs none.
 
     def launcher(self, software: Software, gpu: bool = False) -> Launcher:
-        lock = software.lock
-        environment = Environment(
-            name=software.name,
-            lock_digest=lock.digest if lock else None,
-            runtime="native",
-            fallback_reason=self.fallback_reason,
-        )
-        if lock is None:
+        environment = software.as_run(self.name, fallback_reason=self.fallback_reason)
+        if software.lock is None:
             return host_launcher(environment)
-        prefix = ensure_installed(lock)
+        prefix = ensure_installed(software.lock)
         precompile(python := prefix / "bin/python", prefix, prefix)
         return Launcher(environment=environment, python=python, driver_folder=driver_folder())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairstep.environments.locking.pins import Lock
 from fairstep.files import digest_of
-from fairstep.records.model import Record
+from fairstep.records.model import Environment, Record
 
 _BY_DIGEST = re.compile(r"(?:docker://)?((?:[a-z0-9][\w.:/-]*@)?sha256:([0-9a-f]{64}))")
 
@@ -37,13 +37,17 @@ class Software(Record):
     image: OwnImage | None = None
 
     @classmethod
-    def of(cls, name: str, source: Lock | OwnImage | None) -> "Software":
-        if isinstance(source, Lock):
-            return cls(name=name, digest=source.digest, lock=source)
-        if source:
-            return cls(name=name, digest=source.sha256, image=source)
+    def of(cls, name: str, pinned: Lock | OwnImage | None) -> "Software":
+        if isinstance(pinned, Lock):
+            return cls(name=name, digest=pinned.digest, lock=pinned)
+        if pinned:
+            return cls(name=name, digest=pinned.sha256, image=pinned)
         installed = {_installation(package) for package in importlib.metadata.distributions()}
         return cls(name=name, digest=digest_of([platform.python_version(), sorted(installed)]))
+
+    def as_run(self, runtime: str, **details: str | None) -> Environment:
+        """What an attempt records of it."""
+        return Environment(name=self.name, lock_digest=self.digest if self.lock else None, runtime=runtime, **details)
 
     @property
     def is_pinned(self) -> bool:

@@ -18,7 +18,7 @@ def note_unusable(software: Software, reason: str) -> None:
 def forget_unusable() -> None:
     """With Snakemake's markers for them, which say that their jobs are done."""
     for note in list(cache("markers").glob("*.unusable")):
-        for marker in list(note.parent.glob(f"{note.stem}.*")):
+        for marker in list(note.parent.glob(f"*{note.stem}.*")):
             marker.unlink(missing_ok=True)
 
 

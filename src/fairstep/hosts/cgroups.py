@@ -36,7 +36,7 @@ def room_bytes(root: Path = Path("/")) -> int:
         limit, used = (read_number(folder / name) for name in names)
         if limit is not None and used is not None:
             counts = keyed(folder / "memory.stat")
-            cached = (f"{'total_' * old}{kind}_file" for kind in ("active", "inactive"))
+            cached = ("total_active_file", "total_inactive_file") if old else ("active_file", "inactive_file")
             free.append(limit - used + sum(int(counts.get(name, 0)) for name in cached))
     return max(0, round(min(free) * (1 - _SPARE_SHARE)))
 

@@ -75,5 +75,5 @@ class PackageEnergy:
             now = self._last_uj[file] = read_number(file)
             if now is None or before is None:
                 return None
-            self._total_j += (now - before + self._ranges_uj[file] * (now < before)) / 1e6
+            self._total_j += (now - before + (self._ranges_uj[file] if now < before else 0)) / 1e6
         return self._total_j

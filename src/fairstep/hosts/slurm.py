@@ -24,11 +24,6 @@ def resources(settings: HostEntry) -> dict[str, object]:
     return {name: value for name, value in named.items() if value} | whole_node | gpus
 
 
-def asked_for(settings: HostEntry) -> str:
-    gpus = f" with {settings.gpus} GPU{'s' * (settings.gpus != 1)}" if settings.gpus else ""
-    return gpus + (f", in partition {settings.partition}" if settings.partition else "")
-
-
 def time_limit_s(settings: HostEntry, longest_s: float) -> float:
     return max(60, settings.max_time or _PROBING_S + longest_s)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairstep.hosts.sysfs import CPUS, cpu_list, cpu_set, read_number, read_text
 
-# A chip's favoured cores clock up to a tenth higher than their twins. Efficiency cores are further behind.
+# A chip's favoured cores clock up to a tenth higher than others of their kind. Efficiency cores are further behind.
 _ANOTHER_KIND = 1.2
 
 

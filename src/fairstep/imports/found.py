@@ -1,7 +1,6 @@
 """What a format's reader returns, and what several of them share."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairstep.records.imported import LogOrigin, Process
 
@@ -9,7 +8,7 @@ from fairstep.records.imported import LogOrigin, Process
 @dataclass(frozen=True)
 class Found:
     workload: str
-    source: LogOrigin
+    origin: LogOrigin
     """Its note says which column or field was read, in which unit and by which rule."""
     processes: list[Process]
     arm: str | None = None
@@ -20,15 +19,14 @@ class Found:
     """Files that tell of one training share this. Only one is kept, and an `exact` one if there is any."""
     exact: bool = True
 
+    def noted(self, *sentences: str | None) -> "Found":
+        return replace(self, origin=noted(self.origin, *sentences))
+
 
 def require_few(count: int, most: int, what: str) -> None:
     if count > most:
         raise ValueError(f"it is over the limit of {most:,} {what}. Import a part of it.")
 
 
-def finite(text: str) -> float | None:
-    return value if math.isfinite(value := float(text)) else None
-
-
-def noted(source: LogOrigin, *sentences: str | None) -> LogOrigin:
-    return source.model_copy(update={"note": " ".join(filter(None, (source.note, *sentences)))})
+def noted(origin: LogOrigin, *sentences: str | None) -> LogOrigin:
+    return origin.model_copy(update={"note": " ".join(filter(None, (origin.note, *sentences)))})

@@ -11,7 +11,7 @@ from fairstep import __version__, limits
 from fairstep.errors import InputError
 from fairstep.files import digest_of, file_digest, slug
 from fairstep.imports.flags import NO_FLAGS, Flags, Unclear, quoted
-from fairstep.imports.found import Found, noted
+from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.reading import read_log
 from fairstep.imports.remedies import refusal
@@ -48,7 +48,7 @@ def import_files(
         _check_limits(file, everything)
     groups: dict[tuple[str, str, str], list[Found]] = defaultdict(list)
     for found in (kept := _once_each(everything)):
-        groups[found.workload, found.source.timed, found.source.unit].append(found)
+        groups[found.workload, found.origin.timed, found.origin.unit].append(found)
     # A run keeps the name that it had before there were other flags, so a misreading stored then is superseded.
     others = replace(flags, unit=None).arguments()
     digest = digest_of([flags.unit, [(file.name, file_digest(file)) for file in files], *others])
@@ -75,17 +75,15 @@ def import_files(
         versions={},
     )
     write_manifest(run, manifest, scrubber)
-    for line in dict.fromkeys(f"{quoted(one.source.file)} ({one.source.format}): {one.source.note}" for one in kept):
+    for line in dict.fromkeys(f"{quoted(one.origin.file)} ({one.origin.format}): {one.origin.note}" for one in kept):
         say("".join(filter(str.isprintable, line)))
     return run
 
 
-def read_file(
-    file: Path, unit: str | None = None, *, flags: Flags = NO_FLAGS, command: Callable[[Flags], str] | None = None
-) -> list[Found]:
+def read_file(file: Path, flags: Flags = NO_FLAGS, command: Callable[[Flags], str] | None = None) -> list[Found]:
     """`command` words the whole import with other flags, for a refusal to print."""
     limits.check_size(file, limits.IMPORT_BYTES, "Import a part of it.")
-    log = Log(file, _printable(file.stem), replace(flags, unit=unit or flags.unit))
+    log = Log(file, _printable(file.stem), flags)
     try:
         found = read_log(log)
     except Unclear as unclear:
@@ -93,8 +91,8 @@ def read_file(
         raise InputError(f"{file}: {refusal(log, unclear, command)}") from None
     except ValueError as error:
         raise InputError(f"{file}: {error}") from None
-    origin = {"file": _printable(file.name), "sha256": file_digest(file)}
-    return [replace(one, source=one.source.model_copy(update={**origin, **_left_out(one)})) for one in found]
+    identity = {"file": _printable(file.name), "sha256": file_digest(file)}
+    return [replace(one, origin=one.origin.model_copy(update={**identity, **_left_out(one)})) for one in found]
 
 
 def _command(files: list[str], out: str, flags: Flags) -> str:
@@ -133,21 +131,20 @@ def _once_each(everything: list[Found]) -> list[Found]:
     for own in trainings.values():
         best = max(own, key=lambda found: found.exact)
         if others := [str(found.arm) for found in own if found is not best]:
-            note = f"Left out, as being of the same training: {', '.join(others)}."
-            best = replace(best, source=noted(best.source, note))
+            best = best.noted(f"Left out, as being of the same training: {', '.join(others)}.")
         kept.append(best)
     return kept
 
 
 def _left_out(found: Found) -> dict[str, int]:
     return {
-        "warmups": found.source.warmups + sum(len(process.warmup_s) for process in found.processes),
+        "warmups": found.origin.warmups + sum(len(process.warmup_s) for process in found.processes),
         "evaluations": sum(len(process.evaluation_s) for process in found.processes),
     }
 
 
 def _write_case(run: Path, digest: str, group: list[Found], scrubber: Scrubber) -> Case:
-    digest = digest_of([digest, group[0].workload, [found.source.model_dump() for found in group]])
+    digest = digest_of([digest, group[0].workload, [found.origin.model_dump() for found in group]])
     arms: dict[str, Found] = {}
     for found in group:
         names = (str(found.arm), *(f"{found.arm} ({number})" for number in range(2, len(group) + 1)))
@@ -164,6 +161,6 @@ def _write_case(run: Path, digest: str, group: list[Found], scrubber: Scrubber) 
     if not layout.newest_complete(folder := layout.case_folder(run, case.key)):
         writer = AttemptWriter(folder, scrubber)
         writer.append(STEPS, *(p.model_copy(update={"arm": name}) for name, one in arms.items() for p in one.processes))
-        sources = {name: found.source for name, found in arms.items()}
-        writer.seal(Imported(case=case, fairstep_version=__version__, sources=sources, checksums={}))
+        origins = {name: found.origin for name, found in arms.items()}
+        writer.seal(Imported(case=case, fairstep_version=__version__, sources=origins, checksums={}))
     return case

@@ -1,7 +1,7 @@
 """A file as the formats see it. Each view of it is made once, and only if a format asks for it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from fairstep.imports.flags import Flags
 from fairstep.imports.found import require_few
 from fairstep.imports.tabular import delimited, headings, objects
 from fairstep.imports.tabular.cells import Table
-from fairstep.imports.tabular.tables import check_processes
 
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]]|\[[-\d\s.,]*\]\s*\Z)')
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x08+")
@@ -26,9 +25,6 @@ class Log:
     flags: Flags
     opening: str | None = None
     """If given, it stands for the file's text."""
-
-    def with_flags(self, **flags: Any) -> "Log":
-        return replace(self, flags=replace(self.flags, **flags))
 
     @cached_property
     def text(self) -> str:
@@ -65,8 +61,8 @@ class Log:
     def table(self) -> Table:
         """It has no columns if the file holds no table."""
         if self.is_json:
-            return objects.json_table(self.text, self._parsed) or Table([], [], [])
-        return delimited.read_table(self.text, self._head, check_processes) if self._head else Table([], [], [])
+            return objects.json_table(self.text, self._parsed)
+        return delimited.read_table(self.text, self._head) if self._head else Table([], [], [])
 
     @cached_property
     def is_console(self) -> bool:

@@ -1,12 +1,11 @@
 """Makes a table of the lines that match --pattern."""
 
 import re
-from dataclasses import replace
 
 import regex
 
 from fairstep import limits
-from fairstep.imports.found import Found, noted, require_few
+from fairstep.imports.found import Found, require_few
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import tables
 from fairstep.imports.tabular.cells import Table
@@ -40,7 +39,7 @@ def read(log: Log) -> list[Found]:
     if not rows:
         raise ValueError("--pattern matches none of its lines.")
     found = tables.read(Table(names, rows, lines), log.flags)
-    return [replace(one, source=noted(one.source, f"Lines that match --pattern: {len(rows):,}.")) for one in found]
+    return [one.noted(f"Lines that match --pattern: {len(rows):,}.") for one in found]
 
 
 def _compiled(text: str) -> "regex.Pattern[str]":

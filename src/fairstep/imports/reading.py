@@ -13,9 +13,6 @@ from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import objects
 
-# Only the first is not text, and much else could pass for the others.
-_ORDER = {"tensorboard_events": -1, "json_table": 1, "table": 1}
-
 
 def read_log(log: Log) -> list[Found]:
     """Raises ValueError, which is `Unclear` if a flag could help."""
@@ -24,7 +21,7 @@ def read_log(log: Log) -> list[Found]:
         if (found := _read_as(reader, log)) is not None:
             if not (found := [one for one in found if one.processes]):
                 raise ValueError("it holds no timings.")
-            return [replace(one, source=one.source.model_copy(update={"format": reader.NAME})) for one in found]
+            return [replace(one, origin=one.origin.model_copy(update={"format": reader.NAME})) for one in found]
     if not log.text.strip():
         raise ValueError("no timings were found in it, since it is empty.")
     if log.is_json and not log.is_console and (fault := objects.fault(log.text)):
@@ -40,8 +37,9 @@ def read_log(log: Log) -> list[Found]:
 
 
 def _formats() -> list[ModuleType]:
-    names = sorted((module.name for module in pkgutil.iter_modules(formats.__path__)), key=lambda n: _ORDER.get(n, 0))
-    return [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
+    names = sorted(module.name for module in pkgutil.iter_modules(formats.__path__))
+    modules = [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
+    return sorted(modules, key=lambda module: getattr(module, "ORDER", 0))
 
 
 def _read_as(reader: ModuleType, log: Log) -> list[Found] | None:

@@ -45,18 +45,18 @@ def _readings(log: Log, unclear: Unclear) -> Iterator[tuple[list[str], Flags, li
             break
         waiting.sort(key=lambda entry: entry[0])
         doubt, choices = waiting.pop(0)
-        tried = log.with_flags(**{name: value for choice in choices for name, value in choice.flags.items()})
+        flags = replace(log.flags, **{name: value for choice in choices for name, value in choice.flags.items()})
         conditions = [choice.condition for choice in choices]
         try:
-            found = read_log(tried)
+            found = read_log(replace(log, flags=flags))
         except ValueError as error:
             further = error.choices if isinstance(error, Unclear) else ()
             waiting += [(doubt + more, [*choices, choice]) for more, choice in enumerate(further)]
             if not further:
-                faults.append((conditions, tried.flags, error))
+                faults.append((conditions, flags, error))
         else:
             worked += 1
-            yield conditions, tried.flags, found
+            yield conditions, flags, found
     if not worked:
         yield from faults[:1]
 
@@ -69,8 +69,8 @@ def _is_shattered(outcome: list[Found] | ValueError) -> bool:
 def _times(found: list[Found]) -> str:
     means = [statistics.fmean(seconds for process in one.processes for seconds in process.seconds) for one in found]
     shown = [_time(mean) for mean in means[:3]]
-    source = found[0].source
-    thing = "an epoch" if source.unit == "epochs" else f"a {source.timed}"
+    origin = found[0].origin
+    thing = "an epoch" if origin.unit == "epochs" else f"a {origin.timed}"
     return f"{', '.join(shown)}{' and more' if len(means) > len(shown) else ''} {thing}"
 
 

@@ -58,8 +58,8 @@ class Series:
     _restarts: list[int] = field(default_factory=list)
     _pauses: list[tuple[int, float]] = field(default_factory=list)
     _recurring: list[Row] = field(default_factory=list)
-    _stray_s: list[float] = field(default_factory=list)
-    """The warm-up of runs that got no further."""
+    _stray_warmups: int = 0
+    """Those of runs that got no further."""
     _is_resampled: bool = False
 
     def add(self, rows: list[Row]) -> "Series":
@@ -77,26 +77,26 @@ class Series:
                 self._runs[-1].append(process)
         return self
 
-    def found(self, workload: str, source: LogOrigin, arm: str | None = None) -> list[Found]:
+    def found(self, workload: str, origin: LogOrigin, arm: str | None = None) -> list[Found]:
         if not (parts := [process for run in self._runs for process in run]):
             raise ValueError(
                 "it holds no timings of training steps: there are too few rows, or its clock stands still."
             )
-        source = noted(source, self._pause_note(), self._recurring_note(), _RESAMPLED if self._is_resampled else None)
-        source = source.model_copy(update={"warmups": len(self._stray_s)})
+        origin = noted(origin, self._pause_note(), self._recurring_note(), _RESAMPLED if self._is_resampled else None)
+        origin = origin.model_copy(update={"warmups": self._stray_warmups})
         if not self._restarts:
-            return [Found(workload, source, parts, arm)]
+            return [Found(workload, origin, parts, arm)]
         medians = [statistics.median(part.seconds) for part in parts]
         more = f" and {len(self._restarts) - 1:,} more" if len(self._restarts) > 1 else ""
         again = f"It begins again at line {self._restarts[0]}{more}"
         # Many parts are more likely epochs, and some of those differ by chance.
         if max(medians) > (DIFFERENT if len(parts) <= _FEW_PARTS else _FAR_APART) * min(medians):
-            source = noted(source, f"{again}. The parts differ in speed, so each is an arm.")
-            return [Found(workload, source, [part], arm, number) for number, part in enumerate(parts, 1)]
+            origin = noted(origin, f"{again}. The parts differ in speed, so each is an arm.")
+            return [Found(workload, origin, [part], arm, number) for number, part in enumerate(parts, 1)]
         spread = (
             f"{again}. The parts are taken together, and their medians are {min(medians):.3g} to {max(medians):.3g} s."
         )
-        return [Found(workload, noted(source, spread), [_joined(run) for run in self._runs if run], arm)]
+        return [Found(workload, noted(origin, spread), [_joined(run) for run in self._runs if run], arm)]
 
     def _process(self, rows: list[Row], usual_s: float) -> Process | None:
         if rows and not rows[0].seconds:  # Many scripts log once before the first step.
@@ -115,7 +115,7 @@ class Series:
             lines = {row.line for row in recurring}
             rows = [row for row in rows if row.line not in lines]
         if not rows:
-            self._stray_s += warmups
+            self._stray_warmups += len(warmups)
             return None
         counts_items = any(row.items is not None for row in rows)
         if counts_items and (bad := next((row for row in rows if not SMALLEST <= (row.items or 0) <= LARGEST), None)):
@@ -141,7 +141,7 @@ class Series:
             cut = max(cut, int(rows[0].step in (0, 1) or gap(rows[0], rows[1]) == 1))
         warmups, kept = [row.seconds for row in rows[:cut]], []
         # A log of only some steps has each epoch's first, which starts the loader, and so has too many of those.
-        is_sampled = self.kind == "each" and _usual_gap(rows) > 1
+        is_sampled = self.kind == "each" and usual_gap(rows) > 1
         for row in rows[cut:]:
             if is_sampled and row.step in (0, 1) and row.seconds > _SLOW * usual_s:
                 warmups.append(row.seconds)
@@ -210,13 +210,13 @@ def split(rows: list[Row], kind: Kind) -> list[list[Row]]:
     return parts
 
 
-def _usual_gap(rows: list[Row]) -> float:
+def usual_gap(rows: list[Row]) -> float:
     return statistics.median([gap(*pair) for pair in alike(rows)] or [1])
 
 
 def _recurring(rows: list[Row]) -> list[Row]:
     """In a log of only some steps, the rows at a fixed period, if every one of them is slow."""
-    if _usual_gap(rows) <= 1:
+    if usual_gap(rows) <= 1:
         return []
     limit_s = _SLOW * statistics.median(row.seconds for row in rows)
     slow = [row.step for row in rows if row.step is not None and row.seconds > limit_s]
@@ -229,7 +229,7 @@ def _recurring(rows: list[Row]) -> list[Row]:
 
 def _evenly(rows: list[Row]) -> list[Row]:
     """Without rows that come just after another, at the start or after an evaluation. They would weigh too much."""
-    usual = _usual_gap(rows)
+    usual = usual_gap(rows)
     kept, last, has_begun = list[Row](), None, False
     for row in rows:
         if row.phase == "train" and last and (steps := gap(last, row)) > 0:

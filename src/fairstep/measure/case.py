@@ -11,20 +11,24 @@ from pathlib import Path
 
 from fairstep import __version__
 from fairstep.environments.launchers import Access
-from fairstep.files import files_under
 from fairstep.hosts.hindrances import hindrances_in
+from fairstep.measure import budget, pacing
 from fairstep.measure.context import Context
-from fairstep.measure.designs.turns import Progress, Schedule
+from fairstep.measure.designs import all_designs
+from fairstep.measure.experiment import Experiment, Placed, Progress
 from fairstep.measure.meters import Meters
-from fairstep.measure.preparation import prepared_home, prepared_reads
+from fairstep.measure.preflight.preparation import prepared_home, prepared_reads
 from fairstep.measure.reads import CaseReads
-from fairstep.measure.trial import arm_label
+from fairstep.measure.spec import SEED, arm_label
+from fairstep.measure.workers.errors import SkippedError
 from fairstep.measure.workers.parents import Parents
-from fairstep.measure.workers.process import Placement, SkippedError
+from fairstep.measure.workers.process import Placement
 from fairstep.measure.workers.supervisor import Supervisor
-from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Probe
+from fairstep.observations import Probe
+from fairstep.records.model import ArmRecord, Attempt, Case, HostFacts, Method
 from fairstep.records.reads import READS
 from fairstep.records.writing import AttemptWriter
+from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Code, Task
 
 _LEAST_PATIENCE_S = 600
@@ -51,10 +55,11 @@ def measure_case(
     hindrances: Mapping[str, str] | None = None,
 ) -> None:
     """A workload that fails is a result like any other: the attempt is completed, and says so."""
+    designs = all_designs()  # Importing them is not to come out of the budget.
     started, began = datetime.now(UTC), clock()
     task.check_unchanged()
     prepared_from = prepared_reads(task) or []
-    arms = [(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
+    arms = [Placed(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
     with ExitStack() as stack:
         access, prepared = Access(task.readable), prepared_home(task)
         launchers = {placement.launcher for _, placement in arms}
@@ -65,20 +70,24 @@ def measure_case(
         patience_s = max(_LEAST_PATIENCE_S, case.budget_s)
         context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host)
         parents = stack.enter_context(closing(Parents(context, host.default_threads)))
-        schedule = Schedule(context, case, arms, parents, progress)
-        method = schedule.run()
+        experiment = Experiment(context, case, arms, parents, progress)
+        experiment.announce("starting", budget.left_s(experiment))
+        experiment.renew_parents()
+        for design in designs:
+            design(experiment)
         reads = CaseReads(task, list(supervisors.values()))
     writer.append(READS, reads.record(prepared_from))
     as_run = [reads.as_run(arm) for arm in task.arms]
-    _keep_sources(writer, "source", task, reads.modules(None))
+    snapshot = Snapshot()
+    _keep_code(writer, "source", task, reads.modules(None), snapshot)
     for arm in (arm for arm, run in zip(task.arms, as_run, strict=True) if run.code and arm.name in entrants):
-        _keep_sources(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm), reads.modules(arm))
-    task.check_unchanged()
+        _keep_code(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm), reads.modules(arm), snapshot)
+    task.check_unchanged(snapshot)
 
     def record(name: str) -> ArmRecord:
         if name in skipped:
             return ArmRecord(name=name, status="skipped", reason=skipped[name])
-        failure = schedule.failures.get(name)
+        failure = experiment.failures.get(name)
         if isinstance(failure, SkippedError):
             return ArmRecord(name=name, status="skipped", reason=str(failure), traceback=failure.traceback)
         return ArmRecord(
@@ -99,20 +108,32 @@ def measure_case(
             wall_s=round(context.clock(), 3),
             host=host,
             arms=[record(arm.name) for arm in task.arms],
-            method=method,
-            hindrances={**(hindrances or {}), **hindrances_in(schedule.samples)},
+            method=_method(experiment),
+            hindrances={**(hindrances or {}), **hindrances_in(experiment.samples)},
             checksums={},
         )
     )
 
 
-def _keep_sources(writer: AttemptWriter, folder: str, code: Code, modules: list[Path]) -> None:
+def _method(experiment: Experiment) -> Method:
+    return Method(
+        seed=SEED,
+        order_seed=experiment.order_seed,
+        block_s=budget.least_block_s(experiment),
+        settle_s=pacing.SETTLE_S,
+        free_batches=experiment.free_batches,
+        rounds=experiment.rounds,
+        stopped_by=experiment.stopped_by,
+    )
+
+
+def _keep_code(writer: AttemptWriter, folder: str, code: Code, modules: list[Path], snapshot: Snapshot) -> None:
     """With `modules`, and the Python among its `files`. Of data or a compiled program, only the digest is kept."""
-    listed = (file for path in code.data for file in (path, *files_under(path)) if file.suffix == ".py")
+    listed = (file for path in code.data for file in snapshot.files(path) if file.suffix == ".py")
     more = islice(filter(Path.is_file, chain(modules, listed)), _MOST_LISTED_MODULES)
-    sources = list(dict.fromkeys([*code.sources, *more]))
-    common = os.path.commonpath([path.parent for path in sources] or [code.folder])
-    for source in (path for path in sources if path.stat().st_size <= _LARGEST_SOURCE_BYTES):
-        name = source.relative_to(common).as_posix()
-        if "\0" not in (text := source.read_text(encoding="utf-8", errors="replace")):
+    files = list(dict.fromkeys([*code.code_files, *more]))
+    common = os.path.commonpath([path.parent for path in files] or [code.folder])
+    for file in (path for path in files if path.stat().st_size <= _LARGEST_SOURCE_BYTES):
+        name = file.relative_to(common).as_posix()
+        if "\0" not in (text := file.read_text(encoding="utf-8", errors="replace")):
             writer.keep_text(f"{folder}/{name}", text)

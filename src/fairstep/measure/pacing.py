@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 
-from fairstep.records.run import Trial
+from fairstep.records.trial import Trial
 from fairstep.stats.intervals import FEWEST_ROUNDS
 from fairstep.stats.periodic import stalls_in
 

@@ -31,7 +31,7 @@ class CaseReads:
         """`prepared` is what `prepare` read. Raises FairstepError if someone has edited a file meanwhile."""
         pairs = [(None, self._own), *self._variants.items()]
         entries = [(arm, seen, how, path) for arm, seen in pairs for how, path in self._undeclared(seen)]
-        files, unsettled = set(prepared), set()
+        files, changed = set(prepared), set()
         written_in = {path.parent for path in self._written}
         for arm, seen, how, path in entries[: limits.READ_FILES]:
             read = self._read(arm, how, path)
@@ -39,21 +39,21 @@ class CaseReads:
                 continue  # An output, or a temporary file.
             files.add(read)
             if not _is_storable(path):
-                unsettled.add(read.path)
+                changed.add(read.path)
             elif not read.made and not (how == "listed" and path in written_in) and seen.has_changed(how, path):
                 # Native code writes unseen, as torch.save does, so outside a container this may be the trials' doing.
                 if how != "listed" and (all(map(is_contained, self._supervisors)) or path.suffix == ".py"):
                     raise self._task.edited(read.path)
-                unsettled.add(read.path)
+                changed.add(read.path)
         heard = [(arm, *found) for arm, seen in pairs for found in sorted(seen.heard_alone().items())]
         for arm, path, has_changed in heard[: max(0, limits.READ_FILES - len(entries))]:
             if path not in self._written and _is_storable(path) and self._declared.isdisjoint([path, *path.parents]):
                 files.add(read := self._read(arm, "read", path))
-                unsettled.update([read.path] if has_changed else [])
+                changed.update([read.path] if has_changed else [])
         ran = [arm for arm in self._task.arms if arm.name in self._variants and self._variants[arm.name].stamps]
         return Reads(
             files=sorted(files, key=lambda read: (read.path, read.how, read.arm or "")),
-            unsettled=sorted(unsettled),
+            unsettled=sorted(changed),
             left_out=max(0, len(entries) - limits.READ_FILES),
             unwatched=[arm.name for arm in self._task.arms if arm.command and not self._variants[arm.name].joined],
             not_from_source={arm.name: names for arm in ran if (names := self._not_from_source(arm))},

@@ -1,17 +1,17 @@
 """One round: a fresh trial of each arm, of which only one is ever running."""
 
-import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import TracebackType
 
 from fairstep.hosts.telemetry import Telemetry, allowed_cpus
 from fairstep.measure import pacing
-from fairstep.measure.context import Context
+from fairstep.measure.experiment import INTERRUPTED, Experiment
+from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
-from fairstep.measure.workers.parents import Parents
-from fairstep.measure.workers.process import OutOfMemoryError, Placement, SkippedError, WorkerError
-from fairstep.records.model import TELEMETRY, Arm, ChoreName, Phase, Sample
+from fairstep.measure.workers.errors import OutOfMemoryError, SkippedError, WorkerError
+from fairstep.protocol import ChoreName
+from fairstep.records.model import TELEMETRY, Phase, Role, Sample
 from fairstep.stats.counted import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
@@ -19,15 +19,12 @@ from fairstep.stats.warmup import Trace, Warmup
 class Round:
     """A trial that fails leaves the round, and the others go on. Leaving the `with` block ends them all."""
 
-    def __init__(self, context: Context, number: int, order: random.Random, free_batches: dict[str, int]) -> None:
-        """`free_batches` is by arm, and is brought up to date here. See `pacing.free_batches`."""
+    def __init__(self, experiment: Experiment, number: int) -> None:
         self.trials: list[LiveTrial] = []
         self.failures: dict[str, WorkerError] = {}
         self.samples: list[Sample] = []
-        self._context = context
-        self._number = number
-        self._order = order
-        self._free = free_batches
+        self._experiment, self._number = experiment, number
+        self._context, self._order, self._free = experiment.context, experiment.order, experiment.free_batches
         self._turns = 0
         self._telemetry: Telemetry | None = None
 
@@ -36,52 +33,47 @@ class Round:
 
     def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
         for trial in self.trials:
-            trial.close("The run was interrupted." if kind else None)
+            trial.close(INTERRUPTED if kind else None)
 
-    def start(self, arms: Sequence[tuple[Arm, Placement]], parents: Parents, alone: bool) -> None:
+    @property
+    def compiling_s(self) -> float:
+        return sum(trial.compiling_s for trial in self.trials)
+
+    def start(self, role: Role, alone: bool, inspected: bool) -> None:
         """Arms start together to save time, or `alone`, one after the other, when start-up is being timed."""
-        for arm, placement in self._order.sample(arms, len(arms)):
-            self.trials.append(LiveTrial(self._context, arm, placement, parents.of(placement), self._number, alone))
+        for arm, placement in self._order.sample(self._experiment.arms, len(self._experiment.arms)):
+            spec = TrialSpec(arm, placement, role, self._number, alone=alone, inspected=inspected)
+            self.trials.append(self._experiment.launch(spec))
             if alone:
                 self._await(self.trials[-1])
         if not alone:
             for trial in list(self.trials):
                 self._await(trial)
 
-    def check_parity(self, budget_s: float) -> None:
-        """The same number of steps on every arm, as many as a small part of the budget pays for."""
-        opening = 3
-        self._run_all("check", 1)
-        self._run_all("check", opening - 1)
-        if not self.trials:
-            return
-        # Each arm's quickest so far, since the others may have compiled.
-        steps = pacing.check_steps(budget_s, max(min(trial.log.step_ns()) for trial in self.trials) / 1e9)
-        if any("graph" in trial.arm.mode for trial in self.trials):
-            steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
-        if steps > opening:
-            self._run_all("check", steps - opening)
-        for trial in self.trials:
-            with suppress(WorkerError):
-                trial.inspect()
+    def run_all(self, phase: Phase, steps: int) -> None:
+        for trial in self._shuffled():
+            with self._guarded(trial):
+                trial.run((phase, steps))
 
     def open(self) -> None:
         """The first step, and enough more to plan turns by. A longer slow start is cut from the turns afterwards."""
-        self._run_all("first", 1)
+        self.run_all("first", 1)
         for trial in self._shuffled():
             with self._guarded(trial):
                 while (left_s := pacing.LEAST_WARMUP_S - trial.log.seconds("warmup")) > 0:
                     steps = pacing.steps_in(max(left_s, 0.02), pacing.recent_step_s(trial.log))
                     # A command's times may be in the wrong unit, which must show before it is asked for hours of steps.
-                    trial.run(("warmup", min(steps, 4 * len(trial.log.step_ns())) if trial.arm.command else steps))
+                    if not trial.capabilities.trusted:
+                        steps = min(steps, 4 * len(trial.log.step_ns()))
+                    trial.run(("warmup", steps))
                 if trial.log.blocks[-1].helpers and trial.arm.name not in self._free:
                     self._split(trial, "warmup")
 
-    def soak(self, seconds: float) -> None:
+    def heat_devices(self, seconds: float) -> None:
         """Once for each accelerator, just before the turns."""
         for trial in {trial.arm.device: trial for trial in self.trials if trial.arm.device != "cpu"}.values():
             with self._guarded(trial):
-                trial.soak(seconds)
+                trial.heat_device(seconds)
 
     def turns_until_warm(self, needed: Mapping[str, Warmup]) -> None:
         def cold(trial: LiveTrial) -> bool:
@@ -184,18 +176,13 @@ class Round:
 
     def _clock_without_compiling(self) -> float:
         """A late compilation must not use up the time that is meant for turns."""
-        return self._context.clock() - sum(trial.compiling_s for trial in self.trials)
+        return self._context.clock() - self.compiling_s
 
     def _least_s(self) -> float:
         return pacing.least_block_s(trial.arm.device for trial in self.trials)
 
     def _step_s(self) -> dict[str, float]:
         return {trial.arm.name: pacing.recent_step_s(trial.log) for trial in self.trials}
-
-    def _run_all(self, phase: Phase, steps: int) -> None:
-        for trial in self._shuffled():
-            with self._guarded(trial):
-                trial.run((phase, steps))
 
     def _await(self, trial: LiveTrial) -> None:
         with self._guarded(trial):

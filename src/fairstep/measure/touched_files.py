@@ -7,10 +7,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.paths import PACKAGE, cache
+from fairstep.protocol import FileWatch
 from fairstep.records.reads import How
 from fairstep.suite.states import States
 from fairstep.suite.task import Code, Task
@@ -48,10 +49,10 @@ class Touched:
         }
 
 
-def watch_request(task: Task, code: Code, skip_data: bool = True) -> dict[str, Any]:
+def watch_request(task: Task, code: Code, skip_data: bool = True) -> FileWatch:
     skipped = [*code.data, *task.named_paths] if skip_data else []
     folders = _nearest_folders(task, code) if skip_data else []
-    return {"log": _log(task, code), "skipped": list(map(str, skipped)), "folders": list(map(str, folders))}
+    return FileWatch(_log(task, code), list(map(str, skipped)), list(map(str, folders)))
 
 
 def touched(task: Task, code: Code, *supervisors: Supervisor) -> Touched:

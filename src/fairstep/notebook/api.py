@@ -82,10 +82,9 @@ def run(
     flags = {flag: keys.pop(flag) for flag in _FLAGS if flag in keys}
     if callable(suite):
         name = name or getattr(suite, "__name__", None)
-        own = {
-            key: keys.pop(key) for key in WorkloadEntry.model_fields.keys() - Suite.model_fields.keys() if key in keys
-        }
-        suite = {"workloads": [{"name": name, "file": suite, **dict(sorted(own.items()))}]}
+        of_workload = sorted(WorkloadEntry.model_fields.keys() - Suite.model_fields.keys())
+        own = {key: keys.pop(key) for key in of_workload if key in keys}
+        suite = {"workloads": [{"name": name, "file": suite, **own}]}
     if isinstance(suite, Mapping):
         suite = write_suite({**suite, **keys}, name or "notebook", Path.cwd()).name
     elif not isinstance(suite, str | os.PathLike):

@@ -40,7 +40,7 @@ class Module:
             return
         self._bound[name] = value
         if isinstance(value, ModuleType):
-            self._imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
+            self._imports.add(f"import {_aliased(value.__name__, name)}")
         elif isinstance(value, FunctionType | type) and value.__module__ == namespace.get("__name__"):
             self._define(name, value, namespace)
         elif isinstance(value, PurePath):
@@ -49,7 +49,7 @@ class Module:
         elif _is_literal(value):
             self._statements.append(f"{name} = {value!r}")
         elif home := _public_home(value):
-            self._imports.add(f"from {home[0]} import {home[1]}" + f" as {name}" * (name != home[1]))
+            self._imports.add(f"from {home[0]} import {_aliased(home[1], name)}")
         else:
             raise InputError(
                 f"{user} uses `{name}`, a {type(value).__name__} that exists only in this Python. Make it inside the "
@@ -59,21 +59,26 @@ class Module:
     def _define(self, name: str, value: FunctionType | type, namespace: dict[str, Any]) -> None:
         if not value.__qualname__.isidentifier():
             raise InputError(f"`{name}` is a lambda, or lies inside a function. Define it with `def`, in a cell.")
-        source = _source(value, namespace)
-        for used in dict.fromkeys(_globals_of(symtable.symtable(source, name, "exec"))):
+        text = _text_of(value, namespace)
+        for used in dict.fromkeys(_globals_of(symtable.symtable(text, name, "exec"))):
             if used in namespace and used != value.__name__ and not used.startswith("__"):
                 self._bind(used, namespace[used], namespace, f"`{name}`")
-        self._imports.update(f"import {module}" for module in _submodules(source, namespace))
-        self._statements += [source, *(_later_settings(value, source) if isinstance(value, type) else ())]
-        self._statements += [f"{name} = {value.__name__}"] * (name != value.__name__)
+        self._imports.update(f"import {module}" for module in _submodules(text, namespace))
+        self._statements += [text, *(_later_settings(value, text) if isinstance(value, type) else ())]
+        if name != value.__name__:
+            self._statements.append(f"{name} = {value.__name__}")
 
 
-def _later_settings(kind: type, source: str) -> Iterator[str]:
+def _aliased(imported: str, name: str) -> str:
+    return name if imported == name else f"{imported} as {name}"
+
+
+def _later_settings(kind: type, text: str) -> Iterator[str]:
     """A later cell may have said `Config.width = 512`."""
-    (definition,) = ast.parse(source).body
+    (definition,) = ast.parse(text).body
     assert isinstance(definition, ast.ClassDef)
     methods = {node.name for node in definition.body if isinstance(node, _Definition)}
-    own = symtable.symtable(source, kind.__name__, "exec").get_children()[-1].get_identifiers()
+    own = symtable.symtable(text, kind.__name__, "exec").get_children()[-1].get_identifiers()
     for name, value in ((name, value) for name, value in vars(kind).items() if not name.startswith("_")):
         is_replaced = name in methods and isinstance(value, FunctionType) and "." not in value.__qualname__
         if _is_literal(value):
@@ -100,7 +105,7 @@ def _public_home(value: object) -> tuple[str, str] | None:
     return next(((home, name) for home in homes if name and getattr(sys.modules.get(home), name, None) is value), None)
 
 
-def _source(value: FunctionType | type, namespace: dict[str, Any]) -> str:
+def _text_of(value: FunctionType | type, namespace: dict[str, Any]) -> str:
     """A class does not know its cell. Its methods do, and one with none is taken from the last cell to define it."""
     members = [value] if isinstance(value, FunctionType) else vars(value).values()
     codes = [inspect.unwrap(member).__code__ for member in members if isinstance(member, FunctionType)]
@@ -124,9 +129,9 @@ def _globals_of(table: symtable.SymbolTable) -> Iterator[str]:
         yield from _globals_of(child)
 
 
-def _submodules(source: str, namespace: dict[str, Any]) -> Iterator[str]:
+def _submodules(text: str, namespace: dict[str, Any]) -> Iterator[str]:
     """`import PIL.Image` binds only `PIL`, and importing that alone would not do."""
-    for node in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute)):
+    for node in (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Attribute)):
         first, _, rest = ast.unparse(node).partition(".")
         if isinstance(module := namespace.get(first), ModuleType) and f"{module.__name__}.{rest}" in sys.modules:
             yield f"{module.__name__}.{rest}"

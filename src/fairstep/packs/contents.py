@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from fairstep.digests import data_digest
+from fairstep.errors import InputError
+from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.plan import Plan
 from fairstep.records.model import Record
 
@@ -19,3 +22,12 @@ class Contents(Record):
     secrets: list[str]
     """Names alone."""
     plan: Plan
+
+
+def read_contents(pack: Path) -> Contents:
+    if (contents := read_if_valid(Contents, pack / CONTENTS)) is None:
+        raise InputError(f"{pack / CONTENTS} is missing or damaged. Copy the whole pack again.")
+    for name, digest in contents.digests.items():
+        if not (file := pack / FILES / name).is_file() or data_digest(file) != digest:
+            raise InputError(f"{file} is missing, or has changed. Edit the original, and run `fairstep pack` again.")
+    return contents

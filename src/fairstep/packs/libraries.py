@@ -7,7 +7,6 @@ from pathlib import Path
 from fairstep.environments.install import building, uv_program
 from fairstep.environments.locking import wheels
 from fairstep.environments.locking.pins import Wheel
-from fairstep.errors import FairstepError
 from fairstep.files import SHORT_DIGEST, file_digest, write_atomically
 from fairstep.packs.contents import COMPILED, LIBRARIES
 from fairstep.paths import asset, cache
@@ -36,8 +35,7 @@ def carried_libraries() -> Path:
 
 
 def _unpack(locked: list[Wheel], target: wheels.Target, folder: Path) -> None:
-    if complaint := wheels.unpack(uv_program(), locked, target, folder):
-        raise FairstepError(f"The libraries that a pack carries could not be fetched:\n{complaint}")
+    wheels.unpack(uv_program(), locked, target, folder, "The libraries that a pack carries could not be fetched")
     shutil.rmtree(folder / "bin", ignore_errors=True)  # Its scripts name this machine's Python.
 
 

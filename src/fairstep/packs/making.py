@@ -10,7 +10,7 @@ from fairstep import __version__
 from fairstep.digests import data_digest
 from fairstep.errors import FairstepError, InputError
 from fairstep.files import files_under, is_clutter
-from fairstep.measure.preparation import prepared_home
+from fairstep.measure.preflight.preparation import prepared_home
 from fairstep.packs.contents import CONTENTS, ENTRIES, FILES, INSTRUCTIONS, LIBRARIES, PACKAGE_ROOT, SCRIPT, Contents
 from fairstep.packs.libraries import carried_libraries
 from fairstep.paths import PACKAGE, asset, cache
@@ -73,7 +73,7 @@ def _prepared_plan(suite: str | None) -> Plan:
     if not (waiting := plan.preparations()):
         return plan
     for key in waiting:
-        with start_job(plan, "prepare", key, plan.out / ".logs/prepare.log") as child:
+        with start_job(plan, "prepare", key, plan.out / f".logs/prepare-{key}.log") as child:
             if child.wait():
                 raise FairstepError("Nothing was packed, since a `prepare` did not finish.")
     return make_plan(request)
@@ -85,12 +85,12 @@ def _fill(folder: Path, plan: Plan, libraries: Path) -> None:
         shutil.copy(asset("workflow", "pack", name), folder)
     for name, path in code_files().items():
         _copy(path, folder / LIBRARIES / name)
-    move, digests = _neutral_paths(plan), {}
-    for path in mirror.files_to_send(plan).values():
+    files = list(mirror.files_to_send(plan).values())
+    move, digests = _neutral_paths(plan, files), {}
+    for path in files:
         _copy(path, copy := folder / FILES / (name := mirror.name_of(move(path))))
         digests[name] = data_digest(copy)
-    for planned in plan.cases.values():
-        planned.task.check_unchanged()
+    plan.check_unchanged()
     for home in {home for planned in plan.cases.values() if (home := prepared_home(planned.task))}:
         shutil.copytree(home, folder / FILES / mirror.name_of(move(home)), symlinks=True)
     # A trial starts in one of these, and some ways of copying drop a folder that is empty.
@@ -122,10 +122,10 @@ def _portable(plan: Plan) -> Plan:
     return plan.model_copy(update=update)
 
 
-def _neutral_paths(plan: Plan) -> Callable[[Path], Path]:
+def _neutral_paths(plan: Plan, files: list[Path]) -> Callable[[Path], Path]:
     """A pack may be handed to others, so it keeps of each path only what relative ones need."""
     codes = [code for planned in plan.cases.values() for code in planned.task.codes]
-    folders = [plan.suite_folder, *(path.parent for path in mirror.files_to_send(plan).values())]
+    folders = [plan.suite_folder, *(path.parent for path in files)]
     folders += [path for code in codes for path in (code.folder, code.origin) if path]
     roots = {PACKAGE: PACKAGE_ROOT, cache(): Path("/cache")}
     if own := [path for path in folders if not any(map(path.is_relative_to, roots))]:
@@ -137,6 +137,6 @@ def _neutral_paths(plan: Plan) -> Callable[[Path], Path]:
     return move
 
 
-def _copy(source: Path, target: Path) -> None:
+def _copy(original: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(source, target)
+    shutil.copy(original, target)

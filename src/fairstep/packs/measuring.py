@@ -10,14 +10,21 @@ import time
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
+from fairstep.environments.locking.specs import HOST
+from fairstep.environments.software import Software
 from fairstep.errors import FairstepError, InputError, exit_status, tolerate_any_locale
+from fairstep.files import nearest_existing
 from fairstep.hosts.exclusive import hold_until_exit
+from fairstep.hosts.facts import host_facts
 from fairstep.interrupts import stop_once, uninterrupted
-from fairstep.packs.fitting import read_contents, run_folder, settled_plan
+from fairstep.packs.contents import FILES, PACKAGE_ROOT, Contents, read_contents
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import describe
-from fairstep.planning.earlier import again
-from fairstep.planning.plan import Plan, PlannedCase
+from fairstep.planning.earlier.hindered import attempt_to_replace, present_states
+from fairstep.planning.earlier.notes import STATE, UNFINISHED_AGAIN
+from fairstep.planning.earlier.origins import find_run
+from fairstep.planning.earlier.step_times import with_step_times
+from fairstep.planning.plan import Plan, PlannedCase, key_of
 from fairstep.planning.progress import say
 from fairstep.planning.request import check_host_name
 from fairstep.planning.warnings import warn_of_host
@@ -25,6 +32,7 @@ from fairstep.records import layout
 from fairstep.records.archives import ARCHIVE, take_up_archive, write_archive
 from fairstep.records.ownership import check_run_folder
 from fairstep.records.reading import read_runs
+from fairstep.remote import mirror
 from fairstep.report.formats import case_name, counted, rough_time
 from fairstep.report.outputs.terminal import print_results
 from fairstep.suite import values
@@ -43,12 +51,7 @@ def main(pack: Path, began_s: float) -> int:
     tolerate_any_locale()
     arguments = _parser().parse_args()
     stop_once()
-
-    def measure() -> int:
-        deadline_s = began_s + _seconds(arguments.deadline) - _CLOSING_S
-        return _measure(pack, arguments.out.expanduser().resolve(), arguments.host, arguments.again, deadline_s)
-
-    return exit_status(measure)
+    return exit_status(lambda: _measure(pack, arguments, began_s))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,20 +72,22 @@ def _seconds(deadline: str | None) -> float:
         raise InputError(f"--deadline: {error}") from None
 
 
-def _measure(pack: Path, out: Path, host: str | None, anew: bool, deadline_s: float) -> int:
-    existing = next(path for path in (out, *out.parents) if path.exists())
+def _measure(pack: Path, arguments: argparse.Namespace, began_s: float) -> int:
+    deadline_s = began_s + _seconds(arguments.deadline) - _CLOSING_S
+    out = arguments.out.expanduser().resolve()
+    existing = nearest_existing(out)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that you may write to. Name another with --out.")
     os.environ["FAIRSTEP_CACHE"] = str(out / ".cache")  # The home folder may be read-only.
     contents = read_contents(pack)
-    check_host_name(host := host or contents.plan.description.host)
+    check_host_name(host := arguments.host or contents.plan.description.host)
     hold_until_exit(out / ".logs/pack.lock", "Another invocation is measuring into this folder.")
     take_up_archive(out)
-    check_run_folder(run := run_folder(contents, pack, out, host))
-    plan = settled_plan(contents, pack, run, anew)
-    if anew and not again.unfinished(run):
-        shutil.rmtree(run / ".state", ignore_errors=True)  # Its probes.
-        again.begin(run, {key: planned.superseded for key, planned in plan.cases.items()})
+    check_run_folder(run := find_run(out / host, contents.plan.suite_file, contents.plan.origin, pack))
+    plan = _plan_for_this_host(contents, pack, run, arguments.again)
+    if plan.again and not UNFINISHED_AGAIN.read(run):
+        shutil.rmtree(run / STATE, ignore_errors=True)  # Its probes.
+        UNFINISHED_AGAIN.write(run, {key: planned.superseded for key, planned in plan.cases.items()})
     _announce(plan)
     try:
         has_finished_one = _measure_due(plan, out, deadline_s)
@@ -94,13 +99,36 @@ def _measure(pack: Path, out: Path, host: str | None, anew: bool, deadline_s: fl
         longer = f"Give a longer --deadline: at least {needed_s}s, and more if a case was stopped."
         say(f"The deadline leaves {counted(len(left), 'case')}. {_GO_ON if has_finished_one else longer}")
         return UNFINISHED
-    again.finish(run)
+    UNFINISHED_AGAIN.remove(run)
     print_results(results := audit_runs(*read_runs([out])))
     if not any(m.ok for m in results.measurements if m.run.path == run):
         raise FairstepError("No arm could be measured, for the reasons above. After a change of files, pack again.")
     print(f"\nBring back {out / ARCHIVE}, and run: {shlex.join(['fairstep', 'report', ARCHIVE, '--out', 'report'])}")
     _warn_without_gpu(plan)
     return 0
+
+
+def _plan_for_this_host(contents: Contents, pack: Path, run: Path, again: bool) -> Plan:
+    plan = mirror.relocated(contents.plan, pack / FILES, PACKAGE_ROOT, run)
+    host, software = host_facts(), Software.of(HOST, None)
+    # The next job may get other CPUs of a like machine, and goes on. Other hardware or packages start anew.
+    setting = [host.cpu_model, len(host.cores), host.default_threads, [gpu.name for gpu in host.gpus], software.digest]
+    unfinished = UNFINISHED_AGAIN.read(run) if again else None
+    cases, states = {}, present_states()
+    for packed_key, planned in plan.cases.items():
+        key = key_of(planned.task.name, [packed_key, setting])
+        update = {
+            "case": planned.case.model_copy(update={"key": key}),
+            "task": planned.task.model_copy(update={"out": run.parent.parent}),
+            "superseded": attempt_to_replace(layout.case_folder(run, key), unfinished, states),
+        }
+        cases[key] = planned.model_copy(update=update)
+    description = plan.description.model_copy(update={"host": run.parent.name, "suite": run.name})
+    here = {"again": again, "cases": cases, "description": description, "software": {HOST: software}}
+    plan = with_step_times(plan.model_copy(update=here).for_host(host))
+    if (missing := [name for name in contents.secrets if not os.environ.get(name)]) and plan.due():
+        raise InputError(f"The suite's `secrets` need {', '.join(missing)}. Set it first: export {missing[0]}=...")
+    return plan.model_copy(update={"secrets": {name: os.environ.get(name, "") for name in contents.secrets}})
 
 
 def _announce(plan: Plan) -> None:
@@ -124,7 +152,7 @@ def _warn_without_gpu(plan: Plan) -> None:
 
 
 def _needed_s(planned: PlannedCase) -> float:
-    return planned.expected_s + sum(_STARTING_S + _COMPILING_S * arm.compiles for arm in planned.running)
+    return planned.expected_s + sum(_STARTING_S + (_COMPILING_S if arm.compiles else 0) for arm in planned.running)
 
 
 def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
@@ -135,7 +163,7 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
         planned = due[key]
         if (left_s := deadline_s - time.monotonic()) < _needed_s(planned):
             continue
-        with start_job(plan, "case", key, out / ".logs/case.log") as child:  # Leaving this block stops it.
+        with start_job(plan, "case", key, out / f".logs/case-{key}.log") as child:  # Leaving this block stops it.
             try:
                 status = child.wait(left_s if math.isfinite(left_s) else None)
             except subprocess.TimeoutExpired:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from fairstep.environments.locking.locks import kept_name
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, file_digest, tree_digests, write_atomically
+from fairstep.files import file_digest, short_digest, tree_digests, write_atomically
 from fairstep.paths import PACKAGE, asset
+from fairstep.planning.earlier.notes import STATE, read_if_valid
 from fairstep.planning.earlier.origins import claim_run
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
@@ -17,7 +18,7 @@ from fairstep.records.writing import write_manifest
 def describe(plan: Plan) -> None:
     """Write all that a run holds besides its cases."""
     if plan.host is None:
-        plan = plan.on(_as_measured(plan))
+        plan = plan.for_host(_as_measured(plan))
     scrubber = plan.scrubber()
     mark_report_stale(plan.run)
     claim_run(plan.run, plan.suite_file, plan.origin)
@@ -31,10 +32,10 @@ def manifest_marker(plan: Plan) -> Path:
     """Named by all that the report depends on besides this run's cases, so that a change in any renews it."""
     runs = layout.find_runs(plan.out)
     others = {str(run.relative_to(plan.out)): file_digest(run / MANIFEST) for run in runs if run != plan.run}
-    code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "report", "stats")]
+    code = [tree_digests(PACKAGE / part) for part in ("analysis", "audit", "records", "report", "stats")]
     description = Scrubber({}, plan.credentials).data(plan.description.model_dump(mode="json", exclude={"command"}))
-    digest = digest_of([description, plan.suite_text, others, code, tree_digests(asset("report"))])
-    return plan.run / ".state" / f"{digest[:SHORT_DIGEST]}.described"
+    rendering = [code, file_digest(PACKAGE / "protocol.py"), tree_digests(asset("report"))]
+    return plan.run / STATE / f"{short_digest([description, plan.suite_text, others, rendering])}.described"
 
 
 def mark_report_stale(folder: Path) -> None:
@@ -46,9 +47,7 @@ def mark_report_stale(folder: Path) -> None:
 
 def _as_measured(plan: Plan) -> HostFacts:
     for key in plan.cases:
-        if attempt := layout.newest_complete(layout.case_folder(plan.run, key)):
-            try:
-                return Attempt.model_validate_json((attempt / ATTEMPT).read_bytes()).host
-            except ValueError:
-                continue  # The audit reports it.
+        newest = layout.newest_complete(layout.case_folder(plan.run, key))
+        if newest and (attempt := read_if_valid(Attempt, newest / ATTEMPT)):
+            return attempt.host
     raise FairstepError(f"No case in {plan.run} can be read. Measure again, with --again.")

@@ -52,7 +52,7 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
     if request.ssh and "machine" in keys:
         keys = {}  # They describe a machine that is not the one meant.
     # Under another name, a rented machine is still rented as the profile's entry says.
-    names = [Path(request.profile).name] * ("machine" in keys) + [request.host]
+    names = [Path(request.profile).name, request.host] if "machine" in keys else [request.host]
     _refuse_near_misses(names, suite, file)
     for entry in (suite.hosts[name] for name in names if name in suite.hosts):
         if entry.machine and entry.machine != keys.get("machine"):

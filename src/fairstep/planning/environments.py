@@ -5,19 +5,21 @@ import re
 from pathlib import Path
 
 from fairstep.digests import data_digest
-from fairstep.environments.locking.solving import lock_of
+from fairstep.environments.locking.locks import obtain_lock
+from fairstep.environments.locking.solving import solve_whole
 from fairstep.environments.locking.specs import HOST, Spec, built_in_environments, read_worker_spec
 from fairstep.environments.runtimes import runtimes_that_take
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import suggest
 from fairstep.suite.data import locate
+from fairstep.suite.task import Task
 
-Source = Spec | OwnImage | None
-"""None is the Python that runs Fairstep."""
+Definition = Spec | OwnImage | None
+"""What an `env` names: an environment.yaml, an image, or None for the Python that runs Fairstep."""
 _HOST_NEEDS = ("torch", "numpy", "psutil", "threadpoolctl")
 
 
-def find_source(name: str, folder: Path, runtime: str) -> Source:
+def find_definition(name: str, folder: Path, runtime: str) -> Definition:
     """Raises ValueError with a remedy."""
     if name.lower() == HOST:
         return None
@@ -39,11 +41,28 @@ def find_source(name: str, folder: Path, runtime: str) -> Source:
     raise ValueError(f"'{name}' is not a built-in environment, an environment.yaml or an image. {choices}")
 
 
-def pinned(name: str, source: Source, run: Path, platform: str) -> Software:
+def pinned(name: str, definition: Definition, run: Path, platform: str) -> Software:
     """Only an environment that has never been locked needs the network."""
-    return Software.of(name, lock_of(source, [run / "locks"], platform) if isinstance(source, Spec) else source)
+    if isinstance(definition, Spec):
+        return Software.of(name, obtain_lock(definition, [run / "locks"], platform, solve_whole))
+    return Software.of(name, definition)
 
 
 def host_python_lacks() -> str | None:
     missing = " ".join(name for name in _HOST_NEEDS if importlib.util.find_spec(name) is None)
     return f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}" if missing else None
+
+
+def in_host_python(task: Task) -> tuple[Task, dict[str, str]]:
+    """As a pack runs it. Also the reason to skip each arm that then no longer differs from an earlier one."""
+    skipped = {}
+    for place, arm in enumerate(task.arms):
+        for earlier in (earlier for earlier in task.arms[:place] if earlier.name not in skipped):
+            is_alike = arm.model_dump(exclude={"name", "env"}) == earlier.model_dump(exclude={"name", "env"})
+            runs_anywhere = earlier.name not in task.only_on
+            if is_alike and runs_anywhere and arm.env.lower() != earlier.env.lower():
+                skipped[arm.name] = (
+                    f"It differs from {earlier.name} only in `env`, and a pack has only the host's Python."
+                )
+                break
+    return task.model_copy(update={"arms": [arm.model_copy(update={"env": HOST}) for arm in task.arms]}), skipped

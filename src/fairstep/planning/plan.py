@@ -1,5 +1,6 @@
-"""Everything that an invocation will do. It can be made for a host that has not been seen, and settled there."""
+"""Everything that an invocation will do. It can be made for an unseen host, and completed on that host."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -8,17 +9,19 @@ from pydantic import Field
 from fairstep.environments.locking.locks import platform_of
 from fairstep.environments.locking.pins import Lock
 from fairstep.environments.software import Software
-from fairstep.files import SHORT_DIGEST, digest_of, slug
+from fairstep.files import short_digest, slug
 from fairstep.measure import pacing
-from fairstep.measure.preparation import is_prepared, preparation_key
-from fairstep.measure.support import skip_reason
+from fairstep.measure.preflight.preparation import is_prepared, preparation_key
+from fairstep.measure.preflight.support import skip_reason
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination
 from fairstep.planning.earlier.origins import Origin
 from fairstep.planning.threads import COUNTS, OWN_KEYS, arms_with_fewer_threads
 from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
+from fairstep.records.privacy.credentials import credentials_in
 from fairstep.records.privacy.scrub import Scrubber
+from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Task
 
 _COMPILING_S, _TRAINING_S = 120, 900
@@ -26,6 +29,8 @@ _NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas"
 
 
 class PlannedProbe(Record):
+    """A check of which BLAS an environment runs, with an arm's variables and device."""
+
     env: str
     threads: int
     vars: dict[str, str]
@@ -40,11 +45,13 @@ class LocalRun(Record):
 
 
 class PlannedCase(Record):
+    """A case as a run records it, with the task that computes it and the reason for each skipped arm."""
+
     case: Case
     task: Task
     skipped: dict[str, str]
     probes: dict[str, str] = {}
-    """The key of the probe for each arm that will run, once the plan is settled."""
+    """The key of the probe for each arm that will run, once the host is known."""
     local_run: LocalRun | None = None
     superseded: str | None = None
     """The attempt that is to be replaced: for `--again`, or because what hindered it may have gone."""
@@ -77,12 +84,13 @@ class PlannedCase(Record):
     @property
     def longest_s(self) -> float:
         """A generous guess, for a time limit."""
-        extra_s = sum(_COMPILING_S * arm.compiles + _TRAINING_S * bool(arm.train_steps) for arm in self.running)
+        extra_s = sum(_COMPILING_S for arm in self.running if arm.compiles)
+        extra_s += sum(_TRAINING_S for arm in self.running if arm.train_steps)
         may_be_added = len(COUNTS) if self.fewer_threads and any(arm.device == "cpu" for arm in self.running) else 0
         # The arms that a host with many cores adds take their share of the time, but need no margin of their own.
         return (3 + may_be_added / max(1, len(self.running))) * self.expected_s + extra_s
 
-    def on(self, host: HostFacts) -> "PlannedCase":
+    def for_host(self, host: HostFacts) -> "PlannedCase":
         """With the arms and the budget that it has on this hardware."""
         task = self.task.on_platform(platform_of(host.system, host.machine))
         reasons = {arm.name: self.skipped.get(arm.name) or skip_reason(arm, task, host) for arm in task.arms}
@@ -95,12 +103,12 @@ class PlannedCase(Record):
             shown.get(arm.name) or shown[str(arm.added_for)].model_copy(update=arm.model_dump(include=OWN_KEYS))
             for arm in task.arms
         ]
-        settled = self.model_copy(update={"task": task, "skipped": skipped, "fewer_threads": False})
-        budget_s = settled.budget_s
+        fitted = self.model_copy(update={"task": task, "skipped": skipped, "fewer_threads": False})
+        budget_s = fitted.budget_s
         if added and (self.gpu_budget != "auto" or budget_s == self.case.budget_s):  # Each brings its own share.
             budget_s *= 1 + len(added) / len(running)
         case = self.case.model_copy(update={"arms": arms, "budget_s": budget_s})
-        return settled.model_copy(update={"case": case, "gpu_budget": None})
+        return fitted.model_copy(update={"case": case, "gpu_budget": None})
 
 
 class Plan(Record):
@@ -120,7 +128,7 @@ class Plan(Record):
     """By environment."""
     cases: dict[str, PlannedCase]
     host: HostFacts | None = None
-    """None until the plan is settled."""
+    """None until the hardware is known."""
     probes: dict[str, PlannedProbe] = {}
     private: dict[str, str] = {}
     """On a remote host: the sender's private folders, and what a run shows in their place."""
@@ -131,11 +139,11 @@ class Plan(Record):
     credentials: list[str] = Field(default=[], repr=False)
     """Those that were typed into the suite or the code."""
 
-    def on(self, host: HostFacts) -> "Plan":
-        """Settled for this hardware. No case's key changes."""
+    def for_host(self, host: HostFacts) -> "Plan":
+        """With the skips, added arms, budgets and probes that this hardware calls for. No case's key changes."""
         probes, cases, scrubber = {}, {}, Scrubber({}, self.credentials)
         for key, unseen in self.cases.items():
-            planned, keys = unseen.on(host), {}
+            planned, keys = unseen.for_host(host), {}
             for arm in planned.running:
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
                 shown = scrubber.data(probe.model_dump())
@@ -145,8 +153,8 @@ class Plan(Record):
             cases[key] = planned.model_copy(update={"probes": keys})
         software = {name: used for name, used in self.software.items() if any(p.env == name for p in probes.values())}
         description = self.description.model_copy(update={"cases": [planned.case for planned in cases.values()]})
-        settled = {"host": host, "probes": probes, "cases": cases, "software": software, "description": description}
-        return self.model_copy(update=settled)
+        fitted = {"host": host, "probes": probes, "cases": cases, "software": software, "description": description}
+        return self.model_copy(update=fitted)
 
     @property
     def suite_folder(self) -> Path:
@@ -154,7 +162,7 @@ class Plan(Record):
 
     @property
     def uses_gpu(self) -> bool:
-        """Only once it is settled."""
+        """Only once the host is known."""
         return any(probe.device.startswith("cuda") for probe in self.probes.values())
 
     @property
@@ -163,7 +171,7 @@ class Plan(Record):
 
     @property
     def manifest(self) -> Manifest:
-        """Only of a plan that is settled."""
+        """Only once the host is known."""
         assert self.host
         return Manifest(
             **dict(self.description),
@@ -184,6 +192,17 @@ class Plan(Record):
 
         return {key: planned for key, planned in self.cases.items() if is_due(key)}
 
+    def hindered_attempt(self, key: str) -> Path | None:
+        """The case's result, if the case is due only because what hindered it may have gone."""
+        superseded = self.cases[key].superseded
+        return layout.case_folder(self.run, key) / superseded if superseded and not self.again else None
+
+    def check_unchanged(self) -> None:
+        """Raises FairstepError if the files of a case that is due have been edited since it was planned."""
+        snapshot = Snapshot()
+        for planned in self.due().values():
+            planned.task.check_unchanged(snapshot)
+
     def preparations(self) -> dict[str, PlannedCase]:
         """Those that this machine has yet to run, each with a case that needs it."""
         waiting = [planned for planned in self.cases.values() if planned.local_run and not is_prepared(planned.task)]
@@ -200,6 +219,15 @@ class Plan(Record):
     def scrubber(self) -> Scrubber:
         return Scrubber(self.private_folders(), self.hidden)
 
+    def message_scrubber(self, private: dict[str, str] | None = None) -> Scrubber:
+        """For what a job says. `prepare` is also given some of the host's own variables."""
+        return Scrubber(private or {}, [*self.hidden, *credentials_in(dict(os.environ))])
+
+    def log_scrubber(self) -> Scrubber:
+        """A job's log lies beside the run, and may be passed on with it."""
+        addresses = self.destination.settings.model_dump(include={"ssh", "project", "account"}, exclude_none=True)
+        return self.message_scrubber(self.private_folders() | {value: key.upper() for key, value in addresses.items()})
+
 
 def key_of(name: str, identity: object) -> str:
-    return f"{slug(name)}-{digest_of(identity)[:SHORT_DIGEST]}"
+    return f"{slug(name)}-{short_digest(identity)}"

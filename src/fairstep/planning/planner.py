@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -19,23 +19,23 @@ from fairstep.environments.locking.specs import HOST
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import InputError, suggest
-from fairstep.files import digest_of, file_digest, tree_digests
+from fairstep.files import digest_of, file_digest, nearest_existing, tree_digests
 from fairstep.hosts.facts import host_facts
-from fairstep.measure.support import skip_reason, skip_reason_unseen
+from fairstep.measure.preflight.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination, find_destination
-from fairstep.planning.earlier import again
-from fairstep.planning.earlier.hindered import has_cleared, present_states
+from fairstep.planning.earlier.hindered import attempt_to_replace, present_states
+from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run, origin_of
 from fairstep.planning.earlier.reuse import Reuse
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.environments import Source, find_source, host_python_lacks, pinned
-from fairstep.planning.host_python import in_host_python
+from fairstep.planning.environments import Definition, find_definition, host_python_lacks, in_host_python, pinned
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
+from fairstep.protocol import ChoreName
 from fairstep.records import layout
-from fairstep.records.model import FORMAT, Arm, Case, ChoreName, Description, HostFacts, Pairing, Waiver
+from fairstep.records.model import FORMAT, Arm, Case, Description, HostFacts, Pairing, Waiver
 from fairstep.records.ownership import check_run_folder
 from fairstep.report.ownership import check_report_folder
 from fairstep.suite.expansion import expand
@@ -58,7 +58,7 @@ def make_plan(request: Request) -> Plan:
     destination = find_destination(request, suite, file)
     suite = _with_default_environments(suite, destination.platform)
     tasks = [task.model_copy(update={"out": out}) for task in expand(suite, file)]
-    sources = _sources(suite, file)
+    definitions = _definitions(suite, file)
     is_packed = destination.kind == "pack"
     tasks = tasks if is_packed else [task.on_platform(destination.platform) for task in tasks]
     origin = origin_of(path, request.base, out, tasks)
@@ -71,41 +71,30 @@ def make_plan(request: Request) -> Plan:
     host = host_facts() if destination.kind == "here" else None
 
     @functools.cache
-    def software_of(name: str, target: str = destination.platform) -> Software:
-        source = sources[name] if name in sources else find_source(name, path.parent, suite.runtime)
-        return pinned(name, source, run, target)
+    def software_of(name: str, target: str) -> Software:
+        definition = definitions[name] if name in definitions else find_definition(name, path.parent, suite.runtime)
+        return pinned(name, definition, run, target)
 
     # Snakemake sees neither images, nor imported code, nor the hardware. Their digests go into its file names.
     code_digest = _code_digest(suite.runtime)
     software: dict[str, Software] = {}
-    cases, unfinished = {}, again.unfinished(run)
+    cases: dict[str, PlannedCase] = {}
+    again = UNFINISHED_AGAIN.read(run) if request.again else None
     reuse = Reuse(run, out, tasks if destination.is_remote else None, is_job=request.purpose == "job")
     states = present_states() if host else None
     for given in tasks:
         task, skipped = in_host_python(given) if is_packed else (given, _skipped(given, destination, host))
         running = [arm for arm in task.arms if arm.name not in skipped]
-        software |= {arm.env: software_of(arm.env) for arm in running}
+        software |= {arm.env: software_of(arm.env, destination.platform) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
-        gpu_budget = None if task.budget_s else suite.gpu_budget or _default_gpu_budget(suite)
+        gpu_budget = None if task.budget_s else _gpu_budget(suite)
         case = _case(suite, file, task, [*setting, gpu_budget, suite.fewer_threads], reuse)
-        local_run = None
+        local_run = superseded = None
         if running and _runs_locally(task, destination):
-            arm = (
-                _local_arm(task, [a for a in given.arms if a.name not in skipped])
-                if destination.is_remote
-                else running[0]
-            )
-            try:
-                local_run = LocalRun(software=software_of(arm.env, this_platform()), vars=arm.vars)
-                if local_run.software.image and platform.system() != "Linux":
-                    raise InputError(f"{arm.env} is an image, which runs only on Linux.")
-            except InputError as error:
-                remedy = "Its `prepare` or its first step is run here too. `local_check: false` leaves out the step."
-                raise InputError(f"{error}\n{task.name} has no environment on this machine. {remedy}") from None
-        newest = layout.newest_complete(layout.case_folder(run, case.key))
-        superseded = unfinished.get(case.key, newest.name if newest else None) if request.again else None
-        if newest and not request.again and destination.kind != "gcp" and has_cleared(newest, states):
-            superseded = newest.name
+            arm = _local_arm(given, skipped) if destination.is_remote else running[0]
+            local_run = _local_run(task, arm, software_of)
+        if request.again or destination.kind != "gcp":  # No machine is rented only to see if a hindrance has gone.
+            superseded = attempt_to_replace(layout.case_folder(run, case.key), again, states)
         cases[case.key] = PlannedCase(
             case=case,
             task=task,
@@ -126,33 +115,30 @@ def make_plan(request: Request) -> Plan:
         suite_text=_without_addresses(file.published_text(), suite),
         runtime=suite.runtime,
         destination=destination,
-        description=_description(
-            request, suite, file, run.name, destination, [planned.case for planned in cases.values()]
-        ),
+        description=_description(request, suite, file, run.name, destination, cases.values()),
         code_digest=code_digest,
         software=software,
         cases=cases,
     )
     plan = with_secrets(plan, suite, file)
-    return plan.on(host) if host else with_step_times(plan)
+    return plan.for_host(host) if host else with_step_times(plan)
 
 
 def _overridden(suite: Suite, request: Request) -> Suite:
-    for key in ("runtime", "trace"):
-        if (given := getattr(request, key)) is not None:
-            try:
-                suite = suite.model_copy(
-                    update={key: getattr(Suite.model_validate({"workloads": "any", key: given}), key)}
-                )
-            except ValidationError as error:
-                raise InputError(f"--{key}: {error.errors()[0]['ctx']['error']}") from None
+    given = request.model_dump(include={"runtime", "trace"}, exclude_none=True)
+    try:
+        checked = Suite.model_validate({"workloads": "any", **given})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{first['loc'][0]}: {first['ctx']['error']}") from None
+    suite = suite.model_copy(update=checked.model_dump(include=set(given)))
     if (env := request.env) is None:
         return suite
     try:
-        source = find_source(env, request.base, suite.runtime)
+        definition = find_definition(env, request.base, suite.runtime)
     except ValueError as error:
         raise InputError(f"--env: {error}") from None
-    file = source.file if isinstance(source, OwnImage) else source and source.path
+    file = definition.file if isinstance(definition, OwnImage) else definition and definition.path
     if file == (request.base / Path(env).expanduser()).resolve():
         env = str(file)  # The suite's folder may be another.
     return suite.model_copy(update={"arms": [arm.model_copy(update={"env": env}) for arm in suite.arms]})
@@ -168,19 +154,19 @@ def _with_default_environments(suite: Suite, target: str) -> Suite:
     return suite if target == "linux-64" else suite.model_copy(update={"arms": list(map(adapted, suite.arms))})
 
 
-def _default_gpu_budget(suite: Suite) -> Literal["auto"] | None:
-    return None if "budget" in suite.model_fields_set else "auto"
+def _gpu_budget(suite: Suite) -> float | Literal["auto"] | None:
+    return suite.gpu_budget or (None if "budget" in suite.model_fields_set else "auto")
 
 
-def _sources(suite: Suite, file: YamlFile) -> dict[str, Source]:
-    sources: dict[str, Source] = {}
+def _definitions(suite: Suite, file: YamlFile) -> dict[str, Definition]:
+    definitions: dict[str, Definition] = {}
     for index, arm in enumerate(suite.arms):
         try:
-            if arm.environment not in sources:
-                sources[arm.environment] = find_source(arm.environment, file.path.parent, suite.runtime)
+            if arm.environment not in definitions:
+                definitions[arm.environment] = find_definition(arm.environment, file.path.parent, suite.runtime)
         except ValueError as error:
             raise file.error(["arms", index, "env"], str(error)) from None
-    return sources
+    return definitions
 
 
 def _skipped(task: Task, destination: Destination, host: HostFacts | None) -> dict[str, str]:
@@ -209,9 +195,20 @@ def _runs_locally(task: Task, destination: Destination) -> bool:
     return task.preparation is not None and (bool(task.data) or destination.kind not in ("ssh", "gcp"))
 
 
-def _local_arm(task: Task, running: Sequence[Arm]) -> Arm:
+def _local_run(task: Task, arm: Arm, software_of: Callable[[str, str], Software]) -> LocalRun:
+    try:
+        software = software_of(arm.env, this_platform())
+        if software.image and platform.system() != "Linux":
+            raise InputError(f"{arm.env} is an image, which runs only on Linux.")
+    except InputError as error:
+        remedy = "Its `prepare` or its first step is run here too. `local_check: false` leaves out the step."
+        raise InputError(f"{error}\n{task.name} has no environment on this machine. {remedy}") from None
+    return LocalRun(software=software, vars=arm.vars)
+
+
+def _local_arm(task: Task, skipped: dict[str, str]) -> Arm:
     """Of the arms for a remote host, the one that this machine can most easily run."""
-    arm = min(running, key=lambda arm: arm.device != "cpu")
+    arm = min((arm for arm in task.arms if arm.name not in skipped), key=lambda arm: arm.device != "cpu")
     plain = Arm(name=arm.name, env=arm.env, vars=arm.vars)
     if arm.env.lower() == "cuda" or skip_reason_unseen(plain, task, platform.system(), platform.machine()):
         return plain.model_copy(update={"env": _RUNS_ANYWHERE})
@@ -220,7 +217,16 @@ def _local_arm(task: Task, running: Sequence[Arm]) -> Arm:
 
 def _code_digest(runtime: str) -> str:
     folders = [tree_digests(PACKAGE / part) for part in ("measure", "stats", "worker")]
-    names = ("workload.py", "hosts/telemetry.py", "hosts/sensors.py", "hosts/gpus.py")
+    names = (
+        "workload.py",
+        "protocol.py",
+        "observations.py",
+        "records/trial.py",
+        "records/capabilities.py",
+        "hosts/telemetry.py",
+        "hosts/sensors.py",
+        "hosts/gpus.py",
+    )
     return digest_of([runtime, recipe_digest(), folders, [file_digest(PACKAGE / name) for name in names]])
 
 
@@ -265,7 +271,7 @@ def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
     for folder in (run, cache()):
         if {"{", "}"} & set(str(folder)):
             raise InputError(f"{folder}: Snakemake takes braces in a path for wildcards. Choose another name.")
-        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        existing = nearest_existing(folder)
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{folder} cannot be made: {existing} is not a folder that you may write to.")
         if shutil.disk_usage(existing).free < _LEAST_FREE_BYTES:
@@ -298,7 +304,7 @@ def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
 
 
 def _description(
-    request: Request, suite: Suite, file: YamlFile, name: str, destination: Destination, cases: list[Case]
+    request: Request, suite: Suite, file: YamlFile, name: str, destination: Destination, cases: Iterable[PlannedCase]
 ) -> Description:
     entries = suite.hosts | {request.host: destination.settings}
     return Description(
@@ -313,5 +319,5 @@ def _description(
         prices_per_hour={host: e.price_per_hour for host, e in entries.items() if e.price_per_hour is not None},
         waivers=list(_waivers(suite, file)),
         command=request.command(),
-        cases=cases,
+        cases=[planned.case for planned in cases],
     )

@@ -2,12 +2,14 @@
 
 import os
 import re
+import secrets
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
+from pydantic import Field
 
 from fairstep.errors import InputError, suggest
 from fairstep.files import digest_of
@@ -19,7 +21,11 @@ DEFAULT_OUT = "results"
 DEFAULT_PROFILE = "laptop"
 CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace", "ssh", "project")
 _REQUEST_VARIABLE = "FAIRSTEP_REQUEST"
-_ONLY_LOOKING = ("dryrun", "lint", "dag", "rulegraph", "filegraph", "summary", "detailed_summary", "list_rules")
+# Snakemake's options with which it runs no job.
+_RUN_NOTHING = re.compile(
+    r"dryrun|lint|(d3)?dag|(rule|file)graph|(detailed_)?summary|list_\w+|print_compilation|containerize|export_cwl"
+    r"|unlock"
+)
 
 
 class Request(Record):
@@ -38,6 +44,8 @@ class Request(Record):
     """These five replace what the suite says."""
     purpose: Literal["run", "look", "job", "pack"] = "run"
     """A dry run or a lint only looks. `job` is a Snakemake that another has started for one job."""
+    invocation: str = Field(default_factory=lambda: secrets.token_hex(4))
+    """It names the folder of this invocation's markers."""
 
     def out_folder(self) -> Path:
         return (self.base / Path(self.out).expanduser()).resolve()
@@ -107,7 +115,8 @@ def request_from_snakemake(config: Mapping[str, object], argv: Sequence[str]) ->
         profile = Path(options.profile[-1] if options.profile else DEFAULT_PROFILE)
         again = options.forceall or bool({"case", "probe"} & set(options.forcerun or ()))
         request = make_request(str(profile.parent if profile.is_file() else profile), config, again)
-    if any(getattr(options, name, None) for name in _ONLY_LOOKING):
+    only_reports = options.report and not options.report_after_run
+    if only_reports or any(value and _RUN_NOTHING.fullmatch(name) for name, value in vars(options).items()):
         request = request.model_copy(update={"purpose": "look"})
     os.environ[_REQUEST_VARIABLE] = request.model_dump_json()
     return request

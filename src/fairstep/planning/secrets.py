@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from fairstep.paths import PACKAGE
 from fairstep.planning.plan import Plan
 from fairstep.records.model import Case
-from fairstep.records.privacy.credentials import credentials_in, credentials_in_file
-from fairstep.records.privacy.scrub import Scrubber
+from fairstep.records.privacy.credentials import credentials_in_file
 from fairstep.records.privacy.seals import sealed
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import Suite
@@ -39,11 +38,6 @@ def sealed_identity(identity: object, case: Case, task: Task, file: SuiteFile) -
     return sealed(identity, hidden)
 
 
-def without_secrets(message: str, plan: Plan) -> str:
-    """For a job's errors. `prepare` is also given some of the host's own variables."""
-    return Scrubber({}, [*plan.hidden, *credentials_in(dict(os.environ))]).text(message)
-
-
 def _in_code(tasks: Iterable[Task]) -> list[str]:
-    files = dict.fromkeys(file for task in tasks for file in task.all_sources if not file.is_relative_to(PACKAGE))
+    files = dict.fromkeys(file for task in tasks for file in task.all_code_files if not file.is_relative_to(PACKAGE))
     return [found for file in files for found in credentials_in_file(file)]

@@ -17,7 +17,7 @@ def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> 
     names, settings = {arm.name for arm in task.arms}, [_settings(arm, host) for arm in running]
     added = []
     for count in (count for count in COUNTS if 2 * count <= host.default_threads):
-        name = f"{original.name}-{count}-thread{'s' * (count > 1)}"
+        name = f"{original.name}-{count}-{'threads' if count > 1 else 'thread'}"
         arm = original.model_copy(
             update={"name": name, "threads": count, "added_for": original.name, "train_steps": None}
         )

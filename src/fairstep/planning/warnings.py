@@ -1,7 +1,5 @@
 """What to say of this host before it measures, while that can still be put right."""
 
-from collections.abc import Iterator
-
 from fairstep.environments.needs import lack_of_disk
 from fairstep.hosts.hindrances import CONTAINERS, present_hindrances
 from fairstep.planning.plan import Plan
@@ -9,19 +7,17 @@ from fairstep.planning.progress import say
 
 
 def warn_of_host(plan: Plan) -> None:
-    if warnings := list(_warnings(plan)):
-        say("\n".join(f"Warning: {warning}" for warning in warnings))
-        is_visited = plan.destination.kind in ("ssh", "gcp")
-        then = "measure again with --again" if is_visited else "the same command measures again what it spoilt"
-        say(f"Fairstep goes on all the same. Once a cause is gone, {then}.")
-
-
-def _warnings(plan: Plan) -> Iterator[str]:
     used = [plan.software[name] for name in dict.fromkeys(a.env for case in plan.due().values() for a in case.running)]
     wants_apptainer = plan.runtime in ("auto", "apptainer") and any(software.is_pinned for software in used)
+    warnings = []
     for name, hindrance in present_hindrances().items():
         if name != CONTAINERS:
-            yield hindrance.message
+            warnings.append(hindrance.message)
         elif wants_apptainer and "apptainer" not in hindrance.state:
-            yield f"{hindrance.message} Until then, Podman or Docker is used, or else no container."
-    yield from (f"{lack} Until then, its arms are skipped." for lack in filter(None, map(lack_of_disk, used)))
+            warnings.append(f"{hindrance.message} Until then, Podman or Docker is used, or else no container.")
+    warnings += [f"{lack} Until then, its arms are skipped." for lack in map(lack_of_disk, used) if lack]
+    if warnings:
+        say("\n".join(f"Warning: {warning}" for warning in warnings))
+        is_over_ssh = plan.destination.kind in ("ssh", "gcp")
+        then = "measure again with --again" if is_over_ssh else "the same command measures again what it spoilt"
+        say(f"Fairstep goes on all the same. Once a cause is gone, {then}.")

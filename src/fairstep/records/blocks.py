@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, get_args, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fairstep.records.columns import Column, Mask, Numbers
 from fairstep.records.model import Block, GpuReading, Phase, Usage
 
+Numbers = NDArray[Any]
+"""Of int64 or float64."""
+Mask = NDArray[np.bool_]
 _PHASES: tuple[Phase, ...] = get_args(Phase)
 _NUMBER_OF = {phase: number for number, phase in enumerate(_PHASES)}
 _USAGE = {"steps": True, "seconds": False, "page_faults": False, "system_s": False, "updates": False}
@@ -19,6 +22,20 @@ _USAGE = {"steps": True, "seconds": False, "page_faults": False, "system_s": Fal
 _DIVERGED = 1e150
 """A loss this large is taken for infinite, since its square or a sum of it would be."""
 _ALL = slice(None)
+
+
+class Column:
+    """Numbers in as few bytes as hold them exactly. They come out as int64 or float64, so no sum overflows."""
+
+    __slots__ = ("_kept", "_type")
+
+    def __init__(self, values: Sequence[float | None] | Numbers, whole: bool = False) -> None:
+        """None becomes NaN, and so cannot be among `whole` numbers."""
+        self._type = np.int64 if whole else np.float64
+        self._kept = _narrowed(np.array(values, self._type))
+
+    def __getitem__(self, where: Mask | slice) -> Numbers:
+        return self._kept[where].astype(self._type)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +73,13 @@ class Blocks(Sequence[Block]):
         self._columns, self._chosen = columns, chosen
 
     @classmethod
-    def pack(cls, blocks: Sequence[Block], whole_ns: bool = True) -> "Blocks":
+    def pack(cls, blocks: Sequence[Block]) -> "Blocks":
         usages = [block.usage for block in blocks if block.usage]
         shapes = {shape: number for number, shape in enumerate(dict.fromkeys(usage.shapes for usage in usages))}
         paths = dict.fromkeys(chain.from_iterable(block.paths for block in blocks))
         meters = dict.fromkeys(chain.from_iterable(block.energy_j for block in blocks))
         columns = _Columns(
-            step_ns=Column([ns for block in blocks for ns in block.step_ns], whole_ns),
+            step_ns=Column([ns for block in blocks for ns in block.step_ns], whole=True),
             loss=Column([loss for block in blocks for loss in block.loss or [0.0] * len(block.step_ns)]),
             items=Column([items for block in blocks for items in block.items]),
             phase=np.array([_NUMBER_OF[block.phase] for block in blocks], np.uint8),
@@ -102,8 +119,7 @@ class Blocks(Sequence[Block]):
     @property
     def losses(self) -> Numbers:
         """NaN stands for one that was not finite. Blocks that have no losses are passed over."""
-        losses = self._columns.loss[self._steps(self._mask() & self._columns.has_loss)]
-        return np.where(abs(losses) < _DIVERGED, losses, np.nan)
+        return finite_or_nan(self._columns.loss[self._steps(self._mask() & self._columns.has_loss)])
 
     @property
     def items(self) -> Numbers:
@@ -230,7 +246,29 @@ class Blocks(Sequence[Block]):
         return blocks if isinstance(blocks, slice) else np.repeat(blocks, self._columns.size[_ALL])
 
 
+def finite_or_nan(losses: Numbers) -> Numbers:
+    return np.where(abs(losses) < _DIVERGED, losses, np.nan)
+
+
 def known(values: Numbers) -> list[Any]:
     """As a list, with None for NaN and infinity."""
     listed: list[Any] = values.tolist()
     return listed if np.isfinite(values).all() else [value if math.isfinite(value) else None for value in listed]
+
+
+def joined(parts: Iterable[Numbers]) -> Numbers:
+    """End to end. There may be none."""
+    return np.concatenate([np.empty(0, np.int64), *parts])
+
+
+def _narrowed(values: Numbers) -> Numbers:
+    if not len(values):
+        return values
+    least, most = values.min(), values.max()
+    if least == most or np.isnan(values).all():
+        return np.broadcast_to(least, len(values))
+    if values.dtype == np.int64:
+        return values.astype(np.min_scalar_type(most)) if least >= 0 else values
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values

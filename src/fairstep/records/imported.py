@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from fairstep.records.blocks import Numbers, finite_or_nan
 from fairstep.records.model import Record, Sealed
 from fairstep.records.plausible import LARGEST, SMALLEST
 
@@ -30,9 +32,18 @@ class Process(Record):
             raise ValueError("seconds, items and loss differ in length")
         return self
 
+    @property
+    def step_ns(self) -> Numbers:
+        """Not rounded to whole nanoseconds, of which a call may take only a few."""
+        return np.multiply(self.seconds, 1e9)
+
+    @property
+    def losses(self) -> Numbers:
+        return finite_or_nan(np.array(self.loss or [], np.float64))
+
 
 class LogOrigin(Record):
-    """Where one arm's times came from."""
+    """The log that one arm's times were read from."""
 
     file: str = ""
     sha256: str = ""

@@ -1,10 +1,13 @@
 """Everything that a run stores. docs/run-format.md describes the files."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
 
 from fairstep.files import digest_of
+from fairstep.observations import Built, Census, Inspection, Probe, Stretch
+from fairstep.protocol import ChoreName, Started
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -14,12 +17,14 @@ TELEMETRY = "telemetry.jsonl"
 
 Params = dict[str, JsonValue]
 Phase = Literal["check", "twin", "first", "warmup", "settle", "timed", "anchor", "split", "compile", "train"]
-ChoreName = Literal["evaluation", "checkpoint"]
+Role = str
+"""What a trial is for. docs/run-format.md describes each. A design may name its own, which the analysis passes over."""
 CHORES: tuple[ChoreName, ...] = ("evaluation", "checkpoint")
 SLOWDOWNS = ("hardware slowdown", "thermal slowdown", "hardware thermal slowdown", "power brake")
 """Of a GPU's reasons for a low clock, those that are faults. Reaching its power cap is not one."""
 SURE_SLOWDOWNS = SLOWDOWNS[2:]
 """These halve the clock at least. The others also show during a change of clock, or at a laptop's usual limit."""
+StoppedBy = Literal["budget", "target_error", "no_arms"]
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -145,38 +150,6 @@ class Environment(Record):
         return self.lock_digest or self.image_sha256
 
 
-class Blas(Record):
-    name: str
-    version: str | None
-    kernel: str | None
-    library: str | None
-
-
-class Ceilings(Record):
-    """The best that the probe saw of an arm's device."""
-
-    product_gflops: dict[str, float]
-    """Of a large matrix product, by dtype."""
-    arithmetic_gflops: float | None
-    """Of a CPU, from a loop of fp32 multiply-adds on all its cores."""
-    memory_gb_s: float
-    cache_gb_s: float | None
-    cache_bytes: int | None
-    operation_us: float
-
-
-class Probe(Record):
-    versions: dict[str, str]
-    blas: Blas
-    matrix_size: int
-    threads: PositiveInt
-    working_threads: int | None
-    gflops: float
-    gflops_one_thread: PositiveFloat
-    native_dtypes: list[str]
-    ceilings: Ceilings | None = None
-
-
 class ArmRecord(Record):
     """What became of one arm in one attempt."""
 
@@ -200,7 +173,7 @@ class Method(Record):
     free_batches: dict[str, int] = {}
     """By arm, the steps that it spent after each freeze on using up what its loader had gained."""
     rounds: int
-    stopped_by: Literal["budget", "target_error", "no_arms"]
+    stopped_by: StoppedBy
 
 
 class Sealed(Record):
@@ -285,8 +258,11 @@ def own_checksum(manifest: dict[str, JsonValue]) -> str:
 class Opened(Record):
     event: Literal["opened"] = "opened"
     arm: str
+    role: Role | None = None
+    seed: int | None = None
+    """Earlier versions stored neither. Reading a run fills both in."""
     round: int
-    """Round 0 is the parity check."""
+    """The timed trials of one round took turns with each other."""
     t_s: float
     cpus: list[int] | None
     started_alone: bool
@@ -295,42 +271,20 @@ class Opened(Record):
     parent_s: float = 0.0
     """What that process took to launch and to import torch."""
     rounded_as: str | None = None
-    """Set for a twin: the parity check once more, with errors added that are the size of this dtype's rounding."""
+    """In a rounding check, the dtype whose rounding errors were added."""
     replayed: bool = False
     """Whether it repeats the first trial's steps, untimed, to count their operations."""
     own_params: bool = False
-    """Whether a trial of round 0 ran with its arm's `params`. If not, it had the workload's alone."""
+    """Whether an untimed trial ran with its arm's `params`. If not, it had the workload's alone."""
 
 
-class Device(Record):
-    name: str
-    memory_bytes: int
-    cache_bytes: int | None
-    uuid: str | None = None
-
-
-class Build(Record):
-    compiler: str
-    flags: str
-
-
-class Ready(Record):
+@dataclass(frozen=True, kw_only=True)
+class Ready(Started):
     event: Literal["ready"] = "ready"
     wall_s: float
-    import_s: float
-    build_s: float
-    parameters: int
-    unit: str
-    epoch_items: float | None
-    optimizer: str
-    kind: Literal["model", "kernel"] = "model"
-    device: Device | None = None
-    """None for the CPU."""
-    data_on_device: bool | None = None
-    working_set_bytes: int | None = None
-    build: Build | None = None
-    shortcuts: str | None = None
-    """A native trainer's own account of the work that it leaves out."""
+    import_s: float = field()
+    build_s: float = field()
+    """A stored record must have these two."""
 
 
 class GpuReading(Record):
@@ -402,122 +356,12 @@ class Soak(Record):
     seconds: float
 
 
-class Census(Record):
-    """What one eager step does. worker/inspection/census.py says how it is counted."""
-
-    event: Literal["census"] = "census"
-    items: float = Field(gt=0)
-    flops: float
-    flops_rule: str | None = None
-    counted_flops: float | None = None
-    """These two are set if the workload declared its FLOPs."""
-    operations: int
-    moved_bytes: int
-    products_s: float
-    others_s: float
-    """The time inside products and attention, and inside all other operations, without what launching them takes."""
-    launches_s: float = 0.0
-
-
-class Fingerprint(Record):
-    shapes: str
-    elements: int
-    sha256: str
-    signature: float
-    """It hardly moves if the values differ only by rounding."""
-
-
-class Origin(Record):
-    weights: Fingerprint
-    batches: list[Fingerprint]
-    optimizer: dict[str, str]
-
-
-class ParameterCounts(Record):
-    trained: int
-    """Those that the optimizer holds, and that are not frozen."""
-    moved: int
-    """Since the trial began."""
-    ungraded: int
-    """Trained, but with no gradient, or one of zero, in the inspected steps."""
-    idle: int
-    """Of those, the ones that nothing but weight decay has moved."""
-    ungraded_names: list[str]
-    learning: int | None = None
-    """Those that a gradient has moved."""
-    last_layers: int | None = None
-    """How many layers hold those, if they are the last ones that a step comes to, and not all."""
-
-
-class Pool(Record):
-    kind: str
-    file: str
-    threads: int | None
-
-
-class Inspection(Record):
-    """What a few eager steps did, at the end of the parity check or of an arm's long first trial."""
-
-    event: Literal["inspection"] = "inspection"
-    product_flops: list[float] = Field(min_length=1)
-    shapes: list[str]
-    items: list[PositiveFloat] = []
-    rows: list[int] = []
-    rows_read: list[int | None] = []
-    """These five have an entry for each step. The rows are those of its batches."""
-    inputs: Literal["zero", "constant", "varied"] | None
-    dtypes: dict[str, float]
-    """Shares of the products' FLOPs, without the optimizer's own."""
-    optimizer_dtypes: dict[str, float] = {}
-    """Shares of all products' FLOPs, of those that the optimizer makes for itself, as Muon does."""
-    devices: dict[str, float]
-    """Shares of all FLOPs."""
-    shortcuts: list[str]
-    waits: dict[str, float]
-    """How often a step read from its device, by what did."""
-    scaler_waits: float | None = None
-    """How often a loss scaler did. None if that is counted among the `waits`."""
-    scales_loss: bool
-    """Whether a loss scaler looked for overflows in each of the steps."""
-    zero_share: float
-    """Of the forward products' FLOPs, those with an operand that is all zero."""
-    denormal_share: float
-    pools: list[Pool]
-    cpu_capability: str
-    switched_off: list[str] = []
-    """Of torch's backends."""
-    parameters: ParameterCounts | None = None
-    origin: Origin | None = None
-    """Only in the parity check."""
-
-
 class Quality(Record):
     event: Literal["quality"] = "quality"
     steps: int
     metrics: dict[str, float | None]
     evaluated_in: str
     """The environment. The device is always the CPU, and the dtype fp32."""
-
-
-class Stretch(Record):
-    """What some consecutive steps of a replay did, with the making of their batches."""
-
-    loss: list[float | None] = Field(min_length=1)
-    items: PositiveFloat
-    product_flops: float
-    operations: dict[str, tuple[int, int]]
-    """By name: the calls, and the elements of their tensors."""
-    drawn: dict[str, list[int]]
-    """By library, for each step: a digest of the generators that it drew from, or 0 if it drew from none."""
-
-
-class Built(Record):
-    """What building the workload did."""
-
-    kept: dict[str, int]
-    """By operation, the elements that it wrote to tensors that outlived the building."""
-    drawn: dict[str, int]
-    """By library, a digest of the state in which it left the default generator."""
 
 
 class Replay(Record):

@@ -6,13 +6,13 @@ Each check raises ValueError. No real run comes near these bounds.
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fairstep import limits
-from fairstep.records.blocks import Blocks
-from fairstep.records.columns import Numbers
+from fairstep.records.blocks import Blocks, Numbers
 from fairstep.records.model import Case, Record
 
 SMALLEST, LARGEST = 1e-30, 1e30
@@ -21,7 +21,7 @@ LONGEST_TRIAL_NS = 1e18
 _ANY_FINITE = frozenset({"metrics", "signature", "loss", "loss_scale"})
 """The workload chooses these."""
 
-_Record = TypeVar("_Record", bound=Record)
+_Record = TypeVar("_Record")
 
 
 def checked(record: _Record) -> _Record:
@@ -55,7 +55,7 @@ def _check(value: object, name: str, bounded: bool) -> None:
     elif isinstance(value, dict):
         for inner in value.values():
             _check(inner, name, bounded)
-    elif isinstance(value, Record):
+    elif isinstance(value, Record) or is_dataclass(value):
         if isinstance(value, Case):
             _check_arms(value)
         for field, inner in vars(value).items():

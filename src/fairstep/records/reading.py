@@ -11,11 +11,11 @@ from fairstep import limits
 from fairstep.errors import InputError
 from fairstep.records import layout
 from fairstep.records.archives import opened_archive
-from fairstep.records.attempts import read_case
-from fairstep.records.folder import UNREADABLE, RunFolder, changed, why, without_clutter
-from fairstep.records.matching import part_by_reads
 from fairstep.records.model import ATTEMPT, FORMAT, MANIFEST, OWN_CHECKSUM, Manifest, own_checksum
 from fairstep.records.plausible import checked, require_distinct
+from fairstep.records.readers.attempts import read_case
+from fairstep.records.readers.folder import UNREADABLE, RunFolder, changed, why, without_clutter
+from fairstep.records.readers.matching import part_by_reads
 from fairstep.records.run import CaseLog, Run, UnusedAttempt
 
 

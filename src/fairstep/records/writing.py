@@ -6,10 +6,11 @@ import re
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from fairstep.files import file_digest, files_under, is_clutter, tree_digests, write_atomically, writing
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, MANIFEST, OWN_CHECKSUM, Manifest, Record, Sealed, own_checksum
+from fairstep.records.model import ATTEMPT, MANIFEST, OWN_CHECKSUM, Event, Manifest, Record, Sealed, own_checksum
 from fairstep.records.privacy.scrub import Scrubber
 
 
@@ -18,8 +19,8 @@ class AttemptWriter:
         self.folder = layout.new_attempt(case_folder)
         self._scrubber = scrubber
 
-    def append(self, name: str, *records: Record) -> None:
-        scrubbed = [self._scrubber.data(record.model_dump(mode="json")) for record in records]
+    def append(self, name: str, *records: Record | Event) -> None:
+        scrubbed = [self._scrubber.data(to_jsonable_python(record)) for record in records]
         with writing(self.folder), self._path(name).open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(data, separators=(",", ":")) + "\n" for data in scrubbed)
 
@@ -44,8 +45,8 @@ class AttemptWriter:
         return path
 
 
-def write_record(path: Path, record: Record, scrubber: Scrubber) -> None:
-    _write_json(path, scrubber.data(record.model_dump(mode="json")))
+def write_record(path: Path, record: object, scrubber: Scrubber) -> None:
+    _write_json(path, scrubber.data(to_jsonable_python(record)))
 
 
 def write_manifest(run: Path, manifest: Manifest, scrubber: Scrubber) -> None:

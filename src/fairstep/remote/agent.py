@@ -1,4 +1,4 @@
-"""Runs on a remote host, and answers the requests of visit.py. It stops, with its job, when the connection closes.
+"""Runs on a remote host, and answers the requests of client.py. It stops, with its job, when the connection closes.
 
 An attempt stays here until the sender says that it has stored it.
 """
@@ -18,10 +18,11 @@ from fairstep.files import files_under
 from fairstep.hosts.exclusive import exclusive_host
 from fairstep.hosts.facts import host_facts
 from fairstep.hosts.gpus import awaits_driver
-from fairstep.measure.preparation import preparation_key
-from fairstep.paths import cache
+from fairstep.measure.preflight.preparation import preparation_key
+from fairstep.paths import REMOTE_RUNS, cache
 from fairstep.planning.child import start_job
 from fairstep.planning.earlier.hindered import present_states, uninstalled_states
+from fairstep.planning.earlier.notes import STATE
 from fairstep.planning.plan import Plan
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
@@ -33,16 +34,16 @@ _LOOK_EVERY_S = 0.25
 
 
 class Agent:
-    def __init__(self, wire: Wire, visit: str) -> None:
+    def __init__(self, wire: Wire, run_id: str) -> None:
         self._wire = wire
-        self.root, self._run = cache("visits", visit, "files"), cache("visits", visit, "run")
+        self.root, self._run = cache(REMOTE_RUNS, run_id, "files"), cache(REMOTE_RUNS, run_id, "run")
         self._plan: Plan
 
     def outdated(self, digests: dict[str, str], folders: list[str]) -> None:
         with exclusive_host():  # Reading them all would disturb whoever is measuring here.
             self._wire.send({"names": mirror.outdated(self.root, digests, folders)})
 
-    def settle(self, plan: str, package: str, needs_gpu: bool) -> None:
+    def load_plan(self, plan: str, package: str, needs_gpu: bool) -> None:
         deadline = time.monotonic() + _DRIVER_PATIENCE_S
         while needs_gpu and awaits_driver():
             if time.monotonic() > deadline:
@@ -51,9 +52,11 @@ class Agent:
         host = host_facts()
         if needs_gpu and host.gpus and (problem := old_driver(host.gpus[0])):
             raise FairstepError(f"{problem} Check its `image_family`.")
-        self._plan = mirror.relocated(Plan.model_validate_json(plan).on(host), self.root, Path(package), self._run)
+        self._plan = mirror.relocated(
+            Plan.model_validate_json(plan).for_host(host), self.root, Path(package), self._run
+        )
         if self._plan.again:
-            shutil.rmtree(self._run / ".state", ignore_errors=True)
+            shutil.rmtree(self._run / STATE, ignore_errors=True)
         variants = (code for planned in self._plan.cases.values() for code in planned.task.variants.values())
         for folder in (self._plan.suite_folder, *(code.folder for code in variants)):
             folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +66,7 @@ class Agent:
 
     def run(self, job: str, subject: str, collected: list[str]) -> None:
         plan = self._plan.model_copy(update={"collected": collected})
-        with start_job(plan, job, subject, self._run / ".logs" / f"{job}.log") as child:
+        with start_job(plan, job, subject, self._run / ".logs" / f"{job}-{subject}.log") as child:
             while child.poll() is None:
                 if select.select([self._wire.incoming], [], [], _LOOK_EVERY_S)[0]:  # Nothing is sent meanwhile.
                     raise ConnectionError
@@ -79,10 +82,8 @@ class Agent:
             if stored in names:
                 # Renamed first, or a rest of it would be taken for another attempt.
                 shutil.rmtree(names.pop(stored).rename(self._run / f".stored-{time.time_ns()}"))
-            name = next(iter(names), None)
-            files = (
-                {file.relative_to(names[name]).as_posix(): file for file in files_under(names[name])} if name else {}
-            )
+            name, folder = next(iter(names.items()), (None, None))
+            files = {file.relative_to(folder).as_posix(): file for file in files_under(folder)} if folder else {}
         self._wire.send({"name": name}, files)
 
     def hindrances(self) -> None:
@@ -96,24 +97,18 @@ class Agent:
         self._wire.send({"by_case": {case: key for case, key in keys.items() if key in waiting}})
 
 
-def main(visit: str) -> None:
+def main(run_id: str) -> None:
     wire = Wire(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # Whatever a job prints must stay off the wire.
-    agent = Agent(wire, visit)
-    requests: list[Callable[..., None]] = [
-        agent.settle,
-        agent.outdated,
-        agent.preparations,
-        agent.hindrances,
-        agent.run,
-        agent.attempt,
-    ]
+    agent = Agent(wire, run_id)
+    requests = (agent.load_plan, agent.outdated, agent.preparations, agent.hindrances, agent.run, agent.attempt)
+    by_name: dict[str, Callable[..., None]] = {request.__name__: request for request in requests}
     try:
         wire.outgoing.write(GREETING)
         wire.outgoing.flush()
         while True:
             message = wire.receive(agent.root)
-            {request.__name__: request for request in requests}[message.pop("op")](**message)
+            by_name[message.pop("op")](**message)
     except ConnectionError:
         return
     except (FairstepError, OSError) as error:

@@ -16,13 +16,14 @@ from filelock import FileLock, Timeout
 
 from fairstep.digests import data_digest
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, tree_digests, write_atomically
+from fairstep.files import short_digest, tree_digests, write_atomically
 from fairstep.hosts.awake import kept_awake
-from fairstep.paths import PACKAGE, cache
+from fairstep.paths import PACKAGE, cache_entry
 from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result
+from fairstep.planning.earlier.notes import STATE
 from fairstep.planning.plan import Plan
-from fairstep.planning.progress import say
+from fairstep.planning.progress import log, say
 from fairstep.records import layout
 from fairstep.records.model import HostFacts
 from fairstep.remote import mirror
@@ -35,15 +36,15 @@ PAUSES_S = (1, 2, 4, 8, 15, *[30] * 19)
 """Between tries to reach a host: ten minutes in all."""
 
 
-def visit_id(plan: Plan) -> str:
+def remote_run_id(plan: Plan) -> str:
     """The same whenever this machine measures this run, so that what an earlier invocation left is found."""
-    if not (ours := cache("sender")).exists():  # A laptop's name can change with its network.
+    if not (ours := cache_entry("sender")).exists():  # A laptop's name can change with its network.
         write_atomically(ours, secrets.token_hex())
-    return digest_of([ours.read_text(), str(plan.run)])[:SHORT_DIGEST]
+    return short_digest([ours.read_text(), str(plan.run)])
 
 
-class Visit:
-    """Making one does all the slow work that needs no host."""
+class RemoteRun:
+    """A plan's measurement on another machine. Making one does all the slow work that needs no connection."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -71,11 +72,13 @@ class Visit:
             say(f"Setting up Fairstep on {link.name}: {size(sum(path.stat().st_size for path in missing))} to send")
         for bundle in missing:
             link.send(bundle)
-        with link.agent(*self.bundles, visit_id(self._plan)) as wire:
+        with link.agent(*self.bundles, remote_run_id(self._plan)) as wire:
             _Session(self._plan, link.name, wire).measure(self._files, self._digests)
 
 
 class _Session:
+    """One connection to the agent on that machine."""
+
     def __init__(self, plan: Plan, host: str, wire: Wire) -> None:
         self._plan, self._host, self._wire = plan, host, wire
 
@@ -83,13 +86,12 @@ class _Session:
         sent = self._plan.model_copy(update={"private": self._plan.private_folders()})
         devices = {arm.device for planned in sent.due().values() for arm in planned.running}
         needs_gpu = sent.destination.kind == "gcp" and devices != {"cpu"}
-        reply = self._ask("settle", plan=sent.model_dump_json(), package=str(PACKAGE), needs_gpu=needs_gpu)
-        self._plan = plan = self._plan.on(HostFacts.model_validate(reply["host"]))
+        reply = self._ask("load_plan", plan=sent.model_dump_json(), package=str(PACKAGE), needs_gpu=needs_gpu)
+        self._plan = plan = self._plan.for_host(HostFacts.model_validate(reply["host"]))
         self._collect()
         due = plan.due()
         preparations = self._mirror(files, digests)
-        for planned in due.values():
-            planned.task.check_unchanged()
+        plan.check_unchanged()
         for digest in dict.fromkeys(plan.software[arm.env].digest for case in due.values() for arm in case.running):
             self._run("environment", digest)
             self._run("image", digest)
@@ -100,9 +102,10 @@ class _Session:
                 self._run("prepare", key)
             self._mirror(files, digests)  # It may have written over files whose digests name the cases.
         states = self._ask("hindrances")["states"]
-        for key in (key for key in due if not keeps_its_result(plan, key, states)):
-            self._run("case", key)  # It probes what has not been probed.
-            self._collect()
+        for key, planned in due.items():
+            if not keeps_its_result(planned.case, plan.hindered_attempt(key), states):
+                self._run("case", key)  # It probes what has not been probed.
+                self._collect()
 
     def _mirror(self, files: Mapping[str, Path], digests: Mapping[str, str]) -> dict[str, str]:
         """Returns the preparation that each case still waits for there."""
@@ -112,6 +115,7 @@ class _Session:
         return dict(self._ask("preparations", wanted)["by_case"])
 
     def _run(self, job: str, subject: str) -> None:
+        log(f"On the other machine: {job} {subject}")
         self._ask("run", job=job, subject=subject, collected=sorted(self._plan.cases.keys() - self._plan.due().keys()))
 
     def _collect(self) -> None:
@@ -126,11 +130,12 @@ class _Session:
                 if not (match := re.fullmatch(r"cases/([a-z0-9-]+)/attempt-\d+", name)):
                     raise FairstepError(f"{self._host} sent {name!r}, which is no attempt.")
                 _store(arrived, layout.case_folder(self._plan.run, match[1]))
+            log(f"Copied back {name}")
             describe(self._plan)
 
     def _ask(self, op: str, files: Mapping[str, Path] | None = None, /, **arguments: Any) -> dict[str, Any]:
         self._wire.send({"op": op, **arguments}, files)
-        return self._wire.receive(self._plan.run / ".state")
+        return self._wire.receive(self._plan.run / STATE)
 
 
 def _store(arrived: Path, case: Path) -> None:
@@ -141,19 +146,13 @@ def _store(arrived: Path, case: Path) -> None:
 
 
 @contextmanager
-def only_visitor(plan: Plan) -> Iterator[None]:
+def locked_run(plan: Plan) -> Iterator[None]:
     """A second invocation would take the first one's attempts and machine for those of one that had died."""
-    (plan.run / ".state").mkdir(parents=True, exist_ok=True)
-    lock = FileLock(plan.run / ".state" / "visit.lock")
     try:
-        lock.acquire(blocking=False)
+        with FileLock(plan.run / STATE / "remote.lock", blocking=False), kept_awake():
+            yield
     except Timeout:
         raise FairstepError(f"Another invocation is measuring this suite on {plan.description.host}.") from None
-    try:
-        with kept_awake():
-            yield
-    finally:
-        lock.release()
 
 
 def measure_over_ssh(plan: Plan) -> None:
@@ -163,5 +162,5 @@ def measure_over_ssh(plan: Plan) -> None:
     except ConnectionError as error:
         remedy = "Fairstep cannot answer prompts: `ssh` must get there with a key, and know the host's own."
         raise FairstepError(f"{link.name} cannot be reached: {error}\n{remedy}") from None
-    with only_visitor(plan):
-        Visit(plan).measure(link)
+    with locked_run(plan):
+        RemoteRun(plan).measure(link)

@@ -32,7 +32,6 @@ _TIMEOUT_S = 900
 
 class GcloudError(FairstepError):
     def __init__(self, said: str, project: str) -> None:
-        self.said = said
         # Warnings come first. Its longer errors are YAML, wrapped anywhere.
         text = " ".join(said.split("ERROR:", 1)[-1].split())
         self.cause: Cause = next((cause for cause, signs in _CAUSES.items() if re.search(signs, text)), "other")

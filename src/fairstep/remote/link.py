@@ -23,7 +23,7 @@ SSH_OPTIONS = (
     "-oCompression=yes",
 )
 _PLATFORMS = {"Linux x86_64": "linux-64", "Linux aarch64": "linux-aarch64"}
-_PARTING_S = 20
+_HANG_UP_S = 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Link:
     settings: HostEntry
 
     def missing(self, bundles: Sequence[Path]) -> list[Path]:
-        said = self._run(scripts.survey(self.settings.cache, [bundle_name(bundle) for bundle in bundles]))
+        said = self._run(scripts.describe_host(self.settings.cache, [bundle_name(bundle) for bundle in bundles]))
         if scripts.MARK not in said:
             raise FairstepError(f"{self.name} did not run a shell command. It said: {said.strip()[-300:]}")
         system, machine, *present = said.rpartition(scripts.MARK)[2].splitlines()[0].split()
@@ -50,8 +50,8 @@ class Link:
             self._run(scripts.unpack(self.settings.cache, bundle_name(bundle)), archive)
 
     @contextlib.contextmanager
-    def agent(self, python: Path, code: Path, visit: str) -> Iterator[Wire]:
-        script = scripts.serve(self.settings.cache, bundle_name(python), bundle_name(code), visit)
+    def agent(self, python: Path, code: Path, run_id: str) -> Iterator[Wire]:
+        script = scripts.serve(self.settings.cache, bundle_name(python), bundle_name(code), run_id)
         with self._started(script, subprocess.PIPE, None) as process:
             assert process.stdin
             assert process.stdout
@@ -60,13 +60,13 @@ class Link:
                 wire.await_greeting()
                 yield wire
             except ConnectionError:
-                if _part(process) != scripts.FAILED:
+                if _hang_up(process) != scripts.FAILED:
                     raise
                 raise FairstepError(
                     f"Fairstep stopped on {self.name}. It said why above. Finished cases are kept."
                 ) from None
             finally:
-                _part(process)
+                _hang_up(process)
 
     def _run(self, script: str, given: IO[bytes] | None = None) -> str:
         with self._started(script, given or subprocess.DEVNULL, subprocess.PIPE) as process:
@@ -98,12 +98,14 @@ class Link:
 def ssh_link(settings: HostEntry) -> Link:
     address = str(settings.ssh)
     host, _, port = address.rpartition(":") if address.rpartition(":")[2].isdecimal() else (address, "", "")
-    options = [*SSH_OPTIONS, *["-p", port] * bool(port), *["-F", str(settings.ssh_config)] * bool(settings.ssh_config)]
+    options = [*SSH_OPTIONS, "-p", port] if port else [*SSH_OPTIONS]
+    if settings.ssh_config:
+        options += ["-F", settings.ssh_config]
     target = host.replace("[", "").replace("]", "")
     return Link(address, lambda script: ["ssh", "-T", *options, "--", target, script], settings)
 
 
-def _part(process: "subprocess.Popen[bytes]") -> int | None:
+def _hang_up(process: "subprocess.Popen[bytes]") -> int | None:
     """Close our end, and give the other time to stop its job. Returns its status."""
     assert process.stdin
     if process.stdin.closed:
@@ -112,5 +114,5 @@ def _part(process: "subprocess.Popen[bytes]") -> int | None:
     with contextlib.suppress(OSError):
         process.stdin.close()
     with contextlib.suppress(subprocess.TimeoutExpired):
-        return process.wait(_PARTING_S)
+        return process.wait(_HANG_UP_S)
     return None

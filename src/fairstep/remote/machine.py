@@ -65,18 +65,22 @@ class Machine:
 
     def delete(self) -> None:
         """Nothing is printed before it is done, since printing can fail."""
-        if (zone := self.zone) is None:
+        if self.zone is None:
             return
+        deletion = self.cloud.deletion(self.name, self.zone)
         with uninterrupted():
             for pause_s in (*_DELETION_PAUSES_S, None):
                 try:
-                    self.cloud.run(self.cloud.deletion(self.name, zone))
+                    self.cloud.run(deletion)
                     break
                 except GcloudError as error:
                     if error.cause == "gone":
                         break
                     if pause_s is None or error.cause == "login":
-                        raise self._undeleted(zone, error) from None
+                        raise FairstepError(
+                            f"{self.name} MAY STILL BE RUNNING, and costs money. If it has stopped, no time cap "
+                            f"deletes it. To do so:\n  {shlex.join(deletion)}\n{error}"
+                        ) from None
                     time.sleep(pause_s)
             self.zone = None
             if self._asked_at:
@@ -128,9 +132,3 @@ class Machine:
     def _lasted_s(self) -> float:
         """By the wall clock, which goes on while a laptop sleeps."""
         return time.time() - self._asked_at
-
-    def _undeleted(self, zone: str, error: GcloudError) -> FairstepError:
-        return FairstepError(
-            f"{self.name} MAY STILL BE RUNNING, and costs money. If it has stopped, no time cap deletes it. To do so:\n"
-            f"  {shlex.join(self.cloud.deletion(self.name, zone))}\n{error}"
-        )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fairstep.digests import data_digest
-from fairstep.files import files_under, write_atomically
+from fairstep.files import files_at, write_atomically
 from fairstep.paths import PACKAGE
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 
@@ -20,9 +20,8 @@ def files_to_send(plan: Plan) -> dict[str, Path]:
     due = plan.due().values()
     images = [plan.software[arm.env].image for planned in due for arm in planned.running]
     paths = {image.file for image in images if image and image.file}
-    paths |= {path for planned in due for path in (*planned.task.all_sources, *planned.task.all_data)}
-    files = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
-    return {name_of(file): file for file in files if not file.is_relative_to(PACKAGE)}
+    paths |= {path for planned in due for path in (*planned.task.all_code_files, *planned.task.all_data)}
+    return {name_of(file): file for path in paths for file in files_at(path) if not file.is_relative_to(PACKAGE)}
 
 
 def folders_to_send(plan: Plan) -> list[str]:
@@ -55,7 +54,7 @@ def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
     def moved(path: Path) -> Path:
         return PACKAGE / path.relative_to(their_package) if path.is_relative_to(their_package) else root / name_of(path)
 
-    def with_own_errands(planned: PlannedCase) -> PlannedCase:
+    def for_this_host(planned: PlannedCase) -> PlannedCase:
         arm = next(iter(planned.running), None)
         local_run = LocalRun(software=plan.software[arm.env], vars=arm.vars) if arm else None
         unlinked: dict[str, object] = {"linked": [], "copied_from": None, "stamp": None}
@@ -65,7 +64,7 @@ def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
 
     private = {str(root): ""} | {str(moved(Path(folder))): shown for folder, shown in plan.private.items()}
     plan = with_paths(plan, moved)
-    cases = {key: with_own_errands(planned) for key, planned in plan.cases.items()}
+    cases = {key: for_this_host(planned) for key, planned in plan.cases.items()}
     return plan.model_copy(update={"cases": cases, "run": run, "out": run, "private": plan.private | private})
 
 

@@ -5,11 +5,11 @@ import secrets
 import shlex
 
 from fairstep.errors import FairstepError, InputError
-from fairstep.measure.preparation import preparation_key
+from fairstep.measure.preflight.preparation import preparation_key
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.remote import mirror, scripts
-from fairstep.remote.client import Visit, only_visitor, visit_id
+from fairstep.remote.client import RemoteRun, locked_run, remote_run_id
 from fairstep.remote.gcloud import LABEL, Gcloud
 from fairstep.remote.machine import Machine
 from fairstep.report.formats import rough_time
@@ -25,7 +25,8 @@ def time_cap_s(plan: Plan) -> int:
     """In whole minutes."""
     due = plan.due().values()
     preparations = {preparation_key(planned.task) for planned in due} - {None}
-    guess_s = _SETUP_S + _PREPARING_S * len(preparations) + _upload_bytes(plan) / _UPLOAD_BYTES_PER_S
+    upload_bytes = sum(path.stat().st_size for path in mirror.files_to_send(plan).values() if path.exists())
+    guess_s = _SETUP_S + _PREPARING_S * len(preparations) + upload_bytes / _UPLOAD_BYTES_PER_S
     guess_s += sum(planned.longest_s for planned in due)
     if (given_s := plan.destination.settings.max_time) and given_s < (need_s := sum(p.expected_s for p in due)):
         raise InputError(
@@ -43,8 +44,10 @@ def terms(plan: Plan) -> str:
     measuring_s = sum(planned.expected_s for planned in due)
     if any(planned.step_s for planned in due):
         basis = "by the budgets and the steps that were timed"
+    elif settings.local_check:
+        basis = "by the budgets alone. Long steps in the rehearsal raise these figures"
     else:
-        basis = "by the budgets alone" + ". Long steps in the rehearsal raise these figures" * settings.local_check
+        basis = "by the budgets alone"
     monthly = settings.disk_gb * _DISK_PER_GB_HOUR * _HOURS_A_MONTH
     return (
         f"This rents one {settings.machine} ({kind}) in project {cloud.project}.\n"
@@ -59,15 +62,18 @@ def terms(plan: Plan) -> str:
 
 def commands(plan: Plan) -> list[tuple[str, list[str]]]:
     """Every one that may be run, each with its purpose. Capitals stand for what is not known yet."""
-    settings, visit = plan.destination.settings, visit_id(plan)
-    cloud, name, (zone, *others) = Gcloud(settings.project or "PROJECT"), f"fairstep-{visit}-ID", settings.zones
+    settings, run_id = plan.destination.settings, remote_run_id(plan)
+    cloud, name, (zone, *others) = Gcloud(settings.project or "PROJECT"), f"fairstep-{run_id}-ID", settings.zones
     fallback = f", or else in {', '.join(others)}" if others else ""
     return [
         ("Check the login, and look for machines that were left behind", cloud.listing()),
-        (f"Create it{fallback}", cloud.creation(name, zone, settings, time_cap_s(plan), visit)),
-        ("Wait for it, and see what it has", cloud.shell(name, zone, scripts.survey(settings.cache, ["BUNDLE"]))),
+        (f"Create it{fallback}", cloud.creation(name, zone, settings, time_cap_s(plan), run_id)),
+        (
+            "Wait for it, and see what it has",
+            cloud.shell(name, zone, scripts.describe_host(settings.cache, ["BUNDLE"])),
+        ),
         ("Send a Python, and then Fairstep", cloud.shell(name, zone, scripts.unpack(settings.cache, "BUNDLE"))),
-        ("Measure, and copy back", cloud.shell(name, zone, scripts.serve(settings.cache, "PYTHON", "CODE", visit))),
+        ("Measure, and copy back", cloud.shell(name, zone, scripts.serve(settings.cache, "PYTHON", "CODE", run_id))),
         ("If it does not answer: is it running?", cloud.status(name, zone)),
         ("If not: was it preempted?", cloud.preemptions(name, zone)),
         ("Delete it, on success, failure or Ctrl-C", cloud.deletion(name, zone)),
@@ -97,36 +103,30 @@ def measure_on_rented(plan: Plan) -> None:
     settings = plan.destination.settings
     if settings.project is None:
         raise no_project(plan)
-    cloud, label = Gcloud(settings.project), visit_id(plan)
-    with only_visitor(plan):
+    cloud, label = Gcloud(settings.project), remote_run_id(plan)
+    with locked_run(plan):
         if not plan.due():
             return
-        visit = Visit(plan)
-        _clear_strays(cloud, plan)
+        remote = RemoteRun(plan)
+        _clear_leftovers(cloud, plan)
         machine = Machine(cloud, f"fairstep-{label}-{secrets.token_hex(2)}", settings, time_cap_s(plan))
         say(terms(plan))
         with machine.rented(label) as link:
             try:
-                visit.measure(link, on_loss=machine.check_alive)
+                remote.measure(link, on_loss=machine.check_alive)
             except FairstepError:
                 machine.check_alive()  # A machine that is shut down first ends our job.
                 raise
 
 
-def _upload_bytes(plan: Plan) -> int:
-    return sum(path.stat().st_size for path in mirror.files_to_send(plan).values() if path.exists())
-
-
-def _clear_strays(cloud: Gcloud, plan: Plan) -> None:
+def _clear_leftovers(cloud: Gcloud, plan: Plan) -> None:
     for found in cloud.run(cloud.listing()):
-        stray = Machine(cloud, found["name"], plan.destination.settings, 0, found["zone"].rpartition("/")[2])
-        if found["labels"][LABEL] == visit_id(plan):
-            say(f"Deleting {stray.name}, which an earlier invocation for this run left behind")
-            stray.delete()
+        name, zone = found["name"], found["zone"].rpartition("/")[2]
+        if found["labels"][LABEL] == remote_run_id(plan):
+            say(f"Deleting {name}, which an earlier invocation for this run left behind")
+            Machine(cloud, name, plan.destination.settings, 0, zone).delete()
         elif found.get("status") in ("TERMINATED", "SUSPENDED"):
-            deletion = shlex.join(cloud.deletion(stray.name, str(stray.zone)))
-            say(
-                f"{stray.name}, of another Fairstep run, is stopped, and its disk still bills. To delete it: {deletion}"
-            )
+            deletion = shlex.join(cloud.deletion(name, zone))
+            say(f"{name}, of another Fairstep run, is stopped, and its disk still bills. To delete it: {deletion}")
         else:
-            say(f"{stray.name} in {stray.zone} belongs to another Fairstep run, and is left alone.")
+            say(f"{name} in {zone} belongs to another Fairstep run, and is left alone.")

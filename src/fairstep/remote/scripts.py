@@ -8,7 +8,7 @@ FAILED = 3
 MARK = "fairstep:"
 
 
-def survey(cache: str | None, bundles: Sequence[str]) -> str:
+def describe_host(cache: str | None, bundles: Sequence[str]) -> str:
     """Prints the system, the processor, and the bundles that the host has."""
     present = f'$(for b in {shlex.join(bundles)}; do test -d "$c/bundles/$b" && echo $b; done)'
     return _in_shell(cache, f"echo; echo {MARK} $(uname -s -m) {present}")
@@ -22,10 +22,10 @@ def unpack(cache: str | None, bundle: str) -> str:
     )
 
 
-def serve(cache: str | None, python: str, code: str, visit: str) -> str:
+def serve(cache: str | None, python: str, code: str, run_id: str) -> str:
     variables = f'FAIRSTEP_CACHE="$c" PYTHONPATH="$c/bundles/{code}" PYTHONHOME= PYTHONNOUSERSITE=1 PYTHONUTF8=1'
     return _in_shell(
-        cache, f'{variables} "$c/bundles/{python}/bin/python" -P -m fairstep.remote.agent {visit} || exit {FAILED}'
+        cache, f'{variables} "$c/bundles/{python}/bin/python" -P -m fairstep.remote.agent {run_id} || exit {FAILED}'
     )
 
 

@@ -63,9 +63,9 @@ class Wire:
         return dict(json.loads(line))
 
 
-def _copy(source: IO[bytes], target: IO[bytes], size: int) -> int:
+def _copy(original: IO[bytes], target: IO[bytes], size: int) -> int:
     """Returns how many bytes were missing."""
-    while size and (chunk := source.read(min(size, _CHUNK))):
+    while size and (chunk := original.read(min(size, _CHUNK))):
         target.write(chunk)
         size -= len(chunk)
     return size

@@ -1,32 +1,23 @@
 """The results by arm and by case, so that nothing has to search all of them for each."""
 
-from collections import defaultdict
-
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Finding, Results
-from fairstep.records.run import CaseLog
+from fairstep.stats.groups import grouped
 
 
 class Lookup:
     def __init__(self, results: Results) -> None:
-        self.ran: dict[CaseLog, list[Measurement]] = defaultdict(list)
-        self.as_candidate: dict[Measurement, list[Claim]] = defaultdict(list)
-        self.projections: dict[Measurement, list[Projection]] = defaultdict(list)
-        self.findings: dict[CaseLog, list[Finding]] = defaultdict(list)
+        self.ran = grouped((m for m in results.measurements if m.ok), lambda m: m.log)
+        self.claims = {claim.comparison: claim for claim in results.claims}
+        self.as_candidate = grouped(results.claims, lambda claim: claim.comparison.candidate)
+        self.projections = grouped(results.projections, lambda projection: projection.measurement)
+        self.findings = grouped(
+            (f for f in results.findings if not f.against or f.against.log is f.log), lambda f: f.log
+        )
         """Of the case, its arms and the comparisons among them."""
-        self._doubts: dict[tuple[object, object], list[Finding]] = defaultdict(list)
-        for m in filter(lambda m: m.ok, results.measurements):
-            self.ran[m.log].append(m)
-        for claim in results.claims:
-            self.as_candidate[claim.comparison.candidate].append(claim)
-        for projection in results.projections:
-            self.projections[projection.measurement].append(projection)
-        for finding in results.findings:
-            if finding.against is None or finding.against.log is finding.log:
-                self.findings[finding.log].append(finding)
-            if finding.judgement.outcome in ("warn", "fail"):
-                self._doubts[finding.measurement or finding.log, finding.against].append(finding)
+        doubts = (finding for finding in results.findings if finding.judgement.outcome in ("warn", "fail"))
+        self._doubts = grouped(doubts, lambda finding: (finding.measurement or finding.log, finding.against))
 
     def doubts(self, m: Measurement) -> list[Finding]:
         """The warnings and failures of an arm and of its case."""

@@ -32,10 +32,6 @@ def check_report_folder(out: Path, inputs: Sequence[Path] = (), suite: str = "")
         for pattern in ("summary.*", "figures/*", "data/*_*/*"):
             there = sorted(out.glob(f"{MICROBENCH}/{pattern}"))
             files |= {path: _OF_MICROBENCH[path.name] for path in there if path.name in _OF_MICROBENCH}
-    # Snakemake deletes a job's log before it runs the job.
-    files |= {
-        out / ".logs" / f"{job}.log": opens_with("Traceback|$") for job in ("manifest", "report", "pdf", "remote")
-    }
     check_replaceable(files, ANOTHER_FOLDER)
 
 

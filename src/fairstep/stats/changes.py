@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
-from fairstep.records.columns import Numbers
+from fairstep.records.blocks import Numbers
 from fairstep.stats.wander import Floats
 
 _PENALTY = 4

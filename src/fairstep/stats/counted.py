@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fairstep.records.columns import joined
-from fairstep.records.model import Phase
-from fairstep.records.run import Trial
+from fairstep.records.blocks import joined
+from fairstep.records.model import HostFacts, Phase, Sample
+from fairstep.records.trial import Trial
 from fairstep.stats import intervals
+from fairstep.stats.disturbance import disturbed_rounds
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.periodic import evened_out
 from fairstep.stats.warmup import Trace, Warmup, recurring_warmup
@@ -28,6 +29,24 @@ _traces: WeakKeyDictionary[Trial, Trace] = WeakKeyDictionary()
 _means: WeakKeyDictionary[Trial, tuple[float, float]] = WeakKeyDictionary()
 
 
+@dataclass(frozen=True)
+class CountedSteps:
+    trials: list[list[Trial]]
+    """For each arm, those that outlasted the warm-up and were not disturbed. Turns inside it are relabelled."""
+    phase: Phase
+    """That of the steps which count: `timed`, or `anchor` if short turns misread an arm."""
+    disturbed_rounds: list[int]
+
+
+def counted_steps(arms: Arms, samples: Sequence[Sample], host: HostFacts) -> CountedSteps:
+    """From the timed trials of each arm. One that would have only disturbed rounds left keeps them."""
+    disturbed = disturbed_rounds(samples, arms, host)
+    kept = [[trial for trial in trials if trial.round not in disturbed] or trials for trials in _after_warmup(arms)]
+    biases = [turn_bias(trials) for trials in kept if trials]
+    is_misread = None not in biases and any(map(is_biased, biases))
+    return CountedSteps(kept, "anchor" if is_misread else "timed", sorted(disturbed))
+
+
 def trace_of(trial: Trial) -> Trace:
     """Only for a trial that has ended."""
     if trial not in _traces:
@@ -40,7 +59,7 @@ def needed_warmup(trials: Sequence[Trial]) -> Warmup:
     return Warmup(round(WARMUP_MARGIN * found.steps), WARMUP_MARGIN * found.seconds)
 
 
-def after_warmup(arms: Arms) -> list[list[Trial]]:
+def _after_warmup(arms: Arms) -> list[list[Trial]]:
     """The same trials, in which every turn taken before all arms were warm is relabelled as warm-up.
 
     A round that has no turn left is dropped, unless none has: then nothing is cut, and the audit sees the trend.
@@ -55,12 +74,11 @@ def after_warmup(arms: Arms) -> list[list[Trial]]:
     return kept if all(left or not had for left, had in zip(kept, arms, strict=True)) else [list(had) for had in arms]
 
 
-def series(trials: Sequence[Trial], phase: Phase, even: bool = True) -> Series:
-    """Seconds and items. Unless `even`, periodic stalls stay where they fell."""
+def series(trials: Sequence[Trial], phase: Phase) -> Series:
+    """Seconds and items. A periodic stall is spread over all steps."""
     whole, counted = ([trial.blocks_of(*phases) for trial in trials] for phases in ((), (phase,)))
     marks = [np.repeat(blocks.are(phase), blocks.sizes) for blocks in whole]
-    traces = [blocks.step_ns.astype(np.float64) for blocks in whole]
-    traces = evened_out(traces, marks) if even else traces
+    traces = evened_out([blocks.step_ns.astype(np.float64) for blocks in whole], marks)
     spent_ns = [blocks.sums(trace[marked]) for blocks, trace, marked in zip(counted, traces, marks, strict=True)]
     turns = [trial for trial, blocks in zip(trials, counted, strict=True) for _ in range(len(blocks))]
     return Series(
@@ -89,12 +107,6 @@ def is_biased(bias: Estimate | None) -> bool:
     if bias is None or bias.low is None or bias.high is None:
         return False
     return bias.low > 1 + TOLERATED_BIAS or bias.high < 1 - TOLERATED_BIAS
-
-
-def counted_phase(arms: Arms) -> Phase:
-    """The short turns, unless they misread an arm. Then every arm is read from its long blocks."""
-    biases = [turn_bias(trials) for trials in arms if trials]
-    return "anchor" if None not in biases and any(map(is_biased, biases)) else "timed"
 
 
 def _short_and_long(trial: Trial) -> tuple[float, float] | None:

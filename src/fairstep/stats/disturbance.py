@@ -1,10 +1,10 @@
 """Which rounds another program disturbed, or the host slept in. Only telemetry is asked, never a step's time."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from fairstep.records.model import HostFacts, Sample
-from fairstep.records.run import Trial
+from fairstep.records.trial import Trial
+from fairstep.stats.groups import grouped
 from fairstep.stats.intervals import FEWEST_ROUNDS
 from fairstep.stats.load import DISTURBED_FROM, Load
 
@@ -21,10 +21,8 @@ def slept_rounds(samples: Sequence[Sample]) -> frozenset[int]:
 def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]], host: HostFacts) -> frozenset[int]:
     """Those to set aside. None if too few would be left: then the host was simply busy, and the audit says so."""
     load = Load.of(host, (trial for trials in arms for trial in trials))
-    by_round: dict[int, list[Sample]] = defaultdict(list)
     slept = slept_rounds(samples)
-    for sample in (sample for sample in samples if sample.round not in slept):
-        by_round[sample.round].append(sample)
+    by_round = grouped((sample for sample in samples if sample.round not in slept), lambda sample: sample.round)
     found = frozenset(
         number
         for number, own in by_round.items()
@@ -33,8 +31,3 @@ def disturbed_rounds(samples: Sequence[Sample], arms: Sequence[Sequence[Trial]],
     )
     few = len(found) <= MOST_SET_ASIDE * len(by_round) and len(by_round) - len(found) >= FEWEST_ROUNDS
     return (found if few else frozenset()) | (slept if len(by_round) >= FEWEST_ROUNDS else frozenset())
-
-
-def without_rounds(arms: Sequence[Sequence[Trial]], rounds: Collection[int]) -> list[list[Trial]]:
-    """An arm that would have nothing left keeps what it has."""
-    return [[trial for trial in trials if trial.round not in rounds] or list(trials) for trials in arms]

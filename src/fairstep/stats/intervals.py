@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from fairstep.records.columns import Numbers
+from fairstep.records.blocks import Numbers
 from fairstep.stats import wander
 from fairstep.stats.wander import Floats, Spread
 

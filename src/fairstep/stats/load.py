@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from fairstep.records.model import HostFacts, Sample, is_gvisor
-from fairstep.records.run import Trial
+from fairstep.records.trial import Trial
 
 # Loads are in cores: 1.0 is one core, fully used.
 DISTURBED_FROM = 0.2
@@ -54,7 +54,8 @@ class Load:
 
     def busiest_s(self, sample: Sample) -> float:
         """What one program took, as far as that may have been of the arms' cores."""
-        return min(max(sample.others_s.values(), default=0.0), self._seen_s(sample, self.cpus)) - self._spare_s(sample)
+        spare_s = (self._efficient_allowance() + self._gpu_allowance()) * sample.span_s
+        return min(max(sample.others_s.values(), default=0.0), self._seen_s(sample, self.cpus)) - spare_s
 
     def _taken_s(self, sample: Sample, cpus: Collection[int]) -> float:
         count = len(cpus) if self._is_by_cpu(sample, cpus) else self.host.logical_cpus
@@ -69,9 +70,6 @@ class Load:
     def _is_by_cpu(self, sample: Sample, cpus: Collection[int]) -> bool:
         """Some containers show a /proc/stat in which the CPUs are numbered anew."""
         return bool(cpus) and self.is_counted(sample) and max(cpus) < len(sample.busy_s)
-
-    def _spare_s(self, sample: Sample) -> float:
-        return (self._efficient_allowance() + self._gpu_allowance()) * sample.span_s
 
     def _efficient_allowance(self) -> float:
         counts_them = not self.cpus or "gpu" in self.devices

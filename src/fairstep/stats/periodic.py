@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairstep.records.columns import Mask, Numbers
+from fairstep.records.blocks import Mask, Numbers
 from fairstep.stats.wander import Floats
 
 STALL = 3

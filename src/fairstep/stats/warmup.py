@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from fairstep.records.columns import Numbers
+from fairstep.records.blocks import Numbers
 from fairstep.stats.changes import Segment, medians, segments
 from fairstep.stats.wander import Floats
 

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fairstep.files import SHORT_DIGEST, digest_of, files_under
-from fairstep.paths import cache
+from fairstep.files import short_digest
+from fairstep.paths import cache_entry
+from fairstep.suite.data import Snapshot, locate
 
 _GIT = "git:"
 CODE_SUFFIXES = (".py", ".pyc", ".so")
@@ -34,15 +35,15 @@ class Checkout:
         return self.root / path.relative_to(self.origin) if path.is_relative_to(self.origin) else path
 
 
-def check_out(source: str, suite_folder: Path, file: Path, data: Sequence[Path]) -> Checkout:
+def check_out(source: str, suite_folder: Path, file: Path, data: Sequence[Path], snapshot: Snapshot) -> Checkout:
     """Raises ValueError with a remedy."""
     if source.lower().startswith(_GIT):
         found = _of_commit(source[len(_GIT) :].strip(), file)
     else:
-        found = _of_folder(source, (suite_folder / Path(source).expanduser()).resolve(), file)
+        found = _of_folder(source, locate(suite_folder, source), file)
     if not found.place_of(file).is_file():
         raise ValueError(f"'{source}' has no {file.relative_to(found.origin)}. Was it committed by then?")
-    lacking = {lacked for path in data if path.exists() for lacked in _lacking(found, path)}
+    lacking = {lacked for path in data if path.exists() for lacked in _lacking(found, path, snapshot)}
     links = {path.relative_to(found.origin): path for path in lacking if lacking.isdisjoint(path.parents)}
     if not links and found.place_of(suite_folder).is_dir():
         return found
@@ -72,9 +73,8 @@ def _of_commit(reference: str, file: Path) -> Checkout:
     except ValueError:
         remedy = "Name a branch, a tag or a commit, as in git:main. In CI it may have to be fetched first."
         raise ValueError(f"the repository of {file.name} has no commit '{reference}'. {remedy}") from None
-    return Checkout(
-        origin, _made([commit, _submodules(origin, commit)], lambda root: _export(origin, commit, root)), commit
-    )
+    root = _made([commit, _submodules(origin, commit)], lambda folder: _export(origin, commit, folder))
+    return Checkout(origin, root, commit)
 
 
 def _export(repository: Path, commit: str, folder: Path) -> None:
@@ -106,15 +106,15 @@ def _of_folder(source: str, folder: Path, file: Path) -> Checkout:
     raise ValueError(f"'{source}' has no {file.name}. It should be another copy of the workload's folder.")
 
 
-def _lacking(checkout: Checkout, path: Path) -> Iterator[Path]:
+def _lacking(checkout: Checkout, path: Path, snapshot: Snapshot) -> Iterator[Path]:
     """The files and whole folders at or below `path` that are to be borrowed."""
     if (place := checkout.place_of(path)).resolve() == path.resolve() or path.name == "__pycache__":
         return
-    if not place.exists() and not any(file.suffix in CODE_SUFFIXES for file in (path, *files_under(path))):
+    if not place.exists() and not any(file.suffix in CODE_SUFFIXES for file in snapshot.files(path)):
         yield path
     elif path.is_dir() and not place.is_file():
         for entry in path.iterdir():
-            yield from _lacking(checkout, entry)
+            yield from _lacking(checkout, entry, snapshot)
 
 
 def _link(root: Path, links: Mapping[Path, Path]) -> None:
@@ -125,15 +125,15 @@ def _link(root: Path, links: Mapping[Path, Path]) -> None:
             (root / name).symlink_to(target)
 
 
-def _link_or_copy(source: str, target: str) -> None:
+def _link_or_copy(original: str, target: str) -> None:
     try:
-        os.link(source, target)
+        os.link(original, target)
     except OSError:
-        shutil.copy2(source, target)
+        shutil.copy2(original, target)
 
 
 def _made(identity: object, fill: Callable[[Path], None]) -> Path:
-    if not (root := cache("sources", digest_of(identity)[:SHORT_DIGEST])).exists():
+    if not (root := cache_entry("sources", short_digest(identity))).exists():
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=root.parent, suffix=".partial") as work:
             (tree := Path(work, "tree")).mkdir()

@@ -3,7 +3,6 @@
 import itertools
 import json
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,10 @@ from fairstep.paths import modules_in
 from fairstep.records.model import Arm, Params
 from fairstep.records.privacy.seals import public_digest
 from fairstep.suite import variants
-from fairstep.suite.data import as_named, content_digest, locate
+from fairstep.suite.data import Snapshot, as_named, locate
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.local_imports import local_modules
-from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
+from fairstep.suite.schema import ArmEntry, Suite
 from fairstep.suite.signature import Parameter, Signature, read_signature
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
@@ -30,8 +29,9 @@ def built_in_workloads() -> dict[str, Path]:
 def expand(suite: Suite, file: SuiteFile) -> list[Task]:
     _check_size(suite, file)
     tasks: dict[str, Task] = {}
+    snapshot = Snapshot()
     for index, entry in enumerate(suite.workloads):
-        for task in _Expansion.of(suite, file, index).tasks():
+        for task in _Expansion(suite, file, index, snapshot).tasks():
             if tasks.setdefault(digest_of([task.name, task.params, task.task]), task) is not task:
                 problem = f"'{entry.name}' is listed twice with the same parameters. Rename or remove one."
                 raise file.error(["workloads", index], problem)
@@ -47,46 +47,44 @@ def _check_size(suite: Suite, file: YamlFile) -> None:
             raise file.error(["workloads", index, "params"], f"{problem} Several lists give every combination.")
 
 
-@dataclass(frozen=True)
 class _Expansion:
-    suite: Suite
-    yaml: SuiteFile
-    entry: WorkloadEntry
-    place: tuple[str, int]
-    file: Path | None
-    function: str
-    signature: Signature
+    """Of one entry under `workloads`."""
 
-    @classmethod
-    def of(cls, suite: Suite, yaml: SuiteFile, index: int) -> "_Expansion":
-        entry, place = suite.workloads[index], ("workloads", index)
-        built_in, arms = built_in_workloads(), _entries(suite, entry).values()
-        if entry.file is not None:
-            file, function = _function(yaml, [*place, "file"], entry.file, "build")
-        elif entry.name.lower() in built_in:
-            file, function = built_in[entry.name.lower()], "build"
-        elif all(arm.command for arm in arms):
-            if entry.train_steps or any(arm.train_steps for arm in arms):
-                raise yaml.error(place, "`train_steps` needs a `file`, whose `evaluate` judges the trained weights.")
-            return cls(suite, yaml, entry, place, None, "", Signature({}, open_ended=True))
+    def __init__(self, suite: Suite, yaml: SuiteFile, index: int, snapshot: Snapshot) -> None:
+        self.suite, self.yaml, self.snapshot = suite, yaml, snapshot
+        self.entry, self.place = suite.workloads[index], ("workloads", index)
+        self.arms = {i: arm for i, arm in enumerate(suite.arms) if not self.entry.arms or arm.name in self.entry.arms}
+        self.file, self.function = self._build_function()
+        if self.file:
+            self.signature = _signature(yaml, [*self.place, "file"], self.file, self.function)
         else:
+            self.signature = Signature({}, open_ended=True)
+
+    def _build_function(self) -> tuple[Path | None, str]:
+        """There is none if every arm is a command."""
+        entry, built_in = self.entry, built_in_workloads()
+        if entry.file is not None:
+            return _function(self.yaml, [*self.place, "file"], entry.file, "build")
+        if entry.name.lower() in built_in:
+            return built_in[entry.name.lower()], "build"
+        if not all(arm.command for arm in self.arms.values()):
             problem = f"unknown workload '{entry.name}'. {suggest(entry.name, built_in)}"
-            raise yaml.error([*place, "name"], f"{problem} For your own, add `file: my_model.py:build`.")
-        return cls(suite, yaml, entry, place, file, function, _signature(yaml, [*place, "file"], file, function))
+            raise self.yaml.error([*self.place, "name"], f"{problem} For your own, add `file: my_model.py:build`.")
+        if entry.train_steps or any(arm.train_steps for arm in self.arms.values()):
+            problem = "`train_steps` needs a `file`, whose `evaluate` judges the trained weights."
+            raise self.yaml.error(self.place, problem)
+        return None, ""
 
     def tasks(self) -> list[Task]:
         files = [self._data([*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
-        given_paths = (arm.vars.get("PYTHONPATH", "") for arm in _entries(self.suite, self.entry).values())
+        given_paths = (arm.vars.get("PYTHONPATH", "") for arm in self.arms.values())
         search_path = sorted({part for path in given_paths for part in path.split(":") if part and part[0] != "/"})
-        own = variants.own_code(self.yaml.path.parent, self.file, files, search_path)
+        own = variants.own_code(self.yaml.path.parent, self.file, files, search_path, self.snapshot)
         # By content alone, so that a renamed or moved workload still matches across runs.
-        content = [
-            [public_digest(path) for path in own.sources],
-            self.function or self.entry.name,
-            [*map(content_digest, files)],
-        ]
+        code_digests = [public_digest(path) for path in own.code_files]
+        content = [code_digests, self.function or self.entry.name, [self.snapshot.digest(path) for path in files]]
         axes, others = self._axes(), {}
-        arms = {index: self._arm(index, entry) for index, entry in _entries(self.suite, self.entry).items()}
+        arms = {index: self._arm(index, entry) for index, entry in self.arms.items()}
         for index, arm in arms.items():
             if arm.source or arm.command:
                 arms[index], others[arm.name] = self._variant(index, arm, own)
@@ -100,9 +98,12 @@ class _Expansion:
             named = [path for places in paths.values() for path in places.values()]
             preparation = self._preparation(params)
             significant = {**self.yaml.scrubber.setting("", self._significant(params)), **self._data_digests(params)}
+            code = own
+            if named:
+                code = variants.own_code(own.folder, self.file, [*files, *named], search_path, self.snapshot)
             tasks.append(
                 Task(
-                    **dict(variants.own_code(own.folder, self.file, [*files, *named], search_path) if named else own),
+                    **dict(code),
                     name=self.entry.name,
                     params=params,
                     arms=list(arms.values()),
@@ -122,15 +123,15 @@ class _Expansion:
         code, commit, key = own, None, "source"
         try:
             if arm.source:
-                code, commit = variants.from_source(own, arm.source, arm.command or [])
+                code, commit = variants.from_source(own, arm.source, arm.command or [], self.snapshot)
                 self._check_call(code, arm)
             if arm.command:
                 key = "command"
-                code = variants.with_command(code, arm.command)
+                code = variants.with_command(code, arm.command, self.snapshot)
         except ValueError as error:
             raise self.yaml.error(["arms", index, key], f"for '{self.entry.name}', {error}") from None
-        digest = variants.code_digest(code)
-        is_own = not arm.command and digest == variants.code_digest(own)
+        digest = variants.code_digest(code, self.snapshot)
+        is_own = not arm.command and digest == variants.code_digest(own, self.snapshot)
         return arm.model_copy(update={"commit": commit, "code": None if is_own else digest}), code
 
     def _check_call(self, code: Code, arm: Arm) -> None:
@@ -153,15 +154,15 @@ class _Expansion:
             return None
         place: Place = [*self.place, "prepare"]
         file, function = _function(self.yaml, place, self.entry.prepare, "prepare")
-        signature, sources = _signature(self.yaml, place, file, function), local_modules(file)
+        signature, code_files = _signature(self.yaml, place, file, function), local_modules(file)
         taken = {name: value for name, value in params.items() if signature.open_ended or name in signature.parameters}
         for name, parameter in signature.parameters.items():
             if parameter.required and name not in taken:
                 raise self.yaml.error(
                     place, f"{function}() has no default for '{name}', and `params` does not give it."
                 )
-        digest = digest_of([[public_digest(path) for path in sources], function])
-        return Preparation(file=file, function=function, params=taken, sources=sources, digest=digest)
+        digest = digest_of([[public_digest(path) for path in code_files], function])
+        return Preparation(file=file, function=function, params=taken, code_files=code_files, digest=digest)
 
     def _data(self, place: Place, name: str) -> Path:
         """It may be missing if `prepare` is yet to make it."""
@@ -213,7 +214,7 @@ class _Expansion:
     def _significant(self, params: Params) -> Params:
         """A parameter at its default is the same workload as one left out."""
         known = self.signature.parameters
-        return {name: v for name, v in params.items() if name not in known or not known[name].is_default(v)}
+        return {name: v for name, v in params.items() if name not in known or v != known[name].default}
 
     def _paths(self, params: Params) -> dict[str, Path]:
         known = self.signature.parameters
@@ -224,11 +225,7 @@ class _Expansion:
         }
 
     def _data_digests(self, params: Params) -> dict[str, str]:
-        return {name: content_digest(path) for name, path in self._paths(params).items()}
-
-
-def _entries(suite: Suite, workload: WorkloadEntry) -> dict[int, ArmEntry]:
-    return {index: arm for index, arm in enumerate(suite.arms) if workload.arms is None or arm.name in workload.arms}
+        return {name: self.snapshot.digest(path) for name, path in self._paths(params).items()}
 
 
 def _function(yaml: YamlFile, place: Place, text: str, default: str) -> tuple[Path, str]:

@@ -23,7 +23,7 @@ class SuiteFile(YamlFile):
     @cached_property
     def credentials(self) -> list[str]:
         """Those in its values first, so that editing a comment renumbers none of them."""
-        found = [*credentials_in(_with_commands_split(self.as_typed))]
+        found = credentials_in(_with_commands_split(self.as_typed))
         comments = "\n".join(self._between_values())
         return list(dict.fromkeys([*found, *(comments[start:end] for start, end in spans_in(comments))]))
 

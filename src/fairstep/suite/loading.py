@@ -34,7 +34,7 @@ def find_suite(name_or_file: str, base: Path) -> Path:
 
 
 def load_suite(path: Path) -> tuple[Suite, SuiteFile]:
-    file = _read(path)
+    file = SuiteFile.read(path, _is_text)
     if not isinstance(file.data, dict):
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
     suite = _validated(file, Suite)
@@ -44,11 +44,7 @@ def load_suite(path: Path) -> tuple[Suite, SuiteFile]:
 
 def load_host(path: Path) -> HostEntry:
     """A profile's host.yaml, which has the keys of one entry under a suite's `hosts`."""
-    return _validated(_read(path), HostEntry)
-
-
-def _read(path: Path) -> SuiteFile:
-    return SuiteFile.read(path, is_text=_is_text)
+    return _validated(SuiteFile.read(path, _is_text), HostEntry)
 
 
 def _is_text(place: Place) -> bool:
@@ -61,18 +57,16 @@ def _is_text(place: Place) -> bool:
 def _validated(file: YamlFile, whole: type[_Section]) -> _Section:
     try:
         return whole.model_validate(file.data or {})
-    except ValidationError as error:
-        raise InputError("\n".join(_messages(file, error.errors(), whole))) from None
-
-
-def _messages(file: YamlFile, errors: list[ErrorDetails], whole: type[Section]) -> list[str]:
+    except ValidationError as invalid:
+        errors = invalid.errors()
     # A misspelt key is also a missing one. Say only the first.
     misspelt_in = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
-    return [
+    messages = [
         file.describe([key for key in error["loc"] if key != "[key]"], _problem(error, whole))
         for error in errors
         if not (error["type"] == "missing" and error["loc"][:-1] in misspelt_in)
     ]
+    raise InputError("\n".join(messages))
 
 
 def _problem(error: ErrorDetails, whole: type[Section]) -> str:
@@ -102,7 +96,8 @@ def _home_of(key: str, whole: type[Section]) -> str | None:
     homes = [
         f"in an entry under `{name}`" for name in ("workloads", "arms", "hosts") if key in SECTIONS[name].model_fields
     ]
-    homes += ["at the top of the suite, unindented"] * (key in Suite.model_fields)
+    if key in Suite.model_fields:
+        homes.append("at the top of the suite, unindented")
     return f"It belongs {', or '.join(homes)}." if homes and whole is Suite else None
 
 

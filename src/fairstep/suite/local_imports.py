@@ -1,4 +1,4 @@
-"""Learns a workload's local imports from its source, without running it or needing torch."""
+"""Learns a workload's local imports from its text, without running it or needing torch."""
 
 import ast
 import re
@@ -17,19 +17,23 @@ def local_modules(file: Path, search_path: Sequence[Path] = ()) -> list[Path]:
     return found
 
 
-def native_sources(file: Path) -> list[Path]:
+def native_files(file: Path) -> list[Path]:
     """The trainer in C++ beside `file`, if there is one, and every header beside or below it that it includes."""
     found = [path for path in [file.with_suffix(".cpp")] if path.is_file()]
-    for source in found:  # The list grows as it is read.
-        for name in re.findall(r'^\s*#\s*include\s*"([^"\0]+)"', source.read_text(errors="replace"), re.MULTILINE):
-            header = (source.parent / name).resolve()
+    for including in found:  # The list grows as it is read.
+        for name in re.findall(r'^\s*#\s*include\s*"([^"\0]+)"', including.read_text(errors="replace"), re.MULTILINE):
+            header = (including.parent / name).resolve()
             if header.is_file() and header.is_relative_to(file.parent) and header not in found:
                 found.append(header)
     return found
 
 
 def _imported_paths(module: Path, roots: list[Path]) -> Iterator[Path]:
-    for node in ast.walk(_parse(module) or ast.Pass()):
+    try:
+        tree = ast.parse(module.read_bytes())
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             starts, names = roots, [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.level <= len(module.parents):
@@ -39,10 +43,3 @@ def _imported_paths(module: Path, roots: list[Path]) -> Iterator[Path]:
             continue
         for parts in (name.split(".") for name in names):
             yield from (start.joinpath(*parts[: depth + 1]) for start in starts for depth in range(len(parts)))
-
-
-def _parse(file: Path) -> ast.Module | None:
-    try:
-        return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        return None

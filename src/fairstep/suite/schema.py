@@ -9,13 +9,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, m
 
 from fairstep.errors import suggest
 from fairstep.paths import modules_in
+from fairstep.protocol import DTYPES
 from fairstep.records.model import CHORES, Chores, ProjectionRequest
 from fairstep.records.privacy.credentials import credentials_in
 from fairstep.suite import values
 from fairstep.yamlfile import fold_key
 
 _TORCH_DTYPES = {"float32": "fp32", "float": "fp32", "bfloat16": "bf16", "float16": "fp16", "half": "fp16"}
-_DTYPES = {name: name for name in ("fp32", "tf32", "bf16", "fp16")} | _TORCH_DTYPES
+_DTYPES = {name: name for name in DTYPES} | _TORCH_DTYPES
 
 
 def _one_of(*choices: str, **aliases: str) -> BeforeValidator:
@@ -58,7 +59,8 @@ def _word(value: object) -> str:
 def _destination(value: object) -> str:
     word = _text(value).removeprefix("ssh ").strip().removeprefix("ssh://")
     if not re.fullmatch(r"(\w[\w.@-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?", word, re.ASCII):
-        raise ValueError(f"{value!r} is not a host. Write me@lab or me@lab:2222, and any option in your SSH config.")
+        # It may hold a password, so it is not repeated.
+        raise ValueError("this is not a host. Write me@lab or me@lab:2222. Keys and options go in your SSH config.")
     return word
 
 

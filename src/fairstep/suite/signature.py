@@ -1,4 +1,4 @@
-"""Learns a function's parameters from its source, without running it, and reads a suite's values as they are meant."""
+"""Learns a function's parameters from its text, without running it, and reads a suite's values as they are meant."""
 
 import ast
 import contextlib
@@ -41,9 +41,6 @@ class Parameter:
     limits: dict[str, float] = field(default_factory=dict)
     element: "Parameter | None" = None
     """Stands for each value in a list or a mapping."""
-
-    def is_default(self, value: object) -> bool:
-        return bool(value == self.default)
 
     def check(self, value: Any, typed: Any) -> Any:
         """The value as the function should get it. `typed` is its text in the suite. Raises ValueError."""

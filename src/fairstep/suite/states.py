@@ -59,8 +59,10 @@ class States:
                 return self._module(path)
             if how == "listed":
                 return digest_of(self._names(path)) if path.is_dir() else None
+            if path.is_file() and credentials_in_file(path):
+                return public_digest(path) + SEAL + sealed_digest(path)
             if path.is_file():
-                return _content(path)
+                return data_digest(path)
             if path.is_dir() and path.is_symlink():  # What is read through `resolve()` has no trace of the link.
                 return "not a file" + SEAL + digest_of(str(path.readlink()))
             return "not a file" if path.exists() else None
@@ -82,9 +84,3 @@ class States:
         entries = (entry for entry in folder.iterdir() if entry != self._out and not self.is_output(entry))
         passing = ("__pycache__", ".snakemake")
         return sorted(entry.name for entry in entries if entry.name not in passing and not is_clutter(entry.name))
-
-
-def _content(file: Path) -> str:
-    if credentials_in_file(file):
-        return public_digest(file) + SEAL + sealed_digest(file)
-    return data_digest(file)

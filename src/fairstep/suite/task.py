@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Self
 
 from fairstep.errors import FairstepError
+from fairstep.files import digest_of
 from fairstep.records.model import Arm, Params, Record
-from fairstep.suite.data import stamp_of
+from fairstep.suite.data import Snapshot
 
 
 class Preparation(Record):
@@ -15,7 +16,7 @@ class Preparation(Record):
     function: str
     params: Params
     """Those of the workload's that the function takes."""
-    sources: list[Path]
+    code_files: list[Path]
     digest: str
 
 
@@ -26,7 +27,7 @@ class Code(Record):
     """The suite's folder, or a source's copy of it. It is the trials' working directory."""
     file: Path | None
     """None if the workload is known only to its arms' commands."""
-    sources: list[Path]
+    code_files: list[Path]
     """Those that its text names. They are sent to other hosts, and may be fewer or more than the trials read."""
     data: list[Path] = []
     """The workload's `files`, and those that parameters name, with no link followed."""
@@ -44,8 +45,9 @@ class Code(Record):
     stamp: str | None = None
     """Of the sizes and times of its files, when it was planned. None for a copy that nobody edits."""
 
-    def stamped(self) -> Self:
-        return self.model_copy(update={"stamp": stamp_of([*self.sources, *self.data])})
+    def stamped(self, snapshot: Snapshot) -> Self:
+        stamps = [snapshot.stamp(path) for path in (*self.code_files, *self.data)]
+        return self.model_copy(update={"stamp": digest_of(stamps)})
 
     def copy_of(self, path: Path) -> Path:
         """Where a `source` has this file of the user's."""
@@ -71,7 +73,7 @@ class Task(Code):
     params: Params
     arms: list[Arm]
     digest: str
-    """Of the source, the data, the parameters and the task, but not the name."""
+    """Of the code, the data, the parameters and the task, but not the name."""
     function: str
     paths: dict[str, dict[str, Path]] = {}
     """For each parameter that is a file, the place of each value that it takes."""
@@ -94,9 +96,10 @@ class Task(Code):
         variants = {arm.name: self.variants[arm.name] for arm in arms if arm.name in self.variants}
         return self.model_copy(update={"arms": arms, "variants": variants})
 
-    def check_unchanged(self) -> None:
+    def check_unchanged(self, snapshot: Snapshot | None = None) -> None:
         """The case is named by the files that were planned. Others must not be stored under that name."""
-        if any(code.stamp and code.stamp != code.stamped().stamp for code in self.codes):
+        snapshot = snapshot or Snapshot()
+        if any(code.stamp and code.stamp != code.stamped(snapshot).stamp for code in self.codes):
             raise self.edited()
 
     def edited(self, name: str | None = None) -> FairstepError:
@@ -110,9 +113,9 @@ class Task(Code):
         return self.variants.get(arm.name, self)
 
     @property
-    def all_sources(self) -> list[Path]:
-        of_preparation = self.preparation.sources if self.preparation else []
-        return [*(path for code in self.codes for path in code.sources), *of_preparation]
+    def all_code_files(self) -> list[Path]:
+        of_preparation = self.preparation.code_files if self.preparation else []
+        return [*(path for code in self.codes for path in code.code_files), *of_preparation]
 
     @property
     def all_data(self) -> list[Path]:
@@ -132,19 +135,21 @@ class Task(Code):
         """What a container has to be given."""
         folders = [*self._folders, *([self.preparation.file.parent] if self.preparation else [])]
         search_path = [folder for code in self.codes for folder in code.search_path if folder.name]
-        named = (*self.all_data, *self.all_sources, *search_path)
+        named = (*self.all_data, *self.all_code_files, *search_path)
         apart = [path for path in named if path.exists() and not any(map(path.is_relative_to, folders))]
         return list(dict.fromkeys([*folders, *apart, *self._linked]))
 
     def is_unsent(self, path: Path) -> bool:
         """Whether `path`, which holds no link, is a file of the user's that a remote host would lack."""
-        is_sent = any(path.is_relative_to(one.resolve()) for one in (*self.all_sources, *self.all_data, *self._linked))
+        is_sent = any(
+            path.is_relative_to(one.resolve()) for one in (*self.all_code_files, *self.all_data, *self._linked)
+        )
         return any(map(path.is_relative_to, self._folders)) and not is_sent
 
-    def arguments(self, params: Params) -> dict[str, object]:
+    def arguments(self, params: Params) -> tuple[Params, list[str]]:
         """`params` and `paths`, as a worker is sent them."""
         paths = {name: str(places[str(params[name])]) for name, places in self.paths.items() if params.get(name)}
-        return {"params": params | paths, "paths": list(paths)}
+        return params | paths, list(paths)
 
     @property
     def codes(self) -> list[Code]:

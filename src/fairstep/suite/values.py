@@ -3,7 +3,7 @@
 import math
 import re
 
-_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)(?:e([+-]?\d{1,3}))?"
+_NUMBER = r"((?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?)"
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -18,9 +18,9 @@ def seconds(value: object) -> float:
     if re.fullmatch(_NUMBER, text):
         text += "s"
     parts = re.findall(rf"{_NUMBER} ?([a-z]+) ?", text)
-    if not re.fullmatch(rf"({_NUMBER} ?[a-z]+ ?)+", text) or any(unit not in _SECONDS for *_, unit in parts):
+    if not re.fullmatch(rf"({_NUMBER} ?[a-z]+ ?)+", text) or any(unit not in _SECONDS for _, unit in parts):
         raise ValueError(f"{value!r} is not a duration. Write it like 90s, 5m or 1h.")
-    return _positive(sum(_float(digits, power) * _SECONDS[unit] for digits, power, unit in parts), value)
+    return _positive(sum(float(number) * _SECONDS[unit] for number, unit in parts), value)
 
 
 def fraction(value: object) -> float:
@@ -28,12 +28,12 @@ def fraction(value: object) -> float:
     match = re.fullmatch(rf"{_NUMBER} ?(%?)", _text(value))
     if not match:
         raise ValueError(f"{value!r} is not a percentage. Write it like 2%.")
-    number = _float(match[1], match[2])
-    if not match[3] and number >= 0.5:
+    number = float(match[1])
+    if not match[2] and number >= 0.5:
         raise ValueError(f"{value!r} is ambiguous. Did you mean '{value}%'?")
-    if match[3] and number >= 100:
+    if match[2] and number >= 100:
         raise ValueError(f"{value!r} is too large. It must be under 100%.")
-    return number / 100 if match[3] else number
+    return number / 100 if match[2] else number
 
 
 def count(value: object) -> float:
@@ -42,9 +42,9 @@ def count(value: object) -> float:
     if re.fullmatch(r"\d{1,3}([,_' ])\d{3}(\1\d{3})*|\d{1,3}(\.\d{3}){2,}", text):
         text = re.sub(r"\D", "", text)
     match = re.fullmatch(rf"{_NUMBER} ?([a-z]*)", text)
-    if not match or match[3] not in _MULTIPLES:
+    if not match or match[2] not in _MULTIPLES:
         raise ValueError(f"{value!r} is not a count. Write it like 3000000, 3e6 or 3M.")
-    number = _positive(_float(match[1], match[2]) * _MULTIPLES[match[3]], value)
+    number = _positive(float(match[1]) * _MULTIPLES[match[2]], value)
     if not math.isclose(number, round(number), rel_tol=1e-12):
         raise ValueError(f"{value!r} is not a whole number. Write it like 3000000, 3e6 or 3M.")
     return float(round(number))
@@ -68,10 +68,6 @@ def truth(value: object) -> bool:
 
 def _text(value: object) -> str:
     return " ".join(str(value).lower().split())
-
-
-def _float(digits: str, power: str | None) -> float:
-    return float(f"{digits}e{power or 0}")
 
 
 def _positive(number: float, value: object) -> float:

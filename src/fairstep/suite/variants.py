@@ -9,40 +9,43 @@ from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
 from fairstep.records.privacy.seals import sealed_digest
 from fairstep.suite.checkouts import check_out
-from fairstep.suite.data import as_named, content_digest, link_targets
-from fairstep.suite.local_imports import local_modules, native_sources
+from fairstep.suite.data import Snapshot, as_named
+from fairstep.suite.local_imports import local_modules, native_files
 from fairstep.suite.task import Code
 
 _OF_THE_ENVIRONMENT = ("/bin", "/opt/env", "/usr")
 
 
-def own_code(folder: Path, file: Path | None, data: Sequence[Path], search_path: Sequence[str]) -> Code:
+def own_code(
+    folder: Path, file: Path | None, data: Sequence[Path], search_path: Sequence[str], snapshot: Snapshot
+) -> Code:
     """`search_path` has the relative entries of the arms' PYTHONPATH."""
     roots = [as_named(folder, entry) for entry in search_path]
-    sources = local_modules(file, roots) + native_sources(file) if file else []
-    return Code(
-        folder=folder, file=file, sources=sources, data=list(data), linked=link_targets(data), search_path=roots
-    ).stamped()
+    code_files = local_modules(file, roots) + native_files(file) if file else []
+    linked = snapshot.link_targets(data)
+    code = Code(folder=folder, file=file, code_files=code_files, data=list(data), linked=linked, search_path=roots)
+    return code.stamped(snapshot)
 
 
-def from_source(own: Code, source: str, command: Sequence[str]) -> tuple[Code, str | None]:
+def from_source(own: Code, source: str, command: Sequence[str], snapshot: Snapshot) -> tuple[Code, str | None]:
     """Also the commit, if it is one. Raises ValueError with a remedy."""
     files = [file for file in (own.file, *_named_files(own, command)) if file and not file.is_relative_to(PACKAGE)]
     if not files and command:
         raise ValueError("the command names no file of yours, so there is nothing to take from another source.")
     if not files:
         raise ValueError("a built-in workload has no other source. Give it `arms` without this one.")
-    checkout = check_out(source, own.folder, files[0], own.data)
+    checkout = check_out(source, own.folder, files[0], own.data, snapshot)
     data = [checkout.place_of(path) for path in own.data]
     search_path = [str(checkout.place_of(path)) for path in own.search_path]
-    code = own_code(checkout.place_of(own.folder), own.file and checkout.place_of(own.file), data, search_path)
+    file = own.file and checkout.place_of(own.file)
+    code = own_code(checkout.place_of(own.folder), file, data, search_path, snapshot)
     places = {"copied_from": checkout.folder, "origin": checkout.origin, "root": checkout.root}
-    listed = _listed_digest(code)
-    other_listed = None if listed == _listed_digest(own) else listed
+    listed = _listed_digest(code, snapshot)
+    other_listed = None if listed == _listed_digest(own, snapshot) else listed
     return code.model_copy(update=places | {"other_listed": other_listed}), checkout.commit
 
 
-def with_command(code: Code, command: Sequence[str]) -> Code:
+def with_command(code: Code, command: Sequence[str], snapshot: Snapshot) -> Code:
     """Raises ValueError with a remedy."""
     program = as_named(code.folder, command[0])
     if "/" in command[0] and not any(map(program.is_relative_to, _OF_THE_ENVIRONMENT)):
@@ -52,21 +55,21 @@ def with_command(code: Code, command: Sequence[str]) -> Code:
             raise ValueError(f"'{command[0]}' cannot be run. Use chmod +x, or name what runs it: [python, train.py].")
     elif "/" not in command[0] and program.is_file():
         raise ValueError(f"'{command[0]}' would be looked for on the PATH. Write ./{command[0]} for this folder's.")
-    files, roots = _named_files(code, command), [*code.search_path, *[code.folder] * ("-m" in command)]
+    files = _named_files(code, command)
+    roots = [*code.search_path, code.folder] if "-m" in command else code.search_path
     found = [module for file in files for module in (local_modules(file, roots) if file.suffix == ".py" else [file])]
-    return code.model_copy(update={"sources": list(dict.fromkeys([*code.sources, *found]))}).stamped()
+    return code.model_copy(update={"code_files": list(dict.fromkeys([*code.code_files, *found]))}).stamped(snapshot)
 
 
-def code_digest(code: Code) -> str:
+def code_digest(code: Code, snapshot: Snapshot) -> str:
     """By content alone, so that a commit which changes nothing here is the same code."""
-    return digest_of([*map(sealed_digest, code.sources), *map(content_digest, code.data)])
+    return digest_of([*map(sealed_digest, code.code_files), *map(snapshot.digest, code.data)])
 
 
-def _listed_digest(code: Code) -> str:
+def _listed_digest(code: Code, snapshot: Snapshot) -> str:
     """Of what native code may read unseen."""
-    return digest_of(
-        [content_digest(path) for path in (*code.sources, *code.data) if path in code.data or path.suffix != ".py"]
-    )
+    not_python = [file for file in code.code_files if file in code.data or file.suffix != ".py"]
+    return digest_of([snapshot.digest(path) for path in (*not_python, *code.data)])
 
 
 def _named_files(code: Code, command: Sequence[str]) -> list[Path]:

@@ -1,82 +1,96 @@
 """Answers the requests of docs/protocol.md. torch is imported on request, so that its cost is timed."""
 
 import contextlib
-import importlib
+import functools
 import json
 import os
 import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+from fairstep import protocol
+from fairstep.protocol import HandingOver, Refusal, Request, Start, Started, TorchImported
 from fairstep.worker.process import forking, memory, opened_files
 from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.program import Program, UnsupportedError
+from fairstep.worker.programs import import_programs
 from fairstep.worker.programs.command import Handover
-from fairstep.worker.setup import Setup, UnsupportedError
-
-if TYPE_CHECKING:
-    from fairstep.worker.inspection.replay import Replay
-    from fairstep.worker.runner import Runner
-
-Message = dict[str, Any]
-_RUNNER_OPS = ("run", "soak", "memory", "chore", "census", "inspect", "replay", "trace", "save", "evaluate", "stray")
 
 
-class Session:
+class Worker:
     def __init__(self) -> None:
-        self.runner: Runner | Replay | Handover | None = None
+        self.program: Program | None = None
         self._affinity = Affinity()
 
-    def answer(self, op: str, room_bytes: int | None = None, watch: Message | None = None, **arguments: Any) -> Message:
-        if watch:
-            opened_files.watch(**watch)
-        if room_bytes is not None:
-            memory.limit_growth(room_bytes)
-        own: dict[str, Callable[..., Message]] = {
-            "probe": self._probe,
-            "prepare": self._prepare,
-            "import": self._import,
-            "start": self._start,
-        }
-        if op in own:
-            return own[op](**arguments)
-        if self.runner is None or op not in _RUNNER_OPS:
-            raise RuntimeError(f"'{op}' is not a request, or came before 'start'")
-        # An empty reply says that this kind of runner has no such thing.
-        reply: Message = getattr(self.runner, op)(**arguments) if hasattr(self.runner, op) else {}
-        return reply
+    def answer(self, request: Request[Any]) -> object:
+        if watch := request.watch:
+            opened_files.watch(watch.log, watch.skipped, watch.folders)
+        if request.room_bytes is not None:
+            memory.limit_growth(request.room_bytes)
+        match request:
+            case protocol.TakeProbe():
+                from fairstep.worker.probe import probe
 
-    def _probe(self, **arguments: Any) -> Message:
-        from fairstep.worker.probe import probe
+                return probe(request, self._affinity)
+            case protocol.Prepare():
+                from fairstep.worker.training.loading import call_seeded
 
-        return probe(self._affinity, **arguments)
+                call_seeded(request)
+                return None
+            case protocol.ImportTorch():
+                with self._affinity.importing():
+                    import_programs()
+                return TorchImported(time.time(), forking.can_fork())
+            case Start():
+                return self._start(request)
+        if self.program is None:
+            raise RuntimeError(f"'{request.op}' came before 'start'")
+        return _ask(self.program, request)
 
-    def _prepare(self, **arguments: Any) -> Message:
-        from fairstep.worker.training.loading import prepare
-
-        prepare(**arguments)
-        return {}
-
-    def _import(self) -> Message:
-        with self._affinity.importing():
-            importlib.import_module("fairstep.worker.starting")
-        return {"at": time.time(), "forks": forking.can_fork()}
-
-    def _start(self, setup: Message | None = None, folder: str | None = None, **arguments: Any) -> Message:
-        if folder:
-            _move_to(Path(folder))
-        if setup and arguments["file"] is None:
-            self.runner = Handover(setup["command"], self._affinity)
-            return self.runner.describe() | {"import_s": 0, "build_s": 0}
+    def _start(self, request: Start) -> Started:
+        if request.folder:
+            _move_to(Path(request.folder))
+        if request.setup.command and request.file is None:  # Its environment may have no torch.
+            self.program = Handover(request.setup.command, self._affinity)
+            return self.program.describe()
         began = time.perf_counter()
+        import_programs()
+        imported = time.perf_counter()
         from fairstep.worker.starting import start
 
-        imported = time.perf_counter()
-        self.runner = start(self._affinity, Setup(**setup or {}), **arguments)
-        return self.runner.describe() | {"import_s": imported - began, "build_s": time.perf_counter() - imported}
+        self.program = start(request, self._affinity)
+        return replace(self.program.describe(), import_s=imported - began, build_s=time.perf_counter() - imported)
+
+
+def _ask(program: Program, request: Request[Any]) -> object:
+    match request:
+        case protocol.RunSteps():
+            return program.run(request.steps, request.split)
+        case protocol.ReplaySteps():
+            return program.replay(request.steps)
+        case protocol.TraceSteps():
+            return program.trace(request.steps)
+        case protocol.HeatDevice():
+            return program.heat(request.seconds)
+        case protocol.TimeChore():
+            return program.time_chore(request.chore)
+        case protocol.Evaluate():
+            return program.evaluate(request.weights)
+        case protocol.ReadMemory():
+            return program.read_memory()
+        case protocol.TakeCensus():
+            return program.take_census()
+        case protocol.Inspect():
+            return program.inspect()
+        case protocol.SaveWeights():
+            return program.save_weights()
+        case protocol.FindStray():
+            return program.find_stray()
+    raise RuntimeError(f"'{request.op}' is not a request")
 
 
 def _move_to(folder: Path) -> None:
@@ -87,42 +101,43 @@ def _move_to(folder: Path) -> None:
     os.chdir(folder)
 
 
-def _failure(error: BaseException) -> Message:
+def _failure(error: BaseException) -> Refusal:
     """The traceback from the first frame that is not ours, or all of it if all are."""
     frames = error.__traceback__
-    while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
+    ours = (Path(__file__).parent, Path(functools.__file__))  # A `Launch` builds its parts in cached properties.
+    while frames and any(map(Path(frames.tb_frame.f_code.co_filename).is_relative_to, ours)):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
     said = f"{type(error).__name__}: {error}"
-    return {"error": said, "traceback": "".join(lines), "out_of_memory": memory.ran_out(error)}
+    return Refusal(error=said, traceback="".join(lines), out_of_memory=memory.ran_out(error))
 
 
-def _serve(session: Session, channel: socket.socket) -> bool:
+def _serve(worker: Worker, channel: socket.socket) -> bool:
     """Until the channel closes, or this process has become a parent. True in the second case."""
     with channel.makefile("rb") as lines:
         for line in lines:
             try:
-                reply = session.answer(**json.loads(line))
+                reply = worker.answer(protocol.decode_request(line))
             except UnsupportedError as reason:
-                reply = {"skipped": str(reason)}
+                reply = Refusal(skipped=str(reason))
             except BaseException as error:  # A workload's sys.exit() is a failure to report too.
                 reply = _failure(error)
             with contextlib.suppress(OSError, ValueError):
                 sys.stdout.flush()
-            channel.sendall(json.dumps(reply).encode() + b"\n")
-            if reply.get("forks"):
+            channel.sendall(json.dumps(reply or {}, default=vars).encode() + b"\n")
+            if isinstance(reply, TorchImported) and reply.forks:
                 return True
-            if reply.get("hands_over"):
-                cast(Handover, session.runner).become_trainer(channel)
+            if isinstance(reply, HandingOver) and isinstance(worker.program, Handover):
+                worker.program.become_trainer(channel)
     return False
 
 
 def main() -> None:
     channel = socket.socket(fileno=int(os.environ.pop("FAIRSTEP_CHANNEL")))
     channel.set_inheritable(False)
-    session = Session()
-    if _serve(session, channel):
-        _serve(session, forking.serve_forks(channel))
+    worker = Worker()
+    if _serve(worker, channel):
+        _serve(worker, forking.serve_forks(channel))
 
 
 if __name__ == "__main__":

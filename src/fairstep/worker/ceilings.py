@@ -3,17 +3,16 @@
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 
+from fairstep.observations import Ceilings
 from fairstep.worker import toolchain
-from fairstep.worker.inspection.census import Census, tiny_operations
+from fairstep.worker.inspection.census import Counting, tiny_operations
 from fairstep.worker.process.affinity import Affinity
-from fairstep.worker.setup import UnsupportedError
-from fairstep.worker.timing.devices import Accelerator
-from fairstep.worker.timing.loop import waiting_clock
-from fairstep.worker.training.precision import TORCH_DTYPES, native_dtypes, use_dtype
+from fairstep.worker.program import UnsupportedError
+from fairstep.worker.timing.devices import Accelerator, place_of, waiting_clock
+from fairstep.worker.training.precision import native_dtypes, torch_dtype, use_dtype
 
 MIB = 2**20
 _SECONDS = 0.2
@@ -31,20 +30,21 @@ def best_s(call: Callable[[], object], device: Accelerator | None, seconds: floa
     return min(times) / calls
 
 
-def ceilings(device: Accelerator | None, cache_bytes: int | None, fp32_gflops: float) -> dict[str, Any]:
+def ceilings(device: Accelerator | None, cache_bytes: int | None, fp32_gflops: float) -> Ceilings:
     """`fp32_gflops` is the CPU's, which the probe has already measured."""
-    place = device.place if device else torch.device("cpu")
-    cache_bytes = device.describe()["cache_bytes"] if device else cache_bytes
+    place = place_of(device)
+    cache_bytes = device.describe().cache_bytes if device else cache_bytes
     gflops = {"fp32": fp32_gflops}
     gflops |= {dtype: _product_gflops(dtype, device) for dtype in native_dtypes(device) if device or dtype != "fp32"}
     beyond_cache = min(max(4 * (cache_bytes or 0), 128 * MIB), 512 * MIB)
-    return {
-        "product_gflops": gflops,
-        "memory_gb_s": _copy_gb_s(beyond_cache, place, device),
-        "cache_gb_s": _copy_gb_s(min(cache_bytes // 8, 4 * MIB), place, device) if cache_bytes else None,
-        "cache_bytes": cache_bytes,
-        "operation_us": _operation_us(place, device),
-    }
+    return Ceilings(
+        product_gflops=gflops,
+        arithmetic_gflops=None,
+        memory_gb_s=_copy_gb_s(beyond_cache, place, device),
+        cache_gb_s=_copy_gb_s(min(cache_bytes // 8, 4 * MIB), place, device) if cache_bytes else None,
+        cache_bytes=cache_bytes,
+        operation_us=_operation_us(place, device),
+    )
 
 
 def arithmetic_gflops(affinity: Affinity) -> float | None:
@@ -61,19 +61,19 @@ def arithmetic_gflops(affinity: Affinity) -> float | None:
 def _product_gflops(dtype: str, device: Accelerator | None) -> float:
     use_dtype(dtype, device)
     size = 4096 if device else 2048
-    a = torch.randn(size, size, dtype=TORCH_DTYPES[dtype], device=device.place if device else None)
+    a = torch.randn(size, size, dtype=torch_dtype(dtype), device=device.place if device else None)
     out = torch.mm(a, a)
     return 2 * size**3 / best_s(lambda: torch.mm(a, a, out=out), device, calls=8 if device else 1) / 1e9
 
 
 def _copy_gb_s(size_bytes: int, place: torch.device, device: Accelerator | None) -> float:
-    source = torch.ones(size_bytes // 4, device=place)
-    target = source.clone()
-    return 2 * size_bytes / best_s(lambda: target.copy_(source), device, calls=20 if device else 1) / 1e9
+    original = torch.ones(size_bytes // 4, device=place)
+    target = original.clone()
+    return 2 * size_bytes / best_s(lambda: target.copy_(original), device, calls=20 if device else 1) / 1e9
 
 
 def _operation_us(place: torch.device, device: Accelerator | None) -> float:
     """What an operation on one number costs, forward and backward, with Python and autograd around it."""
-    with Census(waiting_clock(None)) as census:
+    with Counting(waiting_clock(None)) as counting:
         tiny_operations(place)
-    return best_s(lambda: tiny_operations(place), device, _SECONDS / 2) / int(census.operations) * 1e6
+    return best_s(lambda: tiny_operations(place), device, _SECONDS / 2) / int(counting.operations) * 1e6

@@ -4,14 +4,16 @@ import ctypes
 import platform
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
 import threadpoolctl
 import torch
 
+from fairstep.observations import Blas, Probe
+from fairstep.protocol import TakeProbe
 from fairstep.worker import ceilings
 from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.process.threads import start_threads
@@ -32,9 +34,9 @@ _NAMES = {
 }
 
 
-def probe(affinity: Affinity, threads: int, device: str = "cpu", cache_bytes: int | None = None) -> dict[str, Any]:
+def probe(request: TakeProbe, affinity: Affinity) -> Probe:
     start_threads()
-    accelerator = open_device(device)
+    accelerator = open_device(request.device)
     a, b = torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)
     out = a @ b
     time.sleep(_SPIN_S)
@@ -42,26 +44,22 @@ def probe(affinity: Affinity, threads: int, device: str = "cpu", cache_bytes: in
     before = _thread_seconds()
     gflops = _best_gflops(a, b, out)
     used = [seconds - before.get(thread, 0.0) for thread, seconds in _thread_seconds().items()]
-    roofs = ceilings.ceilings(accelerator, cache_bytes, gflops)
+    roofs = ceilings.ceilings(accelerator, request.cache_bytes, gflops)
     torch.set_num_threads(1)
     with threadpoolctl.threadpool_limits(1):
         gflops_one_thread = _best_gflops(a, b, out)
-    return {
-        "versions": {
-            "python": platform.python_version(),
-            "torch": torch.__version__,
-            "numpy": np.__version__,
-        },
-        "blas": _blas(),
-        "matrix_size": _SIZE,
-        "threads": threads,
-        "working_threads": sum(s >= _WORKING_SHARE * max(used) for s in used) if any(used) else None,
-        "gflops": gflops,
-        "gflops_one_thread": gflops_one_thread,
-        "native_dtypes": native_dtypes(accelerator),
+    return Probe(
+        versions={"python": platform.python_version(), "torch": torch.__version__, "numpy": np.__version__},
+        blas=_blas(),
+        matrix_size=_SIZE,
+        threads=request.threads,
+        working_threads=sum(s >= _WORKING_SHARE * max(used) for s in used) if any(used) else None,
+        gflops=gflops,
+        gflops_one_thread=gflops_one_thread,
+        native_dtypes=native_dtypes(accelerator),
         # By now the other threads sleep, and leave it their cores.
-        "ceilings": roofs | {"arithmetic_gflops": None if accelerator else ceilings.arithmetic_gflops(affinity)},
-    }
+        ceilings=replace(roofs, arithmetic_gflops=None if accelerator else ceilings.arithmetic_gflops(affinity)),
+    )
 
 
 def _best_gflops(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> float:
@@ -95,7 +93,7 @@ def _sgemm_library() -> Path | None:
     return Path(info.file.decode()).resolve() if found else None
 
 
-def _blas() -> dict[str, str | None]:
+def _blas() -> Blas:
     library = _sgemm_library()
     file = library.name if library else None
     pools = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
@@ -103,12 +101,7 @@ def _blas() -> dict[str, str | None]:
         # MKL is several files, of which threadpoolctl knows one.
         if library and (Path(pool["filepath"]).resolve() == library or pool["internal_api"] in library.name):
             name = _NAMES.get(pool["internal_api"], pool["internal_api"])
-            return {
-                "name": name,
-                "version": pool["version"],
-                "kernel": pool.get("architecture"),
-                "library": file,
-            }
+            return Blas(name=name, version=pool["version"], kernel=pool.get("architecture"), library=file)
     if file and file.startswith("libblas."):
         name = "reference BLAS (netlib)"
     elif library and "Accelerate" in str(library):
@@ -117,4 +110,4 @@ def _blas() -> dict[str, str | None]:
         # Linked statically, as in PyPI's wheels: then the build's own word is the best evidence there is.
         built = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
         name = _NAMES.get(built[1], "an unidentified BLAS") if built else "an unidentified BLAS"
-    return {"name": name, "version": None, "kernel": None, "library": file}
+    return Blas(name=name, version=None, kernel=None, library=file)

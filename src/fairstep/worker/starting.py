@@ -1,41 +1,68 @@
-"""Makes the runner that a `start` request asks for."""
+"""Starts the program that a `Start` request asks for. The kinds of program are the files of programs/."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
 
-import torch
-
-from fairstep.worker.inspection.replay import Replay
+from fairstep.protocol import Start
 from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.process.threads import start_threads
-from fairstep.worker.programs.command import Handover
-from fairstep.worker.programs.kernel import KernelRunner
-from fairstep.worker.programs.native import hand_over
-from fairstep.worker.programs.workload import Training
-from fairstep.worker.runner import Runner
-from fairstep.worker.setup import Setup
-from fairstep.worker.timing.devices import open_device
+from fairstep.worker.program import Program
+from fairstep.worker.timing.devices import Accelerator, open_device
 from fairstep.worker.training import precision
-from fairstep.worker.training.loading import load
+from fairstep.worker.training.loading import load, no_workload
 from fairstep.worker.training.optimizers import collecting
-from fairstep.workload import Kernel
 
 
-def start(affinity: Affinity, setup: Setup, **request: Any) -> Runner | Replay | Handover:
+@dataclass
+class Launch:
+    """What a program is started from. Its parts are made when they are first asked for."""
+
+    request: Start
+    affinity: Affinity
+    binding: dict[str, str]
+    """The variables that bind OpenMP's threads, which have been taken out of this process's."""
+    optimizers: list[Any] = field(default_factory=list)
+    """Those that the workload made as it was built."""
+
+    @cached_property
+    def device(self) -> Accelerator | None:
+        """None for the CPU. It is set to the arm's dtype."""
+        device = open_device(self.request.setup.device)
+        precision.use_dtype(self.request.setup.dtype, device)
+        return device
+
+    @cached_property
+    def built(self) -> object:
+        """What the workload's function returns. It is called after the device is set, and may change that setting."""
+        _ = self.device
+        with collecting() as made:
+            built = load(self.request)
+        self.optimizers = [optimizer for reference in made if (optimizer := reference())]
+        return built
+
+
+_Starter = TypeVar("_Starter", bound=Callable[[Launch], Program | None])
+_STARTERS: dict[int, Callable[[Launch], Program | None]] = {}
+
+
+def program(order: int) -> Callable[[_Starter], _Starter]:
+    """Registers a function that starts one kind of program, or returns None. The lowest `order` is asked first."""
+
+    def register(starter: _Starter) -> _Starter:
+        if _STARTERS.setdefault(order, starter) is not starter:
+            raise ValueError(f"Two programs have the order {order}.")
+        return starter
+
+    return register
+
+
+def start(request: Start, affinity: Affinity) -> Program:
     start_threads()
-    binding = affinity.stop_passing_on()
+    launch = Launch(request, affinity, affinity.stop_passing_on())
     with affinity.unbound():
-        if setup.mode == "native":
-            return hand_over(load(**request), Path(request["file"]), setup, affinity, binding)
-        device = open_device(setup.device)
-        precision.use_dtype(setup.dtype, device)
-
-        def build() -> Runner:
-            with collecting() as made:
-                built = load(**request)
-            if isinstance(built, Kernel):
-                return KernelRunner(built, setup, device, request["portable"])
-            optimizers = [optimizer for reference in made if (optimizer := reference())]
-            return Training(built, affinity, setup, device, request["portable"], optimizers)
-
-        return Replay(build, device.place if device else torch.device("cpu")) if setup.replayed else build()
+        for _, starter in sorted(_STARTERS.items()):
+            if started := starter(launch):
+                return started
+    raise no_workload(request, launch.built)

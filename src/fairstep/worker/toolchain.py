@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.program import UnsupportedError
 
 # No -ffast-math: the arithmetic must stay comparable with torch's.
 FLAGS = (
@@ -33,8 +33,8 @@ def compiler_version() -> str:
     return subprocess.check_output([find_compiler(), "--version"], text=True).partition("\n")[0]
 
 
-def build_program(source: Path, program: Path) -> None:
-    command = [find_compiler(), *FLAGS, f"-I{Path(__file__).parent}", str(source), "-o", str(program)]
+def build_program(file: Path, program: Path) -> None:
+    command = [find_compiler(), *FLAGS, f"-I{Path(__file__).parent}", str(file), "-o", str(program)]
     if sys.platform == "darwin":  # Where its OpenMP lies. conda's clang learns that only when it is activated.
         command += [f"-I{sys.prefix}/include", f"-L{sys.prefix}/lib", f"-Wl,-rpath,{sys.prefix}/lib"]
     built = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -43,4 +43,4 @@ def build_program(source: Path, program: Path) -> None:
     if built.returncode:
         print(built.stderr)
         lines = built.stderr.splitlines() or [f"status {built.returncode}"]
-        raise RuntimeError(f"{source.name} does not compile: {next((x for x in lines if 'error' in x), lines[-1])}")
+        raise RuntimeError(f"{file.name} does not compile: {next((x for x in lines if 'error' in x), lines[-1])}")

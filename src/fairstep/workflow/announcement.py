@@ -1,11 +1,10 @@
-"""Says what is about to be measured, and what it may cost. This is also all that a dry run shows."""
+"""Says what is about to be measured, and what it may cost. A dry run shows this too."""
 
 import os
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from fairstep.hosts import slurm
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.planning.warnings import warn_of_host
@@ -45,7 +44,9 @@ def announce(plan: Plan, dry_run: bool) -> None:
         case "ssh":
             say(f"They will be measured on {host.ssh}, which is sent the workloads and their `files`.")
         case "slurm":
-            say(f"Each is one Slurm job, on a node of its own{slurm.asked_for(host)}.")
+            gpus = f" with {counted(host.gpus, 'GPU')}" if host.gpus else ""
+            partition = f", in partition {host.partition}" if host.partition else ""
+            say(f"Each is one Slurm job, on a node of its own{gpus}{partition}.")
         case "gcp":
             say(renting.terms(plan))
             if dry_run and not host.project:

@@ -1,26 +1,28 @@
 """The plan as Snakemake needs it: the files that link its rules, and a way to run each job."""
 
+import atexit
 import logging
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import Software
-from fairstep.environments.unusable import forget_unusable
+from fairstep.environments.unusable import forget_unusable, why_unusable
 from fairstep.errors import FairstepError, explain
-from fairstep.files import SHORT_DIGEST
+from fairstep.files import SHORT_DIGEST, slug
 from fairstep.hosts import slurm
 from fairstep.hosts.exclusive import hold_until_exit
-from fairstep.measure.preparation import preparation_marker
-from fairstep.paths import cache
+from fairstep.measure.preflight.preparation import preparation_key
+from fairstep.paths import cache, read_only_cache
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import manifest_marker
-from fairstep.planning.earlier import again
+from fairstep.planning.earlier.notes import CHOSEN_CASES, STATE, UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import claim_run, find_run
-from fairstep.planning.earlier.reuse import note_chosen
 from fairstep.planning.plan import PlannedCase
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, request_from_snakemake
@@ -42,52 +44,50 @@ _CHATTER = (
     "No account was given",
     "Unable to guess SLURM account",
 )
+_PROGRESS_EVENTS = ("job_info", "job_finished", "progress", "resources_info", "run_info")
+_INVOCATIONS = f"{STATE}/invocations"
 
 
 class Graph:
-    """Every output but the report is an empty marker, so nothing that Snakemake deletes is ever data."""
+    """Every output but the report is an empty marker, so nothing that Snakemake deletes is ever data.
+
+    The logs say which cases are due, since someone may have deleted them. The markers of that work lie in a folder of
+    this invocation's own, so none is left over from an earlier one.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request
         self.plan = plan = make_plan(request)
-        self._preparations = plan.preparations()
+        self._due, self._preparations = plan.due(), plan.preparations()
         self._replanned = not self._preparations
-        state = plan.run / ".state"
+        own = plan.run / _INVOCATIONS / request.invocation
         self.environment = str(cache("markers", "{software}.installed"))
         self.image = str(cache("markers", f"{{software}}.{plan.runtime}-{recipe_digest()[:6]}.ready"))
-        self.prepared = str(preparation_marker("{preparation}"))
-        self.probe = str(state / "{probe}.probed")
-        self.case = str(state / "{case}.measured")
-        self.rehearsed = str(state / "rehearsed")
-        self.collected = str(state / "collected")
+        self.probe = str(plan.run / STATE / "{probe}.probed")
+        self.prepared = str(own / "{preparation}.prepared")
+        self.case = str(own / "{case}.measured")
+        self.rehearsed = str(own / "rehearsed")
+        self.collected = str(own / "collected")
         self.manifest = str(manifest_marker(plan))
         self.report = [str(plan.out / name) for name in ("report.html", "summary.json", "summary.csv", "summary.md")]
         self.pdf = str(plan.out / "report.pdf")
 
     def log(self, name: str) -> str:
-        return str(self.plan.out / ".logs" / f"{name}.log")
+        return str(self.plan.out / ".logs" / f"{self._request.host}-{self.plan.run.name}" / f"{name}.log")
 
     def measured(self, prepare: Any) -> list[str]:
         """What the manifest waits for. `prepare` is that checkpoint: the files that it makes rename the cases."""
-        for key in self._preparations:
-            prepare.get(preparation=key)
-        if not self._replanned:
+        if not self._replanned and self._request.purpose != "look":
+            for key in self._preparations:
+                prepare.get(preparation=key)
             self.plan, self._replanned = make_plan(self._request), True
-            self.forget_what_is_due()
+            self._due = self.plan.due()
+            CHOSEN_CASES.write(self.plan.run, dict.fromkeys(self.plan.cases))
         if self.plan.destination.is_remote:
-            return [self.collected] if self._due else []
-        return [self.case.replace("{case}", key) for key in self._due]
-
-    def forget_what_is_due(self) -> None:
-        """The logs, and not a marker, say what has been done: someone may have deleted them."""
-        self._due = self.plan.due()
-        cases = [self.case.replace("{case}", key) for key in self._due]
-        preparations = [self.prepared.replace("{preparation}", key) for key in self.plan.preparations()]
-        if self._request.purpose == "run":
-            note_chosen(self.plan.run, self.plan.cases)
-        if self._request.purpose != "job":
-            for marker in (*cases, *preparations, self.rehearsed, self.collected):
-                Path(marker).unlink(missing_ok=True)
+            markers = [self.collected] if self._due else []
+        else:
+            markers = [self.case.replace("{case}", key) for key in self._due]
+        return [*self._unprepared(self._preparations), *markers]
 
     def before_preparation(self, key: str) -> list[str]:
         return self._local_images([self._preparations[key]])
@@ -98,8 +98,10 @@ class Graph:
     def before_case(self, key: str) -> list[str]:
         planned = self._planned(key)
         if self.plan.host is None:  # Its job probes the node that it gets.
-            return self._images(self.plan.software[arm.env] for arm in planned.running)
-        return [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
+            markers = self._images(self.plan.software[arm.env] for arm in planned.running)
+        else:
+            markers = [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
+        return [*self._unprepared([preparation_key(planned.task)]), *markers]
 
     def before_rehearsal(self) -> list[str]:
         return self._local_images(self._due.values())
@@ -126,7 +128,7 @@ class Graph:
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
-                ended = "was stopped" if shutdown.is_stopping() else "did not finish"
+                ended = "was stopped" if shutdown.stopping.is_set() else "did not finish"
                 raise WorkflowError(f"The {job} job {ended}. Run the same command again to resume.")
 
     def _planned(self, key: str) -> PlannedCase:
@@ -138,12 +140,26 @@ class Graph:
         return self._images(planned.local_run.software for planned in cases if planned.local_run)
 
     def _images(self, used: Iterable[Software]) -> list[str]:
-        return sorted({self.image.replace("{software}", one.digest[:SHORT_DIGEST]) for one in used if one.is_pinned})
+        return sorted({self.image.replace("{software}", self._wildcard(one)) for one in used if one.is_pinned})
+
+    def _wildcard(self, software: Software) -> str:
+        # A run first deletes the markers of an environment that failed. A dry run looks for others instead.
+        retry = "retry-" if self._request.purpose == "look" and why_unusable(software) else ""
+        return f"{retry}{slug(Path(software.name).name)}-{software.digest[:SHORT_DIGEST]}"
+
+    def _unprepared(self, keys: Iterable[str | None]) -> list[str]:
+        """A dry run never gets past a checkpoint. So it shows the cases under their present names, after `prepare`."""
+        if self._request.purpose != "look":
+            return []
+        return [self.prepared.replace("{preparation}", key) for key in keys if key and key in self._preparations]
 
 
 def graph_or_exit(config: Mapping[str, object]) -> Graph:
     try:
         request = request_from_snakemake(config, sys.argv)
+        if request.purpose == "look":
+            atexit.register((stack := ExitStack()).close)
+            stack.enter_context(read_only_cache())
         graph = _claimed(request) if request.purpose == "run" else Graph(request)
         if request.purpose != "job":
             announce(graph.plan, dry_run=request.purpose == "look")
@@ -156,31 +172,33 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
         sys.exit(130)
     except OSError as error:
         sys.exit(f"fairstep: {explain(error)}")
-    graph.forget_what_is_due()
-    logging.getLogger("snakemake.logging").addFilter(_is_news)
+    if request.purpose != "look":
+        logging.getLogger("snakemake.logging").addFilter(_is_news)
     return graph
 
 
 def _claimed(request: Request) -> Graph:
-    """Two invocations for one run would delete each other's markers."""
+    """Two invocations for one run would measure the same cases. Only a run gets here, and never a dry run."""
     shutdown.watch()
     graph = Graph(request)
     while True:
         run = graph.plan.run
-        waited = hold_until_exit(run / ".state/run.lock", "Another invocation is measuring this suite.")
+        waited = hold_until_exit(run / STATE / "run.lock", "Another invocation is measuring this suite.")
         # Meanwhile another suite of the same name may have taken the folder.
         if not waited and run == find_run(run.parent, graph.plan.suite_file, graph.plan.origin, request.base):
             break
         graph = Graph(request)
     claim_run(run, graph.plan.suite_file, graph.plan.origin)
     forget_unusable()
+    shutil.rmtree(run / _INVOCATIONS, ignore_errors=True)
+    CHOSEN_CASES.write(run, dict.fromkeys(graph.plan.cases))
     if request.again:
-        again.begin(graph.plan.run, {key: planned.superseded for key, planned in graph.plan.cases.items()})
+        UNFINISHED_AGAIN.write(run, {key: planned.superseded for key, planned in graph.plan.cases.items()})
     return graph
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith(_CHATTER) and getattr(record, "event", None) != "job_info"
+    return not str(record.msg).startswith(_CHATTER) and getattr(record, "event", None) not in _PROGRESS_EVENTS
 
 
 def _check_destination(graph: Graph) -> None:

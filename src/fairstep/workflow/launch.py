@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from fairstep.interrupts import deferring_ctrl_c
-from fairstep.paths import asset
+from fairstep.paths import asset, read_only_cache
 from fairstep.planning.plan import Plan
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, find_profile
@@ -19,10 +19,11 @@ from fairstep.workflow.shutdown import PIPE_VARIABLE
 
 def run_workflow(request: Request, dry_run: bool) -> int:
     profile = find_profile(request.profile, request.base)
-    plan = make_plan(request)
     if dry_run:
-        announce(plan, dry_run=True)
+        with read_only_cache():
+            announce(make_plan(request), dry_run=True)
         return 0
+    plan = make_plan(request)
     report = plan.out / "report.html"
     written_before = report.stat().st_mtime_ns if report.exists() else None
     # Snakemake's own bookkeeping goes into a folder that is thrown away: all state is in the run's markers.

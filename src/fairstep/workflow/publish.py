@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
-from fairstep.environments.pango import pango_variables
+from fairstep.environments.install import pango_variables
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs

@@ -1,44 +1,74 @@
-"""Installs an environment and builds its image. One that cannot be had costs only its own arms."""
+"""Installs environments, builds their images and places arms in them. One that cannot be had costs only its arms."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from fairstep.environments.install import ensure_installed, prefix_of
+from fairstep.environments.launchers import Launcher
 from fairstep.environments.needs import lack_of_disk
-from fairstep.environments.runtimes import Native, launcher_for, runtime_for
+from fairstep.environments.runtimes import Runtime, launcher_for, runtime_for
 from fairstep.environments.software import Software
 from fairstep.environments.unusable import note_unusable, why_unusable
 from fairstep.errors import FairstepError
-from fairstep.planning.plan import Plan
+from fairstep.measure.workers.process import Placement
+from fairstep.measure.workers.variables import bound_cpus
+from fairstep.planning.plan import PlannedProbe
 from fairstep.planning.progress import say
-from fairstep.planning.secrets import without_secrets
+from fairstep.records.model import Arm, HostFacts
+from fairstep.records.privacy.scrub import Scrubber
 
 
-def install(plan: Plan, software: Software) -> None:
+@dataclass(frozen=True)
+class Environments:
+    """Those of one invocation, on this machine."""
+
+    software: Mapping[str, Software]
+    requested_runtime: str
+    uses_gpu: bool
+    secrets: dict[str, str]
+    scrubber: Scrubber
+    may_skip: bool
+    """Whether the run may go on without an environment that fails."""
+
+    def set_up(self, software: Software, with_image: bool = True) -> str | None:
+        """Returns why it cannot be used, if it cannot. Raises FairstepError if no other is left to measure in."""
+        if reason := why_unusable(software):
+            return reason
+        try:
+            _install(software)
+            if with_image:
+                self._build(software)
+        except FairstepError as error:
+            others = [other for other in self.software.values() if other.digest != software.digest]
+            if not self.may_skip or all(map(why_unusable, others)):
+                raise
+            note_unusable(software, reason := self.scrubber.text(str(error)))
+            say(f"The arms of {software.name} are skipped, and the others go on. {reason}")
+        return reason
+
+    def runtime(self, software: Software) -> Runtime:
+        return runtime_for(software, self.requested_runtime, self.uses_gpu)
+
+    def launcher(self, software: Software, gpu: bool = False) -> Launcher:
+        return launcher_for(software, self.requested_runtime, gpu, self.uses_gpu)
+
+    def placement(self, arm: Arm | PlannedProbe, threads: int, host: HostFacts) -> Placement:
+        launcher = self.launcher(self.software[arm.env], arm.device.startswith("cuda"))
+        # Bound, a GPU arm's autograd thread would share the main thread's one core, on whichever socket that is.
+        cpus = bound_cpus(host, threads, smt=arm.threads == "smt") if arm.device == "cpu" else None
+        shares_cores = arm.threads == "smt" or threads > len(host.cores)
+        return Placement(launcher, threads, cpus, self.secrets | arm.vars, arm.device, shares_cores)
+
+    def _build(self, software: Software) -> None:
+        if not self.runtime(software).has_image(software):
+            action = "Pulling" if software.image else "Building the image of"
+            say(f"{action} {software.name}, which is kept for later runs")
+        self.launcher(software)
+
+
+def _install(software: Software) -> None:
     if lack := lack_of_disk(software):
         raise FairstepError(lack)
     if (lock := software.lock) and not prefix_of(lock).exists():
         say(f"Installing {software.name}: {len(lock.versions)} packages, each checked against its sha256")
         ensure_installed(lock)
-
-
-def build(plan: Plan, software: Software) -> None:
-    install(plan, software)
-    runtime = runtime_for(software, plan.runtime, plan.uses_gpu)
-    if not isinstance(runtime, Native) and not runtime.has_image(software):
-        say(f"{'Pulling' if software.image else 'Building the image of'} {software.name}, which is kept for later runs")
-    launcher_for(software, plan.runtime, any_gpu=plan.uses_gpu)
-
-
-def failure_of(step: Callable[[Plan, Software], None], plan: Plan, software: Software) -> str | None:
-    """Why the environment cannot be used, if it cannot. Raises FairstepError if no other is left to measure in."""
-    if reason := why_unusable(software):
-        return reason
-    try:
-        step(plan, software)
-    except FairstepError as error:
-        others = [other for other in plan.software.values() if other.digest != software.digest]
-        if (plan.destination.is_remote and not plan.host) or all(map(why_unusable, others)):
-            raise
-        note_unusable(software, reason := without_secrets(str(error), plan))
-        say(f"The arms of {software.name} are skipped, and the others go on. {reason}")
-    return reason

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 
 from fairstep.interrupts import accept_ctrl_c
 
-PIPE_VARIABLE = "FAIRSTEP_LIFELINE"
+PIPE_VARIABLE = "FAIRSTEP_PARENT_PIPE"
 """The descriptor of a pipe whose other end `fairstep run` holds."""
 _jobs: set["subprocess.Popen[bytes]"] = set()
-_stopping = threading.Event()
+stopping = threading.Event()
 
 
 def watch() -> None:
@@ -38,15 +38,11 @@ def watch() -> None:
 def tied(job: "subprocess.Popen[bytes]") -> Iterator[None]:
     _jobs.add(job)
     try:
-        if _stopping.is_set():
+        if stopping.is_set():
             _release(job)
         yield
     finally:
         _jobs.discard(job)
-
-
-def is_stopping() -> bool:
-    return _stopping.is_set()
 
 
 def _interrupt_once(*_: object) -> None:
@@ -58,7 +54,7 @@ def _interrupt_once(*_: object) -> None:
 def _stop_when_told(pipes: list[int]) -> None:
     while (heard := os.read(select.select(pipes, [], [])[0][0], 1)) and heard[0] not in (signal.SIGINT, signal.SIGTERM):
         pass
-    _stopping.set()
+    stopping.set()
     if not heard or heard[0] != signal.SIGINT:
         # This is what makes it cancel the jobs that it has submitted to a cluster.
         ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN

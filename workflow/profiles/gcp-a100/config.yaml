@@ -5,4 +5,4 @@ rerun-incomplete: true
 rerun-triggers: [mtime]
 force-use-threads: true
 scheduler: greedy
-quiet: [rules, progress, host, reason]
+quiet: [rules, host, reason]

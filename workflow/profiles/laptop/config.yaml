@@ -8,4 +8,5 @@ rerun-triggers: [mtime]
 # A job starts its own process, so a second Snakemake around it would only cost time.
 force-use-threads: true
 scheduler: greedy
-quiet: [rules, progress, host, reason]
+# Fairstep reports its own progress. A dry run still ends in the table of jobs.
+quiet: [rules, host, reason]

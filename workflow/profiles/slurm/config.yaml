@@ -10,7 +10,7 @@ slurm-pass-command-as-script: true
 latency-wait: 60
 # Nothing else shows why a job failed on its node, so `rules` is not among the quiet here.
 show-failed-logs: true
-quiet: [progress, host, reason]
+quiet: [host, reason]
 # ../laptop explains the rest.
 cores: all
 nolock: true

@@ -34,15 +34,16 @@ def best_arm(comparison: Comparison) -> Judgement | None:
             evidence = f"{added.label} read faster than {slower.label}, but failed a check, so it does not count."
             return Judgement("unknown", evidence, AGAIN)
     if _has_only_many_threads(slower):
-        evidence = f"{slower.label} ran {slower.timing.threads} threads, and no arm was timed with fewer."
+        evidence = f"{slower.label} ran {slower.execution.threads} threads, and no arm was timed with fewer."
         return Judgement("unknown", f"{evidence} Those may be faster.", "Add `fewer_threads: true` to the suite.")
     return Judgement("pass", "The slower side has no better arm that does the same work.")
 
 
 def _has_only_many_threads(side: Measurement) -> bool:
-    if side.arm.device != "cpu" or side.is_kernel or _were_fewer_hopeless(side.log):
+    if side.arm.device != "cpu" or not side.capabilities.has_model or _were_fewer_hopeless(side.log):
         return False
-    return min(m.timing.threads for m in side.fellows if m.arm.device == "cpu") >= max(MANY_CORES, side.timing.threads)
+    fewest = min(m.execution.threads for m in side.fellows if m.arm.device == "cpu")
+    return fewest >= max(MANY_CORES, side.execution.threads)
 
 
 def _were_fewer_hopeless(log: CaseLog) -> bool:

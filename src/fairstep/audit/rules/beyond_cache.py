@@ -10,7 +10,7 @@ def beyond_cache(measurement: Measurement) -> Judgement | None:
     It warns if a microbenchmark's buffers are under four times the last-level cache. The report marks such a size,
     and takes its headline from a larger one if there is any.
     """
-    if not measurement.is_kernel or measurement.timing.ready.unit != "bytes":
+    if measurement.capabilities.has_model or measurement.timing.unit != "bytes":
         return None
     if (rate := kernel_rate(measurement)).caches is None:
         return Judgement("unknown", "The size of its buffers, or of the cache, is not known.")

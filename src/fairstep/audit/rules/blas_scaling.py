@@ -1,10 +1,11 @@
 from fairstep.analysis.measurements import Measurement
+from fairstep.audit.evidence import UNPROBED
 from fairstep.audit.registry import RIVALS, Judgement, rule
 
 SCALES_FROM = 1.15
 
 
-@rule("blas-scaling", "arm", RIVALS)
+@rule("blas-scaling", "arm", RIVALS, needs=["uses_torch"])
 def blas_scaling(measurement: Measurement) -> Judgement | None:
     """The BLAS uses the threads that it is given.
 
@@ -13,11 +14,11 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     the workload's code has limited the library to fewer threads than torch has. It warns if several threads worked
     and gained less than 15%, since then the host is the likelier cause.
     """
-    if not measurement.ok or measurement.arm.device != "cpu" or measurement.arm.mode == "native":
+    if measurement.arm.device != "cpu":
         return None
     probe = measurement.record.probe
     if probe is None:
-        return Judgement("unknown", "The probe of its environment failed.", "Measure again, with --again.")
+        return UNPROBED
     name, gain = probe.blas.name, probe.gflops / probe.gflops_one_thread
     rates = f"{probe.gflops_one_thread:.0f} GFLOP/s on 1 thread and {probe.gflops:.0f} on {probe.threads}"
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
@@ -28,16 +29,11 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
         )
         return Judgement("fail", evidence, remedy)
     own = (probe.blas.library or "").partition(".")[0].partition("_")[0]
-    for pool in (pool for seen in measurement.inspections for pool in seen.pools):
-        if (
-            pool.kind == "blas"
-            and own
-            and pool.file.startswith(own)
-            and (pool.threads or 0) < min(measurement.timing.threads, probe.threads)
-        ):
-            evidence = (
-                f"In its trials {name} was held to {pool.threads} of torch's {measurement.timing.threads} threads."
-            )
+    threads = measurement.execution.threads
+    pools = (pool for seen in measurement.inspections for pool in seen.pools if pool.kind == "blas")
+    for pool in pools:
+        if own and pool.file.startswith(own) and (pool.threads or 0) < min(threads, probe.threads):
+            evidence = f"In its trials {name} was held to {pool.threads} of torch's {threads} threads."
             return Judgement("fail", evidence, "Set threads with the arm's `threads`, not in code or `vars`.")
     if probe.threads == 1:
         return Judgement("unknown", f"The host offers one core, so whether {name} scales cannot be seen.")

@@ -1,7 +1,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from fairstep.audit.evidence import AGAIN, timed_samples
+from fairstep.audit.evidence import AGAIN
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
 from fairstep.records.model import Sample
 from fairstep.records.run import CaseLog
@@ -17,7 +17,7 @@ UNSEEN_WINDOWS = "Under WSL, what Windows programs use cannot be seen."
 
 
 @rule("busy-host", "case", EITHER)
-def busy_host(log: CaseLog) -> Judgement | None:
+def busy_host(log: CaseLog) -> Judgement:
     """Nothing else used the processor while steps were timed.
 
     Threads wait for each other, so one shared core can slow a step several times over, and not every arm alike. It
@@ -31,9 +31,8 @@ def busy_host(log: CaseLog) -> Judgement | None:
     that uses a quarter warns. Arms that all run on a GPU may share a tenth of the usable cores. It is unknown where
     the kernel's counters do not move, as under gVisor, and under WSL.
     """
-    if (recorded := timed_samples(log)) is None or log.attempt is None:
-        return None
-    host = log.attempt.host
+    assert log.attempt
+    recorded, host = log.telemetry, log.attempt.host
     aside = disturbed_rounds(recorded, [log.trials], host)
     samples = [sample for sample in recorded if sample.round not in aside]
     span_s = sum(sample.span_s for sample in samples)
@@ -46,7 +45,7 @@ def busy_host(log: CaseLog) -> Judgement | None:
 
     anywhere, on_our_cores = mean(load.anywhere_s), mean(load.with_siblings_s)
     widespread = anywhere >= max(HEAVY, WIDESPREAD_SHARE * host.physical_cores)
-    bursts = mean(lambda s: s.span_s * (s.span_s >= SHORTEST_BURST_S and load.taken_s(s) >= BURST * s.span_s))
+    bursts = mean(lambda s: s.span_s if s.span_s >= SHORTEST_BURST_S and load.taken_s(s) >= BURST * s.span_s else 0.0)
     is_noticeable = mean(load.busiest_s) >= NOTICEABLE
     culprits = _chiefly(samples, load) if anywhere >= WARN_FROM or bursts >= FAIL_BURST_SHARE or is_noticeable else ""
     used = f"other programs used {mean(load.foreign_s):.2f} of a core on average{culprits}"

@@ -2,7 +2,7 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("complete-logs", "case", EITHER, waivable=False)
+@rule("complete-logs", "case", EITHER, waivable=False, needs_times=False)
 def complete_logs(log: CaseLog) -> Judgement | None:
     """Every trial that was run is in the logs, with all its turns.
 

@@ -17,7 +17,7 @@ _HINTS = {
 }
 
 
-@rule("completed", "arm", NEITHER, waivable=False)
+@rule("completed", "arm", NEITHER, waivable=False, needs_times=False)
 def completed(measurement: Measurement) -> Judgement | None:
     """Every arm that the host can run did run to the end.
 

@@ -1,4 +1,3 @@
-from fairstep.audit.evidence import timed_samples
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 from fairstep.stats.changes import change_of_thirds
@@ -9,16 +8,14 @@ _FEWEST = 12
 
 
 @rule("cpu-clock", "case", EITHER)
-def cpu_clock(log: CaseLog) -> Judgement | None:
-    """The processor's clock had settled, and heat did not hold it down.
+def cpu_clock(log: CaseLog) -> Judgement:
+    """The processor's clock was steady, and heat did not hold it down.
 
     The last third of the readings is set against the first. A change of 10% warns, since a long run would go at the
     later speed. So do 95 °C in a tenth of the readings. A fall of 25% at that heat fails.
     """
-    if (samples := timed_samples(log)) is None:
-        return None
-    clocks = [sample.clock_mhz for sample in samples if sample.clock_mhz]
-    heats = [sample.temperature_c for sample in samples if sample.temperature_c]
+    clocks = [sample.clock_mhz for sample in log.telemetry if sample.clock_mhz]
+    heats = [sample.temperature_c for sample in log.telemetry if sample.temperature_c]
     remedy = "Cool it better, or raise the suite's `budget`, so that the case runs at the speed that lasts."
     hot = f" It reached {max(heats):.0f} °C." if heats else ""
     is_hot = bool(heats) and sum(heat >= HOT_C for heat in heats) >= len(heats) / 10

@@ -4,7 +4,7 @@ from fairstep.records.run import CaseLog
 _NAMED = 5
 
 
-@rule("declared-files", "case", NEITHER)
+@rule("declared-files", "case", NEITHER, needs_times=False)
 def declared_files(log: CaseLog) -> Judgement | None:
     """The result is tied to the files that its trials read.
 

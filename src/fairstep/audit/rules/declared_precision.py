@@ -1,6 +1,7 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import undeclared_precision, uninspected
 from fairstep.audit.registry import ITSELF, RIVALS, Judgement, rule
+from fairstep.protocol import HALF_DTYPES
 
 
 @rule("declared-precision", "arm", ITSELF)
@@ -11,12 +12,10 @@ def declared_precision(measurement: Measurement) -> Judgement | None:
     denormals. It fails if an arm of `bf16` or `fp16` has no product in that dtype. It warns of any other dtype or
     switch, which `same-precision` fails if one side alone has it.
     """
-    if not measurement.ok:
-        return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)
     dtype = measurement.arm.dtype
-    if dtype in ("bf16", "fp16") and any(one.dtypes and dtype not in one.dtypes for one in seen):
+    if dtype in HALF_DTYPES and any(one.dtypes and dtype not in one.dtypes for one in seen):
         remedy = "Look for `autocast(enabled=False)` or `.float()` in the workload."
         return Judgement("fail", f"It is labelled {dtype}, and none of its products ran in that.", remedy, gains=RIVALS)
     if others := set().union(*(undeclared_precision(measurement, one) for one in seen)):

@@ -12,7 +12,7 @@ def denormals(measurement: Measurement) -> Judgement | None:
     Many processors take a hundred times longer over a number below about 1e-38. It warns if 1% of the values that a
     step reads, or that its products read, are such. `one-sided-cost` fails if the other side has none.
     """
-    if not measurement.ok or measurement.arm.device != "cpu":
+    if measurement.arm.device != "cpu":
         return None
     if (share := denormal_share(measurement)) is None:
         return uninspected(measurement)

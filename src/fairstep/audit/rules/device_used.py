@@ -17,8 +17,6 @@ def device_used(measurement: Measurement) -> Judgement | None:
     driver saw that GPU idle throughout, as when a stub answers in its place; and if a CPU arm is named `gpu`, `cuda`
     or `mps`. A CPU arm in the `cuda` environment warns.
     """
-    if not measurement.ok:
-        return None
     arm = measurement.arm
     words = set(re.findall(r"[a-z]+", arm.name.lower()))
     if arm.device == "cpu" and words & {"gpu", "cuda", "mps"} and not words & {"cpu", "no", "without"}:
@@ -33,7 +31,7 @@ def device_used(measurement: Measurement) -> Judgement | None:
         return Judgement(
             "fail" if share < FAIL_BELOW else "warn", evidence, remedy, gains=ITSELF if kind == "cpu" else RIVALS
         )
-    loads = [r.utilisation for r in measurement.gpu_readings if r.utilisation is not None]
+    loads = [r.utilisation for r in measurement.execution.gpu_readings if r.utilisation is not None]
     if len(loads) >= _FEWEST_READINGS and max(loads) < IDLE:
         evidence = f"The driver saw its GPU idle in all {len(loads)} readings."
         return Judgement("fail", evidence, "Check that `libcuda` is the driver's, and not a stub.", gains=EITHER)

@@ -1,7 +1,7 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import uninspected
 from fairstep.audit.registry import RIVALS, Judgement, rule
-from fairstep.records.model import Inspection
+from fairstep.observations import Inspection
 
 
 @rule("device-waits", "arm", RIVALS)
@@ -12,7 +12,7 @@ def device_waits(measurement: Measurement) -> Judgement | None:
     `synchronize()`: the host then cannot queue work ahead, and the GPU stands idle. The time is real, but it is that
     of the logging as much as the model's. The wait that loss scaling needs is part of fp16, and is not counted.
     """
-    if not measurement.ok or measurement.arm.device == "cpu":
+    if measurement.arm.device == "cpu":
         return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)

@@ -14,12 +14,10 @@ def flop_count(measurement: Measurement) -> Judgement | None:
     half as much again fails, if the FLOPs are Fairstep's own count, since then work was skipped or the clock is
     wrong. It also warns if the FLOPs that a workload declares are a quarter more or less than those counted.
     """
-    if not measurement.ok:
-        return None
     census, rate = census_of(measurement), measurement.timing.items_per_s.value / 1e9
-    if measurement.is_kernel and measurement.timing.ready.unit == "FLOPs":
+    if not measurement.capabilities.has_model and measurement.timing.unit == "FLOPs":
         counted = measurement.end.product_flops[0] if measurement.end else 0.0
-        declared: float | None = measurement.items_per_step
+        declared: float | None = measurement.timing.items_per_step
     elif census and census.flops:
         counted, declared = (census.counted_flops, census.flops) if census.counted_flops else (census.flops, None)
         rate *= census.flops / census.items

@@ -7,7 +7,7 @@ from fairstep.stats.changes import change_of_thirds
 
 FAIL_SHARE = 0.1
 SLOWED_BELOW = 0.9
-UNSETTLED_FROM = 0.05
+DRIFTING_FROM = 0.05
 _FEWEST_CLOCKS = 6
 _CLEAR_SHARE = 0.25
 
@@ -23,9 +23,9 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     processes, of which NVML does not say whether they were working. It also warns if its clock changed by 5% from
     the first third of the long first trial to the last.
     """
-    if not measurement.ok or measurement.arm.device == "cpu":
+    if measurement.arm.device == "cpu":
         return None
-    readings = measurement.gpu_readings
+    readings = measurement.execution.gpu_readings
     remedy = "Check the GPU's cooling and its power supply."
     flagged = [reading for reading in readings if _flags(reading)]
     bar_mhz = _slowed_below_mhz(measurement)
@@ -42,9 +42,9 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
         return Judgement("warn", evidence, "Stop them, and measure again with --again. `nvidia-smi` names them.")
     if any(reading.mig for reading in readings):
         return Judgement("warn", "It ran on a MIG slice, and not on a whole GPU.", "Name the slice in any claim.")
-    clocks = [reading.clock_mhz for reading in measurement.counted[0].gpu if reading.clock_mhz]
+    clocks = [reading.clock_mhz for reading in measurement.execution.counted[0].gpu if reading.clock_mhz]
     early, late = change_of_thirds(clocks) if len(clocks) >= _FEWEST_CLOCKS else (1, 1)
-    if abs(late / early - 1) >= UNSETTLED_FROM:
+    if abs(late / early - 1) >= DRIFTING_FROM:
         evidence = f"Its clock had not settled: it went from {early:,.0f} to {late:,.0f} MHz while steps were counted."
         remedy = "Raise the suite's `budget`, or fix the clock with `nvidia-smi --lock-gpu-clocks`."
         return Judgement("warn", evidence, remedy, gains=ITSELF if late < early else RIVALS)
@@ -67,15 +67,11 @@ def _is_slowed(reading: GpuReading, bar_mhz: float | None) -> bool:
 
 def _slowed_below_mhz(measurement: Measurement) -> float | None:
     """A few readings without a flag, as before a laptop has warmed up, say nothing of its usual clock."""
-    readings, floor_mhz = measurement.gpu_readings, _half_the_top_mhz(measurement)
+    execution, device = measurement.execution, measurement.execution.ready.device
+    own = [gpu for gpu in execution.host.gpus if device and gpu.name == device.name] or execution.host.gpus
+    floor_mhz = next((gpu.top_clock_mhz / 2 for gpu in own if gpu.top_clock_mhz), None)
+    readings = execution.gpu_readings
     clear_mhz = [reading.clock_mhz for reading in readings if reading.clock_mhz and not _flags(reading)]
     if not clear_mhz or len(clear_mhz) < _CLEAR_SHARE * len(readings):
         return floor_mhz
     return max(SLOWED_BELOW * statistics.median(clear_mhz), floor_mhz or 0)
-
-
-def _half_the_top_mhz(measurement: Measurement) -> float | None:
-    attempt, device = measurement.log.attempt, measurement.timing.ready.device
-    gpus = attempt.host.gpus if attempt else []
-    own = [gpu for gpu in gpus if device and gpu.name == device.name] or gpus
-    return next((gpu.top_clock_mhz / 2 for gpu in own if gpu.top_clock_mhz), None)

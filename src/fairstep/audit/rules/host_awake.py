@@ -1,4 +1,3 @@
-from fairstep.audit.evidence import timed_samples
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 from fairstep.stats.disturbance import SLEPT, disturbed_rounds, slept_rounds
@@ -11,7 +10,7 @@ def host_awake(log: CaseLog) -> Judgement | None:
     A host wakes cool, with cold caches and a backlog of other work, and the step in between may hold some of the
     pause. Such a round is set aside and replaced, with a warning. It fails if too few others were left to do that.
     """
-    samples = timed_samples(log) or []
+    samples = log.telemetry
     if log.attempt is None or not any(SLEPT in sample.counters for sample in samples):
         return None
     if not (slept := slept_rounds(samples)):

@@ -2,14 +2,14 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("imported-log", "case", EITHER, imports=True)
+@rule("imported-log", "case", EITHER, needs_turns=False, needs_times=False)
 def imported_log(log: CaseLog) -> Judgement | None:
     """Another tool's log holds too little for most rules.
 
     They are not applied to it, and this one says what is therefore unknown. Only its checksums, its number of
     processes, its losses, its drift and what it timed are judged.
     """
-    if log.imported is None:
+    if all(arm.takes_turns for arm in log.capabilities.values()):
         return None
     evidence = (
         "These logs cannot show that the arms did the same work, in the same precision and with sound libraries and "

@@ -10,19 +10,17 @@ _REPEAT_BY_FORMAT = {
 }
 
 
-@rule("independent-trials", "arm", NEITHER, imports=True)
+@rule("independent-trials", "arm", NEITHER, needs_turns=False)
 def independent_trials(measurement: Measurement) -> Judgement | None:
     """Its interval rests on several processes.
 
     The steps of one process share its luck, and are never taken for samples. With fewer than three trials there is no
     interval, and this warns.
     """
-    if not measurement.ok:
-        return None
-    if (count := measurement.series.round_count) >= FEWEST_ROUNDS:
+    if (count := measurement.timing.series.round_count) >= FEWEST_ROUNDS:
         return Judgement("pass", f"Its figures rest on {count} trials.")
-    source = "one process" if count == 1 else f"{count} processes"
-    evidence = f"All its times are from {source}, so it has no interval."
-    if measurement.source is None:
+    processes = "one process" if count == 1 else f"{count} processes"
+    evidence = f"All its times are from {processes}, so it has no interval."
+    if measurement.capabilities.takes_turns:
         return Judgement("warn", evidence, "Raise the suite's `budget`.")
-    return Judgement("warn", evidence, _REPEAT_BY_FORMAT.get(measurement.source.format, _REPEAT))
+    return Judgement("warn", evidence, _REPEAT_BY_FORMAT.get(measurement.origin.format, _REPEAT))

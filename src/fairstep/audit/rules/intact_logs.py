@@ -2,7 +2,7 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 
 
-@rule("intact-logs", "case", EITHER, waivable=False, imports=True)
+@rule("intact-logs", "case", EITHER, waivable=False, needs_turns=False, needs_times=False)
 def intact_logs(log: CaseLog) -> Judgement | None:
     """The raw logs are as they were written.
 
@@ -14,6 +14,6 @@ def intact_logs(log: CaseLog) -> Judgement | None:
         return Judgement("fail", " ".join(log.damage), "Get an undamaged copy, or measure again with --again.")
     if log.unchecked:
         return Judgement("warn", " ".join(log.unchecked), "Get a copy of the run as it was written.")
-    if (sealed := log.attempt or log.imported) is None:
+    if log.seal is None:
         return None
-    return Judgement("pass", f"All {len(sealed.checksums)} files match their checksums.")
+    return Judgement("pass", f"All {len(log.seal.checksums)} files match their checksums.")

@@ -19,7 +19,7 @@ def late_losses(comparison: Comparison) -> Judgement | None:
     by then, and is unknown if an arm also parts from its own repeat. It warns if their mean losses over the last third
     differ by a fifth of the largest loss. It does not apply where `params` or `source` differ.
     """
-    if comparison.candidate.is_kernel or comparison.is_declared:
+    if not comparison.candidate.capabilities.has_model or comparison.is_declared:
         return None
     if any(diverges(side.logged[0].blocks_of().losses) for side in comparison.sides):
         return None  # `finite-loss` says so.

@@ -17,11 +17,11 @@ def loss_parity(comparison: Comparison) -> Judgement:
 
     In a trial of its own, each arm trains from the same seed, with its own `params`, and with dropout masks that do not
     depend on the library. The losses may differ by 0.01% at the first step, or 0.4% in tf32 and fp16, or 3% in bf16,
-    and by that much again with every ten steps. A twin then repeats the check with rounding errors of that dtype added
-    to each product and sum. Where it drifts further, ten times its drift is allowed. A larger gap fails. It only warns
-    if the sides' random streams had shifted by then, and is unknown if an arm differs as much from its own repeat. It
-    also warns if a compiled or graphed arm could be checked only eagerly, because its step draws random numbers. Where
-    a side has no such trial, the first timed steps are compared.
+    and by that much again with every ten steps. A rounding check then repeats that trial with rounding errors of that
+    dtype added to each product and sum. Where it drifts further, ten times its drift is allowed. A larger gap fails. It
+    only warns if the sides' random streams had shifted by then, and is unknown if an arm differs as much from its own
+    repeat. It also warns if a compiled or graphed arm could be checked only eagerly, because its step draws random
+    numbers. Where a side has no such trial, the first timed steps are compared.
     """
     baseline, candidate = comparison.sides
     agreement = comparison.agreement
@@ -38,12 +38,13 @@ def loss_parity(comparison: Comparison) -> Judgement:
     if not opening.steps:
         return Judgement("unknown", "Rounding alone parts this workload's losses at once.")
     closeness = f"agree to {opening.widest:.1e}, relative," if opening.widest else "are identical"
-    results = "results" if candidate.is_kernel else "losses"
+    results = "losses" if candidate.capabilities.has_model else "results"
     evidence = f"Its {results} and those of {baseline.label} {closeness} over the first {opening.steps} steps."
     for side in comparison.sides if opening.is_check else ():
-        if side.check and side.paths and side.path not in side.check.blocks_of().paths:
+        path = side.execution.path
+        if side.check and side.execution.paths and path not in side.check.blocks_of().paths:
             remedy = "To check that code too, measure once without dropout or other randomness in the step."
-            return Judgement("warn", f"{evidence} But {side.label} was checked eagerly, not as `{side.path}`.", remedy)
+            return Judgement("warn", f"{evidence} But {side.label} was checked eagerly, not as `{path}`.", remedy)
     return Judgement("pass", evidence)
 
 

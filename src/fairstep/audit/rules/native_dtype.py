@@ -1,6 +1,7 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import AGAIN, uninspected
+from fairstep.audit.evidence import UNPROBED, uninspected
 from fairstep.audit.registry import RIVALS, Judgement, rule
+from fairstep.protocol import HALF_DTYPES
 
 FROM_SHARE = 0.05
 
@@ -13,15 +14,13 @@ def native_dtype(measurement: Measurement) -> Judgement | None:
     the probe found no instructions for it, under the arm's variables. It only warns if both sides do so, or if it is
     the optimizer that does, as Muon does: that is what it costs on this host.
     """
-    if not measurement.ok:
-        return None
     seen = measurement.inspections
-    used = {d for one in seen for d in ("bf16", "fp16") if one.dtypes.get(d, 0) >= FROM_SHARE}
-    by_optimizer = {d for one in seen for d in ("bf16", "fp16") if one.optimizer_dtypes.get(d)}
+    used = {d for one in seen for d in HALF_DTYPES if one.dtypes.get(d, 0) >= FROM_SHARE}
+    by_optimizer = {d for one in seen for d in HALF_DTYPES if one.optimizer_dtypes.get(d)}
     if not used | by_optimizer:
         return None if seen else uninspected(measurement)
     if (probe := measurement.record.probe) is None:
-        return Judgement("unknown", "The probe of its environment failed.", AGAIN)
+        return UNPROBED
     if emulated := " and ".join(sorted(used - set(probe.native_dtypes))):
         evidence = f"It computes in {emulated}, for which its device has no instructions."
         remedy = "Use fp32 on this host. Emulation can be a hundred times slower."

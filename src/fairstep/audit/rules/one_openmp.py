@@ -12,8 +12,6 @@ def one_openmp(measurement: Measurement) -> Judgement | None:
     Each keeps a pool of threads that spin when idle, and so take cores from the other's. It fails if a CPU arm's
     trial ends with runtimes of two makers loaded. Any other two warn, and so do the same two on both sides.
     """
-    if not measurement.ok:
-        return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)
     files = max(([pool.file for pool in one.pools if pool.kind == "openmp"] for one in seen), key=len)

@@ -22,7 +22,7 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
         ("of its time in page faults", fault_share, FAULTS_BY),
         ("denormal operands", denormals, DENORMALS_BY),
     )
-    is_counted = not any(side.usage and side.usage.page_faults is None for side in comparison.sides)
+    is_counted = not any(side.execution.usage and side.execution.usage.page_faults is None for side in comparison.sides)
     for what, share_of, least in costs if is_counted else costs[1:]:
         for side, other in (comparison.sides, comparison.sides[::-1]):
             own, others = share_of(side), share_of(other)
@@ -33,7 +33,7 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
                 remedy = "Give both the same allocator and data. If this is the very question, waive the rule."
                 return Judgement("fail", evidence, remedy, gains=other.label)
     if not is_counted:
-        return Judgement("unknown", UNCOUNTED_FAULTS)
+        return UNCOUNTED_FAULTS
     return Judgement("pass", "Page faults and denormals cost both sides alike.")
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import ITSELF, RIVALS, Judgement, rule
-from fairstep.records.columns import joined
+from fairstep.records.blocks import joined
 
 FAIL_BELOW, WARN_BELOW, FAIL_ABOVE = 0.75, 0.9, 1.05
 _REPLY_S, _REPLY_S_PER_STEP = 1e-3, 5e-6
@@ -15,7 +15,7 @@ def own_clock(measurement: Measurement) -> Judgement | None:
     Fairstep also times each request to a native trainer from outside, and allows 1 ms and 5 µs a step for the reply.
     It fails if the steps usually account for under 75% of the rest, or for over 105% of the whole. It warns under 90%.
     """
-    counted = measurement.counted if measurement.ok else []
+    counted = measurement.execution.counted
     waited_s = joined(blocks.waited_s for blocks in counted)
     if np.isnan(waited_s).all():
         return None

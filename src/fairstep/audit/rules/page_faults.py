@@ -12,12 +12,10 @@ def page_faults(measurement: Measurement) -> Judgement | None:
     An allocator that returns each large tensor's memory has to fault it in again at the next step. It warns if that
     takes a tenth of the step, judged from the count of faults and from system time.
     """
-    if not measurement.ok:
-        return None
-    if (usage := measurement.usage) is None:
+    if (usage := measurement.execution.usage) is None:
         return uninspected(measurement)
     if (share := fault_share(measurement)) is None or usage.page_faults is None:
-        return Judgement("unknown", UNCOUNTED_FAULTS)
+        return UNCOUNTED_FAULTS
     each = usage.page_faults / usage.steps
     evidence = f"It takes {each:,.0f} page faults a step, for about {share:.0%} of its time."
     if share < WARN_FROM:

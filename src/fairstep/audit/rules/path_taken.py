@@ -12,9 +12,9 @@ def path_taken(measurement: Measurement) -> Judgement | None:
     90%, or if the compiled code has graph breaks. A short last batch is meant to run outside a graph.
     """
     mode = measurement.arm.mode
-    if not measurement.ok or mode == "eager":
+    if mode == "eager":
         return None
-    paths, closed = measurement.paths, [trial.closed for trial in measurement.logged if trial.closed]
+    paths, closed = measurement.execution.paths, [trial.closed for trial in measurement.logged if trial.closed]
     if not paths:
         return Judgement("unknown", "Its steps did not log their path.", "Measure again, with --again.")
     share = paths[mode] / paths.total()

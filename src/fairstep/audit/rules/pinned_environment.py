@@ -12,7 +12,7 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
     on the host's own C library.
     """
     environment = measurement.record.environment
-    if not measurement.ok or environment is None:
+    if environment is None:
         return None
     if environment.lock_digest is None and environment.image_sha256:
         return Judgement("pass", f"It ran in the suite's own image, whose digest is {environment.image_sha256[:12]}.")

@@ -1,25 +1,19 @@
-from fairstep.audit.evidence import timed_samples
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.hosts.governors import REMEDY, saves_energy
 from fairstep.records.run import CaseLog
 
 
 @rule("power-state", "case", "any other host")
-def power_state(log: CaseLog) -> Judgement | None:
+def power_state(log: CaseLog) -> Judgement:
     """The host was on mains power, and not saving energy.
 
     A battery fails, and so does a governor that changed during the case. One that gives up speed warns. Between
     hosts, unlike governors are listed among the things that differ.
     """
-    if (samples := timed_samples(log)) is None:
-        return None
-    if on_battery := sum(bool(sample.on_battery) for sample in samples):
-        return Judgement(
-            "fail",
-            f"It was on its battery in {on_battery} of {len(samples)} readings.",
-            "Plug it in, and run the same command.",
-        )
-    governors = list(dict.fromkeys(sample.governor for sample in samples if sample.governor))
+    if on_battery := sum(bool(sample.on_battery) for sample in log.telemetry):
+        evidence = f"It was on its battery in {on_battery} of {len(log.telemetry)} readings."
+        return Judgement("fail", evidence, "Plug it in, and run the same command.")
+    governors = list(dict.fromkeys(sample.governor for sample in log.telemetry if sample.governor))
     if len(governors) > 1:
         return Judgement("fail", f"Its governor changed meanwhile: {', then '.join(governors)}.", REMEDY, gains=EITHER)
     if not governors:

@@ -17,15 +17,13 @@ def rare_stalls(measurement: Measurement) -> Judgement | None:
     But with no fixed period and fewer than two in a trial, luck decides how many were timed, so it warns if they cost
     5%.
     """
-    if not measurement.ok:
-        return None
     if period := find_period([trial.blocks_of().step_ns for trial in measurement.trials]):
         return Judgement("pass", f"It stalls every {period.steps:,} steps, which the mean includes at that rate.")
     stalls_ns: list[float] = []
-    for steps in (blocks.step_ns for blocks in measurement.counted if blocks):
+    for steps in (blocks.step_ns for blocks in measurement.execution.counted if blocks):
         usual = np.median(steps)
         stalls_ns += (steps[steps > STALL * usual] - usual).tolist()
-    share = sum(stalls_ns) / 1e9 / np.sum(measurement.series.seconds)
+    share = sum(stalls_ns) / 1e9 / np.sum(measurement.timing.series.seconds)
     evidence = f"{len(stalls_ns):,} of its {measurement.timing.timed_steps:,} timed steps stalled"
     if share < WARN_SHARE or len(stalls_ns) >= FEW_PER_TRIAL * len(measurement.trials):
         return Judgement("pass", f"{evidence}, for {share:.1%} of the time.")

@@ -13,8 +13,6 @@ def real_inputs(measurement: Measurement) -> Judgement | None:
     of every inspected batch is all zero, which is its largest tensor, or if half of the forward products' FLOPs have
     such an operand both early and late. It warns if every tensor of a batch holds one value.
     """
-    if not measurement.ok:
-        return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)
     remedy = "Use real data, or random values of a like size."
@@ -24,6 +22,6 @@ def real_inputs(measurement: Measurement) -> Judgement | None:
         return Judgement("fail", f"{share:.0%} of its forward products' FLOPs multiply by a tensor of zeros.", remedy)
     if any(one.inputs == "constant" for one in seen):
         return Judgement("warn", "Each tensor of its batches holds a single value.", remedy)
-    if not measurement.is_kernel and all(one.inputs is None for one in seen):
+    if measurement.capabilities.has_model and all(one.inputs is None for one in seen):
         return Judgement("unknown", "No tensor was found in its batches.")
     return Judgement("pass", "It does not compute on zeros.")

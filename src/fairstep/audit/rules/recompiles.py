@@ -14,8 +14,6 @@ def recompiles(measurement: Measurement) -> Judgement | None:
     once, such as for a short last batch, which only warns. Four in one trial fail, since a long run would go on
     paying, unless both sides do so alike.
     """
-    if not measurement.ok:
-        return None
     late = []
     for trial in measurement.logged:
         blocks = trial.blocks_of()

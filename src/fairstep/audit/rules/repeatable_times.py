@@ -12,9 +12,7 @@ def repeatable_times(measurement: Measurement) -> Judgement | None:
     with no other program in sight. It is no failure: the intervals already show it, and a drift that the arms share
     cancels in their ratio.
     """
-    if not measurement.ok:
-        return None
-    seconds, items = measurement.series.by_round()
+    seconds, items = measurement.timing.series.by_round()
     spread = (seconds / items).max() / (seconds / items).min()
     evidence = f"Its slowest trial took {spread:.2f} times as long per item as its fastest"
     if spread < WARN_FROM:

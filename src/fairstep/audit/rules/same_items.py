@@ -9,7 +9,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import apart, counted_alike, uninspected
 from fairstep.audit.excuses import without_params
 from fairstep.audit.registry import EITHER, Judgement, rule
-from fairstep.records.model import Inspection
+from fairstep.observations import Inspection
 from fairstep.stats.counts import counts_differ
 
 SAME_FLOPS, OTHER_ITEMS = 0.01, 0.05
@@ -42,7 +42,7 @@ class _Step:
         return cls(*(float(np.mean(series)) for series in measures))
 
 
-@rule("same-items", "comparison", EITHER)
+@rule("same-items", "comparison", EITHER, needs=["trusted"])
 def same_items(comparison: Comparison) -> Judgement | None:
     """Both sides count the same work as the same number of items.
 
@@ -53,20 +53,12 @@ def same_items(comparison: Comparison) -> Judgement | None:
     packing, are no fault there. Nor, with `params`, is the same amount of data cut into more and smaller items.
     `same-work` judges the items of a `command`.
     """
-    return None if has_a_command(comparison) else judge_items(comparison)
-
-
-def has_a_command(comparison: Comparison) -> bool:
-    return any(side.arm.command for side in comparison.sides)
-
-
-def judge_items(comparison: Comparison) -> Judgement | None:
-    if comparison.candidate.is_kernel and comparison.is_declared:
+    if not comparison.is_declared:
+        return _in_the_same_steps(comparison)
+    if not comparison.candidate.capabilities.has_model:
         return None
-    if comparison.is_declared:
-        unexplained = None if "source" in comparison.differs else without_params(_in_the_same_steps, comparison)
-        return unexplained or _for_the_same_flops(comparison)
-    return _in_the_same_steps(comparison)
+    unexplained = None if "source" in comparison.differs else without_params(_in_the_same_steps, comparison)
+    return unexplained or _for_the_same_flops(comparison)
 
 
 def _in_the_same_steps(comparison: Comparison) -> Judgement | None:
@@ -97,7 +89,7 @@ def _for_the_same_flops(comparison: Comparison) -> Judgement:
     looks = [(theirs.start, ours.start)]
     if theirs.end and ours.end:
         looks.append((theirs.end, ours.end))
-    same_model = theirs.timing.ready.parameters == ours.timing.ready.parameters
+    same_model = theirs.execution.ready.parameters == ours.execution.ready.parameters
     for look in looks if same_model and counted_alike(comparison) else []:
         steps = dict(zip(comparison.sides, map(_Step.of, look), strict=True))
         if fault := _miscounted(steps, by_row="params" in comparison.differs):

@@ -2,7 +2,7 @@ from fairstep.analysis.comparisons import Comparison
 from fairstep.audit.evidence import uninspected, unrepeatable
 from fairstep.audit.excuses import SHIFTED, unless_declared
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
-from fairstep.records.model import Fingerprint, Origin
+from fairstep.observations import Fingerprint, Origin
 
 ROUNDING = 1e-3
 _REMEDY = (
@@ -21,7 +21,7 @@ def same_start(comparison: Comparison) -> Judgement | None:
     as `fused`, is no difference here. Other values only warn if the sides' random streams had shifted, and are unknown
     if an arm's losses differ from those of its own repeat.
     """
-    if comparison.candidate.is_kernel:
+    if not comparison.candidate.capabilities.has_model:
         return None
     theirs, ours = (side.start.origin if side.start else None for side in comparison.sides)
     if theirs is None or ours is None:

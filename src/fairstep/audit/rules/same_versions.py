@@ -1,5 +1,5 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.evidence import AGAIN
+from fairstep.audit.evidence import UNPROBED
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 
@@ -11,7 +11,7 @@ def same_versions(comparison: Comparison) -> Judgement:
     """
     theirs, ours = (side.record.probe for side in comparison.sides)
     if theirs is None or ours is None:
-        return Judgement("unknown", "The probe of its environment failed.", AGAIN)
+        return UNPROBED
     shared = sorted(ours.versions.keys() & theirs.versions.keys())
     # After a plus sign torch names its build, which follows the device.
     pairs = {name: [probe.versions[name].partition("+")[0] for probe in (ours, theirs)] for name in shared}

@@ -1,15 +1,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
+from statistics import mode
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.changes import operations_in_words
-from fairstep.audit.evidence import apart, counted_alike, skipped_share, uninspected, usual
+from fairstep.audit.evidence import apart, counted_alike, skipped_share, uninspected
 from fairstep.audit.excuses import unless_declared
 from fairstep.audit.registry import EITHER, Judgement, rule
-from fairstep.audit.rules.same_items import has_a_command, judge_items
-from fairstep.records.model import Inspection
+from fairstep.audit.rules.same_items import same_items
+from fairstep.observations import Inspection
 
 FLOPS_FROM = MOVED_FROM = SKIPPED_FROM = 0.05
 USUAL = 0.8
@@ -48,7 +49,7 @@ def same_work(comparison: Comparison) -> Judgement:
     as far. A `command` cannot be inspected, but fails if it counts other items in the same steps.
     """
     theirs, ours = comparison.sides
-    if has_a_command(comparison) and (items := judge_items(comparison)) and items.outcome == "fail":
+    if not comparison.both("trusted") and (items := same_items(comparison)) and items.outcome == "fail":
         return items
     found = list(_replayed(comparison))
     is_replayed = comparison.operations is not None and not {"env", "device"} & set(comparison.differs)
@@ -142,7 +143,7 @@ def _late_shape(side: Measurement, steps: int, trust_inspections: bool) -> str |
     blocks = side.logged[0].blocks_of()
     done = blocks.sizes.cumsum()
     shapes = list(filter(None, compress(blocks.shapes(), (2 * steps / 3 < done) & (done <= steps))))
-    if len(shapes) >= _FEWEST_BLOCKS and (shape := usual(shapes, USUAL)):
-        return shape
+    if len(shapes) >= _FEWEST_BLOCKS and shapes.count(usual := mode(shapes)) >= USUAL * len(shapes):
+        return usual
     is_constant = trust_inspections and all(len(set(seen.shapes)) == 1 for seen in side.inspections)
     return side.inspections[-1].shapes[0] if is_constant else None

@@ -1,11 +1,11 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import skipped_share, trains, uninspected
+from fairstep.audit.evidence import skipped_share, uninspected
 from fairstep.audit.registry import ITSELF, Judgement, rule
 
 FAIL_FROM, WARN_FROM = 0.1, 0.02
 
 
-@rule("skipped-updates", "arm", ITSELF)
+@rule("skipped-updates", "arm", ITSELF, needs=["has_model"])
 def skipped_updates(measurement: Measurement) -> Judgement | None:
     """Each counted step made an update.
 
@@ -14,7 +14,7 @@ def skipped_updates(measurement: Measurement) -> Judgement | None:
     update whenever a gradient overflows. Otherwise the workload may be accumulating gradients by itself, which is no
     fault if both sides do so alike.
     """
-    if not trains(measurement):
+    if measurement.log.case.task != "train":
         return None
     if not measurement.inspections:
         return uninspected(measurement)

@@ -19,7 +19,7 @@ IN_EACH_SINCE_WARMUP = 1.5
 _FEWEST_STEPS = 12
 
 
-@rule("steady-state", "arm", EITHER, imports=True)
+@rule("steady-state", "arm", EITHER, needs_turns=False)
 def steady_state(measurement: Measurement) -> Judgement | None:
     """The step time had stopped changing when it was measured.
 
@@ -32,10 +32,8 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     quarter to the next. It only warns where the work itself changes on both sides alike, as when sequences grow. In an
     imported log, a change of 10% warns: the host may have made it.
     """
-    if not measurement.ok:
-        return None
-    if measurement.source:
-        return _of_a_log(measurement) if measurement.source.timed == "step" else None
+    if not measurement.capabilities.takes_turns:
+        return _of_a_log(measurement) if measurement.capabilities.times_steps else None
     said = _of_trials(measurement)
     return replace(said, habit="its work changes") if _work_changes(measurement) else said
 
@@ -81,9 +79,9 @@ def _of_whole_trials(traces: list[list[int]]) -> Judgement | None:
 
 
 def _of_a_log(measurement: Measurement) -> Judgement:
-    if len(steps := max((trial.step_ns() for trial in measurement.trials), key=len)) < _FEWEST_STEPS:
+    if len(steps := max((process.step_ns for process in measurement.processes), key=len)) < _FEWEST_STEPS:
         return Judgement("unknown", "Its log has too few steps to show a trend.")
-    early, late = change_of_thirds(steps)
+    early, late = change_of_thirds(steps.tolist())
     evidence = f"Its steps go from {early / 1e6:,.4g} ms in the log's first third to {late / 1e6:,.4g} ms in the last."
     if _size(late / early) < FAIL_FROM:
         return Judgement("pass", evidence)
@@ -92,8 +90,7 @@ def _of_a_log(measurement: Measurement) -> Judgement:
 
 def _change(earlier: Sequence[int], later: Sequence[int]) -> float:
     """From the first third of `earlier` to the last third of `later`."""
-    first, last = earlier[: max(1, len(earlier) // 3)], later[-max(1, len(later) // 3) :]
-    return statistics.median(last) / statistics.median(first)
+    return change_of_thirds(later)[1] / change_of_thirds(earlier)[0]
 
 
 def _size(change: float) -> float:

@@ -1,4 +1,4 @@
-from fairstep.audit.evidence import AGAIN, timed_samples
+from fairstep.audit.evidence import AGAIN
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
 from fairstep.stats.load import Load
@@ -8,16 +8,15 @@ WARN_PAGES, FAIL_PAGES = 25, 250
 
 
 @rule("steal-and-swap", "case", EITHER)
-def steal_and_swap(log: CaseLog) -> Judgement | None:
+def steal_and_swap(log: CaseLog) -> Judgement:
     """The host had its processor and its memory to itself.
 
     It warns if a hypervisor withheld 10% of the time of the arms' CPUs, and fails from 25%. It warns if 25 pages a
     second were swapped in or out, and fails from 250, which is a megabyte.
     """
-    if (samples := timed_samples(log)) is None or log.attempt is None:
-        return None
-    span_s, cpus = sum(sample.span_s for sample in samples), Load.of(log.attempt.host, log.trials).cpus
-    if span_s <= 0:
+    assert log.attempt
+    samples, cpus = log.telemetry, Load.of(log.attempt.host, log.trials).cpus
+    if (span_s := sum(sample.span_s for sample in samples)) <= 0:
         return Judgement("unknown", "No telemetry was recorded.", AGAIN)
     lists = [[s for cpu, s in enumerate(sample.steal_s or []) if not cpus or cpu in cpus] for sample in samples]
     stolen = sum(sum(own) / len(own) for own in lists if own) / span_s

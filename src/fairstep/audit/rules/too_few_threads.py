@@ -1,8 +1,5 @@
-from itertools import accumulate
-
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import is_no_slower
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 _SHARE = 0.1
@@ -21,7 +18,7 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     """
     a, b = comparison.sides
     counts = {side: _fewest(side) for side in (a, b)}
-    cores = {side: side.log.attempt.host.default_threads if side.log.attempt else 0 for side in (a, b)}
+    cores = {side: side.execution.host.default_threads for side in (a, b)}
     limited = [side for side in (a, b) if side.arm.device == "cpu" and counts[side] < cores[side]]
     if comparison.differs == ["threads"] and a.arm.threads != b.arm.threads:
         return None
@@ -34,7 +31,7 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
         names = " and ".join(side.label for side in limited)
         return Judgement("pass", f"With fewer threads, {names} ran no slower than with all the cores.")
     side = min(held_back, key=lambda side: counts[side] / cores[side])
-    other = b if side is a else a
+    other = comparison.rival_of(side)
     evidence = f"{side.label} used {counts[side]} of its host's {cores[side]} cores"
     if alike:
         remedy = "Say in any claim that it is for that many cores, or use `threads: auto`."
@@ -44,19 +41,15 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
 
 
 def _is_no_slower(side: Measurement, is_across: bool) -> bool:
-    if side.arm.threads is None or side.log.attempt is None:
-        return False
-    host = side.log.attempt.host
-    if _fewest(side) < host.threads_for(side.arm):
+    host = side.execution.host
+    if side.arm.threads is None or _fewest(side) < host.threads_for(side.arm):
         return False
     whole = [Comparison(m, side) for m in side.fellows if m.arm.device == "cpu" and _fewest(m) == host.default_threads]
-    if twins := [match for match in whole if match.differs == ["threads"]]:
-        return all(map(is_no_slower, twins))
-    return is_across and any(is_no_slower(match) for match in whole if not match.is_declared)
+    if alike := [match for match in whole if match.differs == ["threads"]]:
+        return all(match.speedup.value >= 1 - match.margin for match in alike)
+    return is_across and any(match.speedup.value >= 1 - match.margin for match in whole if not match.is_declared)
 
 
 def _fewest(side: Measurement) -> int:
-    place = int(_SHARE * side.thread_counts.total())
-    counts = sorted(side.thread_counts.items())
-    reached = accumulate(blocks for _, blocks in counts)
-    return next(threads for (threads, _), blocks in zip(counts, reached, strict=True) if blocks > place)
+    counts = sorted(side.execution.thread_counts.elements())
+    return counts[int(_SHARE * len(counts))]

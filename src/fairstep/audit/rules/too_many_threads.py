@@ -14,9 +14,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     the comparison differs in nothing else, or both sides are CPU arms with just as many. An arm that asks for them
     passes if it is no slower than one that differs only in having a thread for each core.
     """
-    if not measurement.ok or measurement.log.attempt is None:
-        return None
-    host, threads = measurement.log.attempt.host, max(measurement.thread_counts)
+    host, threads = measurement.execution.host, max(measurement.execution.thread_counts)
     limit, room = len(host.cores), f"{_count(len(host.cores), 'usable physical core')}"
     if host.cpu_quota is not None and host.cpu_quota < limit:
         limit, room = math.ceil(host.cpu_quota), f"a quota of {host.cpu_quota:g} cores"
@@ -27,7 +25,7 @@ def too_many_threads(measurement: Measurement) -> Judgement | None:
     if threads <= limit:
         return Judgement("pass", f"{evidence}.")
     declared = measurement.arm.threads is not None and host.threads_for(measurement.arm) == threads
-    within = (Comparison(m, measurement) for m in measurement.fellows if m.timing.threads == host.default_threads)
+    within = (Comparison(m, measurement) for m in measurement.fellows if m.execution.threads == host.default_threads)
     if declared and any(match.differs == ["threads"] and match.speedup.value >= 1 for match in within):
         return Judgement("pass", f"{evidence}, as its arm asks, and was no slower than with {host.default_threads}.")
     remedy = "Use `threads: auto`." if declared else "Set threads with the arm's `threads`, not in code or `vars`."

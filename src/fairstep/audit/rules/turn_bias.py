@@ -14,7 +14,7 @@ def short_turns_read_true(measurement: Measurement) -> Judgement | None:
     99% confidence. All arms of the case are then read from their long blocks, which is right but less precise. It is
     unknown if the long blocks leave room for a bias of 25%.
     """
-    if not measurement.ok or not any(trial.blocks_of("anchor") for trial in measurement.logged):
+    if not any(trial.blocks_of("anchor") for trial in measurement.logged):
         return None
     longer = "Lower the suite's `target_error`" if measurement.stopped_early else "Raise the suite's `budget`"
     shown = turn_bias(measurement.trials, CONFIDENCE)

@@ -1,11 +1,11 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import trains, uninspected
+from fairstep.audit.evidence import uninspected
 from fairstep.audit.registry import ITSELF, Judgement, rule
 
 FAIL_FROM, WARN_FROM = 0.1, 0.01
 
 
-@rule("weights-train", "arm", ITSELF)
+@rule("weights-train", "arm", ITSELF, needs=["has_model"])
 def weights_train(measurement: Measurement) -> Judgement | None:
     """The optimizer changes the model, and the parameters that it holds get gradients.
 
@@ -15,7 +15,7 @@ def weights_train(measurement: Measurement) -> Judgement | None:
     warning where `params` or `source` differ or nothing is compared. Parameters that are frozen with `requires_grad`,
     or left out of the optimizer, are not counted.
     """
-    if not trains(measurement):
+    if measurement.log.case.task != "train":
         return None
     counts = [seen.parameters for seen in measurement.inspections if seen.parameters]
     if not counts:
@@ -24,7 +24,7 @@ def weights_train(measurement: Measurement) -> Judgement | None:
     if not any(count.moved for count in counts):
         remedy = "Check the learning rate, and that the optimizer is given this very model's parameters."
         return Judgement(
-            "fail", f"None of its {measurement.timing.ready.parameters:,} parameters ever changed.", remedy
+            "fail", f"None of its {measurement.execution.ready.parameters:,} parameters ever changed.", remedy
         )
     remedy = "Look for `detach()` or `no_grad`. If they are meant to be frozen, set their `requires_grad` to False."
     if all(count.learning == 0 and 0 < count.trained <= count.idle for count in counts):

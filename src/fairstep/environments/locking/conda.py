@@ -15,11 +15,11 @@ from fairstep.environments.locking.specs import CHANNEL
 from fairstep.errors import FairstepError, InputError
 
 
-def solve(source: Path, dependencies: list[str], target: str) -> list[dict[str, Any]]:
+def solve(file: Path, dependencies: list[str], target: str) -> list[dict[str, Any]]:
     reply = _in_child("solve", dependencies=dependencies, target=target)
     if "error" in reply:
         kind = InputError if reply["kind"] == "SolverError" else FairstepError
-        raise kind(f"{source}: cannot be solved for {target}:\n{reply['error']}")
+        raise kind(f"{file}: cannot be solved for {target}:\n{reply['error']}")
     return list(reply["result"])
 
 

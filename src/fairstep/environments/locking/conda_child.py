@@ -9,7 +9,7 @@ from typing import Any
 import rattler
 
 from fairstep.environments.locking.specs import CHANNEL
-from fairstep.paths import cache
+from fairstep.paths import writable_cache
 
 # What a lock may assume of a host. They are fixed, so a lock does not depend on the machine that solved it.
 _LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
@@ -25,7 +25,7 @@ async def _solve(dependencies: list[str], target: str) -> list[dict[str, Any]]:
     records = await rattler.solve(
         [CHANNEL],
         [rattler.MatchSpec(dependency) for dependency in dependencies],
-        gateway=rattler.Gateway(cache_dir=cache("repodata")),
+        gateway=rattler.Gateway(cache_dir=writable_cache("repodata")),
         platforms=[rattler.Subdir(target), rattler.Subdir("noarch")],
         virtual_packages=[
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
@@ -73,7 +73,7 @@ async def _install(packages: list[dict[str, Any]], target: str, folder: str, pre
     await rattler.install(
         records,
         folder,
-        cache_dir=cache("packages"),
+        cache_dir=writable_cache("packages"),
         platform=as_platform(target),
         alternative_target_prefix=prefix,
         show_progress=sys.stderr.isatty(),

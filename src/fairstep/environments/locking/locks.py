@@ -11,7 +11,7 @@ from fairstep.environments.locking.pins import Lock, Package
 from fairstep.environments.locking.specs import Spec, read_spec
 from fairstep.errors import InputError
 from fairstep.files import SHORT_DIGEST
-from fairstep.paths import asset, cache
+from fairstep.paths import asset, cache_entry
 from fairstep.records.ownership import check_replaceable, opens_with
 
 
@@ -58,11 +58,12 @@ def obtain_lock(
             raise InputError(f"{spec.path} has changed since it was locked. Run: fairstep lock {spec.path}")
         return lock
     name = kept_name(spec.digest, target)
-    for folder in (*kept_in, cache("locks")):
-        if (folder / name).is_file():
-            return _read(folder / name)
+    cached = cache_entry("locks", name)
+    for path in [*(folder / name for folder in kept_in), cached]:
+        if path.is_file():
+            return _read(path)
     lock = solver(spec, target)
-    lock.write(cache("locks", name))
+    lock.write(cached)
     return lock
 
 

@@ -1,8 +1,6 @@
-"""Finds the lock of an arm's environment, or solves one: conda's packages first, and then pip's."""
+"""Solves an arm's environment: conda's packages first, and then pip's."""
 
 import contextlib
-from collections.abc import Sequence
-from pathlib import Path
 
 from fairstep.environments.install import uv_program
 from fairstep.environments.locking import wheels
@@ -10,10 +8,6 @@ from fairstep.environments.locking.locks import obtain_lock, solve
 from fairstep.environments.locking.pins import Lock
 from fairstep.environments.locking.specs import Spec, conda_name
 from fairstep.errors import InputError
-
-
-def lock_of(spec: Spec, kept_in: Sequence[Path], target: str) -> Lock:
-    return obtain_lock(spec, kept_in, target, solve_whole)
 
 
 def solve_whole(spec: Spec, target: str) -> Lock:

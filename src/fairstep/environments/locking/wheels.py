@@ -6,7 +6,7 @@ import sys
 import tempfile
 import tomllib
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from packaging.version import InvalidVersion, Version
 from fairstep.environments.locking.pins import Lock, Wheel
 from fairstep.environments.locking.specs import Spec, pypi_name
 from fairstep.errors import FairstepError, InputError
-from fairstep.paths import cache
+from fairstep.paths import writable_cache
 
 Target = tuple[str, str]
 """A version of Python, and a platform."""
+_ALWAYS = ("--only-binary=:all:", "--no-config", "--no-python-downloads")
 _PLATFORMS = {
     "linux-64": "x86_64-manylinux_2_28",
     "linux-aarch64": "aarch64-manylinux_2_28",
@@ -62,18 +63,19 @@ def resolve(uv: Path, spec: Spec, lock: Lock) -> list[Wheel]:
 def install(uv: Path, lock: Lock, folder: Path) -> None:
     """Into the environment in `folder`."""
     (packages,) = {path.resolve() for path in folder.glob("lib/python3*/site-packages")}
-    if complaint := unpack(uv, lock.wheels, _target(lock), packages):
-        raise FairstepError(f"The packages of a `pip:` section could not be installed:\n{complaint}")
+    unpack(uv, lock.wheels, _target(lock), packages, "The packages of a `pip:` section could not be installed")
 
 
-def unpack(uv: Path, wheels: Sequence[Wheel], target: Target, folder: Path) -> str | None:
-    """Each download must match its sha256. Returns what went wrong, if anything did."""
+def unpack(uv: Path, wheels: Sequence[Wheel], target: Target, folder: Path, failure: str) -> None:
+    """Each download must match its sha256. The error begins with `failure`."""
     lines = (f"{w.name}=={w.version} {' '.join(f'--hash=sha256:{one}' for one in w.sha256)}" for w in wheels)
     with tempfile.TemporaryDirectory() as work:
         Path(work, "locked.txt").write_text("\n".join(lines))
         options = ["--no-deps", "--require-hashes", "--link-mode=copy", f"--target={folder}"]
         done = _uv(uv, target, work, "install", "--requirements=locked.txt", *options)
-    return (done.stderr.strip() or f"uv stopped with status {done.returncode}.") if done.returncode else None
+    if done.returncode:
+        complaint = done.stderr.strip() or f"uv stopped with status {done.returncode}."
+        raise FairstepError(f"{failure}:\n{complaint}")
 
 
 def pinned(uv: Path, requirements: Path, target: Target) -> list[Wheel]:
@@ -95,15 +97,11 @@ def _target(lock: Lock) -> Target:
 
 def _uv(uv: Path, target: Target, folder: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     options = [f"--python-version={target[0]}", f"--python-platform={_PLATFORMS[target[1]]}"]
-    options += ["--only-binary=:all:", "--no-config", "--no-python-downloads", f"--cache-dir={cache('wheels')}"]
+    options += [*_ALWAYS, f"--cache-dir={writable_cache('wheels')}"]
     command = [str(uv), "pip", *arguments, *options, f"--python={sys.executable}", "--color=never"]
-    return subprocess.run(command, cwd=folder, env=_variables(os.environ), capture_output=True, text=True)
-
-
-def _variables(given: Mapping[str, str]) -> dict[str, str]:
-    """A mirror that pip has been told of serves uv too."""
-    mirror = {"UV_DEFAULT_INDEX": given["PIP_INDEX_URL"]} if "PIP_INDEX_URL" in given else {}
-    return mirror | dict(given)
+    # A mirror that pip has been told of serves uv too.
+    mirror = {"UV_DEFAULT_INDEX": os.environ["PIP_INDEX_URL"]} if "PIP_INDEX_URL" in os.environ else {}
+    return subprocess.run(command, cwd=folder, env=mirror | os.environ, capture_output=True, text=True)
 
 
 def _python_packages(lock: Lock) -> Sequence[dict[str, Version]]:

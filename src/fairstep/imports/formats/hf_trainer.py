@@ -67,15 +67,10 @@ def read(log: Log) -> list[Found] | None:
 def _history(log: Log) -> list[dict[str, float]]:
     table = log.table
     columns = {name: table.numbers(table.find(words(name))) for name in _FIELDS}
-    columns["step"] = [step if math.isfinite(step or 0) else None for step in table.counts(table.find("step"))]
-    history = [
-        {
-            name: int(cell) if name == "step" else cell
-            for name, cell in zip(columns, cells, strict=True)
-            if cell is not None
-        }
-        for cells in zip(*columns.values(), strict=True)
-    ]
+    steps = table.counts(table.find("step"))
+    columns["step"] = [int(step) if step is not None and math.isfinite(step) else None for step in steps]
+    rows = (zip(columns, cells, strict=True) for cells in zip(*columns.values(), strict=True))
+    history = [{name: cell for name, cell in row if cell is not None} for row in rows]
     if sum("train_loss" in entry for entry in history) > 1:
         raise ValueError("it holds the totals of several trainings. Save each one's history in a file of its own.")
     return [entry for entry in history if "step" in entry]

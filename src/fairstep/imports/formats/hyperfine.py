@@ -6,7 +6,7 @@ from fairstep.imports.log import Log
 from fairstep.records.imported import LogOrigin, Process
 
 NAME = "hyperfine"
-_NOTE = "'times' was read in seconds, each as the time of one job."
+_ORIGIN = LogOrigin(timed="job", unit="jobs", note="'times' was read in seconds, each as the time of one job.")
 
 
 def read(log: Log) -> list[Found] | None:
@@ -19,7 +19,5 @@ def read(log: Log) -> list[Found] | None:
         if failed := [code for code in result.get("exit_codes") or [] if code != 0]:
             raise ValueError(f"'{result['command']}' failed in {len(failed)} of its runs, so its times mean nothing.")
         processes = [Process(seconds=[seconds]) for seconds in result["times"]]
-        found.append(
-            Found("command", LogOrigin(timed="job", unit="jobs", note=_NOTE), processes, str(result["command"]))
-        )
+        found.append(Found("command", _ORIGIN, processes, str(result["command"])))
     return found

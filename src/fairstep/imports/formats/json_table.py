@@ -5,6 +5,7 @@ from fairstep.imports.log import Log
 from fairstep.imports.tabular import tables
 
 NAME = "JSON"
+ORDER = 1  # A known writer's table would pass for this too.
 
 
 def read(log: Log) -> list[Found] | None:

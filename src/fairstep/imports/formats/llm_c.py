@@ -21,5 +21,5 @@ def read(log: Log) -> list[Found] | None:
     tokens = re.search(r"(?:total_batch_size=|total desired batch size: )(\d+)", log.text)
     items = float(tokens[1]) if tokens else None
     rows = [Row(line, float(match[3]) / 1e3, int(match[1]), items=items, loss=float(match[2])) for line, match in lines]
-    source = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
-    return Series(own_counter=True).add(rows).found(NAME, source)
+    origin = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
+    return Series(own_counter=True).add(rows).found(NAME, origin)

@@ -21,8 +21,8 @@ def read(log: Log) -> list[Found] | None:
         for (line, match), size, loss in zip(lines, sizes, (_field("lm.loss", m[4]) for _, m in lines), strict=True)
     ]
     note = f"'elapsed time per iteration' was read in {UNIT_NAMES[SECONDS[lines[0][1][2]]]}, as the time of one step."
-    source = LogOrigin(timed="step", unit="samples" if all(sizes) else "steps", note=note)
-    return Series(own_counter=True).add(rows).found(NAME, source)
+    origin = LogOrigin(timed="step", unit="samples" if all(sizes) else "steps", note=note)
+    return Series(own_counter=True).add(rows).found(NAME, origin)
 
 
 def _field(name: str, text: str) -> float | None:

@@ -44,5 +44,5 @@ def read(log: Log) -> list[Found] | None:
         f"'train_time' was read in {UNIT_NAMES[SECONDS[wanted[0][1][5]]]}, as a running total. "
         "Its differences were divided by the differences of 'step'."
     )
-    source = LogOrigin(timed="step", unit="steps", hardware=hardware, note=note)
-    return Series(own_counter=True).add(rows).found(NAME, source)
+    origin = LogOrigin(timed="step", unit="steps", hardware=hardware, note=note)
+    return Series(own_counter=True).add(rows).found(NAME, origin)

@@ -27,7 +27,7 @@ def read(log: Log) -> list[Found] | None:
         step, is_first = int(match[1]), not rows or int(match[1]) < (rows[-1].step or 0)
         phase: Phase = "evaluation" if match[1] in evaluated else "warm-up" if is_first else "train"
         rows.append(Row(line, float(match[3]) / 1e3, step, items=items, loss=float(match[2]), phase=phase))
-    source = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
+    origin = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
     if len(lines) > 1 and int(lines[1][1][1]) - int(lines[0][1][1]) > 1:
-        source = noted(source, _SAMPLED)
-    return Series(own_counter=True, finds_warmup=False).add(rows).found(NAME, source)
+        origin = noted(origin, _SAMPLED)
+    return Series(own_counter=True, finds_warmup=False).add(rows).found(NAME, origin)

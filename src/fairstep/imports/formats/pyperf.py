@@ -27,10 +27,10 @@ def read(log: Log) -> list[Found] | None:
         ]
         calibrating = sum(len(run.get("warmups", [])) for run in benchmark["runs"] if not run.get("values"))
         python = f"Python {metadata['python_version']}." if "python_version" in metadata else None
-        source = LogOrigin(
+        origin = LogOrigin(
             timed="call", unit="calls", hardware=metadata.get("cpu_model_name"), note=_NOTE, warmups=calibrating
         )
-        found.append(Found(str(metadata.get("name", log.name)), noted(source, python), processes))
+        found.append(Found(str(metadata.get("name", log.name)), noted(origin, python), processes))
     if other_units and not found:
         raise ValueError(f"it holds no timings: its values are {' and '.join(sorted(other_units))}.")
     return found

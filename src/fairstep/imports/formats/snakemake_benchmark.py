@@ -7,7 +7,7 @@ from fairstep.imports.tabular.objects import parsed
 from fairstep.records.imported import LogOrigin, Process
 
 NAME = "Snakemake benchmark"
-_NOTE = "'s' was read in seconds, as the time of one job."
+_ORIGIN = LogOrigin(timed="job", unit="jobs", note="'s' was read in seconds, as the time of one job.")
 
 
 def read(log: Log) -> list[Found] | None:
@@ -22,5 +22,4 @@ def read(log: Log) -> list[Found] | None:
         raise ValueError("it holds no timings, only its heading.")
     if 0 in seconds:
         raise ValueError("a job in it was too short for Snakemake to time.")
-    processes = [Process(seconds=[one]) for one in seconds]
-    return [Found("job", LogOrigin(timed="job", unit="jobs", note=_NOTE), processes)]
+    return [Found("job", _ORIGIN, [Process(seconds=[one]) for one in seconds])]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fairstep.imports.found import Found, noted
+from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import tables
 from fairstep.imports.tabular.cells import Table
@@ -23,7 +23,7 @@ def read(log: Log) -> list[Found] | None:
     found = tables.read_with_clock(table, log.flags, _CLOCK, "s", step)
     if log.flags.step is not None:
         return found
-    return [replace(one, workload=step.removeprefix("time/"), source=noted(one.source, note)) for one in found]
+    return [replace(one.noted(note), workload=step.removeprefix("time/")) for one in found]
 
 
 def _console(log: Log) -> Table:

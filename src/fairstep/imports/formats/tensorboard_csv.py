@@ -1,9 +1,7 @@
 """One scalar, as TensorBoard's page downloads it."""
 
-from dataclasses import replace
-
-from fairstep.imports import metrics
-from fairstep.imports.found import Found, noted
+from fairstep.imports import trackers
+from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import tables
 
@@ -14,4 +12,4 @@ def read(log: Log) -> list[Found] | None:
     if log.names != ["Wall time", "Step", "Value"]:
         return None
     found = tables.read_with_clock(log.table, log.flags, "Wall time", "s")
-    return [replace(one, source=noted(one.source, metrics.COUNTED)) for one in found]
+    return [one.noted(trackers.COUNTED) for one in found]

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairstep import limits
-from fairstep.imports import metrics
+from fairstep.imports import trackers
 from fairstep.imports.found import Found, require_few
 from fairstep.imports.log import Log
 
 NAME = "TensorBoard events"
+ORDER = -1  # It is not text, which the others would try to read it as.
 _HEAD, _TAIL = struct.Struct("<QI"), struct.Struct("<I")
 """A record's length and that length's checksum; and after its data, their checksum."""
 _PACKED = {4: "<f", 8: "<d"}
@@ -37,8 +38,8 @@ def read(log: Log) -> list[Found] | None:
         if scalars and masked_crc32c(data) != checksum:
             raise ValueError(f"record {number} is damaged.")
         step, clock = str(event.step), repr(event.wall_time)
-        points += [metrics.Point(number, "", tag, step, clock, repr(scalar)) for tag, scalar in scalars]
-    return metrics.read(points, log.flags, "wall_time", "s")
+        points += [trackers.Point(number, "", tag, step, clock, repr(scalar)) for tag, scalar in scalars]
+    return trackers.read_points(points, log.flags, "wall_time", "s")
 
 
 def _records(content: bytes) -> Iterator[tuple[bytes, int]]:

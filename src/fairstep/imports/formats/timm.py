@@ -2,7 +2,7 @@
 
 import statistics
 
-from fairstep.imports.found import Found, noted
+from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.series import Phase, Row, Series
 from fairstep.records.imported import LogOrigin
@@ -26,11 +26,9 @@ def read(log: Log) -> list[Found] | None:
         phase: Phase = "train" if int(match["step"]) else "warm-up"
         place = int(match["step"]), int(match["epoch"])
         rows.append(Row(line, float(match["time"]), *place, samples, float(match["loss"]), phase))
-    source = LogOrigin(timed="step", unit="samples", note=_NOTE)
+    note = _NOTE
     logged = [row.seconds for row in rows if row.phase == "train"]
     mean_s = statistics.median({match["epoch"]: float(match["mean"]) for _, match in lines}.values())
     if logged and not 1 / _NEAR < mean_s / statistics.fmean(logged) < _NEAR:
-        source = noted(
-            source, f"It logs only some steps. Its own mean of all in an epoch, the first too, is {mean_s:g} s."
-        )
-    return Series(own_counter=True).add(rows).found(NAME, source)
+        note += f" It logs only some steps. Its own mean of all in an epoch, the first too, is {mean_s:g} s."
+    return Series(own_counter=True).add(rows).found(NAME, LogOrigin(timed="step", unit="samples", note=note))

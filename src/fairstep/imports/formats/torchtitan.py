@@ -29,8 +29,8 @@ def read(log: Log) -> list[Found] | None:
             rows.append(Row(line, time[0], int(match[1]), items=tokens, loss=float(match[2])))
     if not rows:
         raise ValueError("it holds no timings: its lines have lost their dates, and 'tps' is a rate, never a time.")
-    source = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
-    return Series("total", own_counter=True).add(rows).found(NAME, source)
+    origin = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
+    return Series("total", own_counter=True).add(rows).found(NAME, origin)
 
 
 def _tokens(text: str) -> float | None:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from fairstep.imports import runs
+from fairstep.imports import trackers
 from fairstep.imports.flags import NO_FLAGS
-from fairstep.imports.found import Found, noted
+from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import headings, tables
 from fairstep.imports.tabular.cells import Table
@@ -17,7 +17,7 @@ _OWN_STEP = "W&B's own step counts the calls of `wandb.log`, unless the script g
 def read(log: Log) -> list[Found] | None:
     flags = log.flags
     if log.has_columns("Name", "State", "Created", "Runtime") and flags == NO_FLAGS:
-        return runs.read(log.table, "Runtime", "s", "state")
+        return trackers.read_runs(log.table, "Runtime", "s", "state")
     if any(name.endswith("__MIN") and name.removesuffix("__MIN") in log.names for name in log.names):
         table = _by_run(log.table)
         # The user may name a column as the file has it, and means that metric of every run.
@@ -36,7 +36,7 @@ def read(log: Log) -> list[Found] | None:
         return tables.read(table, flags, log.names)
     found = tables.read_with_clock(table, flags, clock, "s", step)
     note = _OWN_STEP if (flags.step or step) in ("_step", "Step") else None
-    return [replace(one, source=noted(one.source, note)) for one in found]
+    return [one.noted(note) for one in found]
 
 
 def _by_run(chart: Table) -> Table:

@@ -9,6 +9,7 @@ from itertools import islice, pairwise, zip_longest
 from fairstep.imports.tabular import clocks, numbers
 from fairstep.imports.tabular.cells import Table
 from fairstep.imports.tabular.headings import role, words
+from fairstep.imports.tabular.tables import check_processes
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
@@ -49,8 +50,8 @@ def find_head(text: str, wanted: str | None) -> Head | None:
     return max(bare, key=lambda head: len(head.names)) if bare else None
 
 
-def read_table(text: str, head: Head, check: Callable[[Table], None]) -> Table:
-    """`check` sees a long table each time that it has doubled, and may refuse it before the rest is read."""
+def read_table(text: str, head: Head) -> Table:
+    """A long table is checked each time that it has doubled, and may be refused before the rest is read."""
     separator = ";" if len(head.names) == 1 else head.separator  # In a sole column, any comma is within a number.
     headings = list(map(words, head.names))
     rows, lines = [], []
@@ -65,7 +66,7 @@ def read_table(text: str, head: Head, check: Callable[[Table], None]) -> Table:
             rows.append(row)
             lines.append(line)
             if len(rows) >= _FIRST_CHECK and len(rows).bit_count() == 1:
-                check(Table(head.names, rows, lines, separator))
+                check_processes(Table(head.names, rows, lines, separator))
     except csv.Error as error:
         raise ValueError(f"after line {lines[-1] if lines else head.line}, a quote is never closed: {error}.") from None
     return Table(head.names, rows, lines, separator)

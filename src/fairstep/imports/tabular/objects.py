@@ -27,7 +27,7 @@ def fault(text: str) -> str | None:
     return None
 
 
-def json_table(text: str, whole: Any) -> Table | None:
+def json_table(text: str, whole: Any) -> Table:
     """`whole` is all of `text`, parsed."""
     if whole is None:
         numbered = [(line, parsed(row)) for line, row in enumerate(text.split("\n"), 1) if row.startswith("{")]
@@ -35,7 +35,7 @@ def json_table(text: str, whole: Any) -> Table | None:
         numbered = list(enumerate(_records(whole, _DEEPEST) or [whole], 1))
     records = {line: _flat(record, "", _DEEPEST) for line, record in numbered if isinstance(record, dict)}
     if not (names := list(dict.fromkeys(name for record in records.values() for name in record))):
-        return None
+        return Table([], [], [])
     require_few(len(names) * len(records), limits.IMPORT_CELLS, "cells")
     return Table(names, [[record.get(name, "") for name in names] for record in records.values()], list(records))
 

@@ -101,12 +101,12 @@ def _read(table: Table, flags: Flags) -> list[Found]:
         groups = {key: [replace(row, items=None) for row in own] for key, own in groups.items()}
     require_unit(table, times, rows[0], kind, thing, flags)
     counted = f"{thing}s" if columns.items is None else table.headings[columns.items]
-    source = LogOrigin(
+    origin = LogOrigin(
         timed="step" if thing == "step" else "job",
         unit="samples" if counted.startswith("batch") else counted,
         note=_note(table, times, kind, thing, columns.step, rows[0]),
     )
-    return _found({key: own for key, own in groups.items() if own}, kind, source)
+    return _found({key: own for key, own in groups.items() if own}, kind, origin)
 
 
 def _thing(heading: str, by_epoch: bool, row_per_job: bool) -> str:
@@ -169,16 +169,15 @@ def _groups(table: Table, columns: _Columns, times: Times, clock: Times | None) 
     """By workload, arm, process and rank."""
     arms = map(" ".join, zip(*map(table.labels, columns.arms), strict=True)) if columns.arms else table.labels(None)
     keys = zip(table.labels(columns.workload), arms, *map(table.labels, (columns.process, columns.rank)), strict=True)
-    steps = table.counts(columns.step)
     cells = zip(
         table.lines,
         times.values,
-        steps,
+        table.counts(columns.step),
         _numbers_if_any(table, columns.epoch),
         table.counts(columns.items),
         _numbers_if_any(table, columns.loss),
         map(_phase, table.texts(columns.phase)),
-        clock.values if clock else [None] * len(steps),
+        clock.values if clock else [None] * len(table.rows),
         strict=True,
     )
     groups = defaultdict(list)
@@ -253,9 +252,7 @@ def _check_no_counter(table: Table, free: list[int], times: Times, flags: Flags)
     for column in free:
         values = [value for value in _numbers_if_any(table, column) if value is not None]
         gaps = [after - before for before, after in pairwise(values)]
-        is_counter = (
-            gaps and 2 * sum(gap > 1 for gap in gaps) > len(gaps) and 5 * sum(gap < 0 for gap in gaps) < len(gaps)
-        )
+        is_counter = 2 * sum(gap > 1 for gap in gaps) > len(gaps) and 5 * sum(gap < 0 for gap in gaps) < len(gaps)
         if is_counter and all(value.is_integer() for value in values) and table.headings[column] != "seen":
             counters.append(column)
     if counters:
@@ -296,7 +293,7 @@ def _note(table: Table, times: Times, kind: Kind, thing: str, step: int | None, 
     )
 
 
-def _found(groups: dict[tuple[str, ...], list[Row]], kind: Kind, source: LogOrigin) -> list[Found]:
+def _found(groups: dict[tuple[str, ...], list[Row]], kind: Kind, origin: LogOrigin) -> list[Found]:
     ranks: dict[tuple[str, ...], list[list[Row]]] = defaultdict(list)
     for key, rows in groups.items():
         ranks[key[:3]].append(rows)
@@ -304,5 +301,5 @@ def _found(groups: dict[tuple[str, ...], list[Row]], kind: Kind, source: LogOrig
     for key, own in ranks.items():
         arms[key[:2]].add(max(own, key=lambda rows: statistics.median(row.seconds for row in rows)))
     if len(ranks) < len(groups):
-        source = noted(source, "Its ranks take each step together, so only the slowest is counted.")
-    return [one for (workload, arm), own in arms.items() for one in own.found(workload or "steps", source, arm or None)]
+        origin = noted(origin, "Its ranks take each step together, so only the slowest is counted.")
+    return [one for (workload, arm), own in arms.items() for one in own.found(workload or "steps", origin, arm or None)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from fairstep.imports.flags import Choice, Flags, Unclear
-from fairstep.imports.series import Kind, Row, alike, gap
+from fairstep.imports.series import Kind, Row, alike, gap, usual_gap
 from fairstep.imports.tabular import clocks, headings
 from fairstep.imports.tabular.cells import Table
 from fairstep.imports.tabular.numbers import SECONDS_IN_CELLS, UNIT_NAMES
@@ -108,7 +108,7 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
 def kind_of(table: Table, times: Times, groups: list[list[Row]], flags: Flags) -> Kind:
     name, said = table.shown(times.column), set(table.headings[times.column].split())
     pairs = [pair for rows in groups for pair in alike(rows)]
-    course = "wanders" if said & headings.AVERAGES else _course([(a.seconds, b.seconds) for a, b in pairs])
+    trend = "wanders" if said & headings.AVERAGES else _trend([(a.seconds, b.seconds) for a, b in pairs])
     if flags.interval:
         return "interval"
     if flags.cumulative or (flags.cumulative is None and times.is_clock):
@@ -117,12 +117,12 @@ def kind_of(table: Table, times: Times, groups: list[list[Row]], flags: Flags) -
         return "total"
     if flags.cumulative is False:
         return "each"
-    if (said & headings.RUNNING and course != "wanders") or ("total" in said and course == "grows"):
+    if (said & headings.RUNNING and trend != "wanders") or ("total" in said and trend == "grows"):
         return "total"
     each = Choice("each row has its own time", {"cumulative": False})
-    if course == "grows" or ("total" in said and course == "rises"):
+    if trend == "grows" or ("total" in said and trend == "rises"):
         total = Choice("it is a running total", {"cumulative": True})
-        raise Unclear(f"{name} only ever rises.", *([total, each] if course == "grows" else [each, total]))
+        raise Unclear(f"{name} only ever rises.", *([total, each] if trend == "grows" else [each, total]))
     if not _rate_shows_one_step(table, groups[0]):
         _check_span(name, said, groups[0], pairs)
     return "each"
@@ -150,7 +150,7 @@ def span_in_doubt(table: Table, times: Times, rows: list[Row], thing: str) -> fl
     said = set(table.headings[times.column].split())
     if said & (headings.STEP | headings.JOB) or thing == "job" or _rate_shows_one_step(table, rows):
         return None
-    apart = statistics.median([gap(*pair) for pair in alike(rows)] or [1])
+    apart = usual_gap(rows)
     return apart if apart > 1 else None
 
 
@@ -196,7 +196,7 @@ def _check_span(name: str, said: set[str], rows: list[Row], pairs: list[tuple[Ro
     raise Unclear(cause, *(choices[::-1] if of_all else choices))
 
 
-def _course(pairs: list[tuple[float, float]]) -> str:
+def _trend(pairs: list[tuple[float, float]]) -> str:
     """Values that "grow" are surely a running total, and those that only "rise" may do so by chance."""
     falls = [(before, after) for before, after in pairs if after < before]
     rises = sum(after > before for before, after in pairs)
@@ -215,8 +215,8 @@ def _is_running(table: Table, times: Times) -> bool:
     if times.is_clock or said & headings.AVERAGES or not said & (headings.RUNNING | {"total"}):
         return times.is_clock
     values = [value for value in times.values if value is not None]
-    courses = {_course(list(pairwise(values[::stride]))) for stride in range(1, min(9, 2 + len(values) // 6))}
-    return "grows" in courses or bool(said & headings.RUNNING and "rises" in courses)
+    trends = {_trend(list(pairwise(values[::stride]))) for stride in range(1, min(9, 2 + len(values) // 6))}
+    return "grows" in trends or bool(said & headings.RUNNING and "rises" in trends)
 
 
 def is_part(heading: str) -> bool:

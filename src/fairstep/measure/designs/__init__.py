@@ -1,1 +1,27 @@
-"""Which trials a case runs, and in what order. Each file is one design, and is found by being here."""
+"""A design decides which trials to run, and in what order. Each is a file here, and is found by being here."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+
+from fairstep.measure.experiment import Experiment
+
+Design = Callable[[Experiment], None]
+_DESIGNS: dict[int, Design] = {}
+
+
+def design(order: int) -> Callable[[Design], Design]:
+    """Registers a function that runs trials. The lowest `order` goes first. One with nothing to do just returns."""
+
+    def register(function: Design) -> Design:
+        if _DESIGNS.setdefault(order, function) is not function:
+            raise ValueError(f"Two designs have the order {order}.")
+        return function
+
+    return register
+
+
+def all_designs() -> list[Design]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return [_DESIGNS[order] for order in sorted(_DESIGNS)]

@@ -3,21 +3,28 @@
 from collections.abc import Iterator
 
 from fairstep.hosts.cgroups import room_bytes
-from fairstep.measure.context import Context
-from fairstep.measure.designs.replays import Arms, untimed_trial
-from fairstep.measure.workers.parents import Parents
-from fairstep.measure.workers.process import Placement, SkippedError, WorkerError
+from fairstep.measure.designs import design
+from fairstep.measure.experiment import Experiment
+from fairstep.measure.spec import TrialSpec
+from fairstep.measure.workers.errors import SkippedError, WorkerError
+from fairstep.measure.workers.process import Placement
 from fairstep.records.model import Arm
 
 _HOPELESS_RATIO, _HOPELESS_FROM_S = 2.0, 0.1
 _STEPS, _ENOUGH_S = 4, 5.0
 
 
-def hopeless_arms(context: Context, arms: Arms, parents: Parents) -> Iterator[tuple[str, WorkerError]]:
+@design(order=10)
+def drop_hopeless_arms(experiment: Experiment) -> None:
+    experiment.drop(dict(_hopeless_arms(experiment)))
+
+
+def _hopeless_arms(experiment: Experiment) -> Iterator[tuple[str, WorkerError]]:
     """From the most threads down. Below a count that is hopeless, none is tried."""
-    added = sorted((pair for pair in arms if pair[0].added_for), key=lambda pair: pair[1].threads, reverse=True)
-    original = next((pair for pair in arms if added and pair[0].name == added[0][0].added_for), None)
-    if original is None or (sized := _sized(context, *original, parents)) is None:
+    arms = experiment.arms
+    added = sorted((one for one in arms if one.arm.added_for), key=lambda one: one.placement.threads, reverse=True)
+    original = next((one for one in arms if added and one.arm.name == added[0].arm.added_for), None)
+    if original is None or (sized := _sized(experiment, *original)) is None:
         return
     best_s, peak_bytes = sized
     if peak_bytes:
@@ -26,7 +33,7 @@ def hopeless_arms(context: Context, arms: Arms, parents: Parents) -> Iterator[tu
         yield from ((arm.name, SkippedError(reason)) for arm, _ in added[room:])
         added = added[:room]
     for place, (arm, placement) in enumerate(added):
-        if (sized := _sized(context, arm, placement, parents)) is None:
+        if (sized := _sized(experiment, arm, placement)) is None:
             continue
         if (step_s := sized[0]) > max(_HOPELESS_RATIO * best_s, _HOPELESS_FROM_S):
             reason = (
@@ -38,10 +45,10 @@ def hopeless_arms(context: Context, arms: Arms, parents: Parents) -> Iterator[tu
         best_s = min(best_s, step_s)
 
 
-def _sized(context: Context, arm: Arm, placement: Placement, parents: Parents) -> tuple[float, int | None] | None:
+def _sized(experiment: Experiment, arm: Arm, placement: Placement) -> tuple[float, int | None] | None:
     """The quickest of a few steps, and the peak of memory. None if they fail: the arm's own trials then say why."""
     try:
-        with untimed_trial(context, arm, placement, parents, "sizing") as trial:
+        with experiment.trial(TrialSpec(arm, placement, "sizing")) as trial:
             trial.run(("first", 1))
             while len(trial.log.step_ns()) < _STEPS and trial.log.seconds("warmup") < _ENOUGH_S:
                 trial.run(("warmup", 1))

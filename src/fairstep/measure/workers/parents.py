@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fairstep.measure.context import Context
-from fairstep.measure.workers.process import Placement, WorkerError, WorkerProcess
+from fairstep.measure.workers.errors import WorkerError
+from fairstep.measure.workers.process import Placement, WorkerProcess
+from fairstep.protocol import ImportTorch
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Parents:
 
     def renew(self, placements: Iterable[Placement]) -> None:
         """Start them together, but no more at once than there are cores, since start-up is being timed."""
+        if not self._context.task.file:  # No arm imports torch.
+            return
         self.close()
         self.began_s = self._context.clock()
         wanted: list[Placement] = []
@@ -56,17 +60,17 @@ class Parents:
 
     def _launch(self, placement: Placement) -> WorkerProcess:
         worker = WorkerProcess(self._context.supervisors[placement.launcher], placement, self._context.task.folder)
-        worker.send(op="import")
+        worker.send(ImportTorch())
         return worker
 
     def _adopt(self, placement: Placement, worker: WorkerProcess, launched_at: float) -> None:
         try:
-            reply = worker.receive(self._context.patience_s)
+            reply = worker.receive(ImportTorch(), self._context.patience_s)
         except WorkerError:
-            reply = {"forks": False}  # A trial will meet the same fault, and report it as its arm's.
-        if reply["forks"]:
+            reply = None  # A trial will meet the same fault, and report it as its arm's.
+        if reply and reply.forks:
             self._count += 1
-            self._living.append(Parent(self._count, placement, worker, max(0.0, reply["at"] - launched_at)))
+            self._living.append(Parent(self._count, placement, worker, max(0.0, reply.at - launched_at)))
         else:
             self._unforkable.append(placement)
             worker.close()

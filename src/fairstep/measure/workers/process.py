@@ -5,39 +5,24 @@ import errno
 import json
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fairstep.environments.launchers import Launcher
 from fairstep.errors import FairstepError
 from fairstep.files import link_tree
+from fairstep.measure.workers.errors import HungError, OutOfMemoryError, SkippedError, WorkerError
+from fairstep.measure.workers.replies import read_reply
 from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.measure.workers.variables import device_variables, speed_variables, trial_variables
+from fairstep.protocol import Refusal, Reply, Request, Start, encode_request
 
 _KEPT_OUTPUT_BYTES = 64 * 1024
 _FULL_BYTES = 2**20
 _LAST_LINES = 30
 _LONGEST_SECRET = 4096
 _END_PATIENCE_S = 30
-
-
-class WorkerError(Exception):
-    def __init__(self, reason: str, traceback: str | None = None) -> None:
-        super().__init__(reason)
-        self.traceback = traceback
-
-
-class SkippedError(WorkerError):
-    """The arm cannot run here, which is no fault of it."""
-
-
-class HungError(WorkerError):
-    """It gave no answer."""
-
-
-class OutOfMemoryError(WorkerError):
-    """An allocation was refused, before the host ran short."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +63,8 @@ class WorkerProcess:
         self._output = supervisor.scratch / f"{self._number}.txt"
         self._output.touch()
         if parent:
-            self.send(parent=parent._number, old_home=str(parent.home), home=str(self.home), output=str(self._output))
+            homes = {"old_home": str(parent.home), "home": str(self.home)}
+            self._write(json.dumps({"parent": parent._number, **homes, "output": str(self._output)}))
             return
         python = supervisor.launcher.python
         variables = trial_variables(python, supervisor.library, self.home) | placement.speed_variables
@@ -88,42 +74,30 @@ class WorkerProcess:
         for name, of_image in supervisor.launcher.search_paths:
             variables[name] = ":".join(filter(None, [variables.get(name), of_image]))
         search_path = ":".join(filter(None, [variables["PYTHONPATH"], placement.vars.get("PYTHONPATH")]))
-        self.send(
-            command=[str(python), "-P", "-m", "fairstep.worker"],
-            variables=variables | placement.vars | {"PYTHONPATH": search_path},
-            cwd=str(cwd or self.home),
-            output=str(self._output),
-        )
+        launch = {
+            "command": [str(python), "-P", "-m", "fairstep.worker"],
+            "variables": variables | placement.vars | {"PYTHONPATH": search_path},
+            "cwd": str(cwd or self.home),
+            "output": str(self._output),
+        }
+        self._write(json.dumps(launch))
 
-    def send(self, **message: Any) -> None:
-        self._supervisor.send(self._number, json.dumps(message))
+    def ask(self, request: Request[Reply], patience_s: float) -> Reply:
+        self.send(request)
+        return self.receive(request, patience_s)
 
-    def receive(self, patience_s: float) -> dict[str, Any]:
-        try:
-            reply = json.loads(self._supervisor.receive(self._number, patience_s))
-        except ValueError:
-            raise WorkerError("The worker's reply is not one line of JSON.", self._last_words(self._output)) from None
-        except TimeoutError:
-            reason = f"The worker gave no answer in {patience_s:.0f} s."
-            raise HungError(reason, self._last_words(self._output)) from None
-        except EOFError:
-            self._check_disk()
-            if not self._supervisor.has_answered:  # That is no result of the workload's, and must not be kept as one.
-                name, said = self._supervisor.launcher.environment.name, self._last_words(self._supervisor.output) or ""
-                remedy = "If its image is damaged, `fairstep cache clear images environments` has it built anew."
-                raise FairstepError(f"{name} could not be started. {remedy}\n{said}") from None
-            reason = "The worker's environment stopped without an answer."
-            raise WorkerError(reason, self._last_words(self._supervisor.output)) from None
-        if not isinstance(reply, dict):
-            raise WorkerError("The worker's reply is not a JSON object. One with nothing to say is {}.")
-        if "skipped" in reply:
-            raise SkippedError(str(reply["skipped"]))
-        if "error" in reply:
-            self._check_disk()
-            traceback = self._unplaced(str(reply.get("traceback") or "")) or self._last_words(self._output)
-            kind = OutOfMemoryError if reply.get("out_of_memory") else WorkerError
-            raise kind(self._unplaced(str(reply["error"])), traceback)
-        return reply
+    def send(self, request: Request[Any]) -> None:
+        self._write(encode_request(request))
+
+    def receive(self, request: Request[Reply], patience_s: float) -> Reply:
+        """The reply to the `request` that was last sent. Raises WorkerError."""
+        fields = self._read(patience_s)
+        if request.op == Start.op and fields.get("hands_over"):
+            self.send(replace(request, room_bytes=None))
+            capabilities = fields["capabilities"]  # The other program has no say in these.
+            fields |= self._read(patience_s)
+            fields["capabilities"] = capabilities | {"has_model": fields["kind"] == "model"}
+        return read_reply(request, fields)
 
     def is_busy_after(self, seconds: float) -> bool:
         """Returns as soon as it is not."""
@@ -149,6 +123,37 @@ class WorkerProcess:
         self._output.unlink()
         shutil.rmtree(self.home, ignore_errors=True)
         return printed
+
+    def _write(self, line: str) -> None:
+        self._supervisor.send(self._number, line)
+
+    def _read(self, patience_s: float) -> dict[str, Any]:
+        try:
+            reply = json.loads(self._supervisor.receive(self._number, patience_s))
+        except ValueError:
+            raise WorkerError("The worker's reply is not one line of JSON.", self._last_words(self._output)) from None
+        except TimeoutError:
+            reason = f"The worker gave no answer in {patience_s:.0f} s."
+            raise HungError(reason, self._last_words(self._output)) from None
+        except EOFError:
+            self._check_disk()
+            if not self._supervisor.has_answered:  # That is no result of the workload's, and must not be kept as one.
+                name, said = self._supervisor.launcher.environment.name, self._last_words(self._supervisor.output) or ""
+                remedy = "If its image is damaged, `fairstep cache clear images environments` has it built anew."
+                raise FairstepError(f"{name} could not be started. {remedy}\n{said}") from None
+            reason = "The worker's environment stopped without an answer."
+            raise WorkerError(reason, self._last_words(self._supervisor.output)) from None
+        if not isinstance(reply, dict):
+            raise WorkerError("The worker's reply is not a JSON object. One with nothing to say is {}.")
+        refusal = Refusal(**{name: reply[name] for name in vars(Refusal()) if name in reply})
+        if refusal.skipped is not None:
+            raise SkippedError(str(refusal.skipped))
+        if refusal.error is not None:
+            self._check_disk()
+            traceback = self._unplaced(str(refusal.traceback or "")) or self._last_words(self._output)
+            kind = OutOfMemoryError if refusal.out_of_memory else WorkerError
+            raise kind(self._unplaced(str(refusal.error)), traceback)
+        return reply
 
     def _check_disk(self) -> None:
         """A full disk would pass for a fault of the workload, and the same command would not measure it again."""

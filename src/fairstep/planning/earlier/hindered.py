@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from fairstep.hosts.hindrances import BATTERY, CONTAINERS, GOVERNOR, THEN, present_hindrances
-from fairstep.planning.plan import Plan
+from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.progress import say
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, UNINSTALLED, Record
+from fairstep.records.model import ATTEMPT, UNINSTALLED, Case, Record
 from fairstep.report.formats import case_name
 
 
@@ -25,10 +25,8 @@ def uninstalled_states(names: Iterable[str]) -> dict[str, str]:
 
 def has_cleared(attempt: Path, states: Mapping[str, str] | None) -> bool:
     """`states` is None for a host that cannot be seen from here. An environment is known only by trying it again."""
-    try:
-        recorded = _Hindered.model_validate_json((attempt / ATTEMPT).read_bytes()).hindrances
-    except (OSError, ValueError):
-        return False  # The audit reports it.
+    stored = read_if_valid(_Hindered, attempt / ATTEMPT)
+    recorded = stored.hindrances if stored else {}
     if states is None:
         return any(name == BATTERY or name.startswith(UNINSTALLED) for name in recorded)
     if BATTERY in states:  # The new result would be worse than the old.
@@ -39,14 +37,19 @@ def has_cleared(attempt: Path, states: Mapping[str, str] | None) -> bool:
     return bool(gone) or mended
 
 
-def keeps_its_result(plan: Plan, key: str, states: Mapping[str, str]) -> bool:
-    """Whether a case that was due only for its hindrances still has them. If so, this says so."""
-    planned = plan.cases[key]
-    if (
-        plan.again
-        or not planned.superseded
-        or has_cleared(layout.case_folder(plan.run, key) / planned.superseded, states)
-    ):
+def attempt_to_replace(
+    case: Path, again: Mapping[str, str | None] | None, states: Mapping[str, str] | None
+) -> str | None:
+    """`again` is None without `--again`, and otherwise what an unfinished one has yet to replace."""
+    newest = layout.newest_complete(case)
+    if again is not None:
+        return again.get(case.name, newest.name if newest else None)
+    return newest.name if newest and has_cleared(newest, states) else None
+
+
+def keeps_its_result(case: Case, hindered: Path | None, states: Mapping[str, str]) -> bool:
+    """Whether a case that was due only for its `hindered` attempt is hindered still. If so, this says so."""
+    if hindered is None or has_cleared(hindered, states):
         return False
-    say(f"{case_name(planned.case)} keeps its result, since what hindered it is still there.")
+    say(f"{case_name(case)} keeps its result, since what hindered it is still there.")
     return True

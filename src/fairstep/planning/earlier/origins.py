@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fairstep.errors import InputError
-from fairstep.files import SHORT_DIGEST, digest_of, read_user_text, slug, write_atomically
+from fairstep.files import read_user_text, short_digest, slug, write_atomically
 from fairstep.paths import cache
+from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.records.layout import ORIGIN
 from fairstep.records.model import MANIFEST, Manifest, Record
 from fairstep.suite.loading import built_in_suites
@@ -35,16 +36,16 @@ class Origin(Record):
 
 def origin_of(suite: Path, base: Path, out: Path, tasks: Sequence[Task]) -> Origin:
     if suite in built_in_suites().values():
-        return Origin(**dict.fromkeys(Origin.model_fields, _short(["built-in", suite.stem])))
+        return Origin(**dict.fromkeys(Origin.model_fields, short_digest(["built-in", suite.stem])))
     project = next((folder for folder in suite.parents if os.path.lexists(folder / ".git")), base.resolve())
     if not suite.is_relative_to(project):
         project = suite.parent
     return Origin(
-        from_results=_short(os.path.relpath(suite, out)),
-        place=_short(str(suite)),
-        name=_short(str(suite.relative_to(project))),
-        project=_short(project.name),
-        work=_short([[task.digest, *(arm.model_dump(mode="json") for arm in task.arms)] for task in tasks]),
+        from_results=short_digest(os.path.relpath(suite, out)),
+        place=short_digest(str(suite)),
+        name=short_digest(str(suite.relative_to(project))),
+        project=short_digest(project.name),
+        work=short_digest([[task.digest, *(arm.model_dump(mode="json") for arm in task.arms)] for task in tasks]),
     )
 
 
@@ -52,7 +53,8 @@ def find_run(host: Path, suite: Path, origin: Origin, base: Path) -> Path:
     """`host` is the folder of the host's runs. The first suite of a name gets the folder of that name."""
     stem = suite.stem.strip(".") or "suite"
     runs = sorted(path.parent for path in host.glob(f"*/{ORIGIN}") if path.parent.name.startswith(stem))
-    claims = {run: _claim(origin, known) for run in runs if (known := stored_origin(run)) and not _is_renamed(run)}
+    stored = {run: read_if_valid(Origin, run / ORIGIN) for run in runs if not _is_renamed(run)}
+    claims = {run: _match_strength(origin, known) for run, known in stored.items() if known}
     if any(claims.values()):
         return max(claims, key=claims.__getitem__)
     # A folder's name is used only if the command could have shown it too.
@@ -62,22 +64,15 @@ def find_run(host: Path, suite: Path, origin: Origin, base: Path) -> Path:
     return next(host / name for name in names if _is_free(host / name, suite, base))
 
 
-def stored_origin(run: Path) -> Origin | None:
-    try:
-        return Origin.model_validate_json((run / ORIGIN).read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
 def claim_run(run: Path, suite: Path, origin: Origin) -> None:
-    if stored_origin(run) != origin:
+    if read_if_valid(Origin, run / ORIGIN) != origin:
         write_atomically(run / ORIGIN, origin.model_dump_json(indent=1) + "\n")
     if not (note := cache("suites", origin.place)).exists():
         with contextlib.suppress(OSError):
             write_atomically(note, os.fsencode(suite))
 
 
-def _claim(ours: Origin, known: Origin) -> int:
+def _match_strength(ours: Origin, known: Origin) -> int:
     """How surely a run is this suite's. At 0 it is another's."""
     if ours.from_results == known.from_results:
         return 4
@@ -94,16 +89,14 @@ def _claim(ours: Origin, known: Origin) -> int:
 
 def _is_renamed(run: Path) -> bool:
     """Whoever renames or copies a run means to keep it as it is."""
-    try:
-        name = Manifest.model_validate_json((run / MANIFEST).read_bytes()).suite
-    except (OSError, ValueError):
+    if (manifest := read_if_valid(Manifest, run / MANIFEST)) is None or "<secret" in manifest.suite:
         return False
-    return unicodedata.normalize("NFC", name) != unicodedata.normalize("NFC", run.name) and "<secret" not in name
+    return unicodedata.normalize("NFC", manifest.suite) != unicodedata.normalize("NFC", run.name)
 
 
 def _is_free(run: Path, suite: Path, base: Path) -> bool:
     """A run from before origins were kept goes by the suite that its command names, or else by its text."""
-    if stored_origin(run):
+    if read_if_valid(Origin, run / ORIGIN):
         return False
     try:
         words = shlex.split(Manifest.model_validate_json((run / MANIFEST).read_bytes()).command)
@@ -119,7 +112,3 @@ def _is_free(run: Path, suite: Path, base: Path) -> bool:
         return read_user_text(run / "suite.yaml") == read_user_text(suite)
     except InputError:
         return False
-
-
-def _short(value: object) -> str:
-    return digest_of(value)[:SHORT_DIGEST]

@@ -5,11 +5,10 @@ row of folders, one for each state of those files that has been measured.
 """
 
 import itertools
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from fairstep.files import write_atomically
+from fairstep.planning.earlier.notes import CHOSEN_CASES, read_if_valid
 from fairstep.planning.plan import key_of
 from fairstep.records import layout
 from fairstep.records.reads import READS, Read, Reads
@@ -21,8 +20,10 @@ class Reuse:
     def __init__(self, run: Path, out: Path, sent: Sequence[Task] | None, is_job: bool) -> None:
         """`sent` has the suite's tasks, if they are measured on a remote host. A job keeps to its invocation's keys."""
         self._run, self._states = run, States(out)
-        self._sent = None if sent is None else {path for task in sent for path in (*task.all_sources, *task.all_data)}
-        self._chosen = _chosen(run) if is_job else set()
+        self._sent = (
+            None if sent is None else {path for task in sent for path in (*task.all_code_files, *task.all_data)}
+        )
+        self._chosen = CHOSEN_CASES.read(run) if is_job else {}
 
     def key(self, task: Task, identity: object) -> str:
         for number in itertools.count():
@@ -33,11 +34,8 @@ class Reuse:
         return key
 
     def _stands(self, attempt: Path, task: Task) -> bool:
-        try:
-            reads = Reads.model_validate_json((attempt / READS).read_bytes())
-        except (OSError, ValueError):
-            return False
-        if reads.unsettled or reads.left_out:
+        reads = read_if_valid(Reads, attempt / READS)
+        if reads is None or reads.unsettled or reads.left_out:
             return False
         ours = (read for read in reads.files if self._is_from_here(read, task))
         return self._states.hold(ours, task, sealed_here=self._sent is None)
@@ -50,16 +48,3 @@ class Reuse:
             return False
         path = place_of(read, task)
         return not self._sent.isdisjoint([path, *path.parents])
-
-
-def note_chosen(run: Path, keys: Iterable[str]) -> None:
-    """For the jobs of this invocation. A cluster's node may see other files than its login node does."""
-    write_atomically(_note(run), json.dumps(list(keys)))
-
-
-def _chosen(run: Path) -> set[str]:
-    return set(json.loads(_note(run).read_bytes())) if _note(run).exists() else set()
-
-
-def _note(run: Path) -> Path:
-    return run / ".state" / "cases.json"

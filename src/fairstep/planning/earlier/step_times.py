@@ -2,22 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
 
-from fairstep.files import write_atomically
+from fairstep.planning.earlier.notes import REHEARSED_STEPS
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
 
 
-def note_step_times(run: Path, times: Mapping[str, Mapping[str, float]]) -> None:
-    """A rehearsal's, by case and arm."""
-    write_atomically(_note(run), json.dumps(times))
-
-
 def with_step_times(plan: Plan) -> Plan:
     """From the rehearsal or, better, from an attempt on that host, such as one that a time limit cut short."""
-    rehearsed = json.loads(_note(plan.run).read_bytes()) if _note(plan.run).exists() else {}
+    rehearsed = REHEARSED_STEPS.read(plan.run)
     cases = {
         key: planned.model_copy(update={"step_s": rehearsed.get(key, {}) | _logged(layout.case_folder(plan.run, key))})
         for key, planned in plan.due().items()
@@ -35,7 +29,3 @@ def _logged(case: Path) -> dict[str, float]:
                 for step_ns in event.get("step_ns", []):
                     found[arm] = min(step_ns / 1e9, found.get(arm, step_ns))
     return found
-
-
-def _note(run: Path) -> Path:
-    return run / ".state" / "steps.json"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fairstep.digests import data_digest
 from fairstep.files import digest_of
-from fairstep.paths import cache
+from fairstep.paths import cache_entry
 from fairstep.records.privacy.credentials import credentials_in_file, small_text
 from fairstep.records.privacy.scrub import Scrubber
 
@@ -35,7 +35,7 @@ def sealed_digest(file: Path) -> str:
 
 
 def _own_key() -> bytes:
-    if not (path := cache("seal")).exists():
+    if not (path := cache_entry("seal")).exists():
         # Only its owner can read a temporary file. Linking it fails if another process has been quicker.
         with tempfile.NamedTemporaryFile(dir=path.parent) as file, contextlib.suppress(FileExistsError):
             file.write(secrets.token_bytes())

@@ -19,9 +19,9 @@ def figure_files(page: Page) -> dict[str, str]:
     templates.filters["wrapped"] = _wrapped
     templates.globals["fonts"] = FONTS
     drawings = {}
-    if page.claims:
+    if page.ratios.claims:
         drawings["ratios.svg"] = templates.get_template("figures/ratios.svg.j2").render()
-    if page.parts:
+    if page.times.parts:
         drawings["phases.svg"] = templates.get_template("figures/phases.svg.j2").render()
     framed = templates.get_template("figures/plot.svg.j2")
     for section, gallery in page.galleries.items():

@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from fairstep.audit.results import Results
 from fairstep.paths import asset
-from fairstep.records.run import Run, Trial
+from fairstep.records.run import Run
+from fairstep.records.trial import Trial
 from fairstep.report.formats import printable
 from fairstep.report.outputs.templates import templates_for
 from fairstep.report.page import Page, build_page

@@ -2,20 +2,19 @@
 
 import json
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import asdict
 
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.timing import quantiles_ms
 from fairstep.audit.results import Results
 from fairstep.files import slug
 from fairstep.report.outputs.markdown import markdown_table
 from fairstep.report.outputs.summary_csv import table_csv
 from fairstep.report.outputs.summary_json import Row
 from fairstep.report.ownership import MICROBENCH
-from fairstep.report.plots.microbench import device_figures, figures_across
+from fairstep.report.plots.microbench import Tables, device_figures, figures_across
+from fairstep.stats.groups import grouped
 
 MODEL_SHAPES = ((8192, 768, 2304), (8192, 768, 768), (8192, 768, 3072), (8192, 3072, 768))
 _FULL_STEP = {"batch": 8, "context": 1024}
@@ -36,35 +35,32 @@ _SUMMARY = (
 )
 
 
-@dataclass(frozen=True)
-class _Device:
-    name: str
-    platform: str
-    tables: dict[str, list[Row]]
-    hardware: Row
-
-
 def microbench_files(results: Results) -> dict[str, bytes]:
     """By path within the folder. Empty unless the `microbench` suite, or a suite of that name, is among the runs."""
-    groups: dict[tuple[str, str], list[Measurement]] = defaultdict(list)
-    for m in results.measurements:
-        if m.ok and m.run.manifest.suite == MICROBENCH and m.log.attempt:
-            gpu = m.timing.ready.device
-            groups[gpu.name if gpu else m.log.attempt.host.cpu_model, m.run.host].append(m)
-    devices = [_Device(*key, _tables(own, results), _hardware(own[0])) for key, own in groups.items()]
-    if not devices:
+    ran = (m for m in results.measurements if m.ok and m.capabilities.takes_turns)
+    if not (own := [m for m in ran if m.run.manifest.suite == MICROBENCH]):
         return {}
-    summary = list(map(_summary_row, devices))
-    files = {"summary.csv": table_csv(_SUMMARY, summary), "summary.md": _markdown(summary)}
-    folders: list[str] = []
-    for device in devices:
-        folders.append(name := f"{slug(device.name)}_{slug(device.platform)}")
-        own = {f"{table}.csv": table_csv(columns, device.tables[table]) for table, columns in _COLUMNS.items()}
-        own |= {"hardware.json": json.dumps(device.hardware, indent=1).encode() + b"\n"} | device_figures(device.tables)
+    files: dict[str, bytes] = {}
+    folders, summary, by_device = [], [], {}
+    for (device, platform), arms in grouped(own, _device_and_platform).items():
+        tables = _tables(arms, results)
+        # A figure that failed a check is in no summary and no plot. Its own table keeps it, marked.
+        sound = {name: [row for row in rows if row["sound"]] for name, rows in tables.items()}
+        summary.append(_summary_row(device, platform, sound))
+        by_device[f"{device} ({platform})"] = sound
+        data = {f"{table}.csv": table_csv(columns, tables[table]) for table, columns in _COLUMNS.items()}
+        data |= {"hardware.json": json.dumps(_hardware(arms[0]), indent=1).encode() + b"\n"} | device_figures(sound)
+        folders.append(name := f"{slug(device)}_{slug(platform)}")
         folder = name if folders.count(name) == 1 else f"{name}_{folders.count(name)}"
-        files |= {f"data/{folder}/{file}": content for file, content in own.items()}
-    across = figures_across({f"{device.name} ({device.platform})": device.tables for device in devices})
-    return files | {f"figures/{file}": content for file, content in across.items()}
+        files |= {f"data/{folder}/{file}": content for file, content in data.items()}
+    files["summary.csv"] = table_csv(_SUMMARY, summary)
+    files["summary.md"] = markdown_table(_SUMMARY, [list(row.values()) for row in summary]).encode()
+    return files | {f"figures/{file}": content for file, content in figures_across(by_device).items()}
+
+
+def _device_and_platform(m: Measurement) -> tuple[str, str]:
+    gpu = m.execution.ready.device
+    return gpu.name if gpu else m.execution.host.cpu_model, m.run.host
 
 
 def _tables(measurements: Sequence[Measurement], results: Results) -> dict[str, list[Row]]:
@@ -72,16 +68,16 @@ def _tables(measurements: Sequence[Measurement], results: Results) -> dict[str, 
     for m in measurements:
         params, workload = m.log.case.params | m.arm.params, m.log.case.workload
         row = {"arm": m.arm.name, "dtype": m.arm.dtype, "sound": m not in results.unsound}
-        if workload == "matmul" and m.is_kernel and params.get("library", "torch") == "torch":
+        if workload == "matmul" and not m.capabilities.has_model and params.get("library", "torch") == "torch":
             sides = {side: params.get(side) or params.get("size", 1024) for side in "mkn"}
             tables["matmul"].append(row | sides | _rates(m, "tflops", 1e12))
-        elif workload == "bandwidth" and m.is_kernel:
+        elif workload == "bandwidth" and not m.capabilities.has_model:
             buffers = {"op": params.get("op", "copy"), "size_mb": params.get("mib", 256)}
             tables["bandwidth"].append(
                 row | buffers | _rates(m, "gbs", 1e9) | {"in_cache": results.kernels[m].in_cache}
             )
         elif workload == "launch":
-            tables["launch"].append(row | {"us": _round(1e3 * m.timing.median_step_ms / m.items_per_step)})
+            tables["launch"].append(row | {"us": _round(1e6 / m.timing.median_items_per_s)})
         elif workload == "gpt2":
             shape = {key: params.get(key, full) for key, full in _FULL_STEP.items()}
             tables["train_step"].append(row | shape | _rates(m, "tokens_per_s", 1) | _step_facts(m, results))
@@ -90,30 +86,25 @@ def _tables(measurements: Sequence[Measurement], results: Results) -> dict[str, 
 
 def _rates(m: Measurement, name: str, unit: float) -> Row:
     """`name` is at the median step, as in the data set. The interval is the mean's."""
-    steps_ms = np.concatenate([blocks.step_ns for blocks in m.counted]) / 1e6
-    times = dict(zip(_TIMES, map(float, np.quantile(steps_ms, [0.5, 0.1, 0.9])), strict=True))
+    times = dict(zip(_TIMES, quantiles_ms(m.execution.counted, [0.5, 0.1, 0.9]), strict=True))
     mean = m.timing.items_per_s.scaled(1 / unit)
-    rates = {name: 1e3 * m.items_per_step / times["median_ms"] / unit, f"mean_{name}": mean.value}
+    rates = {name: m.timing.median_items_per_s / unit, f"mean_{name}": mean.value}
     return {key: _round(value) for key, value in (times | rates | {"low": mean.low, "high": mean.high}).items()}
 
 
 def _step_facts(m: Measurement, results: Results) -> Row:
-    seconds, items = m.series.by_round()
-    means, roofline = seconds / items, results.rooflines.get(m)
-    peak_bytes = m.timing.device_peak_bytes or m.timing.peak_memory_bytes
+    noise, roofline = m.timing.noise, results.rooflines.get(m)
+    peak_bytes = m.execution.device_peak_bytes or m.execution.peak_memory_bytes
     return {
-        "noise_pct": _round(100 * means.std(ddof=1) / means.mean()) if len(means) > 1 else None,
-        "tflops": roofline and _round(roofline.flops / m.timing.median_step_ms / 1e9),
+        "noise_pct": None if noise is None else _round(100 * noise),
+        "tflops": roofline and _round(roofline.median_gflops / 1e3),
         "flops_rule": roofline and roofline.flops_rule,
         **{name: _round(getattr(results.powers.get(m), name, None)) for name in _GPU_STATE},
         "peak_memory_mb": peak_bytes and round(peak_bytes / 2**20),
     }
 
 
-def _summary_row(device: _Device) -> Row:
-    """A figure that failed a check is left out here. Its own table keeps it, marked."""
-    tables = {name: [row for row in rows if row["sound"]] for name, rows in device.tables.items()}
-
+def _summary_row(device: str, platform: str, tables: Tables) -> Row:
     def burst(dtype: str) -> float | None:
         return max(
             (r["tflops"] for r in tables["matmul"] if r["dtype"] == dtype and r["m"] == r["k"] == r["n"]), default=None
@@ -128,7 +119,7 @@ def _summary_row(device: _Device) -> Row:
     copies = [row for row in tables["bandwidth"] if row["op"] == "copy" and not row["in_cache"]]
     step = max(tables["train_step"], key=lambda row: row["batch"] * row["context"], default={})
     cells = [
-        *(device.name, device.platform, burst("fp16"), model_shape("fp16"), burst("fp32")),
+        *(device, platform, burst("fp16"), model_shape("fp16"), burst("fp32")),
         max(copies, key=lambda row: row["size_mb"], default={}).get("gbs"),
         next((row["us"] for row in tables["launch"]), None),
         *(step.get(key) for key in ("median_ms", "tokens_per_s", "noise_pct", "clock_mhz", "power_w")),
@@ -140,19 +131,15 @@ def _summary_row(device: _Device) -> Row:
 
 def _hardware(m: Measurement) -> Row:
     assert m.log.attempt
-    device, probe, environment = m.timing.ready.device, m.record.probe, m.record.environment
+    device, probe, environment = m.execution.ready.device, m.record.probe, m.record.environment
     return {
         "platform": m.run.host,
-        "device": device.model_dump() if device else None,
-        "host": m.log.attempt.host.model_dump(),
+        "device": asdict(device) if device else None,
+        "host": m.execution.host.model_dump(),
         "environment": environment.model_dump() if environment else None,
-        "probe": probe.model_dump() if probe else None,
+        "probe": asdict(probe) if probe else None,
         "measured": m.log.attempt.started,
     }
-
-
-def _markdown(summary: Sequence[Row]) -> bytes:
-    return markdown_table(_SUMMARY, [[row[key] for key in _SUMMARY] for row in summary]).encode()
 
 
 def _round(value: float | None) -> float | None:

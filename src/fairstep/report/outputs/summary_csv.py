@@ -17,6 +17,7 @@ _MEASUREMENT = (
 )
 _COMPARISON = ("baseline", "verdict", "speedup", "beaten_by")
 _ESTIMATES = ("step_ms", "items_per_s", "speedup")
+_ENDS = {"value": "", "low": "_low", "high": "_high"}
 
 
 def summary_csv(results: Results) -> bytes:
@@ -40,11 +41,7 @@ def _cells(row: Row, keys: tuple[str, ...]) -> Row:
     cells: Row = {}
     for key in keys:
         if key in _ESTIMATES:
-            estimate = row.get(key) or {}
-            cells |= {
-                key: estimate.get("value"),
-                **{f"{key}_{end}": estimate.get(end) for end in ("low", "high")},
-            }
+            cells |= {key + suffix: (row.get(key) or {}).get(end) for end, suffix in _ENDS.items()}
         else:
             cells[key] = row.get(key)
     return cells

@@ -1,6 +1,5 @@
 """summary.json. Scripts rely on its keys: add to them, and never remove or rename one."""
 
-import io
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -16,24 +15,6 @@ from fairstep.audit.results import Claim, Finding, Results
 from fairstep.records.run import CaseLog
 
 SUMMARY_FORMAT = 1
-_TIMING_KEYS = (
-    "parameters",
-    "unit",
-    "threads",
-    "startup_s",
-    "warmup_steps",
-    "step_ms",
-    "median_step_ms",
-    "items_per_s",
-    "step_shares",
-    "peak_memory_bytes",
-    "trends",
-    "device_name",
-    "device_peak_bytes",
-    "paths",
-    "data_on_device",
-    "build",
-)
 
 Row = dict[str, Any]
 
@@ -51,20 +32,21 @@ def summary_json(results: Results, gate: Gate | None = None) -> str:
         "unused_attempts": ({"run": run.name, **asdict(old)} for run in results.runs for old in run.unused),
         "notes": results.notes,
     }
-    text = io.BytesIO()
-    text.write(b'{\n "format": %d' % SUMMARY_FORMAT)
     gate = gate or gate_of(results)
-    text.write(f',\n "gate": {json.dumps({"outcome": gate.outcome, "reason": gate.reason})}'.encode())
+    verdict = json.dumps({"outcome": gate.outcome, "reason": gate.reason})
+    parts = [f'{{\n "format": {SUMMARY_FORMAT},\n "gate": {verdict}']
     for key, rows in tables.items():
-        text.write(f',\n "{key}": ['.encode())
-        text.writelines(f"{',' * bool(index)}\n  {json.dumps(row)}".encode() for index, row in enumerate(rows))
-        text.write(b"\n ]")
-    text.write(b"\n}\n")
-    return text.getvalue().decode()
+        parts += [f',\n "{key}": [', ",".join(f"\n  {json.dumps(row)}" for row in rows), "\n ]"]
+    return "".join([*parts, "\n}\n"])
 
 
 def measurement_row(m: Measurement) -> Row:
-    row = {
+    """What was not measured, or what a log does not say, is None."""
+    takes_turns, environment = m.capabilities.takes_turns, m.record.environment
+    timing = m.timing if m.ok else None
+    execution = m.execution if m.ok and takes_turns else None
+    ready = execution.ready if execution else None
+    row: Row = {
         "run": m.run.name,
         "host": m.run.host,
         **_workload(m.log),
@@ -72,47 +54,35 @@ def measurement_row(m: Measurement) -> Row:
         "status": m.record.status,
         "reason": m.record.reason,
         **m.arm.model_dump(include={"device", "dtype", "mode", "source", "commit", "command", "code", "added_for"}),
-        "runtime": m.record.environment.runtime if m.record.environment else None,
-        "blas": m.record.probe.blas.name if m.record.probe else None,
-        "trials": len(m.trials),
+        "runtime": environment and environment.runtime,
+        "blas": m.record.probe and m.record.probe.blas.name,
+        "trials": len(m.trials or m.processes),
         "disturbed_rounds": m.disturbed_rounds,
-        **dict.fromkeys(_TIMING_KEYS),
-        "metrics": {},
+        "parameters": ready.parameters if ready and (ready.parameters or m.capabilities.trusted) else None,
+        "unit": timing and timing.unit,
+        "threads": execution and execution.threads,
+        "startup_s": execution and execution.startup_s,
+        "warmup_steps": timing and timing.warmup_steps,
+        "step_ms": timing and asdict(timing.step_ms),
+        "median_step_ms": timing and timing.median_step_ms,
+        "items_per_s": timing and asdict(timing.items_per_s),
+        "step_shares": execution and execution.step_shares,
+        "peak_memory_bytes": execution and execution.peak_memory_bytes,
+        "courses": execution and m.trends,
+        "device_name": ready and ready.device and ready.device.name,
+        "device_peak_bytes": execution and execution.device_peak_bytes,
+        "paths": execution and dict(execution.paths),
+        "data_on_device": ready and ready.data_on_device,
+        "build": ready and ready.build and asdict(ready.build),
+        "metrics": {name: {"value": value, "low": None, "high": None} for name, value in m.metrics.items() if m.ok},
         "imported": None,
         "attempt": m.log.folder,
-        "image_sha256": m.record.environment.image_sha256 if m.record.environment else None,
+        "image_sha256": environment and environment.image_sha256,
     }
-    if not m.ok:
-        return row
-    timing = m.timing
-    if m.source:
-        known = {
-            "unit": timing.ready.unit,
-            "warmup_steps": timing.warmup_steps,
-            "median_step_ms": timing.median_step_ms,
-        }
-        estimates = {"step_ms": asdict(timing.step_ms), "items_per_s": asdict(timing.items_per_s)}
-        imported = m.source.model_dump() | {"times": timing.timed_steps}
-        return row | dict.fromkeys(("device", "dtype", "mode")) | known | estimates | {"imported": imported}
-    return row | {
-        "parameters": timing.ready.parameters or (None if m.arm.command else 0),
-        "unit": timing.ready.unit,
-        "threads": timing.threads,
-        "startup_s": timing.startup_s,
-        "warmup_steps": timing.warmup_steps,
-        "step_ms": asdict(timing.step_ms),
-        "median_step_ms": timing.median_step_ms,
-        "items_per_s": asdict(timing.items_per_s),
-        "step_shares": timing.step_shares,
-        "peak_memory_bytes": timing.peak_memory_bytes,
-        "trends": m.trends,
-        "device_name": timing.ready.device.name if timing.ready.device else None,
-        "device_peak_bytes": timing.device_peak_bytes,
-        "paths": dict(m.paths),
-        "data_on_device": timing.ready.data_on_device,
-        "build": timing.ready.build.model_dump() if timing.ready.build else None,
-        "metrics": {name: {"value": value, "low": None, "high": None} for name, value in m.metrics.items()},
-    }
+    if timing and not takes_turns:
+        row |= dict.fromkeys(("device", "dtype", "mode"))
+        row["imported"] = m.origin.model_dump() | {"times": timing.timed_steps}
+    return row
 
 
 def comparison_row(claim: Claim) -> Row:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import jinja2
+from jinja2.filters import make_attrgetter
 from markupsafe import Markup, escape
 
 from fairstep import __version__
-from fairstep.analysis.measurements import Measurement
 from fairstep.paths import asset
 from fairstep.report import formats
 from fairstep.report.abridging import Abridged, abridged
@@ -22,19 +22,16 @@ from fairstep.report.text.provisos import remarks_on
 from fairstep.stats.intervals import Estimate
 
 _FORMATS = (
-    *("counted", "duration", "energy", "figure", "isolated", "listing", "metric", "opening", "percent", "plain"),
+    *("counted", "duration", "energy", "figure", "isolated", "metric", "opening", "percent", "plain"),
     *("price", "rate_figure", "ratio_figure", "rough_time", "settings", "size", "some_of", "step_time"),
 )
+_FUNCTIONS = (abridged, amount_of, bound_sentence, chore_counts, differences, remarks_on, source_of, timed_thing)
 
 
 def templates_for(page: Page) -> jinja2.Environment:
     def by_case(rows: Iterable[Any], at: str | int | None = None) -> Abridged[Any]:
         """Rows that are measurements, or that hold one at an attribute or an index."""
-
-        def of(row: Any) -> Measurement:
-            found: Measurement = row if at is None else row[at] if isinstance(at, int) else getattr(row, at)
-            return found
-
+        of = make_attrgetter(templates, at)
         return abridged(rows, lambda row: of(row).log, lambda row: of(row) in page.results.unsound)
 
     templates = jinja2.Environment(
@@ -44,22 +41,11 @@ def templates_for(page: Page) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    functions = (
-        abridged,
-        amount_of,
-        bound_sentence,
-        by_case,
-        chore_counts,
-        differences,
-        remarks_on,
-        source_of,
-        timed_thing,
-    )
     templates.filters |= {name: getattr(formats, name) for name in _FORMATS}
-    templates.filters |= {function.__name__: function for function in functions}
+    templates.filters |= {function.__name__: function for function in (*_FUNCTIONS, by_case)}
     templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format, "exact": Estimate, "command": shlex.join}
     templates.tests |= {"counting_items": counts_items}
-    templates.globals |= {"page": page, "names": page.names, "results": page.results, "version": __version__}
+    templates.globals |= {"page": page, "names": page.wording.names, "results": page.results, "version": __version__}
     return templates
 
 

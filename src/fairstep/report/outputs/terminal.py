@@ -52,7 +52,7 @@ _STYLES = {
 
 def print_results(results: Results) -> None:
     """A short table, and what to distrust in it."""
-    console, wording = _console(), Wording(results, Lookup(results), Names(results))
+    console, wording = _console(), Wording(results)
     names = wording.names
     console.print()
     _print_table(console, wording)
@@ -98,21 +98,21 @@ def print_projections(projections: Sequence[Projection], results: Results) -> No
     priced = any(projection.cost for projection in projections)
     sure = _sure(projection.seconds for projection in projections)
     headings = ["workload", "arm", "amount", f"time{sure}", *(f"of which {name}s" for name in projections[0].chores)]
-    table = _table(headings + ["price an hour", f"cost{sure}"] * priced)
+    table = _table([*headings, "price an hour", f"cost{sure}"] if priced else headings)
     for p in projections:
         m = p.measurement
         cells = [names.workload(m.run, m.log), names.arm(m), amount_of(p)]
-        cells.append(f"{duration(p.seconds)}{' †' * (m in results.unsound)}")
+        cells.append(f"{duration(p.seconds)}{' †' if m in results.unsound else ''}")
         for name, asked in p.chores.items():
             cells.append(f"{rough_time(p.parts_s[name])}, {'as given' if asked.seconds else 'as measured'}")
         cost = [price(p.price_per_hour or 0), str(figure(p.cost))] if p.cost else ["no price", ""]
-        table.add_row(*map(_text, cells + cost * priced))
+        table.add_row(*map(_text, cells + cost if priced else cells))
     console.print(table)
     chores = chore_counts(projections[0]) or "no evaluation or checkpoint"
     notes = []
-    if any(not p.measurement.source for p in projections):
+    if any(p.measurement.capabilities.takes_turns for p in projections):
         notes.append(f"Each has one start-up and {chores}.")
-    if any(p.measurement.source for p in projections):
+    if not all(p.measurement.capabilities.takes_turns for p in projections):
         notes.append("One from an imported log has no start-up, and counts steps if the log does not count items.")
     if sure:
         notes.append("The interval is for a future run on the same host.")
@@ -134,9 +134,9 @@ def _print_table(console: Console, wording: Wording) -> None:
     results, names = wording.results, wording.names
     tried = [m for m in results.measurements if m.record.status != "skipped"]  # Those are listed once for all cases.
     thing = timed_thing(tried)
-    times = f"{thing}{', ms' * (thing == 'step')}{_sure(m.timing.step_ms for m in tried if m.ok)}"
+    times = f"{thing}{', ms' if thing == 'step' else ''}{_sure(m.timing.step_ms for m in tried if m.ok)}"
     ratios = f"speedup{_sure(claim.comparison.speedup for claim in results.claims)}"
-    table = _table(["workload", "arm", times, *[ratios, "verdict"] * bool(results.claims)])
+    table = _table(["workload", "arm", times, ratios, "verdict"] if results.claims else ["workload", "arm", times])
     pairs: list[tuple[Measurement, Claim | None]] = []
     for m in tried:
         pairs += [(m, claim) for claim in wording.lookup.as_candidate[m]] or [(m, None)]
@@ -146,14 +146,14 @@ def _print_table(console: Console, wording: Wording) -> None:
     last: tuple[str, Measurement | None] = "", None
     for m, claim in rows.items:
         workload = names.workload(m.run, m.log)
-        own = [workload * (workload != last[0]), names.arm(m), _step(m, results, in_ms=thing == "step")]
-        table.add_row(*(_text(cell * (m is not last[1])) for cell in own), *(_claim(claim, names) if claim else []))
+        own = ["" if workload == last[0] else workload, names.arm(m), _step(m, results, in_ms=thing == "step")]
+        table.add_row(*(_text("" if m is last[1] else cell) for cell in own), *(_claim(claim, names) if claim else []))
         last = workload, m
     console.print(table)
     if rows.shown < rows.total:
         verdicts = Counter(claim.verdict for claim in results.claims).most_common()
         tally = listing([f"{count:,} {verdict}" for verdict, count in verdicts])
-        compared = f" Of {counted(len(results.claims), 'comparison')}: {tally}." * bool(verdicts)
+        compared = f" Of {counted(len(results.claims), 'comparison')}: {tally}." if verdicts else ""
         console.print(f"These are {rows.shown} of {rows.total:,} rows. {_THE_REST}{compared}", soft_wrap=True)
 
 
@@ -171,11 +171,11 @@ def _print_caveat(console: Console, caveat: Caveat) -> None:
 
 def _at_most(lines: list[str]) -> list[str]:
     left = len(lines) - _MOST_LINES
-    return lines[:_MOST_LINES] + [f"And {left:,} more like these. {_THE_REST}"] * (left > 0)
+    return [*lines[:_MOST_LINES], f"And {left:,} more like these. {_THE_REST}"] if left > 0 else lines
 
 
 def _sure(estimates: Iterable[Estimate]) -> str:
-    return " (95%)" * any(estimate.low is not None for estimate in estimates)
+    return " (95%)" if any(estimate.low is not None for estimate in estimates) else ""
 
 
 def _table(headings: Sequence[str]) -> Table:
@@ -188,8 +188,8 @@ def _table(headings: Sequence[str]) -> Table:
 def _step(m: Measurement, results: Results, in_ms: bool) -> str:
     if not m.ok:
         return m.record.status
-    rate = f", {rate_figure(m.timing.items_per_s, m.timing.ready.unit).value}" if m.is_kernel else ""
-    return f"{(figure if in_ms else step_time)(m.timing.step_ms)}{rate}{' †' * (m in results.unsound)}"
+    rate = "" if m.capabilities.has_model else f", {rate_figure(m.timing.items_per_s, m.timing.unit).value}"
+    return f"{(figure if in_ms else step_time)(m.timing.step_ms)}{rate}{' †' if m in results.unsound else ''}"
 
 
 def _highlights(wording: Wording) -> Iterator[str]:
@@ -199,8 +199,7 @@ def _highlights(wording: Wording) -> Iterator[str]:
     for m in results.measurements:
         if m.ok and (said := wording.best_threads(m)):
             yield f"{names.case_of(m)}: {said}"
-    for sweep in results.sweeps:
-        yield from (f"{names.sweep(sweep)}: {wording.of_crossover(sweep, c).headline}" for c in sweep.crossovers)
+    yield from (f"{title}: {said.headline}" for title, said in wording.of_crossovers())
     for claim in (claim for claim in results.claims if claim.break_even):
         yield f"{names.case_of(claim.comparison.candidate)}: {wording.break_even(claim)}"
     for m in (m for m in results.measurements if m.metrics):

@@ -87,14 +87,11 @@ def label(text: str) -> str:
     return clipped(" ".join(printable(text).split()), _LONGEST_LABEL)
 
 
-def points(axes: Axes, x: ArrayLike, y: ArrayLike, style: Style, size: float = 4, **more: Any) -> None:
-    look: dict[str, Any] = {
-        "color": style.colour,
-        "marker": style.marker,
-        "markerfacecolor": style.fill,
-        "linestyle": "",
-    }
-    axes.plot(x, y, markersize=size * style.scale, markeredgewidth=0.8, **look | more)
+def points(
+    axes: Axes, x: ArrayLike, y: ArrayLike, style: Style, size: float = 4, linestyle: Any = "", **more: Any
+) -> None:
+    look: dict[str, Any] = {"color": style.colour, "marker": style.marker, "markerfacecolor": style.fill}
+    axes.plot(x, y, linestyle=linestyle, markersize=size * style.scale, markeredgewidth=0.8, **look, **more)
 
 
 def line(axes: Axes, x: ArrayLike, y: ArrayLike, style: Style, turn: float = 0.5, **more: Any) -> None:
@@ -119,15 +116,19 @@ def windows(values: ArrayLike, size: int) -> Floats:
     return np.asarray(np.add.reduceat(given, starts) / np.diff([*starts, len(given)]), dtype=np.float64)
 
 
-def amount_axis(axes: Axes, name: str, shown: Sequence[float]) -> None:
-    """From zero, so that small differences look small, unless that would flatten an arm altogether."""
+def amount_axis(axes: Axes, name: str, shown: Sequence[float] = ()) -> None:
+    """From zero, so that small differences look small, unless that would flatten an arm altogether.
+
+    It has room for all that has been drawn, or only for the values that are to be `shown`.
+    """
+    low, high = (min(shown), max(shown)) if shown else axes.dataLim.intervaly
     axes.set_ylabel(label(name))
-    if max(shown) < 8 * min(shown):
-        axes.set_ylim(0, 1.1 * max(shown))
+    if high < 8 * low:
+        axes.set_ylim(0, 1.1 * high)
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short_number(value)))
     else:
         axes.set_yscale("log")
-        log_ticks(axes.yaxis, max(shown) / min(shown))
+        log_ticks(axes.yaxis, high / low)
 
 
 def count_axis(axes: Axes, name: str) -> None:
@@ -152,7 +153,8 @@ def swept_axis(axes: Axes, name: str, values: Sequence[float]) -> None:
     reach, ticks = math.log(values[-1] / values[0]), [values[0]]
     for value in values[1:]:
         letters = len(short_number(value)) + len(short_number(ticks[-1])) + 2
-        ticks += [value] * (math.log(value / ticks[-1]) > reach * letters / 70)
+        if math.log(value / ticks[-1]) > reach * letters / 70:
+            ticks.append(value)
     axes.set_xticks(ticks, map(short_number, ticks))
     axes.set_xticks([], minor=True)
     axes.set_xlabel(label(name))

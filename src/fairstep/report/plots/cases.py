@@ -7,7 +7,9 @@ from itertools import pairwise
 import numpy as np
 from matplotlib.axes import Axes
 
+from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.parity import loss_gaps, tolerances
+from fairstep.records.blocks import Numbers
 from fairstep.records.model import Phase
 from fairstep.report.plots.canvas import Plot, Styled, amount_axis, count_axis, line, log_ticks, plot, points, windows
 from fairstep.report.text.names import timed_thing
@@ -17,7 +19,7 @@ _SMALLEST_GAP = 1e-9
 
 
 def trace_plots(series: Styled) -> list[Plot]:
-    if series[0][0].source:
+    if not series[0][0].capabilities.takes_turns:
         caption = "The counted times of an imported log, in its order."
         return [plot("Logged times", caption, partial(_logged, series=series))]
     warmup = "The first trial. Each line is pale until its steps begin to count."
@@ -29,7 +31,7 @@ def trace_plots(series: Styled) -> list[Plot]:
 
 
 def has_losses(series: Styled) -> bool:
-    return not series[0][0].is_kernel and bool(_learning(series) or _checked(series))
+    return series[0][0].capabilities.has_model and bool(_learning(series) or _checked(series))
 
 
 def loss_plots(series: Styled) -> list[Plot]:
@@ -45,7 +47,11 @@ def loss_plots(series: Styled) -> list[Plot]:
 
 def _learning(series: Styled) -> Styled:
     trains = series[0][0].log.case.task == "train"
-    return [(m, style) for m, style in series if trains and len(m.trials[0].blocks_of().losses) > 1]
+    return [(m, style) for m, style in series if trains and len(_first_losses(m)) > 1]
+
+
+def _first_losses(m: Measurement) -> Numbers:
+    return m.trials[0].blocks_of().losses if m.trials else m.processes[0].losses
 
 
 def _checked(series: Styled) -> Styled:
@@ -56,7 +62,6 @@ def _checked(series: Styled) -> Styled:
 
 
 def _warmup(axes: Axes, series: Styled) -> None:
-    shown: list[float] = []
     for index, (m, style) in enumerate(series):
         trial = m.trials[0]
         phases: list[tuple[Phase, ...]] = [("first",), ("warmup",), ("timed", "anchor")]
@@ -69,39 +74,34 @@ def _warmup(axes: Axes, series: Styled) -> None:
         pale_y = [*first, *windows(warm, size), y[0]]
         line(axes, pale_x, pale_y, style, index / len(series), alpha=0.35, linewidth=1)
         line(axes, x, y, style, index / len(series), linewidth=1)
-        shown += [*pale_y, *y]
-    amount_axis(axes, "step (ms)", shown)
+    amount_axis(axes, "step (ms)")
     axes.set_xlabel("seconds of the arm's own steps")
 
 
 def _logged(axes: Axes, series: Styled) -> None:
-    shown: list[float] = []
     slowest_ms = max(m.timing.step_ms.value for m, _ in series)
     unit_ns, unit = (1e9, "s") if slowest_ms >= 1e4 else (1e6, "ms") if slowest_ms >= 0.1 else (1e3, "µs")
     for index, (m, style) in enumerate(series):
-        times = np.concatenate([trial.blocks_of().step_ns for trial in m.trials]) / unit_ns
+        times = np.concatenate([process.step_ns for process in m.processes]) / unit_ns
         size = math.ceil(len(times) / _POINTS)
         means = windows(times, size)
         line(axes, windows(np.arange(1, len(times) + 1), size), means, style, index / len(series), linewidth=1)
-        shown += list(means)
-    amount_axis(axes, f"{timed_thing(m for m, _ in series)} ({unit})", shown)
+    amount_axis(axes, f"{timed_thing(m for m, _ in series)} ({unit})")
     count_axis(axes, "place in the log")
 
 
 def _rounds(axes: Axes, series: Styled) -> None:
-    shown: list[float] = []
     for index, (m, style) in enumerate(series):
-        seconds, items = m.series.by_round()
+        seconds, items = m.timing.series.by_round()
         size = math.ceil(len(seconds) / _POINTS)
-        means = windows(1e3 * seconds / items * m.items_per_step, size)
-        line(axes, windows(np.unique(m.series.rounds), size), means, style, index / len(series))
-        shown += list(means)
-    amount_axis(axes, "mean step (ms)", shown)
+        means = windows(1e3 * seconds / items * m.timing.items_per_step, size)
+        line(axes, windows(np.unique(m.timing.series.rounds), size), means, style, index / len(series))
+    amount_axis(axes, "mean step (ms)")
     count_axis(axes, "round")
 
 
 def _loss(axes: Axes, series: Styled) -> None:
-    curves = [(m.trained if m.trained and m.trained.quality else m.trials[0]).blocks_of().losses for m, _ in series]
+    curves = [m.trained.blocks_of().losses if m.trained and m.trained.quality else _first_losses(m) for m, _ in series]
     # One set of windows for all arms, so that equal losses give equal lines. They grow if some arm ran far longer.
     shortest, longest = max(1, min(map(len, curves))), max(map(len, curves))
     uneven = longest > 8 * shortest

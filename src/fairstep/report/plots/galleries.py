@@ -1,6 +1,5 @@
 """Which plots each section has. Only those that will be shown are drawn."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -9,7 +8,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.roofline import Roofline
 from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.results import Claim
-from fairstep.records.run import CaseLog, Run
+from fairstep.records.run import Run
 from fairstep.report.abridging import PANELS, Abridged, Entry, Limits, abridged
 from fairstep.report.formats import isolated, listing
 from fairstep.report.plots.canvas import Plot, Styled
@@ -19,7 +18,7 @@ from fairstep.report.plots.scaling import break_even_plot, sweep_plots, threads_
 from fairstep.report.plots.styles import Styles
 from fairstep.report.plots.telemetry import telemetry_plots
 from fairstep.report.text.answer import Wording
-from fairstep.stats.crossover import exponent
+from fairstep.stats.groups import grouped
 
 Subject = TypeVar("Subject")
 _MOST_LINES = 10
@@ -50,8 +49,10 @@ class Painter:
 
     def galleries(self) -> dict[str, Gallery]:
         results = self._results
-        cases = [self._styled(arms) for arms in self._lookup.ran.values() if arms and not arms[0].is_kernel]
-        traced = [arms for arms in cases if not arms[0][0].source or any(m.timing.timed_steps > 1 for m, _ in arms)]
+        cases = [self._styled(arms) for arms in self._lookup.ran.values() if arms and arms[0].capabilities.has_model]
+        traced = [
+            arms for arms in cases if any(m.capabilities.takes_turns or m.timing.timed_steps > 1 for m, _ in arms)
+        ]
         sweeps = [
             part for sweep in results.sweeps for part in _legible(sweep) if len(part.values) > 2 or part.crossovers
         ]
@@ -77,15 +78,14 @@ class Painter:
         return Panel(self._names.case_of(arms[0][0]), [m for m, _ in arms], plots)
 
     def _sweep(self, sweep: Sweep) -> Panel:
-        arms, notes = self._one_each(m for points in sweep.arms.values() for m in points.values()), []
-        for points in sweep.arms.values():
-            m = next(iter(points.values()))
-            if len(points) > 3 and not m.is_kernel:
-                power, error = exponent([(value, point.timing.step_ms.value) for value, point in points.items()])
-                grows = f"a step grows as {isolated(sweep.parameter)} to the power {power:.2f} ± {error:.2f}"
-                notes += [f"On {self._names.arm(m)}, {grows}."] * (power > error)
+        arms = self._one_each(m for points in sweep.arms.values() for m in points.values())
         baselines = dict.fromkeys(self._names.arm(c.baseline) for own in sweep.pairs.values() for c in own.values())
-        notes[:0] = [f"Speedups are against {listing(list(baselines))}."] * bool(baselines)
+        notes = [f"Speedups are against {listing(list(baselines))}."] if baselines else []
+        for label, points in sweep.arms.items():
+            m = next(iter(points.values()))
+            if m.capabilities.has_model and (growth := sweep.growth(label)):
+                grows = f"a step grows as {isolated(sweep.parameter)} to the power {growth[0]:.2f} ± {growth[1]:.2f}"
+                notes.append(f"On {self._names.arm(m)}, {grows}.")
         return Panel(self._names.sweep(sweep), arms, sweep_plots(sweep, self._styles), notes)
 
     def _break_even(self, claims: list[Claim]) -> Panel:
@@ -105,22 +105,24 @@ class Painter:
         plots, unknown = telemetry_plots(run, self._styled(arms))
         samples = [sample for log in run.cases for sample in log.telemetry]
         governors = sorted({sample.governor for sample in samples if sample.governor})
-        unknown += ["Governor"] * (not governors) + ["Energy"] * all(m not in self._results.powers for m in arms)
-        missing = listing([title if title.startswith("GPU") else title.lower() for title in unknown])
-        notes = [f"The governor was {listing(governors)}."] * bool(governors)
-        notes += ["It ran on battery."] * any(sample.on_battery for sample in samples)
-        notes += [f"Unknown, since the host does not show it: {missing}."] * bool(unknown)
-        return Panel(isolated(run.name), self._one_each(m for m in arms if m.timing.ready.device), plots, notes)
+        notes = [f"The governor was {listing(governors)}."] if governors else []
+        if not governors:
+            unknown.append("Governor")
+        if all(m not in self._results.powers for m in arms):
+            unknown.append("Energy")
+        if any(sample.on_battery for sample in samples):
+            notes.append("It ran on battery.")
+        if missing := listing([title if title.startswith("GPU") else title.lower() for title in unknown]):
+            notes.append(f"Unknown, since the host does not show it: {missing}.")
+        return Panel(isolated(run.name), self._one_each(m for m in arms if m.execution.ready.device), plots, notes)
 
     def _under_one_roof(self) -> list[list[Roofline]]:
-        groups: dict[tuple[str, str, str], dict[CaseLog, list[Roofline]]] = defaultdict(lambda: defaultdict(list))
-        for m, roofline in self._results.rooflines.items():
-            groups[m.run.host, m.arm.device, m.arm.dtype][m.log].append(roofline)
-        return [
-            [roofline for case in cases[start : start + _MOST_CASES] for roofline in case]
-            for cases in (list(group.values()) for group in groups.values())
-            for start in range(0, len(cases), _MOST_CASES)
-        ]
+        rooflines, found = self._results.rooflines, []
+        for arms in grouped(rooflines, lambda m: (m.run.host, m.arm.device, m.arm.dtype)).values():
+            cases = list(grouped(arms, lambda m: m.log).values())
+            for start in range(0, len(cases), _MOST_CASES):
+                found.append([rooflines[m] for case in cases[start : start + _MOST_CASES] for m in case])
+        return found
 
     def _roofline(self, rooflines: list[Roofline]) -> Panel:
         arms = [roofline.measurement for roofline in rooflines]
@@ -148,10 +150,7 @@ def _gallery(
 
 
 def _by_case(claims: Iterable[Claim]) -> list[list[Claim]]:
-    cases = defaultdict(list)
-    for claim in claims:
-        cases[claim.comparison.baseline.log].append(claim)
-    return list(cases.values())
+    return list(grouped(claims, lambda claim: claim.comparison.baseline.log).values())
 
 
 def _legible(sweep: Sweep) -> Sequence[Sweep]:

@@ -1,14 +1,15 @@
-"""The figures of the microbenchmarks' data set, drawn from its tables."""
+"""The figures of the microbenchmarks' data set, drawn from the sound rows of its tables."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 
 from matplotlib.axes import Axes
 
 from fairstep.report.outputs.summary_json import Row
 from fairstep.report.plots import canvas
 from fairstep.report.plots.styles import nth_style
+from fairstep.stats.groups import grouped
 from fairstep.stats.intervals import Estimate
 
 Tables = Mapping[str, Sequence[Row]]
@@ -17,25 +18,23 @@ _SIZE_IN = (5.2, 3.0)
 
 
 def device_figures(tables: Tables) -> dict[str, bytes]:
-    return _curves(_by("dtype", _squares(tables)), _by("op", _sound(tables["bandwidth"])))
+    return _curves(_squares_by_dtype(tables), grouped(tables["bandwidth"], itemgetter("op")))
 
 
 def figures_across(devices: Mapping[str, Tables]) -> dict[str, bytes]:
     products = {
         f"{name}, {dtype}": rows
         for name, tables in devices.items()
-        for dtype, rows in _by("dtype", _squares(tables)).items()
+        for dtype, rows in _squares_by_dtype(tables).items()
         if dtype in ("fp32", "fp16")
     }
-    copies = {
-        name: [row for row in _sound(tables["bandwidth"]) if row["op"] == "copy"] for name, tables in devices.items()
-    }
+    copies = {name: [row for row in tables["bandwidth"] if row["op"] == "copy"] for name, tables in devices.items()}
     steps = {
         "{}\nbatch {batch}, context {context}, {dtype}".format(name, **row): row["tokens_per_s"]
         for name, tables in devices.items()
-        for row in _sound(tables["train_step"])
+        for row in tables["train_step"]
     }
-    launches = {name: row["us"] for name, tables in devices.items() for row in _sound(tables["launch"])}
+    launches = {name: row["us"] for name, tables in devices.items() for row in tables["launch"]}
     bars = {"train_step.png": ("GPT-2 tokens a second", steps), "launch.png": ("µs per operation", launches)}
     return _curves(products, copies) | {
         file: canvas.drawn(partial(_bars, label, values), (_SIZE_IN[0], 0.7 + 0.45 * len(values)), "png")
@@ -76,16 +75,5 @@ def _bars(label: str, values: Mapping[str, float], axes: Axes) -> None:
     axes.set_xlabel(label)
 
 
-def _sound(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if row["sound"]]
-
-
-def _squares(tables: Tables) -> list[Row]:
-    return [row for row in _sound(tables["matmul"]) if row["m"] == row["k"] == row["n"]]
-
-
-def _by(key: str, rows: Sequence[Row]) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row[key]].append(row)
-    return groups
+def _squares_by_dtype(tables: Tables) -> Lines:
+    return grouped((row for row in tables["matmul"] if row["m"] == row["k"] == row["n"]), itemgetter("dtype"))

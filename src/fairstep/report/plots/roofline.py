@@ -42,7 +42,8 @@ def roofline_plot(rooflines: Sequence[Roofline], numbers: Mapping[CaseLog, int],
             _number(axes, cases)
 
     caption = "The roof slopes with memory's bandwidth, or the cache's (dotted)."
-    caption += " Numbers are the table's cases, where there is room for them." * (len(numbers) > 1)
+    if len(numbers) > 1:
+        caption += " Numbers are the table's cases, where there is room for them."
     if any(roofline.measurement.arm.compiles for roofline in rooflines):
         caption += " Bytes are the eager step's. Fused code moves fewer, so it may stand above the slope."
     return canvas.plot("Roofline", caption, draw, height_in=2.6)

@@ -1,6 +1,5 @@
 """Plots across sizes, thread counts and lengths of run. They are given fair comparisons only."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,10 +14,11 @@ from fairstep.report.formats import kernel_rate
 from fairstep.report.plots import canvas
 from fairstep.report.plots.canvas import GREY, Plot, plot
 from fairstep.report.plots.styles import Styles
+from fairstep.stats.groups import grouped
 
 
 def sweep_plots(sweep: Sweep, styles: Styles) -> list[Plot]:
-    kernel = any(m.is_kernel for points in sweep.arms.values() for m in points.values())
+    kernel = not all(m.capabilities.has_model for points in sweep.arms.values() for m in points.values())
     plots = [plot("Rate" if kernel else "Step time", "With 95% intervals.", partial(_sweep, sweep, styles))]
     if any(len(points) > 1 for points in sweep.pairs.values()):
         caption = "Each candidate against its baseline, on a log axis. A band is the interval of a crossover."
@@ -43,9 +43,9 @@ def _sweep(sweep: Sweep, styles: Styles, axes: Axes) -> None:
     for arm in sweep.arms.values():
         points = []
         for value, m in arm.items():
-            estimate, unit = (
-                kernel_rate(m.timing.items_per_s, m.timing.ready.unit) if m.is_kernel else (m.timing.step_ms, unit)
-            )
+            estimate = m.timing.step_ms
+            if not m.capabilities.has_model:
+                estimate, unit = kernel_rate(m.timing.items_per_s, m.timing.unit)
             points.append((value, estimate))
             shown += [estimate.value, min(estimate.high or estimate.value, 2 * estimate.value)]
         canvas.line_with_bars(axes, points, styles(m))
@@ -69,38 +69,35 @@ def _speedups(sweep: Sweep, styles: Styles, axes: Axes) -> None:
 
 def _break_even(claims: Sequence[Claim], styles: Styles, axes: Axes) -> None:
     def total_s(m: Measurement, steps: float) -> float:
-        return m.timing.startup_s + (steps - 1) * m.timing.step_ms.value / 1e3
+        return m.execution.startup_s + (steps - 1) * m.timing.step_ms.value / 1e3
 
     evens = [(claim.comparison.sides[0], claim.break_even.value) for claim in claims if claim.break_even]
     steps = np.geomspace(max(1, min(at for _, at in evens) / 30), 30 * max(at for _, at in evens), 100)
-    arms, shown = list(dict.fromkeys(side for claim in claims for side in claim.comparison.sides)), []
+    arms = list(dict.fromkeys(side for claim in claims for side in claim.comparison.sides))
     for index, m in enumerate(arms):
-        shown += (seconds := [total_s(m, float(count)) for count in steps])
-        canvas.line(axes, steps, seconds, styles(m), index / len(arms))
+        canvas.line(axes, steps, [total_s(m, count) for count in steps], styles(m), index / len(arms))
     for m, at in evens:
         axes.plot(at, total_s(m, at), "o", markerfacecolor="none", color="black", markersize=9)
-    canvas.amount_axis(axes, "total time (s)", shown)
+    canvas.amount_axis(axes, "total time (s)")
     axes.set(xscale="log", xlabel="steps")
     canvas.log_ticks(axes.xaxis, steps[-1] / steps[0])
 
 
 def _threads(comparisons: Sequence[Comparison], of_ceiling: float | None, styles: Styles, axes: Axes) -> None:
-    families: dict[Measurement, dict[Measurement, None]] = defaultdict(dict)
-    for comparison in comparisons:
-        families[comparison.baseline] |= dict.fromkeys(comparison.sides)
     first = comparisons[0].baseline
-    cores = first.log.attempt.host.default_threads if first.log.attempt else first.timing.threads
-    unit = first.timing.ready.unit
+    cores = first.execution.host.default_threads
+    unit = first.timing.unit
     scale, unit = (1e-9, "GFLOP/s") if unit == "FLOPs" else (1.0, f"{unit} a second")
-    for family in families.values():
-        ordered = sorted(family, key=lambda m: m.timing.threads)
-        threads, rates = [m.timing.threads for m in ordered], [m.timing.items_per_s.scaled(scale) for m in ordered]
+    for baseline, own in grouped(comparisons, lambda comparison: comparison.baseline).items():
+        family = [baseline, *(comparison.candidate for comparison in own)]
+        ordered = sorted(family, key=lambda m: m.execution.threads)
+        threads, rates = [m.execution.threads for m in ordered], [m.timing.items_per_s.scaled(scale) for m in ordered]
         axes.plot(threads, [rate.value for rate in rates], color=GREY, linewidth=0.8)
         for m, rate in zip(ordered, rates, strict=True):
-            canvas.line_with_bars(axes, [(m.timing.threads, rate)], styles(m))
+            canvas.line_with_bars(axes, [(m.execution.threads, rate)], styles(m))
         per_core = rates[0].value / threads[0]
         if of_ceiling and first in family:
-            per_core = first.timing.items_per_s.value * scale / of_ceiling / min(first.timing.threads, cores)
+            per_core = first.timing.items_per_s.value * scale / of_ceiling / min(first.execution.threads, cores)
         counts = sorted({*threads, min(max(cores, threads[0]), threads[-1])})
         axes.plot(counts, [per_core * min(count, cores) for count in counts], color=GREY, linestyle=(0, (1, 2)))
     canvas.amount_axis(axes, unit, [axes.get_ylim()[1]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 from matplotlib.markers import MarkerStyle
@@ -34,10 +34,13 @@ class Style:
         """So that all shapes weigh about the same."""
         return {"s": 0.9, "D": 0.85, "*": 1.45, "P": 1.15, "X": 1.15}.get(self.marker, 1.0)
 
-    @property
+    @cached_property
     def outline(self) -> str:
         """The marker as the points of an SVG polygon, about 8 wide and centred on 0."""
-        return _outline(self.marker, 8 * self.scale)
+        shape, width = MarkerStyle(self.marker), 8 * self.scale
+        # Curves are flattened to within a unit, so they are enlarged first.
+        corners = np.asarray(shape.get_path().to_polygons(shape.get_transform() + Affine2D().scale(100))[0])
+        return " ".join(f"{x * width / 100:.1f},{-y * width / 100:.1f}" for x, y in corners)
 
 
 NEUTRAL = Style("k", "#8b939d", "o", hollow=True, dashes=())
@@ -57,11 +60,3 @@ class Styles:
 
     def __call__(self, measurement: Measurement) -> Style:
         return self._by_label.get(measurement.label, NEUTRAL)
-
-
-@cache
-def _outline(marker: str, width: float) -> str:
-    shape = MarkerStyle(marker)
-    # Curves are flattened to within a unit, so they are enlarged first.
-    corners = np.asarray(shape.get_path().to_polygons(shape.get_transform() + Affine2D().scale(100))[0])
-    return " ".join(f"{x * width / 100:.1f},{-y * width / 100:.1f}" for x, y in corners)

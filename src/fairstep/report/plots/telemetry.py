@@ -30,7 +30,7 @@ def telemetry_plots(run: Run, arms: Styled) -> tuple[list[Plot], list[str]]:
     curves: dict[str, tuple[str, dict[Style | None, Points]]] = {}
     for title, (unit, read) in _OF_HOST.items():
         curves[title] = unit, {None: [(t_s, value) for t_s, sample in samples if (value := read(sample)) is not None]}
-    on_gpu = [(m, style) for m, style in arms if m.timing.ready.device]
+    on_gpu = [(m, style) for m, style in arms if m.execution.ready.device]
     for title, (unit, field) in _OF_GPU.items() if on_gpu else ():
         curves[title] = unit, {style: [] for _, style in on_gpu}
         for m, style in on_gpu:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fairstep.analysis.kernels import KernelRate
+from fairstep.analysis.kernels import KernelRate, best_size
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
+from fairstep.analysis.standings import Standing, best_win
 from fairstep.analysis.sweeps import Crossover, Sweep
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import (
@@ -24,7 +25,6 @@ from fairstep.report.formats import (
     step_time,
 )
 from fairstep.report.lookup import Lookup
-from fairstep.report.standings import Standing
 from fairstep.report.text.differences import differences
 from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.provisos import further_changes, proviso
@@ -41,19 +41,17 @@ class Statement:
     details: list[str]
 
 
-@dataclass(frozen=True)
 class Wording:
-    results: Results
-    lookup: Lookup
-    names: Names
+    def __init__(self, results: Results, longest_name: int | None = None) -> None:
+        self.results, self.lookup, self.names = results, Lookup(results), Names(results, longest_name)
 
     def of_standing(self, standing: Standing) -> Statement:
         if standing.deciding:
-            said = self._ranking(standing, standing.deciding)
+            said = self._ranking(standing, self.lookup.claims[standing.deciding])
             threads = filter(None, map(self.best_threads, standing.arms))
             return replace(said, details=[*said.details[:1], *threads, *said.details[1:]])
-        if standing.claims:
-            return self.of_claim(standing.claims[0])
+        if standing.verdicts:
+            return self.of_claim(self.lookup.claims[next(iter(standing.verdicts))])
         if ran := [m for m in standing.arms if m.ok]:
             return self._alone(ran[0])
         if standing.arms:
@@ -100,7 +98,10 @@ class Wording:
         ]
         return Statement(claim.verdict, headline, details + self._warned(self.lookup.claim_warnings(claim)))
 
-    def of_crossover(self, sweep: Sweep, crossover: Crossover) -> Statement:
+    def of_crossovers(self) -> list[tuple[str, Statement]]:
+        return [(self.names.sweep(s), self._crossover(s, one)) for s in self.results.sweeps for one in s.crossovers]
+
+    def _crossover(self, sweep: Sweep, crossover: Crossover) -> Statement:
         crossing, at = crossover.crossing, figure(crossover.crossing.at)
         sides = [self.names.arm(crossover.baseline), self.names.arm(crossover.candidate)]
         small, large = sides if crossing.rising else sides[::-1]
@@ -123,20 +124,19 @@ class Wording:
         fair = [c for claims in added for c in claims if c.comparison.baseline is m and c.verdict != "unfair"]
         if not fair:
             return None
-        counts = sorted([m.timing.threads, *(claim.comparison.candidate.timing.threads for claim in fair)])
+        counts = sorted([m.execution.threads, *(claim.comparison.candidate.execution.threads for claim in fair)])
         tried = f"Of {listing(list(map(str, counts)))} threads"
-        if wins := [claim.comparison for claim in fair if claim.verdict == "faster"]:
-            best = max(wins, key=lambda comparison: comparison.speedup.value)
-            gain = f"{ratio_figure(best.speedup)} as fast as with {m.timing.threads}"
-            return f"{tried}, {self.names.arm(m)} did best with {best.candidate.timing.threads}, at {gain}."
+        if best := best_win({claim.comparison: claim.verdict for claim in fair}):
+            gain = f"{ratio_figure(best.speedup)} as fast as with {m.execution.threads}"
+            return f"{tried}, {self.names.arm(m)} did best with {best.candidate.execution.threads}, at {gain}."
         if all(claim.verdict == "slower" for claim in fair):
-            return f"{tried}, {self.names.arm(m)} did best with all {m.timing.threads}."
-        return f"{tried}, none was clearly faster for {self.names.arm(m)} than all {m.timing.threads}."
+            return f"{tried}, {self.names.arm(m)} did best with all {m.execution.threads}."
+        return f"{tried}, none was clearly faster for {self.names.arm(m)} than all {m.execution.threads}."
 
     def break_even(self, claim: Claim) -> str:
         assert claim.break_even
-        early, late = sorted(claim.comparison.sides, key=lambda side: side.timing.startup_s)
-        later = f"{rough_time(late.timing.startup_s - early.timing.startup_s)} later than {self.names.arm(early)}"
+        early, late = sorted(claim.comparison.sides, key=lambda side: side.execution.startup_s)
+        later = f"{rough_time(late.execution.startup_s - early.execution.startup_s)} later than {self.names.arm(early)}"
         return f"{self.names.arm(late)} starts {later}, and breaks even at step {figure(claim.break_even)}."
 
     def _ranking(self, standing: Standing, deciding: Claim) -> Statement:
@@ -154,19 +154,16 @@ class Wording:
         return Statement(said.verdict, said.headline, [ranking, *said.details])
 
     def _best(self, rates: list[KernelRate]) -> Statement:
-        def merit(rate: KernelRate) -> tuple[bool, bool, float]:
-            m = rate.measurement
-            return m not in self.results.unsound, not rate.in_cache, m.timing.items_per_s.value
-
-        best = max(rates, key=merit)
+        best = best_size(rates, self.results.unsound)
         m, given = best.measurement, settings(best.measurement.log.case.params)
-        headline = f"{self.names.arm(m)} reaches {rate_figure(m.timing.items_per_s, m.timing.ready.unit)}."
+        headline = f"{self.names.arm(m)} reaches {rate_figure(m.timing.items_per_s, m.timing.unit)}."
         if m in self.results.unsound:
             return self._unsound(m, headline)
         outside = [rate for rate in rates if not rate.in_cache]
-        among = f"the best of {len(outside) or len(rates)} sizes{' beyond the cache' * (0 < len(outside) < len(rates))}"
-        details = [f"That is {among}, at {given}."] * (len(rates) > 1)
-        details += ["Its buffers are in cache, wholly or partly."] * bool(best.in_cache)
+        among = f"{len(outside)} sizes beyond the cache" if 0 < len(outside) < len(rates) else f"{len(rates)} sizes"
+        details = [f"That is the best of {among}, at {given}."] if len(rates) > 1 else []
+        if best.in_cache:
+            details.append("Its buffers are in cache, wholly or partly.")
         if best.of_ceiling:
             details.append(f"It is {best.of_ceiling.value:.0%} of the arithmetic ceiling.")
         return Statement("measured", headline, details + self._warned(self.lookup.warnings(m)))
@@ -176,9 +173,9 @@ class Wording:
         headline = f"A {timed_thing([m])} takes {step_time(timing.step_ms)} on {self.names.arm(m)}."
         if m in self.results.unsound:
             return self._unsound(m, headline)
-        details = [f"That is {figure(timing.items_per_s).value} {timing.ready.unit} a second."]
-        details *= counts_items(m)
-        details += ["It has no interval, since that needs three processes or more."] * (timing.step_ms.low is None)
+        details = [f"That is {figure(timing.items_per_s).value} {timing.unit} a second."] if counts_items(m) else []
+        if timing.step_ms.low is None:
+            details.append("It has no interval, since that needs three processes or more.")
         return Statement("measured", headline, details + self._projected([m]) + self._warned(self.lookup.warnings(m)))
 
     def _unsound(self, m: Measurement, headline: str) -> Statement:
@@ -189,16 +186,17 @@ class Wording:
         for finding in findings[:_MOST_NAMED]:
             host = self.names.host(finding.run) if self.names.several_hosts else None
             subject = self.names.arm(finding.measurement) if finding.measurement else host
-            said.append(f"{subject}: " * bool(subject) + opening(finding.judgement.evidence, _LONGEST_EVIDENCE))
+            evidence = opening(finding.judgement.evidence, _LONGEST_EVIDENCE)
+            said.append(f"{subject}: {evidence}" if subject else evidence)
         rest = list(dict.fromkeys(f"`{finding.rule}`" for finding in findings[_MOST_NAMED:]))
-        return said + [f"Also failed: {listing(rest)}."] * bool(rest)
+        return [*said, f"Also failed: {listing(rest)}."] if rest else said
 
     def _warned(self, findings: Sequence[Finding]) -> list[str]:
         subjects: dict[str, list[str]] = {}
         for finding in findings:
             arm = finding.measurement if finding.against is None else None
             subjects.setdefault(finding.rule, []).extend([self.names.arm(arm)] if arm else [])
-        rules = [f"`{rule}`" + f" on {listing(arms)}" * bool(arms) for rule, arms in subjects.items()]
+        rules = [f"`{rule}` on {listing(arms)}" if arms else f"`{rule}`" for rule, arms in subjects.items()]
         return [f"The audit warns of this result: {'; '.join(rules)}."] if rules else []
 
     def _projected(self, sides: Sequence[Measurement]) -> list[str]:
@@ -220,7 +218,7 @@ class Wording:
 
 
 def time_to_decide(claim: Claim) -> str:
-    if claim.comparison.baseline.source:
+    if not claim.comparison.both("takes_turns"):
         return "More runs of each would help, and arms that take turns, as in `fairstep run`, help most."
     if not claim.more_time_s:
         return "A larger budget narrows it."
@@ -229,11 +227,11 @@ def time_to_decide(claim: Claim) -> str:
 
 def counts_items(m: Measurement) -> bool:
     """Otherwise its rate only repeats its time."""
-    return not m.source or m.items_per_step != 1
+    return m.capabilities.takes_turns or m.timing.items_per_step != 1
 
 
 def amount_of(projection: Projection) -> str:
-    return f"{projection.items:,.0f} {projection.measurement.timing.ready.unit}"
+    return f"{projection.items:,.0f} {projection.measurement.timing.unit}"
 
 
 def chore_counts(projection: Projection) -> str:

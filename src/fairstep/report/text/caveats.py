@@ -9,6 +9,7 @@ from fairstep.audit.results import Results
 from fairstep.report.abridging import Abridged, Limits, abridged
 from fairstep.report.formats import some_of
 from fairstep.report.text.names import Names
+from fairstep.stats.groups import grouped
 
 _ORDER = ("fail", "warn", "unknown", "skipped")
 _MOST_SHOWN = 100
@@ -55,9 +56,7 @@ class Topic:
 
 
 def topics(found: Sequence[Caveat]) -> list[Topic]:
-    groups: dict[tuple[str, tuple[str, ...]], list[Caveat]] = {}
-    for caveat in found:
-        groups.setdefault((caveat.outcome, caveat.rules), []).append(caveat)
+    groups = grouped(found, lambda caveat: (caveat.outcome, caveat.rules))
     return [Topic(*key, own) for key, own in groups.items()]
 
 
@@ -72,9 +71,7 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
         found.append(Caveat(said.outcome, *about, (finding.rule,), arms, (case,)))
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:
-            found.append(
-                Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.case(m.run, m.log),))
-            )
+            found.append(Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.case_of(m),)))
     # One part at a time, and only where all else is alike, so that no pairing is invented.
     for part in ("rules", "cases", "arms"):
         found = _merged(found, part)

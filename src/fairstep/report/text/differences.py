@@ -11,11 +11,9 @@ _LONGEST = 70
 
 
 def differences(comparison: Comparison) -> str:
-    if comparison.baseline.source:
+    if not comparison.both("takes_turns"):
         return "Their logs do not show in what they differ."
-    # A trainer of the user's is always native, so that is no second difference.
-    factors = [f for f in comparison.differs if f != "mode" or "command" not in comparison.differs]
-    phrases = [_difference(factor, *comparison.sides) for factor in factors]
+    phrases = [_difference(factor, *comparison.sides) for factor in comparison.differs]
     if not phrases:
         return "The two arms are set up identically."
     caution = ", so no one of these can take the credit" if len(phrases) > 1 else ""
@@ -43,23 +41,23 @@ def _difference(factor: str, a: Measurement, b: Measurement) -> str:
             return both(factor, getattr(a.arm, factor), getattr(b.arm, factor))
         case "data_on_device":
             return both(
-                "data", *("on the device" if side.timing.ready.data_on_device else "streamed" for side in sides)
+                "data", *("on the device" if side.execution.ready.data_on_device else "streamed" for side in sides)
             )
         case "optimizer":
-            return both("optimizer", a.timing.ready.optimizer, b.timing.ready.optimizer)
+            return both("optimizer", a.execution.ready.optimizer, b.execution.ready.optimizer)
         case "threads":
-            return both("threads", a.timing.threads, b.timing.threads)
+            return both("threads", a.execution.threads, b.execution.threads)
         case "vars":
             return both("variables", settings(a.arm.vars), settings(b.arm.vars))
         case "source":
             return both("the workload's code", *(source_of(side.arm) or "the working copy" for side in sides))
         case "command":
-            return both("the trainer", *(shlex.join(s.arm.command) if s.arm.command else "Fairstep's" for s in sides))
+            return both("the trainer", *(shlex.join(s.arm.command or []) or "Fairstep's" for s in sides))
         case "params":
             rates = [plain(side.timing.items_per_s.value) for side in sides]
             keys = [key for key in a.arm.params | b.arm.params if a.arm.params.get(key) != b.arm.params.get(key)]
             given = [side.log.case.params | side.arm.params for side in sides]
             changed = [settings({key: params.get(key, "default") for key in keys}) for params in given]
-            unit = a.timing.ready.unit
+            unit = a.timing.unit
             return f"parameters ({changed[0]} against {changed[1]}, at {rates[0]} and {rates[1]} {unit} a second)"
     return factor

@@ -1,7 +1,7 @@
 """What the report calls each arm and case."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.sweeps import Sweep
@@ -40,6 +40,11 @@ class Names:
         name = self._shown(self._cases[log])
         return f"{name}, suite {run.manifest.suite}" if self.is_repeated(run, log) else name
 
+    def workloads(self, measurements: Sequence[Measurement]) -> list[str]:
+        """Two that would look alike are told apart by their hosts."""
+        uses = Counter(titles := [self.workload(m.run, m.log) for m in measurements])
+        return [title if uses[title] == 1 else self.case_of(m) for title, m in zip(titles, measurements, strict=True)]
+
     def is_repeated(self, run: Run, log: CaseLog) -> bool:
         """Whether its host ran it in another suite too."""
         return self._repeats[run.host, self._cases[log]] > 1
@@ -52,7 +57,7 @@ class Names:
 
     def sweep(self, sweep: Sweep) -> str:
         name = isolated(sweep.workload) + (f" ({settings(sweep.fixed)})" if sweep.fixed else "")
-        return f"{name}{', evaluation only,' * (sweep.task == 'eval')} by {isolated(sweep.parameter)}"
+        return f"{name}{', evaluation only,' if sweep.task == 'eval' else ''} by {isolated(sweep.parameter)}"
 
     def _shown(self, name: str) -> str:
         return isolated(self._short.get(name, name))
@@ -65,9 +70,11 @@ def timed_thing(measurements: Iterable[Measurement]) -> str:
 
 
 def _timed_thing(m: Measurement) -> str:
-    if m.source and m.source.unit == "epochs":
+    if m.capabilities.takes_turns:
+        return "step"
+    if m.origin.unit == "epochs":
         return "whole epoch"
-    return m.source.timed if m.source and m.source.timed in ("job", "call") else "step"
+    return m.origin.timed if m.origin.timed in ("job", "call") else "step"
 
 
 def _shortened(names: Iterable[str], longest: int) -> dict[str, str]:

@@ -24,10 +24,8 @@ def proviso(comparison: Comparison, names: Names) -> str:
         parts.append(f"{names.arm(lost.baseline)} is not the best on its device, where {better}")
     if comparison.unwatched:
         arms = listing([names.arm(side) for side in comparison.unwatched])
-        losses = (
-            "only its item counts" if comparison.agreement.losses == "unknown" else "only its losses and item counts"
-        )
-        parts.append(f"little was checked: Fairstep could not see inside {arms}, and compared {losses}")
+        seen = "item counts" if comparison.agreement.losses == "unknown" else "losses and item counts"
+        parts.append(f"little was checked: Fairstep could not see inside {arms}, and compared only its {seen}")
     return f", but {'; and '.join(parts)}" if parts else ""
 
 

@@ -16,6 +16,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
+from fairstep.observations import Census
 from fairstep.worker.structure import tensors_in
 
 Prepare = Callable[[], tuple[Callable[[], object], list[Any], float]]
@@ -33,7 +34,7 @@ _MOST_PASSES, _PASSES_NS = 5, 2e8
 _NO_WORK = ("empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function")
 
 
-class Census(TorchDispatchMode):
+class Counting(TorchDispatchMode):
     def __init__(self, clock_ns: Callable[[], int]) -> None:
         super().__init__()
         self.flops = self.moved_bytes = self.operations = 0
@@ -55,18 +56,19 @@ class Census(TorchDispatchMode):
             self._count(func, name, args, kwargs, out)
         return out
 
-    def totals(self, launch_ns: float) -> dict[str, float]:
+    def census(self, launch_ns: float, items: float) -> Census:
         def work_s(products: bool) -> float:
             return sum(max(0, ns - launch_ns) for product, ns in self._times_ns if product == products) / 1e9
 
-        return {
-            "products_s": work_s(True),
-            "others_s": work_s(False),
-            "launches_s": sum(min(ns, launch_ns) for _, ns in self._times_ns) / 1e9,
-            "flops": self.flops,
-            "moved_bytes": self.moved_bytes,
-            "operations": self.operations,
-        }
+        return Census(
+            items=items,
+            products_s=work_s(True),
+            others_s=work_s(False),
+            launches_s=sum(min(ns, launch_ns) for _, ns in self._times_ns) / 1e9,
+            flops=self.flops,
+            moved_bytes=self.moved_bytes,
+            operations=self.operations,
+        )
 
     def typical_ns(self) -> float:
         return statistics.median(ns for _, ns in self._times_ns)
@@ -144,19 +146,19 @@ def is_made_of_others(func: Any) -> bool:
     return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
-def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]) -> dict[str, float]:
-    with torch.inference_mode(False), Census(clock_ns) as idle:
+def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]) -> Census:
+    with torch.inference_mode(False), Counting(clock_ns) as idle:
         tiny_operations(place)
     launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
-    passes: list[dict[str, float]] = []
+    passes: list[Census] = []
     began = clock_ns()
     with without_fast_path():
         while not passes or (len(passes) < _MOST_PASSES and clock_ns() - began < _PASSES_NS):
             step, _, items = prepare()
-            with Census(clock_ns) as census:
+            with Counting(clock_ns) as counting:
                 step()
-            passes.append(census.totals(launch_ns) | {"items": items})
-    return sorted(passes, key=lambda one: one["products_s"] + one["others_s"])[(len(passes) - 1) // 2]
+            passes.append(counting.census(launch_ns, items))
+    return sorted(passes, key=lambda one: one.products_s + one.others_s)[(len(passes) - 1) // 2]
 
 
 def tiny_operations(place: torch.device) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fairstep.observations import Fingerprint
 from fairstep.worker.structure import leaves
 
 _SAMPLED = 1 << 16
@@ -40,20 +41,20 @@ def shapes_of(batch: Any) -> str:
     arrays = (leaf for leaf in leaves(batch) if isinstance(leaf, torch.Tensor | np.ndarray))
     shapes = [array.shape for array in arrays if not getattr(array, "is_nested", False)]
     shown = ["×".join(map(str, shape)) or "1" for shape in shapes[:_MOST_SHAPES]]
-    return ", ".join(shown + [f"and {len(shapes) - _MOST_SHAPES} more"] * (len(shapes) > _MOST_SHAPES))
+    if len(shapes) > _MOST_SHAPES:
+        shown.append(f"and {len(shapes) - _MOST_SHAPES} more")
+    return ", ".join(shown)
 
 
-def fingerprint(value: Any) -> dict[str, Any]:
+def fingerprint(value: Any) -> Fingerprint:
     """The digest shows that tensors are identical. The signature hardly moves if they differ only by rounding."""
     tensors, whole = arrays_in(value), hashlib.sha256()
     for tensor in tensors:
         whole.update(_bytes(_dense(tensor)))
-    return {
-        "shapes": shapes_of(tensors),
-        "elements": sum(tensor.numel() for tensor in tensors),
-        "sha256": whole.hexdigest(),
-        "signature": _signature(tensors),
-    }
+    elements = sum(tensor.numel() for tensor in tensors)
+    return Fingerprint(
+        shapes=shapes_of(tensors), elements=elements, sha256=whole.hexdigest(), signature=_signature(tensors)
+    )
 
 
 def _signature(tensors: Iterable[torch.Tensor]) -> float:

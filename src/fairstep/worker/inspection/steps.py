@@ -10,45 +10,47 @@ from unittest.mock import patch
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from fairstep.observations import Inputs, Inspection
 from fairstep.worker.inspection.census import Prepare, without_fast_path
 from fairstep.worker.inspection.fingerprints import arrays_in, shapes_of
 from fairstep.worker.inspection.rows import Rows
-from fairstep.worker.inspection.watch import Watch
+from fairstep.worker.inspection.watch import Watch, WatchedStep
 from fairstep.worker.inspection.weights import Weights
 
-Message = dict[str, Any]
 _MOST_STEPS = 4
 _PATIENCE_S = (math.inf, 4.0, 4.0, 0.2)
 """Before each step. It takes three to show that the work does not vary."""
 
 
-def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None = None) -> Message:
-    watch, inputs = Watch(place), set()
-    steps: dict[str, list[Any]] = {key: [] for key in ("product_flops", "shapes", "items", "rows", "rows_read")}
-    began, done, scales_loss = time.monotonic(), 0, True
-    while done < _MOST_STEPS and time.monotonic() - began <= _PATIENCE_S[done]:
-        step, batches, items = prepare()
-        steps["shapes"].append(shapes_of(batches))
-        steps["items"].append(items)
-        before, watch.rows = watch.products.total(), list(map(Rows, batches))
-        with weights.noting_gradients() if weights else nullcontext(), _watching(watch):
-            step()
-        scales_loss &= watch.checked_overflow
-        watch.checked_overflow = False
-        steps["product_flops"].append(watch.products.total() - before)
-        steps["rows"].append(sum(rows.count for rows in watch.rows))
-        steps["rows_read"].append(sum(rows.read or 0 for rows in watch.rows) or None)
-        kind = _kind_of_inputs(batches, multiplied=watch.zero_flops > 0)
-        # A step that makes its own data may be given a placeholder.
-        is_ignored = all(rows.is_followed and not rows.read for rows in watch.rows)
-        inputs.add(None if kind != "varied" and is_ignored else kind)
-        done += 1
-    kind = next((kind for kind in ("varied", "constant", "zero") if kind in inputs), None)
-    counts = weights.record(watch.parameters_used) if weights else None
-    return watch.findings(done) | steps | {"inputs": kind, "parameters": counts, "scales_loss": scales_loss}
+def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None = None) -> Inspection:
+    watch, began = Watch(place), time.monotonic()
+    steps: list[WatchedStep] = []
+    while len(steps) < _MOST_STEPS and time.monotonic() - began <= _PATIENCE_S[len(steps)]:
+        steps.append(_watch_one(prepare, watch, weights))
+    return watch.findings(steps, weights.record(watch.parameters_used) if weights else None)
 
 
-def _kind_of_inputs(data: Any, multiplied: bool) -> str | None:
+def _watch_one(prepare: Prepare, watch: Watch, weights: Weights | None) -> WatchedStep:
+    step, batches, items = prepare()
+    shapes, before = shapes_of(batches), watch.products.total()
+    watch.rows, watch.checked_overflow = list(map(Rows, batches)), False
+    with weights.noting_gradients() if weights else nullcontext(), _watching(watch):
+        step()
+    inputs = _kind_of_inputs(batches, multiplied=watch.zero_flops > 0)
+    # A step that makes its own data may be given a placeholder.
+    is_ignored = all(rows.is_followed and not rows.read for rows in watch.rows)
+    return WatchedStep(
+        product_flops=watch.products.total() - before,
+        shapes=shapes,
+        items=items,
+        rows=sum(rows.count for rows in watch.rows),
+        rows_read=sum(rows.read or 0 for rows in watch.rows) or None,
+        inputs=None if inputs != "varied" and is_ignored else inputs,
+        scales_loss=watch.checked_overflow,
+    )
+
+
+def _kind_of_inputs(data: Any, multiplied: bool) -> Inputs | None:
     """Labels may all be zero, and so may a mask, which is neither the first tensor nor `multiplied` by anything."""
     if not (tensors := [tensor for tensor in arrays_in(data) if tensor.numel() > 1]):
         return None

@@ -4,12 +4,14 @@ import os
 import sys
 import traceback
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.amp import grad_scaler
 
-from fairstep.worker.inspection.census import Census, is_product
+from fairstep.observations import Inputs, Inspection, ParameterCounts, Pool
+from fairstep.worker.inspection.census import Counting, is_product
 from fairstep.worker.inspection.fingerprints import sample_of
 from fairstep.worker.inspection.rows import Rows
 from fairstep.worker.structure import tensors_in
@@ -18,6 +20,7 @@ _NAMES = {torch.float64: "fp64", torch.float32: "fp32", torch.bfloat16: "bf16", 
 _NAMES |= {torch.complex128: "fp64", torch.complex64: "fp32", torch.complex32: "fp16"}
 _READS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "_unique2", "unique_dim", "unique_consecutive")
 _DISPATCHERS = ("torch/_compile.py", "torch/_dynamo/")
+_MOST_REAL_FIRST: tuple[Inputs, ...] = ("varied", "constant", "zero")
 _SAMPLED = 1024
 _OFF = ("", "0", "STRICT")
 _SHORTCUT_VARIABLES = (
@@ -30,7 +33,18 @@ _SHORTCUT_VARIABLES = (
 )
 
 
-class Watch(Census):
+@dataclass(frozen=True, kw_only=True)
+class WatchedStep:
+    product_flops: float
+    shapes: str
+    items: float
+    rows: int
+    rows_read: int | None
+    inputs: Inputs | None
+    scales_loss: bool
+
+
+class Watch(Counting):
     def __init__(self, place: torch.device) -> None:
         super().__init__(lambda: 0)
         self.in_optimizer = self.checked_overflow = False
@@ -65,22 +79,31 @@ class Watch(Census):
                 self.waits["indexing by a mask"] += 1
         return super().__torch_dispatch__(func, types, args, kwargs)
 
-    def findings(self, steps: int) -> dict[str, Any]:
+    def findings(self, steps: list[WatchedStep], parameters: ParameterCounts | None) -> Inspection:
         flops = self.products.total()
         of_model = self.products - self._of_optimizer
-        return {
-            "dtypes": {dtype: count / of_model.total() for dtype, count in of_model.items()},
-            "optimizer_dtypes": {dtype: count / flops for dtype, count in self._of_optimizer.items()},
-            "devices": {device: count / self._devices.total() for device, count in self._devices.items()},
-            "shortcuts": sorted(self._shortcuts | _shortcuts()),
-            "waits": {name: count / steps for name, count in self.waits.items()},
-            "scaler_waits": self._scaler_waits / steps,
-            "zero_share": self.zero_flops / (self._forward_flops or 1),
-            "denormal_share": max(self._denormals / (self._elements or 1), self._denormal_flops / (flops or 1)),
-            "pools": _pools(),
-            "switched_off": [name for name in ("mkldnn", "cudnn") if not getattr(torch.backends, name).enabled],
-            "cpu_capability": torch.backends.cpu.get_cpu_capability(),
-        }
+        inputs = {step.inputs for step in steps}
+        return Inspection(
+            product_flops=[step.product_flops for step in steps],
+            shapes=[step.shapes for step in steps],
+            items=[step.items for step in steps],
+            rows=[step.rows for step in steps],
+            rows_read=[step.rows_read for step in steps],
+            inputs=next((kind for kind in _MOST_REAL_FIRST if kind in inputs), None),
+            scales_loss=all(step.scales_loss for step in steps),
+            parameters=parameters,
+            dtypes={dtype: count / of_model.total() for dtype, count in of_model.items()},
+            optimizer_dtypes={dtype: count / flops for dtype, count in self._of_optimizer.items()},
+            devices={device: count / self._devices.total() for device, count in self._devices.items()},
+            shortcuts=sorted(self._shortcuts | _shortcuts()),
+            waits={name: count / len(steps) for name, count in self.waits.items()},
+            scaler_waits=self._scaler_waits / len(steps),
+            zero_share=self.zero_flops / (self._forward_flops or 1),
+            denormal_share=max(self._denormals / (self._elements or 1), self._denormal_flops / (flops or 1)),
+            pools=_pools(),
+            switched_off=[name for name in ("mkldnn", "cudnn") if not getattr(torch.backends, name).enabled],
+            cpu_capability=torch.backends.cpu.get_cpu_capability(),
+        )
 
     def _count(self, func: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
         before = self.flops
@@ -107,7 +130,8 @@ class Watch(Census):
                 self._of_optimizer[dtype] += flops
             elif not is_backward:  # Gradients are zero wherever a margin loss has been met.
                 self._forward_flops += flops
-                self.zero_flops += flops * any(not tensor.any() for tensor in operands)
+                if any(not tensor.any() for tensor in operands):
+                    self.zero_flops += flops
             self._denormal_flops += flops * max(shares)
             self._shortcuts |= _shortcuts()  # A step may switch one on for a part of itself.
 
@@ -142,12 +166,12 @@ def _shortcuts() -> set[str]:
     return found
 
 
-def _pools() -> list[dict[str, Any]]:
+def _pools() -> list[Pool]:
     """The libraries that start threads, each file once however many names it was loaded by."""
     import threadpoolctl  # Here alone, so that the tests for a GPU run on a host that lacks it.
 
     pools = {os.path.realpath(pool["filepath"]): pool for pool in threadpoolctl.threadpool_info()}
     return [
-        {"kind": pool["user_api"], "file": file.rpartition("/")[2], "threads": pool["num_threads"]}
+        Pool(kind=pool["user_api"], file=file.rpartition("/")[2], threads=pool["num_threads"])
         for file, pool in sorted(pools.items())
     ]

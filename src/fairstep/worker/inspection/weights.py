@@ -8,10 +8,10 @@ import torch
 from torch.nn.parameter import is_lazy
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from fairstep.observations import Fingerprint, Origin, ParameterCounts
 from fairstep.worker.inspection.fingerprints import checksum, fingerprint
 from fairstep.worker.training.optimizers import groups_of, held_by
 
-Message = dict[str, Any]
 _MOST_BATCHES, _MOST_NAMES, _MOST_GROUPS = 50, 3, 64
 # These choose an implementation, which a workload may well do by device.
 _HOW_NOT_WHAT = ("params", "param_names", "fused", "foreach", "capturable", "differentiable")
@@ -26,7 +26,7 @@ def count_parameters(model: Any) -> int:
     return sum(parameter.numel() for parameter in model.parameters() if not is_lazy(parameter))
 
 
-class Origin:
+class OriginLog:
     """What the parity check starts from: the weights, the batches and the optimizers' settings."""
 
     def __init__(self, optimizers: list[Any]) -> None:
@@ -36,7 +36,7 @@ class Origin:
             of_group = f" of group {number}" if len(groups) > 1 else ""
             settings |= {key + of_group: str(_plain(group[key])) for key in group if key not in _HOW_NOT_WHAT}
         self._settings = settings
-        self._batches: list[Message] = []
+        self._batches: list[Fingerprint] = []
 
     def noting(self, next_batch: Callable[[], Any]) -> Callable[[], Any]:
         def noted() -> Any:
@@ -47,8 +47,9 @@ class Origin:
 
         return noted
 
-    def record(self, weights: "Weights") -> Message:
-        return {"weights": weights.initial, "batches": list(self._batches), "optimizer": self._settings}
+    def record(self, weights: "Weights") -> Origin:
+        assert weights.initial
+        return Origin(weights=weights.initial, batches=list(self._batches), optimizer=self._settings)
 
 
 class Weights:
@@ -78,7 +79,7 @@ class Weights:
             yield
         self._note_gradients(self._named.values())
 
-    def record(self, order_of_use: Iterable[int]) -> Message:
+    def record(self, order_of_use: Iterable[int]) -> ParameterCounts:
         """`order_of_use` has the ids of the parameters, as a step came to them."""
         held = set(map(id, held_by(self._optimizers)))
         # An update that is written by hand has no optimizer to ask.
@@ -89,13 +90,20 @@ class Weights:
         idle = (ungraded - moved) | (ungraded & self._with_zero_gradient & self._decayed)
         idle = {name for name in idle if not self._remembers_a_gradient(self._named[name])}
         learning = ((trained | self._with_gradient) & moved) - idle
-        counts = {"trained": trained, "moved": moved, "ungraded": ungraded, "idle": idle, "learning": learning}
         largest = sorted(idle or ungraded, key=lambda name: (-self._named[name].numel(), name))
         used = [self._names[one] for one in order_of_use if one in self._names]
-        return {key: sum(self._named[name].numel() for name in names) for key, names in counts.items()} | {
-            "ungraded_names": largest[:_MOST_NAMES],
-            "last_layers": _last_layers(used, learning),
-        }
+        return ParameterCounts(
+            trained=self._size(trained),
+            moved=self._size(moved),
+            ungraded=self._size(ungraded),
+            idle=self._size(idle),
+            learning=self._size(learning),
+            ungraded_names=largest[:_MOST_NAMES],
+            last_layers=_last_layers(used, learning),
+        )
+
+    def _size(self, names: set[str]) -> int:
+        return sum(self._named[name].numel() for name in names)
 
     def _note_update(self, optimizer: Any) -> None:
         for group in optimizer.param_groups:

@@ -215,8 +215,8 @@ def _serve(workers: dict[bytes, Worker]) -> None:
     stdin, unread = sys.stdin.fileno(), b""
     while True:
         busy = {number: worker for number, worker in workers.items() if worker.busy}
-        sources = [stdin, *(worker.channel.fileno() for worker in busy.values())]
-        ready, _, _ = select.select(sources, [], [], _LOOK_FOR_DEATH_S if busy else None)
+        descriptors = [stdin, *(worker.channel.fileno() for worker in busy.values())]
+        ready, _, _ = select.select(descriptors, [], [], _LOOK_FOR_DEATH_S if busy else None)
         for number, worker in busy.items():
             if (reply := worker.listen(worker.channel.fileno() in ready)) is not None:
                 _say(number, reply)

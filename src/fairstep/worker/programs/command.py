@@ -5,27 +5,31 @@ import shutil
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from fairstep.protocol import Capabilities, HandingOver
 from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.program import Program
+
+UNKNOWN = HandingOver(
+    capabilities=Capabilities(has_model=True), parameters=0, unit="items", epoch_items=None, optimizer="unknown"
+)
 
 
 @dataclass(frozen=True)
-class Handover:
+class Handover(Program):
     command: Sequence[str]
     affinity: Affinity
     binding: dict[str, str] = field(default_factory=dict)
     """The variables that bind OpenMP's threads, if they have been taken out of this process's."""
-    known: dict[str, Any] = field(default_factory=dict)
-    """Fields of the reply to `start`, which the program may replace."""
+    known: HandingOver = UNKNOWN
 
     def __post_init__(self) -> None:
         if not shutil.which(self.command[0]):
             raise FileNotFoundError(f"the arm's environment has no program '{self.command[0]}'")
 
-    def describe(self) -> dict[str, Any]:
-        unknown = {"parameters": 0, "unit": "items", "epoch_items": None, "optimizer": "unknown"}
-        return unknown | self.known | {"hands_over": True}
+    def describe(self) -> HandingOver:
+        return self.known
 
     def become_trainer(self, channel: socket.socket) -> NoReturn:
         channel.set_inheritable(True)

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 import torch
 
+from fairstep.observations import Device
+from fairstep.protocol import DTYPES
 from fairstep.worker.process.memory import ran_out
-from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.program import UnsupportedError
 
 
 class Accelerator(Protocol):
@@ -17,7 +19,7 @@ class Accelerator(Protocol):
     events_wait: bool
     """If so, an event is no better than a wait and a look at the host's clock, and only whole blocks are timed."""
 
-    def describe(self) -> dict[str, Any]: ...
+    def describe(self) -> Device: ...
 
     def wait(self) -> None:
         """Return once all queued work has ended."""
@@ -55,16 +57,18 @@ class Cuda:
             if ran_out(error):  # A context takes memory too, and frozen arms keep theirs.
                 raise
             said = str(error).splitlines()[0]
-            hint = " In an exclusive compute mode, only one arm can hold it." * ("busy or unavailable" in said)
+            hint = " In an exclusive compute mode, only one arm can hold it." if "busy or unavailable" in said else ""
             raise UnsupportedError(f"CUDA cannot start: {said.rstrip('.')}.{hint}") from None
         self._broken: list[Any] = []
         self._facts = torch.cuda.get_device_properties(self.place)
-        self.native_dtypes = ["fp32", "fp16"] + ["tf32", "bf16"] * (self._facts.major >= 8)
+        oldest_first = sorted(DTYPES, key=lambda name: DTYPES[name].least_gpu)
+        self.native_dtypes = [name for name in oldest_first if self._facts.major >= DTYPES[name].least_gpu]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Device:
         facts = self._facts
-        sizes = {"memory_bytes": facts.total_memory, "cache_bytes": facts.L2_cache_size}
-        return {"name": facts.name, "uuid": str(facts.uuid), **sizes}
+        return Device(
+            name=facts.name, uuid=str(facts.uuid), memory_bytes=facts.total_memory, cache_bytes=facts.L2_cache_size
+        )
 
     def wait(self) -> None:
         torch.cuda.synchronize()
@@ -135,8 +139,8 @@ class Mps:
             raise UnsupportedError(f"torch {torch.__version__} in this environment finds no Apple GPU.")
         self.place, self.native_dtypes = torch.device("mps"), ["fp32", "fp16"]
 
-    def describe(self) -> dict[str, Any]:
-        return {"name": "Apple GPU", "memory_bytes": torch.mps.recommended_max_memory(), "cache_bytes": None}
+    def describe(self) -> Device:
+        return Device(name="Apple GPU", memory_bytes=torch.mps.recommended_max_memory(), cache_bytes=None)
 
     def wait(self) -> None:
         torch.mps.synchronize()
@@ -160,3 +164,19 @@ class Mps:
 def open_device(name: str) -> Accelerator | None:
     """None for the CPU."""
     return None if name == "cpu" else Mps() if name == "mps" else Cuda(name)
+
+
+def place_of(device: Accelerator | None) -> torch.device:
+    return device.place if device else torch.device("cpu")
+
+
+def waiting_clock(device: Accelerator | None) -> Callable[[], int]:
+    """For passes that are not counted: it stalls the queue at every reading."""
+    if device is None:
+        return time.perf_counter_ns
+
+    def clock_ns() -> int:
+        device.wait()
+        return time.perf_counter_ns()
+
+    return clock_ns

@@ -9,10 +9,10 @@ import torch
 
 from fairstep.worker.structure import leaves, tensors_in, with_tensors
 from fairstep.worker.timing.devices import Accelerator
-from fairstep.worker.timing.loop import Step
+from fairstep.worker.timing.loop import Step, Stopwatch
 from fairstep.worker.timing.paths import PathLog
 from fairstep.worker.training.optimizers import groups_of, listed
-from fairstep.worker.training.step import Call, Recipe, Stopwatch, make_step
+from fairstep.worker.training.step import Call, Recipe, make_step
 
 REHEARSALS = 3
 """Steps before the capture, in which libraries and the optimizer set themselves up. They are real training steps."""

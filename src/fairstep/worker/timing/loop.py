@@ -1,35 +1,112 @@
 """Clocks steps: on the CPU by its clock, and on an accelerator by events in its queue."""
 
+import math
 import time
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import torch
 
-from fairstep.worker.timing.devices import Accelerator
+from fairstep.protocol import File, Memory, Seconds, StepFacts, Steps
+from fairstep.worker.process import memory
+from fairstep.worker.program import Program
+from fairstep.worker.timing.devices import Accelerator, place_of, waiting_clock
+from fairstep.worker.timing.heating import heat
+from fairstep.worker.timing.usage import UsageMeter
+from fairstep.worker.training.losses import kept
 
 Step = Callable[[], tuple[Any, Any]]
 """Makes one update. Returns its batch and loss, or a list of each where batches are accumulated."""
-_SMALL_BYTES = 512
-"""The least that CUDA's allocator hands out."""
+TRACE = "trace.json"
 
 
-class Steps(NamedTuple):
-    step_ns: list[int]
-    loss: list[float]
-    items: list[float]
+@dataclass
+class Timed:
+    step_ns: list[int] = field(default_factory=list)
+    loss: list[float] = field(default_factory=list)
+    items: list[float] = field(default_factory=list)
     last_batch: Any = None
+    parts_ns: dict[str, list[int]] = field(default_factory=dict)
 
-    def extend(self, more: "Steps") -> None:
-        self.step_ns.extend(more.step_ns)
-        self.loss.extend(more.loss)
-        self.items.extend(more.items)
+    def slowest_step(self) -> int:
+        return self.step_ns.index(max(self.step_ns))
+
+
+class TimedProgram(Program):
+    """A program whose steps run in this process, on Fairstep's clock. It gives them to `_time` in `_take_steps`."""
+
+    def __init__(self, device: Accelerator | None, least_span_ns: int = 0, has_losses: bool = True) -> None:
+        self._device, self._place, self._has_losses = device, place_of(device), has_losses
+        self._timer = DeviceTimer(device, least_span_ns) if device else None
+        self._clock_ns = waiting_clock(device)
+        self._stopwatch = Stopwatch(self._clock_ns)
+        self._usage = UsageMeter()
+        self._timed = Timed()
+        self._device_peak_bytes = 0
+
+    def run(self, steps: int, split: bool = False) -> Steps:
+        facts = self._take_steps(steps, split)
+        timed, self._timed = self._timed, Timed()
+        losses = [loss if math.isfinite(loss) else None for loss in timed.loss] if self._has_losses else None
+        return Steps(
+            **vars(facts), step_ns=timed.step_ns, loss=losses, items=timed.items, parts_ns=timed.parts_ns or None
+        )
+
+    def heat(self, seconds: float) -> Seconds:
+        assert self._device
+        self._note_peak()
+        spent_s = heat(self._device, seconds)
+        self._device.take_peak_bytes()
+        return Seconds(spent_s)
+
+    def read_memory(self) -> Memory:
+        self._note_peak()
+        return Memory(memory.peak_bytes(), self._device_peak_bytes or None)
+
+    def trace(self, steps: int) -> File:
+        with torch.profiler.profile(record_shapes=True, acc_events=True) as profile:
+            for _ in range(steps):
+                with torch.profiler.record_function("step"):
+                    self.run(1)
+        profile.export_chrome_trace(str(Path.home() / TRACE))
+        return File(TRACE)
+
+    def _take_steps(self, steps: int, split: bool) -> StepFacts:
+        raise NotImplementedError
+
+    def _time(
+        self, step: Step, steps: int, read: Callable[[Any], float], count: Callable[[Any], float], varying: bool
+    ) -> None:
+        """On an accelerator, `count` is called after each step without its batch."""
+        self._timed.last_batch = None  # Or the next step would not free it.
+        if self._timer:
+            more = self._timer.time(step, steps, read, lambda: count(None))
+        else:
+            more = time_on_host(step, steps, read, count, varying)
+        self._timed.step_ns += more.step_ns
+        self._timed.loss += more.loss
+        self._timed.items += more.items
+        self._timed.last_batch = more.last_batch
+
+    def _time_parts(self, steps: int, time_one: Callable[[], None]) -> None:
+        for _ in range(steps):
+            self._stopwatch.spent_ns.clear()
+            time_one()
+            for part, spent_ns in self._stopwatch.spent_ns.items():
+                self._timed.parts_ns.setdefault(part, []).append(spent_ns)
+
+    def _note_peak(self) -> None:
+        if self._device:
+            self._device_peak_bytes = max(self._device_peak_bytes, self._device.take_peak_bytes())
 
 
 def time_on_host(
     step: Step, steps: int, read: Callable[[Any], float], count: Callable[[Any], float], varying: bool
-) -> Steps:
+) -> Timed:
     """Counting items and reading the loss happen between steps, off the clock."""
     clock_ns = time.perf_counter_ns
     step_ns, losses, counts = [], [], []
@@ -42,7 +119,7 @@ def time_on_host(
         losses.append(read(loss))
         if varying:
             counts.append(count(batch))
-    return Steps(step_ns, losses, counts or [count(batch)] * steps, batch)
+    return Timed(step_ns, losses, counts or [count(batch)] * steps, batch)
 
 
 class DeviceTimer:
@@ -59,7 +136,7 @@ class DeviceTimer:
         self._events: list[Any] = []
         self._together = 1
 
-    def time(self, step: Step, steps: int, read: Callable[[Any], float], take_items: Callable[[], float]) -> Steps:
+    def time(self, step: Step, steps: int, read: Callable[[Any], float], take_items: Callable[[], float]) -> Timed:
         together = steps if self._device.events_wait else self._together
         groups = [min(together, steps - first) for first in range(0, steps, together)]
         while len(self._events) <= len(groups):
@@ -77,40 +154,24 @@ class DeviceTimer:
         spans_ns = [before.elapsed_time(after) * 1e6 for before, after in pairwise(events)]
         step_ns = [max(1, round(ns / size)) for ns, size in zip(spans_ns, groups, strict=True) for _ in range(size)]
         self._together = max(1, self._least_span_ns // min(step_ns))
-        return Steps(step_ns, list(map(read, losses)), counts)
+        return Timed(step_ns, list(map(read, losses)), counts)
 
 
-def waiting_clock(device: Accelerator | None) -> Callable[[], int]:
-    """For passes that are not counted: it stalls the queue at every reading."""
-    if device is None:
-        return time.perf_counter_ns
+class Stopwatch:
+    """Adds up the time that each part of a step takes."""
 
-    def clock_ns() -> int:
-        device.wait()
-        return time.perf_counter_ns()
+    def __init__(self, clock_ns: Callable[[], int]) -> None:
+        self.spent_ns: Counter[str] = Counter()
+        self._clock_ns = clock_ns
 
-    return clock_ns
+    def timed(self, part: str, call: Callable[..., Any]) -> Callable[..., Any]:
+        clock_ns, spent_ns = self._clock_ns, self.spent_ns
 
+        def timed_call(*arguments: Any) -> Any:
+            began = clock_ns()
+            result = call(*arguments)
+            elapsed_ns = clock_ns() - began
+            spent_ns[part] += elapsed_ns
+            return result
 
-def kept(loss: Any) -> Any:
-    """A loss that holds neither its graph nor a buffer. The scalar of `mse_loss` owns all the unreduced errors."""
-    if isinstance(loss, list):
-        return list(map(kept, loss))
-    if not isinstance(loss, torch.Tensor):
-        return loss
-    # A copy costs a launch, so it is made only where it frees something.
-    return loss.detach().clone() if loss.untyped_storage().nbytes() > _SMALL_BYTES else loss.detach()
-
-
-def number(loss: Any) -> float:
-    try:
-        value = loss.tolist()  # It disturbs the next step less than item(), which goes through the dispatcher.
-    except AttributeError:
-        if loss is None:
-            raise TypeError("Workload.step must return the loss") from None
-        return float(loss)
-    return value if type(value) is float else float(loss.item())
-
-
-def mean_loss(losses: Any) -> float:
-    return sum(map(number, losses)) / len(losses)
+        return timed_call

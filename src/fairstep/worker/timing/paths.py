@@ -33,10 +33,10 @@ class PathLog:
 
         return watched
 
-    def take(self, step_ns: list[int]) -> dict[str, Any]:
-        """For the steps since the last call. Those that were not watched ran eagerly."""
+    def take(self, slowest_step: Callable[[], int]) -> tuple[str | list[str], list[int]]:
+        """The paths of the steps since the last call, and which of them compiled. Unwatched steps ran eagerly."""
         if self._compiling:  # A workload's own first compilation, which nothing was watching for.
             self._compiling = False
-            self._compiled_in.append(step_ns.index(max(step_ns)))
+            self._compiled_in.append(slowest_step())
         paths, compiled_in, self._paths, self._compiled_in = self._paths, self._compiled_in, [], []
-        return {"path": paths if len(set(paths)) > 1 else paths[0] if paths else "eager", "compiled_in": compiled_in}
+        return (paths if len(set(paths)) > 1 else paths[0] if paths else "eager"), compiled_in

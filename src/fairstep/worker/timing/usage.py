@@ -1,10 +1,13 @@
 """What a block of steps used and did, from counters that are read before it and after it."""
 
+import multiprocessing
 import resource
+import threading
 from typing import Any
 
 from torch.nn.parameter import is_lazy
 
+from fairstep.protocol import StepUsage
 from fairstep.worker.training.optimizers import held_by
 
 _MOST_WATCHED = 16
@@ -14,13 +17,20 @@ class UsageMeter:
     def __init__(self) -> None:
         self._before = resource.getrusage(resource.RUSAGE_SELF)
 
-    def take(self) -> dict[str, Any]:
+    def take(self) -> StepUsage:
         """Since the last call. Between two blocks the process is frozen."""
         before, now = self._before, resource.getrusage(resource.RUSAGE_SELF)
         self._before = now
         faults = now.ru_minflt + now.ru_majflt - before.ru_minflt - before.ru_majflt
         # No process gets this far without a fault, so none at all means that they are not counted, as under gVisor.
-        return {"page_faults": faults if now.ru_minflt else None, "system_s": round(now.ru_stime - before.ru_stime, 6)}
+        return StepUsage(
+            page_faults=faults if now.ru_minflt else None, system_s=round(now.ru_stime - before.ru_stime, 6)
+        )
+
+
+def count_helpers(idle_threads: int = 0) -> int:
+    """The processes or threads that run beside the steps, such as a loader's workers."""
+    return max(len(multiprocessing.active_children()), threading.active_count() - 1 - idle_threads)
 
 
 class UpdateCounter:

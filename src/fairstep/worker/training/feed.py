@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fairstep.worker.process.affinity import Affinity
-from fairstep.worker.setup import UnsupportedError
+from fairstep.worker.program import UnsupportedError
 from fairstep.worker.structure import leaves, tensors_in, with_tensors
 from fairstep.worker.timing.devices import Accelerator
 from fairstep.workload import Workload
@@ -78,9 +78,9 @@ class DeviceFeed:
         self._items = 0.0
         # Resident data is sent once, and not from pinned memory, which would stay allocated.
         send = (lambda tensor: tensor.to(device.place)) if self.resident else device.send
-        source = workload.batches if self.resident else endless(workload.batches, affinity)
+        batches = workload.batches if self.resident else endless(workload.batches, affinity)
         count = ItemCounter(workload.items)
-        counted = ((with_tensors(send, batch), count(batch)) for batch in source)
+        counted = ((with_tensors(send, batch), count(batch)) for batch in batches)
         self._counted = endless(list(counted), affinity) if self.resident else counted
 
     def next_batch(self) -> Any:

@@ -11,35 +11,29 @@ from typing import Any
 import numpy as np
 import torch
 
+from fairstep.protocol import Prepare, Start
 from fairstep.worker.process.opened_files import look_at_held_files
 from fairstep.worker.training.portable import PortableRandomness
-from fairstep.workload import Kernel, Workload
 
 
-def load(
-    file: str, function: str, params: dict[str, Any], paths: list[str], seed: int, portable: bool
-) -> Workload | Kernel:
-    with PortableRandomness() if portable else contextlib.nullcontext():
-        _seed(seed)  # A module may make data or a model as it is imported.
-        build = getattr(_import(Path(file)), function)
-        _seed(seed)
-        built = build(**_arguments(params, paths))
+def load(request: Start) -> object:
+    with PortableRandomness() if request.portable else contextlib.nullcontext():
+        built = call_seeded(request)
     look_at_held_files()
-    if not isinstance(built, Workload | Kernel):
-        raise TypeError(f"{function}() must return a fairstep.Workload, not {type(built).__name__}")
     return built
 
 
-def prepare(file: str, function: str, params: dict[str, Any], paths: list[str], seed: int) -> None:
-    """Seeded too, so that data which it generates is the same on every host."""
-    _seed(seed)
-    call = getattr(_import(Path(file)), function)
-    _seed(seed)
-    call(**_arguments(params, paths))
+def call_seeded(request: Start | Prepare) -> object:
+    """A `prepare` is seeded too, so that data which it generates is the same on every host."""
+    assert request.file
+    _seed(request.seed)  # A module may make data or a model as it is imported.
+    function = getattr(_import(Path(request.file)), request.function)
+    _seed(request.seed)
+    return function(**{name: Path(value) if name in request.paths else value for name, value in request.params.items()})
 
 
-def _arguments(params: dict[str, Any], paths: list[str]) -> dict[str, Any]:
-    return {name: Path(value) if name in paths else value for name, value in params.items()}
+def no_workload(request: Start, built: object) -> TypeError:
+    return TypeError(f"{request.function}() must return a fairstep.Workload, not {type(built).__name__}")
 
 
 def _seed(seed: int) -> None:

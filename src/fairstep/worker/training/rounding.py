@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from fairstep.protocol import DTYPES
 from fairstep.worker.inspection.census import is_product
 from fairstep.worker.structure import tensors_in
 
-# Half the gap between neighbours. For fp32 it is sixteen times that, as when a long sum is taken in another order.
-UNITS = {"fp32": 2.0**-20, "tf32": 2.0**-11, "fp16": 2.0**-11, "bf16": 2.0**-8}
 _REDUCTIONS = ("sum", "mean")
 
 
@@ -18,7 +17,7 @@ class RoundedOtherwise(TorchDispatchMode):
 
     def __init__(self, dtype: str) -> None:
         super().__init__()
-        self._unit = UNITS[dtype]
+        self._unit = DTYPES[dtype].rounding
         self._generators: dict[torch.device, torch.Generator] = {}
 
     def __torch_dispatch__(

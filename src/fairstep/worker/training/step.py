@@ -1,6 +1,5 @@
 """One optimizer update, put together once so that no step pays for a feature that its workload does not use."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,31 +8,12 @@ from typing import Any
 import torch
 from torch.amp.grad_scaler import GradScaler
 
-from fairstep.worker.timing.loop import Step, kept
+from fairstep.worker.timing.loop import Step, Stopwatch
+from fairstep.worker.training.losses import kept
 from fairstep.worker.training.optimizers import listed
 from fairstep.workload import Workload
 
 Call = Callable[..., Any]
-
-
-class Stopwatch:
-    """Adds up the time that each part of a step takes."""
-
-    def __init__(self, clock_ns: Callable[[], int]) -> None:
-        self.spent_ns: Counter[str] = Counter()
-        self._clock_ns = clock_ns
-
-    def timed(self, part: str, call: Call) -> Call:
-        clock_ns, spent_ns = self._clock_ns, self.spent_ns
-
-        def timed_call(*arguments: Any) -> Any:
-            began = clock_ns()
-            result = call(*arguments)
-            elapsed_ns = clock_ns() - began
-            spent_ns[part] += elapsed_ns
-            return result
-
-        return timed_call
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""How close Fairstep's ratios, intervals and projections come to a truth that is known."""

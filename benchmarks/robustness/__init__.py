@@ -1,0 +1,1 @@
+"""How Fairstep bears kills, spoilt input and very large runs."""

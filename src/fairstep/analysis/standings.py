@@ -1,0 +1,127 @@
+"""Which arm is fastest at each workload. Only audited comparisons decide it."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from fairstep.analysis.comparisons import Comparison, Verdict
+from fairstep.analysis.measurements import Measurement, rate_of
+from fairstep.records.run import CaseLog, Run
+from fairstep.stats.groups import grouped
+from fairstep.stats.intervals import Estimate
+
+_OPPOSITE: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
+
+
+def lead(comparison: Comparison, verdict: Verdict, side: Measurement) -> tuple[Estimate, Verdict]:
+    """The speedup and the verdict, with `side` as the candidate."""
+    if side is comparison.candidate:
+        return comparison.speedup, verdict
+    return comparison.speedup.inverse(), _OPPOSITE.get(verdict, verdict)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One workload, on all the hosts that ran it."""
+
+    first: Measurement
+    """It names the workload, even if every arm was skipped."""
+    arms: list[Measurement]
+    verdicts: dict[Comparison, Verdict]
+
+    def _lead(self, comparison: Comparison, side: Measurement) -> tuple[Estimate, Verdict]:
+        return lead(comparison, self.verdicts[comparison], side)
+
+    @cached_property
+    def _fair(self) -> dict[Measurement, dict[Measurement, Comparison]]:
+        found: dict[Measurement, dict[Measurement, Comparison]] = {}
+        for comparison in (comparison for comparison, verdict in self.verdicts.items() if verdict != "unfair"):
+            for side in comparison.sides:
+                found.setdefault(side, {})[comparison.rival_of(side)] = comparison
+        return found
+
+    @cached_property
+    def contenders(self) -> list[Measurement]:
+        """The most arms that fair comparisons join, fastest first.
+
+        An arm that trains wrongly on every host compares fairly with itself, and must not be ranked with the others.
+        """
+        joined: list[list[Measurement]] = []
+        seen: set[Measurement] = set()
+        for start in (m for m in self._fair if m not in seen):
+            joined.append(group := [start])
+            seen.add(start)
+            for m in group:
+                group += (new := [other for other in self._fair[m] if other not in seen])
+                seen.update(new)
+        most = max(joined, key=len) if joined else []
+        return sorted(most, key=rate_of, reverse=True)
+
+    @cached_property
+    def leader(self) -> Measurement | None:
+        """A paired ratio can contradict the two means, and is then the better evidence."""
+        unbeaten = (m for m in self.contenders if all(self._lead(c, m)[1] != "slower" for c in self._fair[m].values()))
+        return next(unbeaten, next(iter(self.contenders), None))
+
+    @property
+    def deciding(self) -> Comparison | None:
+        """The leader's comparison with the fastest arm that it has met."""
+        return self._fair[self.leader][max(self._fair[self.leader], key=rate_of)] if self.leader else None
+
+    @cached_property
+    def level(self) -> list[Measurement]:
+        """The contenders that are not shown to be slower than the leader."""
+        return [m for m in self.contenders if self.leader and m is not self.leader and not self._beats(self.leader, m)]
+
+    @property
+    def winner(self) -> Measurement | None:
+        return None if self.level else self.leader
+
+    def _beats(self, leader: Measurement, other: Measurement) -> bool:
+        met, others = self._fair[leader], self._fair[other]
+        if other in met:
+            return self._lead(met[other], leader)[1] == "faster"
+        for third in (third for third in met if third in others):
+            (ahead, verdict), (behind, other_verdict) = self._lead(met[third], leader), self._lead(others[third], other)
+            apart = ahead.low and behind.high and ahead.low > behind.high
+            # Two arms that are both the same as a third are not told apart by a hair between their intervals.
+            if apart and (verdict, other_verdict) != ("same", "same"):
+                return True
+        slowest, fastest = leader.timing.items_per_s.low, other.timing.items_per_s.high
+        return bool(slowest and fastest and slowest > fastest * (1 + leader.run.manifest.margin))
+
+
+def standings(
+    measurements: Sequence[Measurement],
+    verdicts: Mapping[Comparison, Verdict],
+    is_repeated: Callable[[Run, CaseLog], bool],
+) -> list[Standing]:
+    """Not of microbenchmarks, which are told by their best size. A case that `is_repeated` is ranked suite by suite."""
+
+    def workload(m: Measurement) -> tuple[str, str | None]:
+        return m.log.case.workload_digest, m.run.manifest.suite if is_repeated(m.run, m.log) else None
+
+    measured = {m.log.case.workload for m in measurements if m.ok}
+    as_candidate = grouped(verdicts, lambda comparison: comparison.candidate)
+    found = []
+    for arms in grouped(measurements, workload).values():
+        tried = [m for m in arms if m.record.status != "skipped"]
+        if all(m.capabilities.has_model for m in arms if m.ok) and (tried or arms[0].log.case.workload not in measured):
+            found.append(Standing(arms[0], tried, {one: verdicts[one] for m in arms for one in as_candidate[m]}))
+    return found
+
+
+def arm_to_copy(found: Sequence[Standing], unsound: Collection[Measurement]) -> Measurement | None:
+    """The arm that leads most often, with clear wins counting first. One that failed a check is never offered."""
+    alone = (next((m for m in s.arms if m.ok and m not in unsound), None) for s in found if not s.verdicts)
+    leaders = [s.winner for s in found if s.winner] or [s.leader for s in found if s.leader] or [*filter(None, alone)]
+    sound = [m for m in leaders if m not in unsound and m.capabilities.takes_turns]
+    counts = Counter(m.label for m in sound)
+    return max(sound, key=lambda m: counts[m.label], default=None)
+
+
+def best_win(verdicts: Mapping[Comparison, Verdict]) -> Comparison | None:
+    """Of comparisons with one baseline, that whose candidate is clearly faster, and by the most."""
+    wins = (one for one, verdict in verdicts.items() if verdict == "faster")
+    return max(wins, key=lambda comparison: comparison.speedup.value, default=None)

@@ -1,0 +1,93 @@
+"""How long an arm's steps took."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairstep.records.blocks import Blocks, Numbers, joined
+from fairstep.records.imported import LogOrigin, Process
+from fairstep.records.model import Phase
+from fairstep.records.trial import Trial
+from fairstep.stats import counted, intervals, stopping
+from fairstep.stats.intervals import Estimate, Series
+
+
+@dataclass(eq=False)
+class Timing:
+    series: Series
+    """The seconds and items of each counted block, or of each process in a log."""
+    sizes: Numbers
+    """The steps of each."""
+    median_step_ms: float
+    warmup_steps: int
+    watched_s: float
+    """From its first timed step to its last."""
+    unit: str
+    epoch_items: float | None = None
+    stopped_the_case: bool = False
+    """Whether the case ended because this arm's own interval was tight."""
+
+    @cached_property
+    def step_ms(self) -> Estimate:
+        return self._mean(replace(self.series, amounts=self.sizes)).scaled(1000)
+
+    @cached_property
+    def items_per_s(self) -> Estimate:
+        return self._mean(self.series).inverse()
+
+    @cached_property
+    def timed_steps(self) -> int:
+        return int(self.sizes.sum())
+
+    @cached_property
+    def items_per_step(self) -> float:
+        return float(np.sum(self.series.amounts)) / self.timed_steps
+
+    @property
+    def median_items_per_s(self) -> float:
+        return 1e3 * self.items_per_step / self.median_step_ms
+
+    @property
+    def noise(self) -> float | None:
+        """The standard deviation between its rounds, as a fraction of their mean."""
+        seconds, items = self.series.by_round()
+        means = seconds / items
+        return float(means.std(ddof=1) / means.mean()) if len(means) > 1 else None
+
+    def _mean(self, series: Series) -> Estimate:
+        estimate = intervals.mean(series)
+        return stopping.allowing_for_stop(estimate, series.round_count) if self.stopped_the_case else estimate
+
+
+def timing_of_trials(logged: Sequence[Trial], trials: Sequence[Trial], phase: Phase, stopped_the_case: bool) -> Timing:
+    """`trials` are those of `logged` that count."""
+    ready, blocks = logged[0].ready, [trial.blocks_of(phase) for trial in trials]
+    assert ready
+    return Timing(
+        series=counted.series(trials, phase),
+        sizes=joined(some.sizes for some in blocks),
+        median_step_ms=float(np.median(joined(some.step_ns for some in blocks))) / 1e6,
+        warmup_steps=statistics.median_low(int(trial.blocks_of("first", "warmup").sizes.sum()) for trial in trials),
+        watched_s=float(logged[-1].blocks_of().t_s[-1] - logged[0].blocks_of().t_s[0]),
+        unit=ready.unit,
+        epoch_items=ready.epoch_items,
+        stopped_the_case=stopped_the_case,
+    )
+
+
+def timing_of_log(processes: Sequence[Process], origin: LogOrigin) -> Timing:
+    """Every time counts, since the reader of a log has already left out what its format calls for."""
+    step_ns = joined(process.step_ns for process in processes)
+    items = np.concatenate([process.items or np.ones(len(process.seconds)) for process in processes])
+    sizes = np.array([len(process.seconds) for process in processes])
+    spent_ns, amounts = (np.add.reduceat(values, np.cumsum(sizes) - sizes) for values in (step_ns, items))
+    series = Series(spent_ns / 1e9, amounts, range(len(sizes)), [None] * len(sizes))
+    median_ms = float(np.median(step_ns)) / 1e6
+    return Timing(series, sizes, median_ms, origin.warmups, float(np.sum(series.seconds)), origin.unit)
+
+
+def quantiles_ms(blocks: Sequence[Blocks], shares: Sequence[float]) -> list[float]:
+    return list(map(float, np.quantile(joined(some.step_ns for some in blocks) / 1e6, shares)))

@@ -1,0 +1,84 @@
+"""What a trial is to be, and the request that starts it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairstep.files import slug
+from fairstep.measure.touched_files import watch_request
+from fairstep.measure.workers.process import Placement
+from fairstep.protocol import Setup, Start
+from fairstep.records.model import Arm, Params, Role
+from fairstep.suite.task import Code, Task
+
+SEED = 0
+"""Every design so far gives this one to all its trials."""
+_PLAIN_ROLES = ("rounding", "replay", "sizing")
+"""These run in PyTorch, eagerly and in fp32, whatever their arm's settings."""
+_IN_FILE_NAMES = {"timed": "", "check": "", "training": "", "rounding": "twin"}
+"""Any other role is there under its own name."""
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    arm: Arm
+    placement: Placement
+    role: Role
+    round: int = 0
+    """Only timed trials and those that come after them have one."""
+    seed: int = SEED
+    own_params: bool = True
+    """If not, it is a control: it has the workload's `params` without its arm's."""
+    alone: bool = True
+    """Whether nothing else starts meanwhile, so that its start-up can be timed."""
+    inspected: bool = False
+
+    def file_stem(self, task: Task) -> str:
+        parts = [f"trials/round-{self.round:03d}", arm_label(task, self.arm)]
+        if not self.own_params:
+            parts.append("control")
+        if role := _IN_FILE_NAMES.get(self.role, self.role):
+            parts.append(role)
+        if self.seed != SEED:
+            parts.append(f"seed-{self.seed}")
+        return "-".join(parts)
+
+    def request(self, task: Task, scratch: Path) -> Start:
+        arm = self.arm
+        setup = Setup(
+            device=arm.device,
+            dtype="fp32" if self.role in _PLAIN_ROLES else arm.dtype,
+            mode="eager" if self.role in _PLAIN_ROLES else arm.mode,
+            task=task.task,
+            data_on_device=arm.data_on_device,
+            cache=str(scratch / f"compiled-{arm_label(task, arm)}") if arm.compiles else None,
+            inspected=self.inspected,
+            rounded_as=arm.dtype if self.role == "rounding" else None,
+            replayed=self.role == "replay",
+            command=arm.command,
+        )
+        start = start_request(task, task.code_of(arm), arm.params if self.own_params else {}, self.seed)
+        return replace(start, setup=setup, portable=self.role in ("check", "rounding"))
+
+
+def start_request(task: Task, code: Code, own_params: Params, seed: int) -> Start:
+    """For the CPU, eagerly and in fp32."""
+    params, paths = task.arguments(task.params | own_params)
+    return Start(
+        folder=str(code.folder),
+        file=str(code.file) if code.file else None,
+        function=task.function,
+        params=params,
+        paths=paths,
+        seed=seed,
+        watch=watch_request(task, code),
+    )
+
+
+def arm_label(task: Task, arm: Arm) -> str:
+    """For the names of its files."""
+    return f"arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
+
+
+def differing_settings(arm: Arm, other: Arm) -> set[str]:
+    keys = ("env", "device", "dtype", "threads", "mode", "data_on_device", "vars", "params", "source", "command")
+    return {key for key in keys if getattr(arm, key) != getattr(other, key)}

@@ -1,0 +1,1 @@
+"""The parts of reading a run that `records.reading` puts together."""

@@ -1,0 +1,48 @@
+"""What every kind of program has to answer, and what it may. This module needs no torch."""
+
+from fairstep.observations import Census, Inspection
+from fairstep.protocol import ChoreName, File, Memory, Metrics, Replayed, Seconds, Started, Steps, Stray
+
+
+class UnsupportedError(Exception):
+    """This host or environment cannot run the arm. It is skipped with this reason, and has not failed."""
+
+
+class Program:
+    """What a trial runs. Each method answers one request. The default replies say that it has no such thing."""
+
+    def describe(self) -> Started:
+        raise NotImplementedError
+
+    def run(self, steps: int, split: bool = False) -> Steps:
+        raise RuntimeError("This program runs no timed steps.")
+
+    def replay(self, steps: int) -> Replayed:
+        raise RuntimeError("This program was not started for a replay.")
+
+    def heat(self, seconds: float) -> Seconds:
+        return Seconds()
+
+    def time_chore(self, chore: ChoreName) -> Seconds:
+        return Seconds()
+
+    def read_memory(self) -> Memory:
+        return Memory()
+
+    def take_census(self) -> Census | None:
+        return None
+
+    def inspect(self) -> Inspection | None:
+        return None
+
+    def trace(self, steps: int) -> File:
+        return File()
+
+    def save_weights(self) -> File:
+        return File()
+
+    def evaluate(self, weights: str | None = None) -> Metrics:
+        return Metrics()
+
+    def find_stray(self) -> Stray:
+        return Stray()

@@ -1,0 +1,70 @@
+"""`--profile slurm` through Snakemake's own plugin and a real Slurm of one node."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import SUPPORT, unavailable
+from services import slurm
+from services.processes import program
+from workflows import fairstep_run, snakemake, summary_of
+
+pytestmark = pytest.mark.real
+
+SUITE = """
+budget: 1s
+workloads: [{name: toy, file: toys.py}]
+arms: [{name: cpu, env: cpu-openblas}, cuda]
+hosts: {slurm: {partition: other}}
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    if os.geteuid() or not all(map(program, slurm.PROGRAMS)):
+        unavailable("Slurm's daemons need root, and the packages slurm-wlm and munge")
+    with slurm.cluster() as variables, pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        yield
+
+
+def jobs():
+    lines = subprocess.run(["scontrol", "--oneliner", "show", "job"], capture_output=True, text=True).stdout
+    return [
+        dict(word.split("=", 1) for word in line.split() if "=" in word) for line in lines.splitlines() if "=" in line
+    ]
+
+
+def test_a_case_is_one_job_on_a_whole_node_and_is_probed_there(cluster, containers, tmp_path):
+    folder = tmp_path / "é a"
+    folder.mkdir()
+    shutil.copy(SUPPORT / "toys.py", folder)
+    fairstep_run(folder, "out", SUITE, "--profile=slurm")
+    (job,) = jobs()
+    assert job["JobState"] == "COMPLETED"
+    assert job["Partition"] == "other"
+    assert job["OverSubscribe"] == "NO"
+    assert job["NumCPUs"] == str(os.cpu_count())
+    assert job["MinMemoryNode"] == "0"
+    assert job["TimeLimit"] == "00:10:00"
+    cpu, cuda = summary_of(folder / "out")["measurements"]
+    assert cpu["host"] == "slurm"
+    assert cpu["status"] == "ok"
+    assert cpu["runtime"] == "apptainer"
+    assert cpu["blas"] == "OpenBLAS"
+    assert "The Slurm job has no GPU" in cuda["reason"]
+    cores = json.loads((folder / "out/slurm/out/manifest.json").read_text())["host_facts"]["cores"]
+    assert sum(map(len, cores)) == os.cpu_count()
+
+    assert snakemake(folder / "out.yaml", folder / "out", profile="slurm").returncode == 0
+    assert len(jobs()) == 1
+
+
+def test_an_unknown_partition_is_refused_with_the_nearest(cluster, write, tmp_path):
+    suite = write("s.yaml", "workloads: [adder]\nhosts: {slurm: {partition: mian}}")
+    done = snakemake(suite, tmp_path / "out", profile="slurm")
+    assert done.returncode == 2
+    assert "Did you mean 'main'?" in done.stderr

@@ -1,0 +1,1 @@
+"""Real faults, planted in real workloads. The tests plant some, and benchmarks/audit/planted_faults.py all."""
