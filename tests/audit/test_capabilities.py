@@ -65,6 +65,13 @@ def test_a_question_about_a_kind_is_found(code):
     assert kind_tests(code)
 
 
+def test_a_program_in_torch_that_cannot_be_inspected_is_not_called_native(tmp_path):
+    capabilities = {"has_model": True, "uses_torch": True, "fairstep_clock": True}
+    results = audited(write_run(tmp_path, Side("own", seen=None, ready={"capabilities": capabilities})))
+    said = {finding.rule: finding.judgement.evidence for finding in results.findings}
+    assert said["denormals"].startswith("Its program cannot be watched")
+
+
 def test_a_rule_can_need_any_capability():
     assert set(get_args(Capability)) == {field.name for field in fields(Capabilities)}
 

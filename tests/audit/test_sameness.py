@@ -13,6 +13,8 @@ from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.page import build_page
 from fairstep.stats.counts import counts_differ
 
+pytestmark = pytest.mark.long
+
 BUG, FAST = {"vars": {"BUG": "1"}}, {"params": {"fast": True}}
 IDLE = {"parameters": {"trained": 1000, "moved": 100, "ungraded": 900, "idle": 900, "ungraded_names": ["0.weight"]}}
 

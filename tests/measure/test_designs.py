@@ -25,7 +25,9 @@ def test_every_trial_is_told_its_role_and_its_seed(trials, tmp_path):
         assert '"seed":0' in opened
 
 
-def test_a_new_design_is_one_file(trials, add_example):
+def test_a_new_design_is_one_file(trials, add_example, monkeypatch):
+    designs.all_designs()
+    monkeypatch.delitem(designs._DESIGNS, 70, raising=False)  # A real one may have the example's order.
     add_example("A design", designs)
     try:
         trained = [trial for trial in trials() if trial.role == "reseeded"]

@@ -20,6 +20,8 @@ from fairstep.records.writing import AttemptWriter
 from fairstep.report.outputs.html import render_html
 from fairstep.suite.task import Task
 
+pytestmark = pytest.mark.long
+
 
 class Launcher:
     environment = model.Environment(name="simulated", lock_digest="a" * 64, runtime="apptainer")
@@ -121,7 +123,6 @@ def timing(results, arm=0):
     return results.measurements[arm].timing
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("step_s", "period"), [(0.06, 2), (0.06, 4), (0.03, 3), (0.002, 25)])
 @pytest.mark.parametrize("phase", [0, 1])
 def test_a_periodic_cost_is_counted_at_its_true_share(measure, step_s, period, phase):
@@ -134,7 +135,6 @@ def test_a_periodic_cost_is_counted_at_its_true_share(measure, step_s, period, p
     assert results.claims[0].comparison.speedup.value == pytest.approx(1, abs=0.04)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("step_s", "stall_s"), [(0.005, 1), (0.08, 0.8), (0.25, 2.5)])
 def test_a_stall_that_short_trials_meet_rarely_or_never_is_counted_at_its_true_share(measure, step_s, stall_s):
     results = measure(120, a=lambda step, _: step_s + stall_s if step % 25 == 24 else step_s, b=steady(step_s))
@@ -175,7 +175,6 @@ def test_a_loader_gains_nothing_from_being_frozen(measure):
     assert timing(measure(a=WaitingLoader(), b=steady(0.01))).step_ms.value == pytest.approx(50)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("budget_s", [15, 60])
 @pytest.mark.parametrize("counted_in", ["own seconds", "steps", "wall seconds"])
 def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure, now, counted_in, budget_s):
@@ -197,7 +196,6 @@ def test_a_projection_pays_for_the_slow_start_once(measure):
     assert project(arm, 10**4).seconds.value - arm.execution.startup_s == pytest.approx(102)
 
 
-@pytest.mark.long
 def test_a_slow_spell_of_the_host_is_neither_a_trend_nor_a_warm_up(measure, now):
     def host(*_):
         return 0.02 if now.s < 5 or 20 < now.s < 31 else 0.01
@@ -208,7 +206,6 @@ def test_a_slow_spell_of_the_host_is_neither_a_trend_nor_a_warm_up(measure, now)
     assert results.claims[0].verdict == "same"
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("per_step", [2e-5, 1.5e-6], ids=["fast", "slow enough to need the long trial"])
 def test_a_leak_that_all_arms_share_is_not_put_down_to_the_host(measure, per_step):
     def leak(step, _):
@@ -234,7 +231,6 @@ class Cold:
         return self.step_s * (2 if self.left >= 0 else 1)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("step_s", "other_s"), [(50e-6, 50e-6), (0.001, 0.1), (0.005, 0.005), (0.01, 60), (60, 60)])
 def test_thawing_biases_no_size_of_step(measure, step_s, other_s):
     results = measure(12, a=Cold(step_s, cold_steps=int(0.0025 / step_s)), b=steady(other_s))
@@ -257,7 +253,6 @@ def test_alike_arms_share_one_parent_and_others_get_several_each(measure):
     assert not set(a) & set(other)
 
 
-@pytest.mark.long
 def test_parents_are_kept_while_their_offset_cancels(measure):
     same = steady(0.01)
     results = measure(a=same, b=same)
@@ -276,7 +271,6 @@ def test_steps_that_keep_slowing_have_no_steady_state(measure):
     assert [finding.rule for finding in claim.objections] == ["steady-state"]
 
 
-@pytest.mark.long
 def test_neither_arm_always_goes_first(measure):
     a, b = (m.trials for m in measure(a=steady(0.01), b=steady(0.01)).measurements)
     blocks = [zip(*(trial.blocks_of("timed") for trial in pair), strict=True) for pair in zip(a, b, strict=True)]
@@ -284,7 +278,6 @@ def test_neither_arm_always_goes_first(measure):
     assert 0.35 < sum(a_first) / len(a_first) < 0.65
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("step_s", "target_error", "stopped_by", "rounds_run"),
     [(0.01, 0.02, "target_error", [6]), (0.01, 0.0, "budget", range(12, 25)), (30, 0.02, "budget", [3])],
@@ -323,7 +316,6 @@ def test_a_late_compilation_is_start_up_and_its_turn_is_taken_again(measure):
     assert eager == compiled
 
 
-@pytest.mark.long
 def test_an_arm_that_never_stops_compiling_fails(measure):
     def endless(step, ran_s):
         return 0.01
@@ -351,7 +343,6 @@ def test_a_gpu_is_soaked_and_its_blocks_outlast_its_return_from_idle(measure):
     assert min(sum(block.step_ns) for block in cpu.trials[1].blocks_of("timed")) > 0.9e9
 
 
-@pytest.mark.long
 def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(measure, monkeypatch, now):
     """It draws 300 W at 1,200 MHz while it works, and 50 W at 1,900 MHz while it waits for the CPU arm."""
 
@@ -378,7 +369,6 @@ def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(me
     assert all(words in render_html(results) for words in ("GPU clock", "3.000 J", "Unknown, since"))
 
 
-@pytest.mark.long
 def test_a_disturbed_round_is_repeated_on_the_word_of_telemetry_alone(measure, monkeypatch):
     def telemetry(number, *_):
         idle = {"t_s": 0, "span_s": 1, "steal_s": None, "own_s": 0, "others_s": {}, "memory_available_bytes": 1}

@@ -16,6 +16,8 @@ from fairstep.report.text.answer import Wording
 from fairstep.report.text.front import Front
 from fairstep.report.text.recipes import recipe_of
 
+pytestmark = pytest.mark.long
+
 GPU = {"device": Device(name="Made-up GPU", memory_bytes=2**34, cache_bytes=None)}
 
 

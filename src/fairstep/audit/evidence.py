@@ -15,7 +15,8 @@ _LEAST_DTYPE_SHARE = 0.01
 
 def uninspected(*sides: Measurement) -> Judgement:
     if not all(side.capabilities.inspectable for side in sides):
-        return Judgement("unknown", "A native trainer cannot be watched from inside. Its losses have to speak for it.")
+        what = "Its program" if all(side.capabilities.uses_torch for side in sides) else "A native trainer"
+        return Judgement("unknown", f"{what} cannot be watched from inside. Its losses have to speak for it.")
     if any(side.end and side.arm.params and not side.check for side in sides):
         return Judgement("unknown", "This run has no parity check with the `params` that were timed.", AGAIN)
     return Judgement("unknown", "Its steps could not be inspected.", AGAIN)

@@ -38,8 +38,6 @@ class TrialSpec:
             parts.append("control")
         if role := _IN_FILE_NAMES.get(self.role, self.role):
             parts.append(role)
-        if self.seed != SEED:
-            parts.append(f"seed-{self.seed}")
         return "-".join(parts)
 
     def request(self, task: Task, scratch: Path) -> Start:

@@ -34,7 +34,7 @@ class LiveTrial:
         self.arm = spec.arm
         self.traced_steps, self.traced_s = 0, 0.0
         self.compiling_s = 0.0
-        self._context, self._stem = context, spec.file_stem(task)
+        self._context, self._stem = context, context.writer.unused_stem(spec.file_stem(task))
         self._gpu: str | None = None
         self._holding = ExitStack()
         self._state, self._memory = State(), Memory()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from itertools import chain, count
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -23,6 +24,11 @@ class AttemptWriter:
         scrubbed = [self._scrubber.data(to_jsonable_python(record)) for record in records]
         with writing(self.folder), self._path(name).open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(data, separators=(",", ":")) + "\n" for data in scrubbed)
+
+    def unused_stem(self, stem: str) -> str:
+        """For a trial's files. A second one of the same name is numbered, so that it sorts after the first."""
+        stems = chain([stem], (f"{stem}_{number:03d}" for number in count(2)))
+        return next(one for one in stems if not (self.folder / f"{one}.jsonl").exists())
 
     def keep_text(self, name: str, text: str) -> None:
         """With one kind of line end, since a mixture could not be checked once git had converted it."""

@@ -51,8 +51,8 @@ def program(order: int) -> Callable[[_Starter], _Starter]:
     """Registers a function that starts one kind of program, or returns None. The lowest `order` is asked first."""
 
     def register(starter: _Starter) -> _Starter:
-        if _STARTERS.setdefault(order, starter) is not starter:
-            raise ValueError(f"Two programs have the order {order}.")
+        if (first := _STARTERS.setdefault(order, starter)) is not starter:
+            raise ValueError(f"Two programs have the order {order}: {first.__module__} and {starter.__module__}.")
         return starter
 
     return register

@@ -43,7 +43,9 @@ def test_what_no_program_takes_is_refused_by_its_type(tmp_path):
         started(file)
 
 
-def test_a_new_program_is_one_file(write, add_example):
+def test_a_new_program_is_one_file(write, add_example, monkeypatch):
+    programs.import_programs()
+    monkeypatch.delitem(starting._STARTERS, 50, raising=False)  # A real one may have the example's order.
     add_example("A program", programs)
     file = write("counting.py", "def build(): return iter([3, 2, 1]).__next__")
     try:

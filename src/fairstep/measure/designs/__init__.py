@@ -14,8 +14,8 @@ def design(order: int) -> Callable[[Design], Design]:
     """Registers a function that runs trials. The lowest `order` goes first. One with nothing to do just returns."""
 
     def register(function: Design) -> Design:
-        if _DESIGNS.setdefault(order, function) is not function:
-            raise ValueError(f"Two designs have the order {order}.")
+        if (first := _DESIGNS.setdefault(order, function)) is not function:
+            raise ValueError(f"Two designs have the order {order}: {first.__module__} and {function.__module__}.")
         return function
 
     return register
