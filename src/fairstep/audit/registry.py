@@ -1,8 +1,6 @@
 """What a rule is, and how rules are found."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
@@ -13,6 +11,7 @@ from fairstep.audit import rules as rule_package
 from fairstep.errors import suggest
 from fairstep.records.capabilities import Capability
 from fairstep.records.run import CaseLog
+from fairstep.registries import import_all
 
 Outcome = Literal["pass", "warn", "fail", "unknown"]
 Scope = Literal["case", "arm", "comparison"]
@@ -99,8 +98,7 @@ def rule(
 
 
 def all_rules() -> list[Rule]:
-    for module in pkgutil.iter_modules(rule_package.__path__):
-        importlib.import_module(f"{rule_package.__name__}.{module.name}")
+    import_all(rule_package.__name__)
     return [_RULES[name] for name in sorted(_RULES)]
 
 

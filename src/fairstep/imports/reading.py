@@ -1,7 +1,5 @@
 """Recognises a file by its content, and reads it with that format."""
 
-import importlib
-import pkgutil
 from dataclasses import replace
 from types import ModuleType
 
@@ -12,6 +10,7 @@ from fairstep.imports.flags import Unclear
 from fairstep.imports.found import Found
 from fairstep.imports.log import Log
 from fairstep.imports.tabular import objects
+from fairstep.registries import import_all
 
 
 def read_log(log: Log) -> list[Found]:
@@ -37,9 +36,7 @@ def read_log(log: Log) -> list[Found]:
 
 
 def _formats() -> list[ModuleType]:
-    names = sorted(module.name for module in pkgutil.iter_modules(formats.__path__))
-    modules = [importlib.import_module(f"{formats.__name__}.{name}") for name in names]
-    return sorted(modules, key=lambda module: getattr(module, "ORDER", 0))
+    return sorted(import_all(formats.__name__), key=lambda module: getattr(module, "ORDER", 0))
 
 
 def _read_as(reader: ModuleType, log: Log) -> list[Found] | None:

@@ -49,7 +49,8 @@ class CaseReads:
         for arm, path, has_changed in heard[: max(0, limits.READ_FILES - len(entries))]:
             if path not in self._written and _is_storable(path) and self._declared.isdisjoint([path, *path.parents]):
                 files.add(read := self._read(arm, "read", path))
-                changed.update([read.path] if has_changed else [])
+                if has_changed:
+                    changed.add(read.path)
         ran = [arm for arm in self._task.arms if arm.name in self._variants and self._variants[arm.name].stamps]
         return Reads(
             files=sorted(files, key=lambda read: (read.path, read.how, read.arm or "")),

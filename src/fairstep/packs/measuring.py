@@ -21,7 +21,7 @@ from fairstep.packs.contents import FILES, PACKAGE_ROOT, Contents, read_contents
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import attempt_to_replace, present_states
-from fairstep.planning.earlier.notes import STATE, UNFINISHED_AGAIN
+from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run
 from fairstep.planning.earlier.step_times import with_step_times
 from fairstep.planning.plan import Plan, PlannedCase, key_of
@@ -30,6 +30,7 @@ from fairstep.planning.request import check_host_name
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
 from fairstep.records.archives import ARCHIVE, take_up_archive, write_archive
+from fairstep.records.layout import STATE
 from fairstep.records.ownership import check_run_folder
 from fairstep.records.reading import read_runs
 from fairstep.remote import mirror

@@ -6,10 +6,11 @@ from fairstep.environments.locking.locks import kept_name
 from fairstep.errors import FairstepError
 from fairstep.files import file_digest, short_digest, tree_digests, write_atomically
 from fairstep.paths import PACKAGE, asset
-from fairstep.planning.earlier.notes import STATE, read_if_valid
+from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.earlier.origins import claim_run
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
+from fairstep.records.layout import STATE
 from fairstep.records.model import ATTEMPT, MANIFEST, Attempt, HostFacts
 from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.writing import write_manifest
@@ -41,7 +42,7 @@ def manifest_marker(plan: Plan) -> Path:
 def mark_report_stale(folder: Path) -> None:
     """Make the next invocation for any run in `folder` write its manifest and the report anew."""
     for run in layout.find_runs(folder):
-        for marker in run.glob(".state/*.described"):
+        for marker in run.glob(f"{STATE}/*.described"):
             marker.unlink(missing_ok=True)
 
 

@@ -225,7 +225,7 @@ class Plan(Record):
 
     def log_scrubber(self) -> Scrubber:
         """A job's log lies beside the run, and may be passed on with it."""
-        addresses = self.destination.settings.model_dump(include={"ssh", "project", "account"}, exclude_none=True)
+        addresses = self.destination.settings.addresses()
         return self.message_scrubber(self.private_folders() | {value: key.upper() for key, value in addresses.items()})
 
 

@@ -221,6 +221,7 @@ def _code_digest(runtime: str) -> str:
         "workload.py",
         "protocol.py",
         "observations.py",
+        "registries.py",
         "records/trial.py",
         "records/capabilities.py",
         "hosts/telemetry.py",
@@ -281,7 +282,7 @@ def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
 def _without_addresses(text: str, suite: Suite) -> str:
     """The suite as a run stores it, for others to read."""
     for entry in suite.hosts.values():
-        for key, value in entry.model_dump(include={"ssh", "project", "account"}, exclude_none=True).items():
+        for key, value in entry.addresses().items():
             text = re.sub(rf"(?i)(\b{key}\W+(?:ssh\W+)?){re.escape(value)}(?![\w.-])", rf"\g<1>{key.upper()}", text)
     return text
 

@@ -25,7 +25,10 @@ _opened: list[tempfile.TemporaryDirectory[str]] = []
 def write_archive(out: Path) -> None:
     """Of all the runs in `out`, without their working state. The old one stands until the new one is whole."""
     files = [
-        path for run in layout.find_runs(out) for path in files_under(run) if not path.is_relative_to(run / ".state")
+        path
+        for run in layout.find_runs(out)
+        for path in files_under(run)
+        if not path.is_relative_to(run / layout.STATE)
     ]
     if not files:
         return

@@ -7,6 +7,8 @@ from pathlib import Path
 from fairstep.records.model import ATTEMPT, MANIFEST
 
 ORIGIN = "origin.json"
+STATE = ".state"
+"""The folder of a run that is not needed for reading it."""
 _OPENING_BYTES = 200
 _REPORT = re.compile(r"report\.(html|pdf)|summary\.(json|csv|md)|figures|microbench|\.logs|fairstep-\w{4}-\d+-\w+")
 

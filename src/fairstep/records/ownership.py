@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from fairstep.errors import InputError
-from fairstep.records.layout import ORIGIN
+from fairstep.records.layout import ORIGIN, STATE
 from fairstep.records.model import MANIFEST
 
 Recogniser = Callable[[Path], bool]
@@ -40,7 +40,7 @@ def check_replaceable(files: Mapping[Path, Recogniser], remedy: str | None = Non
 
 def check_run_folder(run: Path) -> None:
     """In a folder that is no run yet, a suite.yaml or a manifest is the user's."""
-    if not (run / ".state").is_dir() and not any(run.glob("cases/*/attempt-*")):
+    if not (run / STATE).is_dir() and not any(run.glob("cases/*/attempt-*")):
         is_manifest = opens_with(r'.{0,200}"fairstep_version"')
         is_described = (run / MANIFEST).is_file() and is_manifest(run / MANIFEST)
         files = {

@@ -22,10 +22,10 @@ from fairstep.measure.preflight.preparation import preparation_key
 from fairstep.paths import REMOTE_RUNS, cache
 from fairstep.planning.child import start_job
 from fairstep.planning.earlier.hindered import present_states, uninstalled_states
-from fairstep.planning.earlier.notes import STATE
 from fairstep.planning.plan import Plan
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
+from fairstep.records.layout import STATE
 from fairstep.remote import mirror
 from fairstep.remote.wire import GREETING, Wire
 

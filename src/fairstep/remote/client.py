@@ -21,10 +21,10 @@ from fairstep.hosts.awake import kept_awake
 from fairstep.paths import PACKAGE, cache_entry
 from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result
-from fairstep.planning.earlier.notes import STATE
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import log, say
 from fairstep.records import layout
+from fairstep.records.layout import STATE
 from fairstep.records.model import HostFacts
 from fairstep.remote import mirror
 from fairstep.remote.bundles import code_bundle, python_bundle

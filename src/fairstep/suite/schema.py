@@ -283,6 +283,10 @@ class HostEntry(Section):
     constraint: Text | None = None
     gpus: Annotated[int, Field(ge=0)] | None = None
 
+    def addresses(self) -> dict[str, str]:
+        """By key, the values that say where it is and whose. They are kept out of all that may be passed on."""
+        return self.model_dump(include={"ssh", "project", "account"}, exclude_none=True)
+
 
 class WaiverEntry(Section):
     rule: Text

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from fairstep.protocol import Start
+from fairstep.registries import registering
 from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.process.threads import start_threads
 from fairstep.worker.program import Program
@@ -49,13 +50,7 @@ _STARTERS: dict[int, Callable[[Launch], Program | None]] = {}
 
 def program(order: int) -> Callable[[_Starter], _Starter]:
     """Registers a function that starts one kind of program, or returns None. The lowest `order` is asked first."""
-
-    def register(starter: _Starter) -> _Starter:
-        if (first := _STARTERS.setdefault(order, starter)) is not starter:
-            raise ValueError(f"Two programs have the order {order}: {first.__module__} and {starter.__module__}.")
-        return starter
-
-    return register
+    return registering(_STARTERS, order, "programs")
 
 
 def start(request: Start, affinity: Affinity) -> Program:

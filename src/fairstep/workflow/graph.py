@@ -21,11 +21,12 @@ from fairstep.measure.preflight.preparation import preparation_key
 from fairstep.paths import cache, read_only_cache
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import manifest_marker
-from fairstep.planning.earlier.notes import CHOSEN_CASES, STATE, UNFINISHED_AGAIN
+from fairstep.planning.earlier.notes import CHOSEN_CASES, UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import claim_run, find_run
 from fairstep.planning.plan import PlannedCase
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, request_from_snakemake
+from fairstep.records.layout import STATE
 from fairstep.remote import renting
 from fairstep.workflow import shutdown
 from fairstep.workflow.announcement import announce

@@ -30,11 +30,12 @@ from fairstep.measure.workers.process import Placement
 from fairstep.observations import Probe
 from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
-from fairstep.planning.earlier.notes import REHEARSED_STEPS, STATE, UNFINISHED_AGAIN
+from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
 from fairstep.records import layout
+from fairstep.records.layout import STATE
 from fairstep.records.model import HostFacts
 from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_record

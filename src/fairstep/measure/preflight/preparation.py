@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairstep.environments.launchers import Access
 from fairstep.errors import FairstepError
-from fairstep.files import SHORT_DIGEST, digest_of, short_digest, slug, write_atomically
+from fairstep.files import short_digest, slug, write_atomically
 from fairstep.measure.reads import preparation_reads
 from fairstep.measure.spec import SEED
 from fairstep.measure.touched_files import watch_request
@@ -39,8 +39,8 @@ def preparation_key(task: Task) -> str | None:
     if task.preparation is None:
         return None
     identity = [str(prepared_home(task)), task.preparation.digest, task.preparation.params]
-    digest = digest_of(sealed(identity, credentials_in(task.preparation.params)))
-    return f"{slug(task.preparation.function)}-{digest[:SHORT_DIGEST]}"
+    digest = short_digest(sealed(identity, credentials_in(task.preparation.params)))
+    return f"{slug(task.preparation.function)}-{digest}"
 
 
 def is_prepared(task: Task) -> bool:

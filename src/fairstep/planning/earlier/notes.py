@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fairstep.files import write_atomically
+from fairstep.records.layout import STATE
 from fairstep.records.model import Record
 
-STATE = ".state"
-"""The folder of a run that is not needed for reading it."""
 _Record = TypeVar("_Record", bound=Record)
 
 
