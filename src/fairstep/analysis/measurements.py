@@ -36,10 +36,18 @@ class Measurement:
     """One for each of `logged`."""
     fellows: list["Measurement"] = field(default_factory=list, repr=False)
     """The arms of its case that ran, itself among them."""
+    place: str | None = None
+    """Its hardware, where the runs are of several hosts."""
 
     @property
     def label(self) -> str:
+        """For suites and data files."""
         return f"{self.run.host}/{self.arm.name}"
+
+    @property
+    def title(self) -> str:
+        """For prose."""
+        return f"{self.arm.name} on {self.place}" if self.place else self.arm.name
 
     @property
     def ok(self) -> bool:

@@ -1,8 +1,8 @@
 """What a rule is, and how rules are found."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from fairstep.analysis.comparisons import Comparison
@@ -29,6 +29,7 @@ NEITHER = "neither side"
 class Judgement:
     outcome: Outcome
     evidence: str
+    """What happened, in plain words. One about an arm opens with "It" or "Its", for which `about` puts its name."""
     remedy: str | None = None
     excused_by: str | None = None
     """A failure does not count against a comparison whose sides differ in this factor and no other."""
@@ -38,6 +39,16 @@ class Judgement:
     """How much of its fault an arm has, or which kind, where two sides that have it alike compare fairly."""
     is_work: bool = False
     """Whether the fault is a way to train, which `params` may declare, and not merely a cost."""
+    cost: float | None = None
+    """The share of the arm's time that goes on what the rule looks for, where that is known. A pass has it too."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The environment variables that the remedy sets."""
+
+
+def about(subject: str, evidence: str) -> str:
+    """The evidence with its subject named, such as "lora" or "Each side"."""
+    first, _, rest = evidence.partition(" ")
+    return {"It": f"{subject} {rest}", "Its": f"{subject}'s {rest}"}.get(first, f"{subject}: {evidence}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,8 @@ class Rule:
     scope: Scope
     function: Callable[[Any], Judgement | None]
     gains: str
+    topic: str
+    """What it looks at, in a few plain words that can follow "whether"."""
     waivable: bool
     needs: Sequence[Capability]
     """It applies only where every arm that it would judge has all of these."""
@@ -82,6 +95,7 @@ def rule(
     name: str,
     scope: Scope,
     gains: str,
+    topic: str = "",
     waivable: bool = True,
     needs: Sequence[Capability] = (),
     needs_turns: bool = True,
@@ -91,7 +105,7 @@ def rule(
     needs = [*needs, "takes_turns"] if needs_turns else needs
 
     def register(check: _Check) -> _Check:
-        _RULES[name] = Rule(name, scope, check, gains, waivable, needs, needs_times)
+        _RULES[name] = Rule(name, scope, check, gains, topic, waivable, needs, needs_times)
         return check
 
     return register

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from fairstep.analysis.answers.sweeps import Sweep, sweeps_of
 from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
 from fairstep.analysis.kernels import KernelRate, kernel_rate
+from fairstep.analysis.machines import places_of
 from fairstep.analysis.measurements import Measurement, measurements_of
 from fairstep.analysis.pairings import choose_comparisons, with_best_arms
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.analysis.roofline import Roofline, rooflines_of
-from fairstep.analysis.sweeps import Sweep, sweeps_of
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
 from fairstep.audit.registry import Judgement, Scope, Subject, all_rules
 from fairstep.records.run import CaseLog, Run
@@ -130,6 +131,8 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         return finding
 
     measurements = [measurement for run in runs for measurement in measurements_of(run)]
+    for m, place in places_of(measurements).items():
+        m.place = place
     for run in runs:
         for log in run.cases:
             found[log] += judged("case", log, run, log)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from fairstep.analysis.answers.sweeps import Crossover, Sweep
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.analysis.roofline import Roofline
-from fairstep.analysis.sweeps import Crossover, Sweep
 from fairstep.audit.changes import changes_of
 from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.results import Claim, Finding, Results

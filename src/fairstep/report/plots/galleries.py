@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from fairstep.analysis.answers.sweeps import Sweep
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.roofline import Roofline
-from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.results import Claim
 from fairstep.records.run import Run
 from fairstep.report.abridging import PANELS, Abridged, Entry, Limits, abridged

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from fairstep.analysis.answers.sweeps import Sweep
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.results import Claim
 from fairstep.report.formats import kernel_rate
 from fairstep.report.plots import canvas

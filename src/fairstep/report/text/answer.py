@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fairstep.analysis.answers.standings import Standing, best_win
+from fairstep.analysis.answers.sweeps import Crossover, Sweep
 from fairstep.analysis.kernels import KernelRate, best_size
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
-from fairstep.analysis.standings import Standing, best_win
-from fairstep.analysis.sweeps import Crossover, Sweep
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import (
     counted,

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fairstep.analysis.answers.standings import Standing, arm_to_copy, lead, standings
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
-from fairstep.analysis.standings import Standing, arm_to_copy, lead, standings
 from fairstep.audit.results import Claim, Results
 from fairstep.report.abridging import Limits, abridged
 from fairstep.report.formats import counted, listing, opening, some_of

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from fairstep.analysis.answers.sweeps import Sweep
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.sweeps import Sweep
 from fairstep.audit.results import Results
 from fairstep.records.run import CaseLog, Run
 from fairstep.report.formats import case_name, clipped, isolated, settings
