@@ -16,6 +16,7 @@ _TIME_UNITS = (
     (7200, 3600, "h"),
     (120, 60, "min"),
 )
+_TIMES_FROM = 2
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,32 @@ def ratio_figure(ratio: Estimate) -> Figure:
         return shown
     low, high = shown.interval.split("–")
     return Figure(shown.value, f"{_short_of_one(ratio.low, low)}–{_short_of_one(ratio.high, high)}")
+
+
+def change(speedup: Estimate) -> Figure:
+    """How a candidate does against its baseline. Every output words a ratio through this, so all point one way."""
+    if speedup.low is not None and speedup.high is not None and speedup.low <= 1 <= speedup.high:
+        return Figure(_rough_change(speedup.value), f"{_rough_change(speedup.low)} to {_rough_change(speedup.high)}")
+    if speedup.value >= 1:
+        shown = ratio_figure(speedup)
+        return Figure(f"{shown.value} as fast", shown.interval)
+    longer = speedup.inverse()
+    if longer.value >= _TIMES_FROM:
+        shown = ratio_figure(longer)
+        return Figure(f"{shown.value} slower", shown.interval)
+    shown = figure(longer.plus(Estimate(-1, -1, -1)).scaled(100), "%")
+    return Figure(f"{shown.value} slower", shown.interval and f"{shown.interval}%")
+
+
+def _rough_change(speedup: float) -> str:
+    times, direction = (speedup, "faster") if speedup >= 1 else (1 / speedup, "slower")
+    if times >= _TIMES_FROM:
+        return f"{rough(times)}× {'as fast' if speedup > 1 else direction}"
+    return f"{100 * (times - 1):.{1 if times < 1.095 else 0}f}% {direction}"
+
+
+def verdict_word(verdict: str) -> str:
+    return "tie" if verdict == "same" else verdict
 
 
 def _short_of_one(end: float, rounded: str) -> str:
@@ -97,10 +124,14 @@ def metric(value: float | None) -> str:
     return "not finite" if value is None else f"{value:.5g}"
 
 
-def rough_time(seconds: float) -> str:
+def rough(number: float) -> str:
     """Two significant digits."""
+    return f"{float(f'{number:.2g}'):,.10g}"
+
+
+def rough_time(seconds: float) -> str:
     unit_s, name = _time_unit(seconds)
-    return f"{float(f'{seconds / unit_s:.2g}'):,g} {name}"
+    return f"{rough(seconds / unit_s)} {name}"
 
 
 def size(count_of_bytes: float) -> str:

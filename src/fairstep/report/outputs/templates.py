@@ -22,8 +22,9 @@ from fairstep.report.text.provisos import remarks_on
 from fairstep.stats.intervals import Estimate
 
 _FORMATS = (
-    *("counted", "duration", "energy", "figure", "isolated", "metric", "opening", "percent", "plain"),
+    *("change", "counted", "duration", "energy", "figure", "isolated", "metric", "opening", "percent", "plain"),
     *("price", "rate_figure", "ratio_figure", "rough_time", "settings", "size", "some_of", "step_time"),
+    "verdict_word",
 )
 _FUNCTIONS = (abridged, amount_of, bound_sentence, chore_counts, differences, remarks_on, source_of, timed_thing)
 

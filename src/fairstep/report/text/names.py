@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from fairstep.analysis.answers.sweeps import Sweep
+from fairstep.analysis.machines import machine_names
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Results
 from fairstep.records.run import CaseLog, Run
@@ -16,21 +17,24 @@ class Names:
     def __init__(self, results: Results, longest: int | None = None) -> None:
         """Beyond `longest` letters a name is clipped, unless two would then look alike."""
         self.several_hosts = len({run.host for run in results.runs}) > 1
+        self._machines = machine_names(results.runs)
         self._cases = {log: case_name(log.case) for run in results.runs for log in run.cases}
         self._repeats = Counter((run.host, self._cases[log]) for run in results.runs for log in run.cases)
         self._numbers = {m: number for number, m in enumerate(results.measurements, 1)}
         self._short: dict[str, str] = {}
         if longest:
             self._short |= _shortened((m.arm.name for m in results.measurements), longest)
-            self._short |= _shortened((run.host for run in results.runs), longest // 2)
+            self._short |= _shortened(self._machines.values(), 2 * longest)
+            self._short |= _shortened((m.place for m in results.measurements if m.place), longest)
             self._short |= _shortened(self._cases.values(), 2 * longest)
 
     def host(self, run: Run) -> str:
-        return self._shown(run.host)
+        """Its hardware, where that is known."""
+        return self._shown(self._machines[run.host])
 
     def arm(self, measurement: Measurement) -> str:
         name = self._shown(measurement.arm.name)
-        return f"{self.host(measurement.run)}/{name}" if self.several_hosts else name
+        return f"{name} on {self._shown(measurement.place)}" if measurement.place else name
 
     def anchor(self, measurement: Measurement) -> str:
         """Where the report says which files its figures come from."""
