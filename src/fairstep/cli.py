@@ -46,9 +46,9 @@ def _report(arguments: argparse.Namespace) -> None:
     from fairstep.planning.describing import mark_report_stale
     from fairstep.workflow.publish import publish, publish_pdf
 
-    publish(arguments.folders, arguments.out)
+    publish(arguments.folders, arguments.out, Path.cwd(), arguments.verbose)
     mark_report_stale(arguments.out)  # This report may be of other runs than those that lie there.
-    publish_pdf(arguments.out, Path.cwd())
+    publish_pdf(arguments.out)
 
 
 def _import(arguments: argparse.Namespace) -> None:
@@ -59,7 +59,7 @@ def _import(arguments: argparse.Namespace) -> None:
     check_report_folder(arguments.out, arguments.files)
     given = {name: getattr(arguments, name) for name in ("pattern", "time", "unit", "step", "cumulative", "interval")}
     import_files(arguments.files, arguments.out, flags=Flags(arm=tuple(arguments.arm), **given), say=print)
-    _report(argparse.Namespace(folders=[arguments.out], out=arguments.out))
+    _report(argparse.Namespace(folders=[arguments.out], out=arguments.out, verbose=arguments.verbose))
 
 
 def _explain(name: str) -> int:
@@ -90,7 +90,7 @@ def _audit(arguments: argparse.Namespace) -> int:
     if arguments.json:
         sys.stdout.write(summary_json(results, gate))
     else:
-        print_audit(results, gate)
+        print_audit(results, gate, arguments.verbose, is_asked=bool(arguments.fail_on))
     return int(gate.blocks)
 
 
@@ -211,6 +211,10 @@ def _parser() -> argparse.ArgumentParser:
     span.add_argument("--cumulative", action=argparse.BooleanOptionalAction, help="the times are a running total")
     span.add_argument("--interval", action="store_true", help="each time is that of all steps since the row before")
     importing.add_argument("--pattern", metavar="REGEX", help="read the lines that match; named groups are columns")
+
+    for answering in (run, report, audit, importing):
+        meaning = "also print every comparison, and every finding with its rule's id"
+        answering.add_argument("-v", "--verbose", action="store_true", help=meaning)
 
     doctor = command("doctor", _doctor, "check whether this host is fit to measure on, and exit 1 if it is not")
     doctor.add_argument("--json", action="store_true", help="print the facts and findings as JSON, and nothing else")

@@ -78,6 +78,8 @@ class Started:
     build: Build | None = None
     shortcuts: str | None = None
     """A native trainer's own account of the work that it leaves out."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Of the parameters of the workload's function. The worker fills them in."""
 
     def __post_init__(self) -> None:
         if self.capabilities and not (self.capabilities.takes_turns and self.capabilities.times_steps):

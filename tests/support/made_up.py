@@ -146,6 +146,11 @@ class Side:
     own_params: bool = True
     unseeded: bool = False
     traceback: str | None = None
+    reason: str = "Boom"
+    parts_ms: dict | None = None
+    memory_mib: int = 300
+    metrics: dict | None = None
+    """What its `train_steps` reach."""
 
     def arm(self):
         return model.Arm(name=self.name, env="cpu-openblas", **self.declared)
@@ -154,7 +159,7 @@ class Side:
         environment = model.Environment(
             name="cpu-openblas", lock_digest=self.lock, runtime=self.runtime, fallback_reason=self.fallback
         )
-        reason = None if self.status == "ok" else "Boom"
+        reason = None if self.status == "ok" else self.reason
         return model.ArmRecord(
             name=self.name,
             status=self.status,
@@ -220,6 +225,11 @@ def write_run(
     for side in (side for side in sides if side.control is not None):
         control = _trial(replace(side, own_params=False, **side.control), 0, 1)
         writer.append(f"trials/0-{side.name}-control.jsonl", *control)
+    for side in (side for side in sides if side.metrics is not None):
+        opened, ready, check, *_, closed = _trial(side, 0, 1)
+        quality = model.Quality(steps=side.arm().train_steps, metrics=side.metrics, evaluated_in="cpu-openblas")
+        trained = opened.model_copy(update={"role": "training"}), ready, check.model_copy(update={"phase": "train"})
+        writer.append(f"trials/0-{side.name}-training.jsonl", *trained, quality, closed)
     for index in range(20 if others else 0):
         loads = others(index)
         busy = [0.5, 0.5, 0.5 * loads[2], 0.5 * loads[3]]
@@ -315,14 +325,16 @@ def _trial(side, number, level):
             "backward": [(5 - side.data_ms) * 10**6],
             "optimizer": [2 * 10**6],
         }
-        yield block("split", [10]).model_copy(update={"parts_ns": parts_ns})
+        split_ms = sum(side.parts_ms.values()) if side.parts_ms else 10
+        parts_ns |= {part: [round(ms * 1e6)] for part, ms in (side.parts_ms or {}).items()}
+        yield block("split", [split_ms]).model_copy(update={"parts_ns": parts_ns})
         if side.census and number == 1:
             yield side.census
         if side.evaluation_s:
             yield model.Chore(name="evaluation", seconds=side.evaluation_s)
     if number <= 1 and side.seen is not None:
         yield inspection(side, late=number == 1)
-    yield model.Closed(peak_memory_bytes=(300 + number) * 2**20, **side.closed)
+    yield model.Closed(peak_memory_bytes=(side.memory_mib + number) * 2**20, **side.closed)
 
 
 def audited(*folders):

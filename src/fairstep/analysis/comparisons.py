@@ -172,6 +172,16 @@ class Comparison:
         walls_s = [side.log.attempt.wall_s for side in self.sides if side.log.attempt]
         return None if growth is None else (growth - 1) * max(walls_s)
 
+    @property
+    def memory_ratio(self) -> float | None:
+        """The candidate's peak over the baseline's: on their GPUs if both have one. None if they are not alike."""
+        if not self.both("takes_turns"):
+            return None
+        on_gpu = {side.execution.ready.device is not None for side in self.sides}
+        executions = [side.execution for side in self.sides]
+        theirs, ours = (one.device_peak_bytes if True in on_gpu else one.peak_memory_bytes for one in executions)
+        return ours / theirs if theirs and ours and len(on_gpu) == 1 else None
+
     @cached_property
     def _turns(self) -> tuple[Series, Series] | None:
         if not self.paired:

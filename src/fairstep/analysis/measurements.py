@@ -1,6 +1,9 @@
 """One arm of one case: what became of it, and which of the case's logs are its own."""
 
+import math
+import re
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +12,7 @@ from fairstep.analysis.timing import Timing, timing_of_log, timing_of_trials
 from fairstep.observations import Inspection
 from fairstep.protocol import Capabilities
 from fairstep.records.imported import LogOrigin, Process
-from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, Phase, Replay
+from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, Params, Phase, Replay
 from fairstep.records.run import CaseLog, Run
 from fairstep.records.trial import Trial
 from fairstep.stats.counted import counted_steps
@@ -133,6 +136,27 @@ class Measurement:
         finite = [loss for loss in last if loss is not None]
         loss = statistics.fmean(finite) if finite and len(finite) == len(last) else None
         return {"training_loss": loss} | self.trained.quality.metrics
+
+    @property
+    def params(self) -> Params:
+        """Those that the suite gives it. The others took their defaults."""
+        return self.log.case.params | self.arm.params
+
+    @property
+    def defaults(self) -> Params:
+        """Of its function. Empty where they were not recorded."""
+        return self.execution.ready.defaults if self.logged else {}
+
+    @property
+    def trainable_weights(self) -> int | None:
+        return next((seen.parameters.trained for seen in self.inspections if seen.parameters), None)
+
+    @cached_property
+    def batch_shapes(self) -> list[str]:
+        """Of the largest tensor in each inspected step's batches, the commonest first."""
+        steps = (re.findall(r"\d+(?:×\d+)*", step) for seen in self.inspections for step in seen.shapes)
+        largest = (max(step, key=lambda shape: math.prod(map(int, shape.split("×")))) for step in steps if step)
+        return [shape for shape, _ in Counter(largest).most_common()]
 
     def _untimed(self) -> list[Trial]:
         """An arm that has `params` is checked both with them and, for its `control`, without."""

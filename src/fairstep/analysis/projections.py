@@ -12,6 +12,9 @@ from fairstep.records.run import Run
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate
 
+USEFUL_SPAN = 3.0
+"""A projection is too rough to plan with if its interval's ends are further apart than this factor."""
+
 
 class NoProjectionError(Exception):
     """The runs lack something that a projection needs. `key` is the suite's key that would supply it."""
@@ -41,8 +44,22 @@ class Projection:
     """`startup`, which includes what a slow start costs, `steps`, and any of `evaluation` and `checkpoint`."""
     chores: Mapping[ChoreName, Chores]
     seconds: Estimate
+    training_s: Estimate
+    """`seconds` without the start-up."""
     price_per_hour: float | None
     cost: Estimate | None
+
+    @property
+    def is_too_rough(self) -> bool:
+        low, high = self.training_s.low, self.training_s.high
+        return low is not None and high is not None and high > USEFUL_SPAN * low
+
+    @property
+    def narrowing_budget_s(self) -> float | None:
+        """About the budget with which it would be of use. None if no budget would do."""
+        timing, attempt = self.measurement.timing, self.measurement.log.attempt
+        growth = intervals.growth_to_narrow(timing.series, timing.watched_s, USEFUL_SPAN)
+        return growth * max(attempt.wall_s, attempt.case.budget_s) if growth and attempt else None
 
 
 def pace_of(measurement: Measurement) -> Pace:
@@ -74,6 +91,7 @@ def project(
         parts_s={name: part.value for name, part in parts.items()},
         chores=chores,
         seconds=seconds,
+        training_s=reduce(Estimate.plus, (part for name, part in parts.items() if name != "startup")),
         price_per_hour=price_per_hour,
         cost=None if price_per_hour is None else seconds.scaled(price_per_hour / 3600),
     )

@@ -13,8 +13,8 @@ from fairstep.records.model import CHORES, Chores
 from fairstep.records.reading import read_runs
 from fairstep.report.formats import printable
 from fairstep.report.lookup import Lookup
+from fairstep.report.outputs.projections import print_projections
 from fairstep.report.outputs.summary_json import SUMMARY_FORMAT, projection_row
-from fairstep.report.outputs.terminal import print_projections
 
 Asked = Mapping[str, tuple[float | None, float | None]]
 """By chore: how many, and the seconds for each."""

@@ -113,6 +113,7 @@ class PlannedCase(Record):
 
 class Plan(Record):
     again: bool
+    verbose: bool = False
     base: Path
     out: Path
     run: Path

@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -43,6 +43,7 @@ from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.loading import find_suite, load_suite
 from fairstep.suite.schema import ArmEntry, Suite
 from fairstep.suite.task import Task
+from fairstep.suite.variants import working_copies
 from fairstep.yamlfile import YamlFile
 
 _RUNS_ANYWHERE = "cpu-openblas"
@@ -107,6 +108,7 @@ def make_plan(request: Request) -> Plan:
 
     plan = Plan(
         again=request.again,
+        verbose=request.verbose,
         base=request.base,
         out=out,
         run=run,
@@ -305,7 +307,7 @@ def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
 
 
 def _description(
-    request: Request, suite: Suite, file: YamlFile, name: str, destination: Destination, cases: Iterable[PlannedCase]
+    request: Request, suite: Suite, file: YamlFile, name: str, destination: Destination, cases: Collection[PlannedCase]
 ) -> Description:
     entries = suite.hosts | {request.host: destination.settings}
     return Description(
@@ -319,6 +321,7 @@ def _description(
         projections=[projection.request() for projection in suite.projections],
         prices_per_hour={host: e.price_per_hour for host, e in entries.items() if e.price_per_hour is not None},
         waivers=list(_waivers(suite, file)),
+        working_copies=working_copies(planned.task for planned in cases),
         command=request.command(),
         cases=[planned.case for planned in cases],
     )

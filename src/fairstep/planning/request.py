@@ -19,7 +19,7 @@ from fairstep.suite.loading import DEFAULT_SUITE
 
 DEFAULT_OUT = "results"
 DEFAULT_PROFILE = "laptop"
-CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace", "ssh", "project")
+CONFIG_KEYS = ("suite", "out", "host", "env", "runtime", "trace", "ssh", "project", "verbose")
 _REQUEST_VARIABLE = "FAIRSTEP_REQUEST"
 # Snakemake's options with which it runs no job.
 _RUN_NOTHING = re.compile(
@@ -36,6 +36,7 @@ class Request(Record):
     base: Path
     """The folder that `suite` and `out` are relative to."""
     again: bool
+    verbose: bool = False
     env: str | None = None
     runtime: str | None = None
     trace: str | None = None
@@ -76,6 +77,8 @@ def make_request(profile: str, given: Mapping[str, object], again: bool) -> Requ
     settings: dict[str, Any] = {"suite": DEFAULT_SUITE, "out": DEFAULT_OUT, "host": host}
     settings |= {key: str(value) for key, value in given.items() if value is not None}
     check_host_name(settings["host"])
+    if str(settings.get("verbose", False)).lower() not in ("true", "false", "yes", "no", "1", "0"):
+        raise InputError(f"--config: verbose must be true or false, not '{settings['verbose']}'.")
     return Request(profile=profile, base=Path.cwd(), again=again, **settings)
 
 

@@ -225,6 +225,13 @@ class Waiver(Record):
     arm: str | None = None
 
 
+class WorkingCopy(Record):
+    """Where the user's own files stood in git, for a workload that is compared with a commit."""
+
+    commit: str
+    is_modified: bool
+
+
 class Description(Record):
     """The part of a manifest that is known before its host has been seen."""
 
@@ -238,6 +245,8 @@ class Description(Record):
     projections: list[ProjectionRequest]
     prices_per_hour: dict[str, float]
     waivers: list[Waiver] = []
+    working_copies: dict[str, WorkingCopy] = {}
+    """By workload."""
     command: str
     cases: list[Case]
 

@@ -54,7 +54,7 @@ def ratio_figure(ratio: Estimate) -> Figure:
 def change(speedup: Estimate) -> Figure:
     """How a candidate does against its baseline. Every output words a ratio through this, so all point one way."""
     if speedup.low is not None and speedup.high is not None and speedup.low <= 1 <= speedup.high:
-        return Figure(_rough_change(speedup.value), f"{_rough_change(speedup.low)} to {_rough_change(speedup.high)}")
+        return small_change(speedup)
     if speedup.value >= 1:
         shown = ratio_figure(speedup)
         return Figure(f"{shown.value} as fast", shown.interval)
@@ -64,6 +64,12 @@ def change(speedup: Estimate) -> Figure:
         return Figure(f"{shown.value} slower", shown.interval)
     shown = figure(longer.plus(Estimate(-1, -1, -1)).scaled(100), "%")
     return Figure(f"{shown.value} slower", shown.interval and f"{shown.interval}%")
+
+
+def small_change(speedup: Estimate) -> Figure:
+    """Each end of its interval says its own direction, as a tie's must."""
+    ends = [_rough_change(end) for end in (speedup.low, speedup.high) if end]
+    return Figure(_rough_change(speedup.value), " to ".join(ends) or None)
 
 
 def _rough_change(speedup: float) -> str:
@@ -121,7 +127,7 @@ def energy(joules: Estimate) -> Figure:
 
 
 def metric(value: float | None) -> str:
-    return "not finite" if value is None else f"{value:.5g}"
+    return "not finite" if value is None else f"{value:.4g}"
 
 
 def rough(number: float) -> str:
@@ -132,6 +138,11 @@ def rough(number: float) -> str:
 def rough_time(seconds: float) -> str:
     unit_s, name = _time_unit(seconds)
     return f"{rough(seconds / unit_s)} {name}"
+
+
+def budget(seconds: float) -> str:
+    """Rounded up, and as a suite's `budget` takes it."""
+    return f"{10 * math.ceil(seconds / 10)}s" if seconds <= 120 else f"{math.ceil(seconds / 60)}m"
 
 
 def size(count_of_bytes: float) -> str:
@@ -149,6 +160,10 @@ def percent(fraction: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def capitalised(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
 
 
 def listing(words: Sequence[str]) -> str:

@@ -35,5 +35,9 @@ class Lookup:
         own = [finding for finding in self._doubts[candidate, baseline] if not finding.failed]
         return list(dict.fromkeys([*self.warnings(baseline), *self.warnings(candidate), *own]))
 
+    def suggested_variables(self, m: Measurement) -> dict[str, str]:
+        """Those that the remedies of its warnings would set."""
+        return {name: value for finding in self.warnings(m) for name, value in finding.judgement.variables.items()}
+
     def main_projection(self, m: Measurement) -> Projection | None:
         return max(self.projections[m], key=lambda p: (p.items, len(p.chores)), default=None)

@@ -14,6 +14,7 @@ from fairstep.report.lookup import Lookup
 from fairstep.report.plots.forest import Forest
 from fairstep.report.plots.galleries import Painter
 from fairstep.report.plots.styles import Styles
+from fairstep.report.text import overview
 from fairstep.report.text.answer import Wording
 from fairstep.report.text.caveats import caveats, topics
 from fairstep.report.text.front import LONGEST_NAME, Front
@@ -36,8 +37,6 @@ class Page:
         titles = {run.manifest.title for run in results.runs}
         self.title = (titles.pop() if len(titles) == 1 else None) or _DEFAULT_TITLE
         attempts = [(run, log, log.attempt) for run in results.runs for log in run.cases if log.attempt]
-        days = sorted({attempt.started[:10] for _, _, attempt in attempts})
-        self.dates = list(dict.fromkeys(days[:1] + days[-1:]))
         ran = self.wording.lookup.ran
         self.cases = [MeasuredCase(run, log, attempt, ran[log]) for run, log, attempt in attempts if ran[log]]
         self.measured = [m for case in self.cases for m in case.arms]
@@ -45,11 +44,11 @@ class Page:
         self.front = Front(Wording(results, LONGEST_NAME))
         self.ratios = Ratios(results, self.wording.names)
         self.times = Times(self.wording, self.measured)
-        self.crossovers = self.wording.of_crossovers()
+        self.crossovers = overview.crossovers(self.wording)
         painter = Painter(self.wording, self.styles)
         self.galleries, self.roofline_numbers = painter.galleries(), painter.roofline_numbers
         self.audit = Audit(self.wording, self.cases)
-        self.setup = Setup(results.runs, self.cases, self.measured)
+        self.setup = Setup(results.runs, self.cases, self.measured, self.wording.lookup)
 
 
 def build_page(results: Results) -> Page:
@@ -86,7 +85,7 @@ class Times:
         self.logs = [m for m in results.measurements if m.ok and not m.capabilities.takes_turns]
         self.paces = [(m, pace_of(m), prices[m.run]) for m in self.models + self.logs]
         """With the price per hour: all that the page needs to project for the reader's own amount."""
-        self.kernels = wording.of_kernels()
+        self.kernels = overview.kernels(wording)
         self.kernel_rates = abridged(
             results.kernels.values(),
             lambda rate: rate.measurement.log.case.workload,
@@ -112,7 +111,7 @@ class Audit:
 
 
 class Setup:
-    def __init__(self, runs: list[Run], cases: list[MeasuredCase], measured: list[Measurement]) -> None:
+    def __init__(self, runs: list[Run], cases: list[MeasuredCase], measured: list[Measurement], lookup: Lookup) -> None:
         self.hosts = {run.host: run.manifest.host_facts for run in runs if run.manifest.host_facts}
         self.hosts |= {case.run.host: case.attempt.host for case in sorted(cases, key=lambda c: c.attempt.started)}
         ways = {(m.label, m.arm.model_dump_json(exclude={"train_steps"}), m.record.environment): m for m in measured}
@@ -122,7 +121,8 @@ class Setup:
         varied = {m.log for m in models if (m.arm.mode, m.arm.device) != ("eager", "cpu")}
         self.varied = [m for m in models if m.log in varied]
         """The models of the cases in which some arm is not eager, or not on a CPU."""
-        self.recipes = abridged(grouped(models, recipe_of).items(), limits=_RECIPES)
+        recipes = grouped(models, lambda m: recipe_of(m, lookup.suggested_variables(m)))
+        self.recipes = abridged(recipes.items(), limits=_RECIPES)
         """Arms that ran alike share one. An arm that ran in two ways, as when a graph fell back, has two."""
         self.unused = [(run, attempt) for run in runs for attempt in run.unused]
 

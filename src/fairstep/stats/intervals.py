@@ -114,6 +114,18 @@ def prediction(series: Series, watched_s: float) -> Estimate:
     return Estimate(series.value, min(ends), max(ends))
 
 
+def growth_to_narrow(series: Series, watched_s: float, span: float) -> int | None:
+    """How many times as long a case would have to last for a prediction's ends to be within a factor of `span`.
+
+    None if the rounds differ so much that no number of them would do it.
+    """
+    for growth in (2, 3, 5, 10):
+        spread = wander.of_future_run(series.residuals(), growth * watched_s)
+        if 2 * t_quantile(growth * spread.freedom) * math.sqrt(spread.variance) <= math.log(span):
+            return growth
+    return None
+
+
 def paired_ratio(numerator: Series, denominator: Series, confidence: float = CONFIDENCE) -> Estimate:
     """The ratio of two arms that took the same turns, by a jackknife over their independent units.
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from fairstep.files import short_digest
 from fairstep.paths import cache_entry
+from fairstep.records.model import WorkingCopy
 from fairstep.suite.data import Snapshot, locate
 
 _GIT = "git:"
@@ -61,6 +62,18 @@ def check_out(source: str, suite_folder: Path, file: Path, data: Sequence[Path],
 
     root = _made([str(found.root), str(suite_folder), sorted(map(str, links.values()))], fill)
     return replace(found, root=root, folder=None if found.commit else found.root)
+
+
+def working_copy(repository: Path, code_files: Sequence[Path]) -> WorkingCopy | None:
+    """It is modified if any tracked file is, or if some of this code is not tracked. None if git cannot say."""
+    own = [str(file) for file in code_files if file.is_relative_to(repository)]
+    try:
+        commit = _git(repository, "rev-parse", "--verify", "HEAD")
+        edited = _git(repository, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
+        untracked = own and _git(repository, "--literal-pathspecs", "ls-files", "--others", "--", *own)
+    except ValueError:
+        return None
+    return WorkingCopy(commit=commit, is_modified=bool(edited or untracked))
 
 
 def _of_commit(reference: str, file: Path) -> Checkout:

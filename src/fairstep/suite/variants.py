@@ -2,16 +2,17 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
+from fairstep.records.model import WorkingCopy
 from fairstep.records.privacy.seals import sealed_digest
-from fairstep.suite.checkouts import check_out
+from fairstep.suite.checkouts import check_out, working_copy
 from fairstep.suite.data import Snapshot, as_named
 from fairstep.suite.local_imports import local_modules, native_files
-from fairstep.suite.task import Code
+from fairstep.suite.task import Code, Task
 
 _OF_THE_ENVIRONMENT = ("/bin", "/opt/env", "/usr")
 
@@ -43,6 +44,16 @@ def from_source(own: Code, source: str, command: Sequence[str], snapshot: Snapsh
     listed = _listed_digest(code, snapshot)
     other_listed = None if listed == _listed_digest(own, snapshot) else listed
     return code.model_copy(update=places | {"other_listed": other_listed}), checkout.commit
+
+
+def working_copies(tasks: Iterable[Task]) -> dict[str, WorkingCopy]:
+    """Of the workloads that have an arm from git, so that a report can name the commit on the other side too."""
+    found = {}
+    for task in {task.name: task for task in tasks}.values():
+        repository = next((task.variants[arm.name].origin for arm in task.arms if arm.commit), None)
+        if repository and (state := working_copy(repository, task.code_files)):
+            found[task.name] = state
+    return found
 
 
 def with_command(code: Code, command: Sequence[str], snapshot: Snapshot) -> Code:

@@ -37,9 +37,9 @@ class Worker:
 
                 return probe(request, self._affinity)
             case protocol.Prepare():
-                from fairstep.worker.training.loading import call_seeded
+                from fairstep.worker.training.loading import call_seeded, find_function
 
-                call_seeded(request)
+                call_seeded(find_function(request), request)
                 return None
             case protocol.ImportTorch():
                 with self._affinity.importing():
@@ -62,8 +62,9 @@ class Worker:
         imported = time.perf_counter()
         from fairstep.worker.starting import start
 
-        self.program = start(request, self._affinity)
-        return replace(self.program.describe(), import_s=imported - began, build_s=time.perf_counter() - imported)
+        self.program, defaults = start(request, self._affinity)
+        started = self.program.describe()
+        return replace(started, import_s=imported - began, build_s=time.perf_counter() - imported, defaults=defaults)
 
 
 def _ask(program: Program, request: Request[Any]) -> object:

@@ -26,6 +26,8 @@ class Launch:
     """The variables that bind OpenMP's threads, which have been taken out of this process's."""
     optimizers: list[Any] = field(default_factory=list)
     """Those that the workload made as it was built."""
+    defaults: dict[str, object] = field(default_factory=dict)
+    """Of the workload's function, once that has been called."""
 
     @cached_property
     def device(self) -> Accelerator | None:
@@ -39,7 +41,7 @@ class Launch:
         """What the workload's function returns. It is called after the device is set, and may change that setting."""
         _ = self.device
         with collecting() as made:
-            built = load(self.request)
+            built, self.defaults = load(self.request)
         self.optimizers = [optimizer for reference in made if (optimizer := reference())]
         return built
 
@@ -53,11 +55,12 @@ def program(order: int) -> Callable[[_Starter], _Starter]:
     return registering(_STARTERS, order, "programs")
 
 
-def start(request: Start, affinity: Affinity) -> Program:
+def start(request: Start, affinity: Affinity) -> tuple[Program, dict[str, object]]:
+    """Also the defaults of the workload's function."""
     start_threads()
     launch = Launch(request, affinity, affinity.stop_passing_on())
     with affinity.unbound():
         for _, starter in sorted(_STARTERS.items()):
             if started := starter(launch):
-                return started
+                return started, launch.defaults
     raise no_workload(request, launch.built)

@@ -144,14 +144,14 @@ def manifest(plan: Plan, _: str) -> None:
 def report(plan: Plan, _: str) -> None:
     from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
 
-    publish([plan.out], plan.out)
+    publish([plan.out], plan.out, plan.base, plan.verbose)
     log("Wrote report.html and the summaries.")
 
 
 def pdf(plan: Plan, _: str) -> None:
     from fairstep.workflow.publish import publish_pdf
 
-    publish_pdf(plan.out, plan.base)
+    publish_pdf(plan.out)
     log("Wrote report.pdf.")
 
 

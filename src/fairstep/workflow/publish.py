@@ -23,8 +23,8 @@ from fairstep.report.ownership import FIGURES, MICROBENCH, check_report_files, i
 from fairstep.report.page import build_page
 
 
-def publish(folders: Sequence[Path], out: Path) -> None:
-    """All but the PDF, which may need a download and can fail on its own."""
+def publish(folders: Sequence[Path], out: Path, here: Path, verbose: bool = False) -> None:
+    """All but the PDF, which may need a download and can fail on its own. `here` is the user's folder."""
     results = audit_runs(*read_runs(folders))
     page = build_page(results)
     # Made one at a time, since each can be large.
@@ -48,20 +48,19 @@ def publish(folders: Sequence[Path], out: Path) -> None:
     for name, content in made.items():
         write_atomically(out / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
-    print_results(results)
+    print_results(results, verbose, footnote=where_to_read(out, here))
 
 
-def publish_pdf(out: Path, here: Path) -> None:
-    """`here` is the folder in which the user typed the command."""
+def publish_pdf(out: Path) -> None:
+    """It prints nothing, so that the answer stays the last thing on the screen."""
     gc.collect()  # The runs hang on in cycles, and WeasyPrint needs their memory.
     html = (out / "report.html").read_text(encoding="utf-8")
     pdf = render_pdf(html, pango_variables, partial(print, file=sys.stderr))
     check_report_files(out, ["report.pdf"])
     write_atomically(out / "report.pdf", pdf)
-    print(f"\n{where_to_read(out, here)}")
 
 
 def where_to_read(out: Path, here: Path) -> str:
     folder = out.resolve()
     shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
-    return f"Report: {shown / 'report.html'} and {shown / 'report.pdf'}"
+    return f"The report is {shown / 'report.html'}, with a PDF beside it."

@@ -1,24 +1,16 @@
 """Which arm is fastest at each workload. Only audited comparisons decide it."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairstep.analysis.comparisons import Comparison, Verdict
+from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
 from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.groups import grouped
 from fairstep.stats.intervals import Estimate
 
 _OPPOSITE: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
-
-
-def lead(comparison: Comparison, verdict: Verdict, side: Measurement) -> tuple[Estimate, Verdict]:
-    """The speedup and the verdict, with `side` as the candidate."""
-    if side is comparison.candidate:
-        return comparison.speedup, verdict
-    return comparison.speedup.inverse(), _OPPOSITE.get(verdict, verdict)
 
 
 @dataclass(frozen=True)
@@ -29,9 +21,15 @@ class Standing:
     """It names the workload, even if every arm was skipped."""
     arms: list[Measurement]
     verdicts: dict[Comparison, Verdict]
+    unfit: list[Measurement]
+    """The arms that were skipped because they ran out of memory."""
 
     def _lead(self, comparison: Comparison, side: Measurement) -> tuple[Estimate, Verdict]:
-        return lead(comparison, self.verdicts[comparison], side)
+        """The speedup and the verdict, with `side` as the candidate."""
+        verdict = self.verdicts[comparison]
+        if side is comparison.candidate:
+            return comparison.speedup, verdict
+        return comparison.speedup.inverse(), _OPPOSITE.get(verdict, verdict)
 
     @cached_property
     def _fair(self) -> dict[Measurement, dict[Measurement, Comparison]]:
@@ -78,10 +76,33 @@ class Standing:
     def winner(self) -> Measurement | None:
         return None if self.level else self.leader
 
+    @property
+    def is_tie(self) -> bool:
+        """Whether all that are level with the leader are shown to be as fast, and not merely too close to tell."""
+        leader = self.leader
+        return bool(leader and self.level and all(self._direct(leader, m) == "same" for m in self.level))
+
+    def fastest(self, unsound: Collection[Measurement]) -> Measurement | None:
+        """The leader, or the one arm that ran. None if its time cannot be trusted."""
+        m = self.leader if self.verdicts else next((m for m in self.arms if m.ok), None)
+        return None if m in unsound else m
+
+    def as_candidate(self, m: Measurement) -> Comparison | None:
+        """Its fair comparison with the fastest baseline that it has."""
+        own = (one for one in self._fair.get(m, {}).values() if one.candidate is m)
+        return max(own, key=lambda one: rate_of(one.baseline), default=None)
+
+    def _direct(self, leader: Measurement, other: Measurement) -> Verdict | None:
+        """Two contenders of one case took turns with each other too, whether or not the suite compares them."""
+        if met := self._fair[leader].get(other):
+            return self._lead(met, leader)[1]
+        match = Comparison(other, leader)
+        return verdict_of(match.speedup, match.margin, fair=True) if match.paired else None
+
     def _beats(self, leader: Measurement, other: Measurement) -> bool:
+        if verdict := self._direct(leader, other):
+            return verdict == "faster"
         met, others = self._fair[leader], self._fair[other]
-        if other in met:
-            return self._lead(met[other], leader)[1] == "faster"
         for third in (third for third in met if third in others):
             (ahead, verdict), (behind, other_verdict) = self._lead(met[third], leader), self._lead(others[third], other)
             apart = ahead.low and behind.high and ahead.low > behind.high
@@ -108,17 +129,10 @@ def standings(
     for arms in grouped(measurements, workload).values():
         tried = [m for m in arms if m.record.status != "skipped"]
         if all(m.capabilities.has_model for m in arms if m.ok) and (tried or arms[0].log.case.workload not in measured):
-            found.append(Standing(arms[0], tried, {one: verdicts[one] for m in arms for one in as_candidate[m]}))
+            own = {one: verdicts[one] for m in arms for one in as_candidate[m]}
+            unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.added_for]
+            found.append(Standing(arms[0], tried, own, unfit))
     return found
-
-
-def arm_to_copy(found: Sequence[Standing], unsound: Collection[Measurement]) -> Measurement | None:
-    """The arm that leads most often, with clear wins counting first. One that failed a check is never offered."""
-    alone = (next((m for m in s.arms if m.ok and m not in unsound), None) for s in found if not s.verdicts)
-    leaders = [s.winner for s in found if s.winner] or [s.leader for s in found if s.leader] or [*filter(None, alone)]
-    sound = [m for m in leaders if m not in unsound and m.capabilities.takes_turns]
-    counts = Counter(m.label for m in sound)
-    return max(sound, key=lambda m: counts[m.label], default=None)
 
 
 def best_win(verdicts: Mapping[Comparison, Verdict]) -> Comparison | None:

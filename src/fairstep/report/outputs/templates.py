@@ -14,10 +14,10 @@ from fairstep.paths import asset
 from fairstep.report import formats
 from fairstep.report.abridging import Abridged, abridged
 from fairstep.report.page import Page
-from fairstep.report.text.answer import amount_of, chore_counts, counts_items
 from fairstep.report.text.bounds import bound_sentence
 from fairstep.report.text.differences import differences, source_of
 from fairstep.report.text.names import timed_thing
+from fairstep.report.text.projected import amount_of, chore_counts, counts_items
 from fairstep.report.text.provisos import remarks_on
 from fairstep.stats.intervals import Estimate
 

@@ -1,122 +1,111 @@
-"""The answer, in plain sentences. An unfair comparison's ratio appears nowhere in them."""
+"""The answer for one workload: who is faster and by how much, what was compared, why, and what to do next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from fairstep.analysis.answers.breakdown import steps_are_alike
+from fairstep.analysis.answers.quality import shortfall, shown_metrics
 from fairstep.analysis.answers.standings import Standing, best_win
-from fairstep.analysis.answers.sweeps import Crossover, Sweep
-from fairstep.analysis.kernels import KernelRate, best_size
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import (
-    counted,
+    capitalised,
+    change,
     duration,
     figure,
     isolated,
     listing,
-    opening,
-    percent,
-    rate_figure,
-    ratio_figure,
+    metric,
     rough_time,
-    settings,
-    some_of,
     step_time,
 )
 from fairstep.report.lookup import Lookup
-from fairstep.report.text.differences import differences
-from fairstep.report.text.names import Names, timed_thing
-from fairstep.report.text.provisos import further_changes, proviso
+from fairstep.report.text import headlines
+from fairstep.report.text.advice import advice_on, not_for_speed_alone, to_narrow, unknown_quality
+from fairstep.report.text.cautions import Cautions
+from fairstep.report.text.differences import choices, differences, is_of_commits
+from fairstep.report.text.names import Names, timed_thing, version_of
+from fairstep.report.text.projected import amount_of, counts_items
+from fairstep.report.text.provisos import further_changes, learned_less, proviso
+from fairstep.report.text.reasons import largest_part, why
+from fairstep.report.text.recipes import lines_to_copy
 
-_USEFUL_ERROR = 4.0
-_MOST_NAMED = 3
-_LONGEST_EVIDENCE = 260
+_MOST_REASONS, _MOST_PAIRS = 2, 4
+WHY, WHERE, NEXT = "Why", "Where the time goes", "What to do next"
 
 
 @dataclass(frozen=True)
 class Statement:
     verdict: str
     headline: str
-    details: list[str]
+    details: list[str] = field(default_factory=list)
+    compared: str | None = None
+    why: tuple[str, str] | None = None
+    """A heading, and its sentence."""
+    advice: str | None = None
+    code: str = ""
+    """Lines to copy, which follow the advice."""
+    times: str | None = None
+    """Both absolute times, for a reader who does not have the table in view."""
+    told: list[Finding] = field(default_factory=list)
+    """The findings that it has given, which need no caution."""
+
+    @property
+    def paragraph(self) -> str:
+        return " ".join(filter(None, [self.times, *self.details]))
+
+    @property
+    def explanations(self) -> list[tuple[str, str]]:
+        """Each under its heading."""
+        parts = [("What was compared", self.compared), self.why or ("", None), (NEXT, self.advice)]
+        return [(heading, text) for heading, text in parts if text]
 
 
 class Wording:
     def __init__(self, results: Results, longest_name: int | None = None) -> None:
         self.results, self.lookup, self.names = results, Lookup(results), Names(results, longest_name)
 
-    def of_standing(self, standing: Standing) -> Statement:
-        if standing.deciding:
-            said = self._ranking(standing, self.lookup.claims[standing.deciding])
-            threads = filter(None, map(self.best_threads, standing.arms))
-            return replace(said, details=[*said.details[:1], *threads, *said.details[1:]])
-        if standing.verdicts:
-            return self.of_claim(self.lookup.claims[next(iter(standing.verdicts))])
-        if ran := [m for m in standing.arms if m.ok]:
-            return self._alone(ran[0])
-        if standing.arms:
-            failed = some_of([self.names.arm(m) for m in standing.arms], _MOST_NAMED)
-            reason = opening(str(standing.arms[0].record.reason), _LONGEST_EVIDENCE)
-            return Statement("failed", f"{failed} failed.", [reason])
-        return Statement("skipped", "No arm could run here.", ["The audit gives the reasons."])
+    @cached_property
+    def cautions(self) -> Cautions:
+        return Cautions(self.results, self.names)
 
-    def headline(self, claim: Claim) -> str:
-        comparison = claim.comparison
-        baseline, candidate = map(self.names.arm, comparison.sides)
-        if claim.verdict == "unfair":
-            return f"No speedup is claimed for {candidate} against {baseline}: the comparison is not fair."
-        speedup, margin = comparison.speedup, percent(comparison.margin)
-        ratio = ratio_figure(speedup)
-        if claim.verdict in ("faster", "slower"):
-            faster = claim.verdict == "faster"
-            ratio = ratio_figure(speedup if faster else speedup.inverse())
-            winner, loser = (candidate, baseline) if faster else (baseline, candidate)
-            said = f"{winner} is {ratio.value} as fast as {loser} (95% interval {ratio.interval})"
-        elif claim.verdict == "same":
-            said = f"{candidate} and {baseline} are equally fast, to within {margin}: the ratio is {ratio}"
+    def of_standing(self, standing: Standing) -> Statement:
+        failed = [m for m in standing.arms if not m.ok] + standing.unfit
+        if standing.deciding:
+            said = self._ranking(standing)
+        elif standing.verdicts:
+            said = self.of_claim(self.lookup.claims[next(iter(standing.verdicts))])
+        elif failed:
+            return self._failure(standing, failed)
+        elif standing.arms:
+            return self._alone(standing.arms[0])
         else:
-            said = f"It is unclear whether {candidate} or {baseline} is faster: the ratio is {ratio}"
-        return f"{said}{proviso(comparison, self.names)}."
+            return Statement("skipped", "Nothing was measured, because no variant could run on this machine.")
+        return replace(said, compared=self._compared(standing))
 
     def of_claim(self, claim: Claim) -> Statement:
-        comparison, headline = claim.comparison, self.headline(claim)
+        comparison, headline = claim.comparison, headlines.of_claim(claim, self.names)
         if claim.verdict == "unfair":
-            return Statement("unfair", headline, self._objections(claim.objections))
-        speedup, margin = comparison.speedup, percent(comparison.margin)
-        times = [f"{step_time(side.timing.step_ms).value} on {self.names.arm(side)}" for side in comparison.sides]
-        details = [f"A {timed_thing([comparison.baseline])} takes {listing(times)}. {differences(comparison)}"]
-        details += further_changes(comparison, self.names)
+            return self._objecting("unfair", headline, claim.objections)
+        is_decided = claim.verdict in ("faster", "slower")
+        details = further_changes(comparison, self.names)
         if claim.break_even:
             details.append(self.break_even(claim))
-        if claim.verdict == "inconclusive":
-            why = f"The interval holds 1 and is wider than the margin of {margin}."
-            details.append(f"{why if speedup.low else 'It has no interval.'} {time_to_decide(claim)}")
-        details += self._projected(comparison.sides)
-        details += [
-            f"`{finding.rule}` failed, and the suite waives it: “{finding.waiver}” {self._objections([finding])[0]}"
-            for finding in claim.waived[:_MOST_NAMED]
-        ]
-        return Statement(claim.verdict, headline, details + self._warned(self.lookup.claim_warnings(claim)))
-
-    def of_crossovers(self) -> list[tuple[str, Statement]]:
-        return [(self.names.sweep(s), self._crossover(s, one)) for s in self.results.sweeps for one in s.crossovers]
-
-    def _crossover(self, sweep: Sweep, crossover: Crossover) -> Statement:
-        crossing, at = crossover.crossing, figure(crossover.crossing.at)
-        sides = [self.names.arm(crossover.baseline), self.names.arm(crossover.candidate)]
-        small, large = sides if crossing.rising else sides[::-1]
-        headline = f"{large} overtakes {small} at {isolated(sweep.parameter)} {at.value} (95% interval {at.interval})."
-        detail = "{} is clearly faster at {:g}, and {} at {:g}. Between those, the ratio is interpolated."
-        return Statement("crossover", headline, [detail.format(small, crossing.between[0], large, crossing.between[1])])
-
-    def of_kernels(self) -> list[tuple[str, Statement]]:
-        """A microbenchmark has many sizes, and is told by each arm's best."""
-        groups: dict[str, dict[str, list[KernelRate]]] = {}
-        for m, rate in self.results.kernels.items():
-            kinds = {name: value for name, value in m.log.case.params.items() if isinstance(value, str | bool)}
-            title = isolated(m.log.case.workload) + (f" ({settings(kinds)})" if kinds else "")
-            groups.setdefault(title, {}).setdefault(m.label, []).append(rate)
-        return [(title, self._best(rates)) for title, arms in groups.items() for rates in arms.values()]
+        details += self._quality(comparison.sides[::-1])
+        waived = self.cautions.of(claim.waived)[:_MOST_REASONS]
+        details += [caution.what for caution in waived]
+        is_recommended = claim.verdict == "faster" and not shortfall(comparison.candidate, comparison.sides)
+        return Statement(
+            verdict=claim.verdict,
+            headline=headline,
+            details=details,
+            times=None if is_decided and is_of_commits(comparison) else self._times(comparison.sides[::-1]),
+            why=(WHY, why(comparison, self.names)) if is_decided else self._largest_part(comparison.sides),
+            advice=advice_on(claim, self.names),
+            code=lines_to_copy(comparison, self.lookup) if is_recommended else "",
+            told=[finding for caution in waived for finding in caution.findings],
+        )
 
     def best_threads(self, m: Measurement) -> str | None:
         """Of an arm to which `fewer_threads` added others."""
@@ -125,114 +114,138 @@ class Wording:
         if not fair:
             return None
         counts = sorted([m.execution.threads, *(claim.comparison.candidate.execution.threads for claim in fair)])
-        tried = f"Of {listing(list(map(str, counts)))} threads"
+        tried = f"Fairstep tried {self.names.arm(m)} with {listing(list(map(str, counts)))} threads"
         if best := best_win({claim.comparison: claim.verdict for claim in fair}):
-            gain = f"{ratio_figure(best.speedup)} as fast as with {m.execution.threads}"
-            return f"{tried}, {self.names.arm(m)} did best with {best.candidate.execution.threads}, at {gain}."
+            gain = f"{change(best.speedup)} as with {m.execution.threads}"
+            return f"{tried}. It did best with {best.candidate.execution.threads}, which is {gain}."
         if all(claim.verdict == "slower" for claim in fair):
-            return f"{tried}, {self.names.arm(m)} did best with all {m.execution.threads}."
-        return f"{tried}, none was clearly faster for {self.names.arm(m)} than all {m.execution.threads}."
+            return f"{tried}. It did best with all {m.execution.threads}."
+        return f"{tried}. No number was clearly faster than all {m.execution.threads}."
 
     def break_even(self, claim: Claim) -> str:
         assert claim.break_even
         early, late = sorted(claim.comparison.sides, key=lambda side: side.execution.startup_s)
-        later = f"{rough_time(late.execution.startup_s - early.execution.startup_s)} later than {self.names.arm(early)}"
-        return f"{self.names.arm(late)} starts {later}, and breaks even at step {figure(claim.break_even)}."
+        longer = f"{rough_time(late.execution.startup_s - early.execution.startup_s)} longer to start"
+        caught_up = f"has made up for that by step {figure(claim.break_even)}"
+        return f"{self.names.arm(late)} takes {longer} than {self.names.arm(early)}, and {caught_up}."
 
-    def _ranking(self, standing: Standing, deciding: Claim) -> Statement:
+    def focus(self, standing: Standing) -> Claim:
+        """The comparison that tells most of a standing's leader: its clear win, or else that with the next fastest."""
         assert standing.leader
-        said, leader, count = self.of_claim(deciding), self.names.arm(standing.leader), len(standing.contenders)
-        compared = "arms" if count == len(standing.arms) else "fairly compared arms"
-        if count > 2 and standing.winner:
-            margin = said.headline.removeprefix(f"{leader} is ")
-            return replace(said, headline=f"{leader} is the fastest of {count} {compared}: {margin}")
-        level = [self.names.arm(m) for m in standing.level if m not in deciding.comparison.sides]
-        if not level:
-            return said
-        others = f"{some_of(level, _MOST_NAMED)} {'is' if len(level) == 1 else 'are'} not shown to be slower"
-        ranking = f"Of {count} {compared}, none is clearly the fastest: {others} than {leader}."
-        return Statement(said.verdict, said.headline, [ranking, *said.details])
+        assert standing.deciding
+        return self._win(standing, standing.leader) or self.lookup.claims[standing.deciding]
 
-    def _best(self, rates: list[KernelRate]) -> Statement:
-        best = best_size(rates, self.results.unsound)
-        m, given = best.measurement, settings(best.measurement.log.case.params)
-        headline = f"{self.names.arm(m)} reaches {rate_figure(m.timing.items_per_s, m.timing.unit)}."
-        if m in self.results.unsound:
-            return self._unsound(m, headline)
-        outside = [rate for rate in rates if not rate.in_cache]
-        among = f"{len(outside)} sizes beyond the cache" if 0 < len(outside) < len(rates) else f"{len(rates)} sizes"
-        details = [f"That is the best of {among}, at {given}."] if len(rates) > 1 else []
-        if best.in_cache:
-            details.append("Its buffers are in cache, wholly or partly.")
-        if best.of_ceiling:
-            details.append(f"It is {best.of_ceiling.value:.0%} of the arithmetic ceiling.")
-        return Statement("measured", headline, details + self._warned(self.lookup.warnings(m)))
+    def _win(self, standing: Standing, m: Measurement) -> Claim | None:
+        own = standing.as_candidate(m)
+        return self.lookup.claims[own] if own and standing.verdicts[own] == "faster" else None
+
+    def _ranking(self, standing: Standing) -> Statement:
+        assert standing.leader
+        top, focus = [standing.leader, *standing.level], self.focus(standing)
+        wins = [win for m in top if (win := self._win(standing, m))]
+        if not wins and 1 < len(top) < len(standing.contenders):  # The baseline is among the fastest.
+            behind = (self.lookup.claims[one] for one, verdict in standing.verdicts.items() if verdict == "slower")
+            focus = next((claim for claim in behind if claim.comparison.baseline in top), focus)
+        elif len(top) == len(standing.contenders):
+            unclear = (self.lookup.claims[one] for one, said in standing.verdicts.items() if said == "inconclusive")
+            focus = next(unclear, focus)
+        said = self.of_claim(focus)
+        threads = list(filter(None, map(self.best_threads, standing.arms)))
+        if len(standing.contenders) <= 2:
+            return replace(said, details=[*said.details, *threads])
+        said = replace(said, headline=headlines.of_ranking(standing, focus, wins, self.names))
+        if len(top) > 1 and len(wins) == len(top) <= _MOST_PAIRS:
+            said = self._among_equals(said, standing, wins)
+        elif standing.winner and (lack := shortfall(standing.winner, standing.contenders)):
+            if not shortfall(standing.winner, focus.comparison.sides):
+                said = replace(said, headline=f"{said.headline} But {learned_less(lack, self.names)}.")
+            said = replace(said, advice=not_for_speed_alone(standing.winner, self.names), code="")
+        return replace(said, details=[*said.details, *threads])
+
+    def _among_equals(self, said: Statement, standing: Standing, wins: Sequence[Claim]) -> Statement:
+        """Several arms have each beaten a baseline, and none another."""
+        comparisons = {win.comparison.candidate: win.comparison for win in wins}
+        arms = list(dict.fromkeys([*comparisons, *(one.baseline for one in comparisons.values())]))
+        sound = [m for m in comparisons if not shortfall(m, standing.contenders)]
+        ways = [listing(choices(comparisons[m], m)) for m in sound if comparisons[m].both("takes_turns")]
+        advice = [f"To get this speed, use {' or '.join(ways)}."] if ways and all(ways) else []
+        advice += [not_for_speed_alone(m, self.names) for m in comparisons if m not in sound][:1]
+        advice += list(filter(None, map(unknown_quality, comparisons.values())))[:1]
+        provisos = (proviso(one, self.names) for one in comparisons.values() if one.beaten or one.unwatched)
+        details, times = [*self._quality(arms), *provisos], self._times(arms)
+        return replace(said, details=details, times=times, advice=" ".join(advice) or said.advice, code="", told=[])
+
+    def _compared(self, standing: Standing) -> str:
+        """An arm that Fairstep added is told of with its threads."""
+        pairs = [one for one in standing.verdicts if one.is_asked] or list(standing.verdicts)
+        if len(pairs) <= _MOST_PAIRS:
+            return " ".join(differences(pair, self.names.arm) for pair in pairs)
+        chief = self.focus(standing).comparison if standing.deciding else pairs[0]
+        return f"{differences(chief, self.names.arm)} The report's later pages say how the other variants differ."
+
+    def _times(self, arms: Sequence[Measurement]) -> str:
+        if steps_are_alike(arms):
+            times = [f"{step_time(m.timing.step_ms).value} for {self.names.arm(m)}" for m in arms]
+            return f"A {timed_thing(arms[:1])} takes {listing(times)}."
+        rates = [f"{figure(m.timing.items_per_s).value} {m.timing.unit} a second for {self.names.arm(m)}" for m in arms]
+        return f"Their steps differ in size, so this compares throughput: {listing(rates)}."
+
+    def _quality(self, arms: Sequence[Measurement]) -> list[str]:
+        """A shortfall is in the headline."""
+        trained = [m for m in arms if m.metrics]
+        if not trained or any(shortfall(m, arms) for m in arms):
+            return []
+        name = next(iter(shown_metrics(trained[0])))
+        steps = dict.fromkeys(f"{m.arm.train_steps or 0:,}" for m in trained)
+        values = [f"{metric(m.metrics[name])} for {self.names.arm(m)}" for m in trained if name in m.metrics]
+        return [f"After {listing(list(steps))} steps of training, `{isolated(name)}` is {listing(values)}."]
+
+    def _largest_part(self, arms: Sequence[Measurement]) -> tuple[str, str] | None:
+        said = largest_part(arms, self.names)
+        return (WHERE, said) if said else None
 
     def _alone(self, m: Measurement) -> Statement:
-        timing = m.timing
-        headline = f"A {timed_thing([m])} takes {step_time(timing.step_ms)} on {self.names.arm(m)}."
         if m in self.results.unsound:
-            return self._unsound(m, headline)
-        details = [f"That is {figure(timing.items_per_s).value} {timing.unit} a second."] if counts_items(m) else []
-        if timing.step_ms.low is None:
-            details.append("It has no interval, since that needs three processes or more.")
-        return Statement("measured", headline, details + self._projected([m]) + self._warned(self.lookup.warnings(m)))
+            headline = f"{self.names.arm(m)} failed a check, so its time cannot be trusted."
+            return self._objecting("distrusted", headline, self.lookup.failures(m))
+        timing, thing = m.timing, timed_thing([m])
+        time = step_time(timing.step_ms)
+        interval = f" (95% interval {time.interval})" if time.interval else ""
+        rate = f", which is {figure(timing.items_per_s).value} {timing.unit} a second" if counts_items(m) else ""
+        headline = f"A {thing} of {self.names.located(m)} takes {time.value}{interval}{rate}."
+        details, advice = self._quality([m]), None
+        if (projection := self.lookup.main_projection(m)) and projection.is_too_rough:
+            details.append(f"That is too rough to say how long {amount_of(projection, in_full=True)} would take.")
+            advice = to_narrow(projection)
+        elif projection:
+            amount = capitalised(amount_of(projection, in_full=True))
+            details.append(f"{amount} would take {duration(projection.training_s)}, not counting the start-up.")
+        compared = "Nothing, since only one variant ran."
+        return Statement("measured", headline, details, compared, self._largest_part([m]), advice)
 
-    def _unsound(self, m: Measurement, headline: str) -> Statement:
-        return Statement("unsound", f"{headline} Do not rely on it.", self._objections(self.lookup.failures(m)))
+    def _failure(self, standing: Standing, failed: list[Measurement]) -> Statement:
+        ran = [m for m in standing.arms if m.ok]
+        everyone = ran + failed
+        is_a_commit = any(m.arm.source for m in everyone) and len(set(map(version_of, everyone))) == len(everyone)
+        headline = headlines.of_failure(failed, len(everyone) > 1, is_a_commit, self.names)
+        findings = [finding for m in failed for finding in self.lookup.doubts(m) if finding.measurement]
+        said = self._objecting("failed", headline, findings)
+        still = [
+            f"{self.names.arm(m)} ran, at {step_time(m.timing.step_ms).value} a {timed_thing([m])}."
+            for m in ran[:1]
+            if m not in self.results.unsound
+        ]
+        versions = [f"{self.names.arm(m)} is {version_of(m)}" for m in (*failed, *ran)][:_MOST_PAIRS]
+        return replace(said, details=still, compared=f"{', and '.join(versions)}." if is_a_commit else None)
 
-    def _objections(self, findings: Sequence[Finding]) -> list[str]:
-        said = []
-        for finding in findings[:_MOST_NAMED]:
-            host = self.names.host(finding.run) if self.names.several_hosts else None
-            subject = self.names.arm(finding.measurement) if finding.measurement else host
-            evidence = opening(finding.judgement.evidence, _LONGEST_EVIDENCE)
-            said.append(f"{subject}: {evidence}" if subject else evidence)
-        rest = list(dict.fromkeys(f"`{finding.rule}`" for finding in findings[_MOST_NAMED:]))
-        return [*said, f"Also failed: {listing(rest)}."] if rest else said
-
-    def _warned(self, findings: Sequence[Finding]) -> list[str]:
-        subjects: dict[str, list[str]] = {}
-        for finding in findings:
-            arm = finding.measurement if finding.against is None else None
-            subjects.setdefault(finding.rule, []).extend([self.names.arm(arm)] if arm else [])
-        rules = [f"`{rule}` on {listing(arms)}" if arms else f"`{rule}`" for rule, arms in subjects.items()]
-        return [f"The audit warns of this result: {'; '.join(rules)}."] if rules else []
-
-    def _projected(self, sides: Sequence[Measurement]) -> list[str]:
-        """The largest projection, if the sides share it."""
-        largest = [projection for side in sides if (projection := self.lookup.main_projection(side))]
-        # A projection that is mostly start-up would seem to contradict the headline.
-        if len(largest) != len(sides) or any(p.seconds.value < 10 * p.parts_s["startup"] for p in largest):
-            return []
-        if any((p.items, p.chores) != (largest[0].items, largest[0].chores) for p in largest):
-            return []
-        amount = amount_of(largest[0])
-        doing = "Training on" if sides[0].log.case.task == "train" else "Evaluating"
-        subject = f"One epoch of {amount}" if largest[0].is_epoch else f"{doing} {amount}"
-        if any(p.seconds.error is None or p.seconds.error > _USEFUL_ERROR for p in largest):
-            return [f"The times varied too much for a useful projection to {amount}."]
-        times = [f"{duration(p.seconds)} on {self.names.arm(p.measurement)}" for p in largest]
-        chores = f", with {chore_counts(largest[0])}," if largest[0].chores else ""
-        return [f"{subject}{chores} would take {listing(times)}."]
-
-
-def time_to_decide(claim: Claim) -> str:
-    if not claim.comparison.both("takes_turns"):
-        return "More runs of each would help, and arms that take turns, as in `fairstep run`, help most."
-    if not claim.more_time_s:
-        return "A larger budget narrows it."
-    return f"If the ratio stays as it is, a verdict needs about {rough_time(claim.more_time_s)} more budget."
-
-
-def counts_items(m: Measurement) -> bool:
-    """Otherwise its rate only repeats its time."""
-    return m.capabilities.takes_turns or m.timing.items_per_step != 1
-
-
-def amount_of(projection: Projection) -> str:
-    return f"{projection.items:,.0f} {projection.measurement.timing.unit}"
-
-
-def chore_counts(projection: Projection) -> str:
-    return listing([counted(round(asked.count), name) for name, asked in projection.chores.items()])
+    def _objecting(self, verdict: str, headline: str, findings: Sequence[Finding]) -> Statement:
+        """With more reasons than it has room for, the cautions have the rest."""
+        cautions = self.cautions.of(findings)
+        shown = cautions[:_MOST_REASONS]
+        return Statement(
+            verdict=verdict,
+            headline=headline,
+            why=(WHY, " ".join(caution.what for caution in shown)) if shown else None,
+            advice=" ".join(dict.fromkeys(caution.remedy for caution in shown if caution.remedy)) or None,
+            told=[finding for caution in shown for finding in caution.findings],
+        )

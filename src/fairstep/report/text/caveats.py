@@ -1,10 +1,10 @@
-"""What to distrust: the findings that did not pass, each said once however many cases it touches."""
+"""The audit's findings that did not pass, in full, each said once however many cases it touches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fairstep.audit.registry import EITHER, NEITHER
+from fairstep.audit.registry import EITHER, ITSELF, NEITHER, RIVALS, about
 from fairstep.audit.results import Results
 from fairstep.report.abridging import Abridged, Limits, abridged
 from fairstep.report.formats import some_of
@@ -13,6 +13,7 @@ from fairstep.stats.groups import grouped
 
 _ORDER = ("fail", "warn", "unknown", "skipped")
 _MOST_SHOWN = 100
+_GAINS = {EITHER: None, NEITHER: None, ITSELF: "the side that does so", RIVALS: "whatever is compared with it"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Caveat:
     evidence: str
     remedy: str | None = None
     gains: str | None = None
+    """Only of a failure. Whether a warning favours a side depends on the comparison, as the answer says."""
     waiver: str | None = None
     traceback: str | None = None
     rules: tuple[str, ...] = ()
@@ -28,12 +30,18 @@ class Caveat:
     arms: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
 
-    def subject(self, most: int) -> str:
-        """Naming about `most` arms, and as many cases."""
-        cases = some_of(self.cases, most)
+    def where(self, most: int) -> str:
         if self.outcome in ("skipped", "unknown") and len(self.cases) > most:
-            cases = f"{len(self.cases):,} cases"
-        return f"{some_of(self.arms, most)} in {cases}" if self.arms else cases
+            return f"{len(self.cases):,} cases"
+        return some_of(self.cases, most)
+
+    def sentence(self, most: int) -> str:
+        """The evidence, naming about `most` arms."""
+        if not self.rules:
+            return f"{some_of(self.arms, most)} {'was' if len(self.arms) == 1 else 'were'} skipped. {self.evidence}"
+        subject = self.arms[0] if len(self.arms) == 1 else f"Each of {some_of(self.arms, most)}"
+        said = about(subject, self.evidence) if self.arms else self.evidence
+        return f"{said} That favours {self.gains}." if self.gains else said
 
 
 @dataclass(frozen=True)
@@ -61,14 +69,14 @@ def topics(found: Sequence[Caveat]) -> list[Topic]:
 
 
 def caveats(results: Results, names: Names) -> list[Caveat]:
-    found = []
+    found, labels = [], {m.label: names.arm(m) for m in results.measurements}
     for finding in (finding for finding in results.findings if finding.judgement.outcome != "pass"):
         said, m = finding.judgement, finding.measurement
         traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
         arms, case = (names.arm(m),) if m else (), names.case(finding.run, finding.log)
-        gains = None if said.gains in (EITHER, NEITHER) else said.gains
-        about = said.evidence, said.remedy, gains, finding.waiver, traceback
-        found.append(Caveat(said.outcome, *about, (finding.rule,), arms, (case,)))
+        gains = _GAINS.get(said.gains, labels.get(said.gains, said.gains)) if finding.failed and said.gains else None
+        facts = said.evidence, said.remedy, gains, finding.waiver, traceback
+        found.append(Caveat(said.outcome, *facts, (finding.rule,), arms, (case,)))
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:
             found.append(Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.case_of(m),)))

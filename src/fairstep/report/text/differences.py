@@ -1,23 +1,51 @@
 """In what the two sides of a comparison differ, in words."""
 
 import shlex
+from collections.abc import Callable
 
 from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.machines import device_name
 from fairstep.analysis.measurements import Measurement
 from fairstep.records.model import Arm
-from fairstep.report.formats import clipped, listing, plain, settings
+from fairstep.report.formats import clipped, counted, isolated, listing, settings
+from fairstep.report.text.names import version_of
 
-_LONGEST = 70
+_LONGEST = 90
+_MODES = {
+    "eager": "eager PyTorch",
+    "compile": "`torch.compile`",
+    "graph": "a CUDA graph",
+    "compile+graph": "`torch.compile` with a CUDA graph",
+    "native": "a native trainer",
+}
 
 
-def differences(comparison: Comparison) -> str:
+def differences(comparison: Comparison, name: Callable[[Measurement], str] = lambda m: isolated(m.title)) -> str:
+    baseline, candidate = map(name, comparison.sides)
     if not comparison.both("takes_turns"):
-        return "Their logs do not show in what they differ."
-    phrases = [_difference(factor, *comparison.sides) for factor in comparison.differs]
-    if not phrases:
-        return "The two arms are set up identically."
-    caution = ", so no one of these can take the credit" if len(phrases) > 1 else ""
-    return f"They differ in {listing(phrases)}{caution}."
+        return f"The logs do not show in what {candidate} differs from {baseline}."
+    if is_of_commits(comparison):
+        same = "" if comparison.differs else " The workload's code is the same in both."
+        old, new = map(version_of, comparison.sides)
+        return f"{candidate} is {new}, and {baseline} is {old}.{same}"
+    if not comparison.differs:
+        return f"{candidate} and {baseline} are set up identically."
+    theirs, ours = (choices(comparison, side) for side in comparison.sides)
+    together = " The result is that of these differences together." if len(ours) > 1 else ""
+    return f"{candidate} uses {listing(ours)}, where {baseline} uses {listing(theirs)}.{together}"
+
+
+def is_of_commits(comparison: Comparison) -> bool:
+    """Whether it sets one version of the code against another, with all else alike."""
+    return any(side.arm.source for side in comparison.sides) and set(comparison.differs) <= {"source"}
+
+
+def choices(comparison: Comparison, side: Measurement) -> list[str]:
+    """What this side has that the other has not, each as something that one can use."""
+    factors = comparison.differs
+    if "device" in factors:  # A GPU needs an environment of its own, and its threads do not do its work.
+        factors = [factor for factor in factors if factor not in ("host", "env", "threads")]
+    return [clipped(_choice(factor, side, comparison.rival_of(side)), _LONGEST) for factor in factors]
 
 
 def source_of(arm: Arm) -> str | None:
@@ -27,37 +55,54 @@ def source_of(arm: Arm) -> str | None:
     return arm.source
 
 
-def _difference(factor: str, a: Measurement, b: Measurement) -> str:
-    def both(label: str, *values: object) -> str:
-        first, second = (clipped(str(value or "none"), _LONGEST) for value in values)
-        return f"{label} ({first} against {second})"
-
-    sides = a, b
+def _choice(factor: str, m: Measurement, other: Measurement) -> str:
+    arm, execution = m.arm, m.execution
     match factor:
+        case "host" | "device":
+            kind = "CPU" if arm.device == "cpu" else "GPU"
+            return f"{'the' if factor == 'device' else 'another'} {kind} ({isolated(m.place or device_name(m) or '')})"
+        case "governor":
+            governor = next(sample.governor for sample in m.log.telemetry if sample.governor)
+            return f"the CPU governor `{isolated(governor)}`"
         case "env":
-            libraries = [side.record.probe.blas.name for side in sides if side.record.probe]
-            return both("environment", *(libraries if len(set(libraries)) == 2 else (a.arm.env, b.arm.env)))
-        case "device" | "dtype" | "mode":
-            return both(factor, getattr(a.arm, factor), getattr(b.arm, factor))
-        case "data_on_device":
-            return both(
-                "data", *("on the device" if side.execution.ready.data_on_device else "streamed" for side in sides)
-            )
-        case "optimizer":
-            return both("optimizer", a.execution.ready.optimizer, b.execution.ready.optimizer)
+            return _environment(m, other)
+        case "runtime":
+            runtime = m.record.environment.runtime if m.record.environment else "native"
+            return "no container" if runtime == "native" else isolated(runtime.capitalize())
+        case "dtype":
+            return isolated(arm.dtype)
         case "threads":
-            return both("threads", a.execution.threads, b.execution.threads)
+            return counted(execution.threads, "thread")
+        case "mode":
+            return _MODES.get(arm.mode, isolated(arm.mode))
+        case "data_on_device":
+            return "data kept on the GPU" if execution.ready.data_on_device else "data sent to the GPU at each step"
+        case "optimizer":
+            return f"the optimizer {isolated(execution.ready.optimizer)}"
         case "vars":
-            return both("variables", settings(a.arm.vars), settings(b.arm.vars))
-        case "source":
-            return both("the workload's code", *(source_of(side.arm) or "the working copy" for side in sides))
-        case "command":
-            return both("the trainer", *(shlex.join(s.arm.command or []) or "Fairstep's" for s in sides))
+            own = {name: value for name, value in arm.vars.items() if other.arm.vars.get(name) != value}
+            return f"`{settings(own)}` in its environment" if own else "no such environment variable"
         case "params":
-            rates = [plain(side.timing.items_per_s.value) for side in sides]
-            keys = [key for key in a.arm.params | b.arm.params if a.arm.params.get(key) != b.arm.params.get(key)]
-            given = [side.log.case.params | side.arm.params for side in sides]
-            changed = [settings({key: params.get(key, "default") for key in keys}) for params in given]
-            unit = a.timing.unit
-            return f"parameters ({changed[0]} against {changed[1]}, at {rates[0]} and {rates[1]} {unit} a second)"
-    return factor
+            return _parameters(m, other)
+        case "source":
+            return version_of(m)
+    return f"the trainer `{isolated(shlex.join(arm.command))}`" if arm.command else "Fairstep's own training loop"
+
+
+def _environment(m: Measurement, other: Measurement) -> str:
+    own, others = m.record.probe, other.record.probe
+    if not (own and others and m.capabilities.uses_torch and other.capabilities.uses_torch):
+        return f"the environment `{isolated(m.arm.env)}`"
+    found = []
+    if (version := own.versions.get("torch")) and version != others.versions.get("torch"):
+        found.append(f"torch {isolated(version)}")
+    if own.blas.name != others.blas.name:
+        found.append(f"the matrix library {isolated(own.blas.name)}")
+    return " with ".join(found) or f"the environment `{isolated(m.arm.env)}`"
+
+
+def _parameters(m: Measurement, other: Measurement) -> str:
+    own, others = m.defaults | m.params, other.defaults | other.params
+    keys = [key for key in m.arm.params | other.arm.params if key not in own or own[key] != others.get(key)]
+    said = [f"`{settings({key: own[key]})}`" if key in own else f"the default `{isolated(key)}`" for key in keys]
+    return listing(said) or "its own `params`"

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from fairstep.analysis.answers.sweeps import Sweep
-from fairstep.analysis.machines import machine_names
+from fairstep.analysis.machines import device_name, machine_names
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Results
 from fairstep.records.run import CaseLog, Run
-from fairstep.report.formats import case_name, clipped, isolated, settings
+from fairstep.report.formats import case_name, clipped, isolated, listing, one_line, settings
 
 
 class Names:
@@ -35,6 +35,16 @@ class Names:
     def arm(self, measurement: Measurement) -> str:
         name = self._shown(measurement.arm.name)
         return f"{name} on {self._shown(measurement.place)}" if measurement.place else name
+
+    def located(self, measurement: Measurement) -> str:
+        """With its hardware."""
+        device = None if measurement.place else device_name(measurement)
+        return f"{self.arm(measurement)} on {self._shown(device)}" if device else self.arm(measurement)
+
+    def some(self, arms: Sequence[Measurement], most: int = 4) -> str:
+        """Their names, or if those are too many, their number."""
+        names = list(dict.fromkeys(map(self.arm, arms)))
+        return listing(names) if len(names) <= most else f"{len(names):,} variants"
 
     def anchor(self, measurement: Measurement) -> str:
         """Where the report says which files its figures come from."""
@@ -71,6 +81,27 @@ def timed_thing(measurements: Iterable[Measurement]) -> str:
     """What their times are those of: a step, a job or a call. Where that varies, just "time"."""
     things = set(map(_timed_thing, measurements))
     return "time" if len(things) > 1 else next(iter(things), "step")
+
+
+def verb_of(m: Measurement) -> str:
+    """What it does faster or slower, in the plural."""
+    if not m.capabilities.has_model or _timed_thing(m) != "step":
+        return "run"
+    return "train" if m.log.case.task == "train" else "evaluate"
+
+
+def version_of(m: Measurement) -> str:
+    """Which code it ran, for a comparison in which some side has a `source`."""
+    arm, own = m.arm, m.run.manifest.working_copies.get(m.log.case.workload)
+    if arm.source and arm.commit:
+        reference, commit = isolated(arm.source.partition(":")[2].strip()), f"commit {one_line(arm.commit[:7])}"
+        return commit if arm.commit.startswith(reference) else f"{commit} (`{reference}`)"
+    if arm.source:
+        return f"the code in `{isolated(arm.source)}`"
+    if own is None:
+        return "the working copy"
+    commit = f"commit {one_line(own.commit[:7])}"
+    return f"the uncommitted change to {commit}" if own.is_modified else commit
 
 
 def _timed_thing(m: Measurement) -> str:

@@ -1,11 +1,14 @@
 """The settings with which an arm really ran, as lines to copy into one's own training."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.protocol import DTYPES, HALF_DTYPES
 from fairstep.report.formats import settings
+from fairstep.report.lookup import Lookup
 from fairstep.report.text.differences import source_of
 
 # Variables that only one BLAS reads.
@@ -20,15 +23,38 @@ class Recipe:
     python: str
 
 
-def recipe_of(m: Measurement) -> Recipe:
+def recipe_of(m: Measurement, suggested: Mapping[str, str] | None = None) -> Recipe:
     """Only for an arm that is `ok` and takes turns. A log does not say."""
     variables = _variables(m)
-    # The run may be a stranger's, and these lines are made to be pasted.
-    shell = [f"export {_assignment(name, value)}" for name, value in variables.items()]
+    shell = _exports(variables)
     if command := shlex.join(m.arm.command or []):
         shell.append(command)
     python = _torch_lines(m, variables) if m.capabilities.uses_torch else []
-    return Recipe(" ".join(_facts(m)), "\n".join(shell), "\n".join(python))
+    return Recipe(" ".join(_facts(m)), "\n".join([*_suggestions(suggested or {}), *shell]), "\n".join(python))
+
+
+def lines_to_copy(comparison: Comparison, lookup: Lookup) -> str:
+    """Only those in which the candidate differs from its baseline, since they are what gave its speed."""
+    if not comparison.both("takes_turns"):
+        return ""
+    theirs, ours = comparison.sides
+    variables = {name: value for name, value in ours.arm.vars.items() if theirs.arm.vars.get(name) != value}
+    if "threads" in comparison.differs and ours.arm.device == "cpu":
+        variables.setdefault("OMP_NUM_THREADS", str(ours.execution.threads))
+    shell = _exports(variables)
+    python = recipe_of(ours).python if {"device", "dtype", "mode"} & set(comparison.differs) else ""
+    if shell:
+        shell += _suggestions(lookup.suggested_variables(ours))
+    return "\n".join([*shell, *(["# In Python:"] if shell and python else []), *python.splitlines()])
+
+
+def _exports(variables: Mapping[str, str]) -> list[str]:
+    """The run may be a stranger's, and these lines are made to be pasted."""
+    return [f"export {_assignment(name, value)}" for name, value in variables.items()]
+
+
+def _suggestions(variables: Mapping[str, str]) -> list[str]:
+    return [f"{line}  # Not set in this measurement, and likely to help." for line in _exports(variables)]
 
 
 def _variables(m: Measurement) -> dict[str, str]:
@@ -43,29 +69,33 @@ def _assignment(name: str, value: str) -> str:
 
 
 def _facts(m: Measurement) -> list[str]:
+    """What the arm chose comes first, since that is what gave its speed."""
     ready, probe, facts = m.execution.ready, m.record.probe, []
+    if m.arm.params:
+        facts.append(f"Call the workload with `{settings(m.arm.params)}`.")
+    if source := source_of(m.arm):
+        facts.append(f"Take the code from `{source}`.")
     if ready.build:
-        facts.append(f"Built by {ready.build.compiler}, with `{ready.build.flags}`.")
+        facts.append(f"Build the trainer with {ready.build.compiler} and the flags `{ready.build.flags}`.")
     elif probe and m.capabilities.trusted:
         torch = f"torch {probe.versions['torch']}" if "torch" in probe.versions else "torch"
-        blas = " ".join(filter(None, [probe.blas.name, probe.blas.version]))
-        facts.append(f"Use {torch} on {ready.device.name if ready.device else blas}, as in environment `{m.arm.env}`.")
+        blas = " ".join(filter(None, ["the matrix library", probe.blas.name, probe.blas.version]))
+        on = f"on {ready.device.name}" if ready.device else f"with {blas}"
+        facts.append(f"Use {torch} {on}, as the environment `{m.arm.env}` does.")
     else:
-        facts.append(f"It ran in environment `{m.arm.env}`.")
-    if source := source_of(m.arm):
-        facts.append(f"Its code is that of `{source}`.")
-    if m.arm.params:
-        facts.append(f"It set `{settings(m.arm.params)}`.")
+        facts.append(f"Use the environment `{m.arm.env}`.")
     if m.capabilities.uses_torch and ready.optimizer not in ("", "none"):
-        facts.append(f"Optimizer: {ready.optimizer}.")
+        facts.append(f"The optimizer was {ready.optimizer}.")
     if ready.device:
-        facts.append("All its batches were kept on the GPU." if ready.data_on_device else "Batches were streamed.")
+        facts.append(f"The batches were {'kept on' if ready.data_on_device else 'sent one by one to'} the GPU.")
     if m.execution.path != m.arm.mode:
-        facts.append(f"It asked for {m.arm.mode}, but most steps ran as {m.execution.path}.")
+        facts.append(f"The suite asked for `{m.arm.mode}`, but most steps ran as `{m.execution.path}`.")
     if "OMP_PLACES" in m.record.variables:
-        facts.append("The CPU numbers are this host's. Elsewhere, take one from each physical core before any sibling.")
+        facts.append("`OMP_PLACES` lists this machine's CPUs. On another machine, list one CPU of each physical core.")
         if m.execution.counted[0].helpers[-1:].any():
-            facts.append("Keep a loader's workers from inheriting the binding, with `os.sched_setaffinity` in each.")
+            facts.append(
+                "A loader's workers would inherit that list, so call `os.sched_setaffinity` in each to free it."
+            )
     return facts
 
 

@@ -22,7 +22,8 @@ def start(launch: Launch) -> Handover | None:
     if setup.mode != "native":
         return None
     # Not `launch.built`, which would open the device. The trainer's may be one that this torch cannot use.
-    if not isinstance(built := load(request), Workload | Kernel):
+    built, launch.defaults = load(request)
+    if not isinstance(built, Workload | Kernel):
         raise no_workload(request, built)
     capabilities = Capabilities(has_model=isinstance(built, Workload), trusted=not setup.command)
     known = replace(UNKNOWN, capabilities=capabilities, unit=str(built.unit), kind="kernel")

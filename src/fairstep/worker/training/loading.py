@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import random
 import sys
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,28 @@ import torch
 
 from fairstep.protocol import Prepare, Start
 from fairstep.worker.process.opened_files import look_at_held_files
+from fairstep.worker.training.defaults import defaults_of
 from fairstep.worker.training.portable import PortableRandomness
 
 
-def load(request: Start) -> object:
+def load(request: Start) -> tuple[object, dict[str, object]]:
+    """What the function returns, and its defaults."""
     with PortableRandomness() if request.portable else contextlib.nullcontext():
-        built = call_seeded(request)
+        function = find_function(request)
+        built = call_seeded(function, request)
     look_at_held_files()
-    return built
+    return built, defaults_of(function)
 
 
-def call_seeded(request: Start | Prepare) -> object:
-    """A `prepare` is seeded too, so that data which it generates is the same on every host."""
+def find_function(request: Start | Prepare) -> Callable[..., object]:
     assert request.file
     _seed(request.seed)  # A module may make data or a model as it is imported.
-    function = getattr(_import(Path(request.file)), request.function)
+    function: Callable[..., object] = getattr(_import(Path(request.file)), request.function)
+    return function
+
+
+def call_seeded(function: Callable[..., object], request: Start | Prepare) -> object:
+    """A `prepare` is seeded too, so that data which it generates is the same on every host."""
     _seed(request.seed)
     return function(**{name: Path(value) if name in request.paths else value for name, value in request.params.items()})
 
