@@ -156,7 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--suite", metavar="NAME_OR_FILE", help="a built-in suite (default: quick), or a YAML file")
     run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
     run.add_argument(
-        "--host", metavar="NAME", help="the host's name in the report and the suite (default: the profile's)"
+        "--host", metavar="NAME", help="the machine's name in folders and suites (default: the profile's)"
     )
     run.add_argument("--env", metavar="ENV", help="run every arm in this environment; `host` is this very Python")
     run.add_argument("--runtime", metavar="R", help="auto, apptainer, docker, podman or native (default: the suite's)")

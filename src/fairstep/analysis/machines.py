@@ -10,6 +10,7 @@ from fairstep.records.model import HostFacts
 from fairstep.records.run import Run
 
 _PADDING = re.compile(r"\((R|TM)\)|\b(CPU|Processor|\d+-Core|\d+th Gen)\b|(@|\bwith\b|\bw/).*", re.IGNORECASE)
+_UNKNOWN = "an unknown machine"
 _Key = TypeVar("_Key")
 
 
@@ -25,9 +26,9 @@ def machine_name(host: HostFacts) -> str:
 
 
 def machine_names(runs: Sequence[Run]) -> dict[str, str]:
-    """By host. One of imported logs, whose hardware is not known, keeps its own name."""
+    """By host. The hardware of imported logs is not known."""
     known = {run.host: facts for run in runs if (facts := _facts(run))}
-    names = {run.host: machine_name(known[run.host]) if run.host in known else run.host for run in runs}
+    names = {run.host: machine_name(known[run.host]) if run.host in known else _UNKNOWN for run in runs}
     return _told_apart(names, {host: host for host in names})
 
 
@@ -40,7 +41,7 @@ def device_name(m: Measurement) -> str | None:
         return processor_name(host)
     if m.ok and (device := m.execution.ready.device):
         return device.name
-    return host.gpus[0].name if host.gpus else processor_name(host)
+    return host.gpus[0].name if host.gpus else "a GPU"
 
 
 def places_of(measurements: Sequence[Measurement]) -> dict[Measurement, str]:
@@ -48,7 +49,7 @@ def places_of(measurements: Sequence[Measurement]) -> dict[Measurement, str]:
     hosts = {m: m.run.host for m in measurements}
     if len(set(hosts.values())) < 2:
         return {}
-    return _told_apart({m: device_name(m) or m.run.host for m in measurements}, hosts)
+    return _told_apart({m: device_name(m) or _UNKNOWN for m in measurements}, hosts)
 
 
 def _facts(run: Run) -> HostFacts | None:
