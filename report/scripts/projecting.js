@@ -31,12 +31,12 @@ function projectRow(row, typedItems, typedPrice) {
 
 function projectAll(calculator) {
   const items = readField("items", readCount, {
-    empty: "Empty is one epoch, where that is known.",
+    empty: "Leave it empty for one epoch, where the size of an epoch is known.",
     bad: "That is not a whole number above zero. Write it like 3000000, 3e6 or 3M.",
     good: (count) => `Read as ${rounded(count, 0)}.`,
   });
   const price = readField("price", readPrice, {
-    empty: "Empty is the suite's price, where it has one.",
+    empty: "Leave it empty for the price in the suite file, if there is one.",
     bad: "That is not a price. Write it like 3.67.",
     good: (number) => `Read as ${priceText(number)}.`,
   });

@@ -366,7 +366,7 @@ def test_a_gpu_is_read_while_its_own_steps_run_and_energy_is_put_down_to_them(me
     assert power.clock_mhz == 1200
     assert power.joules_per_item["gpu"].value == pytest.approx(3)
     assert {len(block.gpu) for block in measurement.trials[1].blocks_of("timed")} <= {1, 2}
-    assert all(words in render_html(results) for words in ("GPU clock", "3.000 J", "Unknown, since"))
+    assert all(words in render_html(results) for words in ("GPU clock", "3.000 J", "did not report"))
 
 
 def test_a_disturbed_round_is_repeated_on_the_word_of_telemetry_alone(measure, monkeypatch):

@@ -90,7 +90,7 @@ class TestOverSsh:
         lab, laptop = summary["projections"]
         assert lab["cost"]["value"] == pytest.approx(lab["seconds"]["value"] / 1800)
         assert laptop["cost"] is None
-        assert "unpaired" in (two_hosts["folder"] / "out/report.html").read_text()
+        assert "measured separately" in (two_hosts["folder"] / "out/report.html").read_text()
 
     def test_only_what_the_suite_lists_is_sent_and_no_path_of_either_host_comes_back(self, two_hosts):
         sent = {path.name for path in (two_hosts["remote_run"] / "files").rglob("*") if path.is_file()}

@@ -93,14 +93,14 @@ def enter(page, field, text):
 def test_a_column_sorts_by_value_and_rows_stay_under_their_group(page):
     steps = table(page, "Step times")
     before = column(steps, 0)
-    button(steps, "Mean").click()
+    button(steps, "Mean step").click()
     rising = column(steps, 0)
     assert rising[:2] == ["#second", "=1+1"]
-    assert rising[-5:] == ["#first", "unfair †", "b10", "a", "b9"]
+    assert rising[-5:] == ["#first", "unfair\nfailed a check", "b10", "a", "b9"]
     assert " s\n" in column(steps, 3)[-1]
-    button(steps, "Mean").click()
-    assert column(steps, 0)[:5] == ["#first", "b9", "a", "b10", "unfair †"]
-    button(steps, "Mean").click()
+    button(steps, "Mean step").click()
+    assert column(steps, 0)[:5] == ["#first", "b9", "a", "b10", "unfair\nfailed a check"]
+    button(steps, "Mean step").click()
     assert column(steps, 0) == before
 
 
@@ -112,15 +112,16 @@ def test_the_keyboard_sorts_too_and_names_go_in_their_natural_order(page):
         ActionChains(page).send_keys(keys).perform()
         names = column(steps, 0)
         orders.append((heading.get_attribute("aria-sort"), names[names.index("#first") + 1 :][:3]))
-    assert orders == [("ascending", ["a", "b9", "b10"]), ("descending", ["unfair †", "b10", "b9"])]
+    assert orders == [("ascending", ["a", "b9", "b10"]), ("descending", ["unfair\nfailed a check", "b10", "b9"])]
 
 
-def test_a_withheld_ratio_sorts_last_either_way(page):
+def test_an_unfair_comparison_sorts_last_either_way(page):
     ratios = table(page, "Ratios")
     for _ in range(2):
-        button(ratios, "Speedup").click()
+        button(ratios, "Candidate against baseline").click()
         cells = column(ratios, 4)
-        assert cells[cells.index("#first") + 3] == "withheld"
+        assert cells[cells.index("#first") + 3] == "–"
+        assert column(ratios, 6)[cells.index("#first") + 3].startswith("unfair")
 
 
 @pytest.mark.parametrize(("items", "price"), [("3e9", "3.67"), ("3B", "$0.5"), ("3,029,577,143", "12,50 €"), ("", "")])

@@ -21,7 +21,7 @@ from reports import AWKWARD, CRIPPLED, first_page, misplaced_words, sides_named,
 from fairstep.environments.install import pango_variables
 from fairstep.paths import asset
 from fairstep.report.abridging import Limits, abridged
-from fairstep.report.formats import duration, figure, ratio_figure, step_time
+from fairstep.report.formats import change, duration, figure, ratio_figure, step_time
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.page import build_page
@@ -70,7 +70,7 @@ def svg_text(path):
 def test_the_pdf_and_the_markdown_have_the_summarys_figures(out, pages):
     summary = json.loads(read(out / "summary.json"))
     fair = [row for row in summary["comparisons"] if row["verdict"] != "unfair"]
-    figures = [ratio_figure(Estimate(**row["speedup"])) for row in fair]
+    figures = [change(Estimate(**row["speedup"])) for row in fair]
     figures += [step_time(Estimate(**row["step_ms"])) for row in summary["measurements"]]
     figures += [duration(Estimate(**row["seconds"])) for row in summary["projections"]]
     figures += [figure(Estimate(**row["cost"])) for row in summary["projections"]]
@@ -85,12 +85,13 @@ def test_the_first_page_is_one_page_and_the_contents_lead_to_each_section(out, p
     assert all(part in pages[0] for part in ("What to distrust", "blas-scaling", "OMP_PLACES"))
     assert pages[1].startswith("Contents")
     assert all(f"{number} of {len(pages)}" in page for number, page in enumerate(pages, 1))
-    headings = ["Ratios", "Times and projections", "Where a step goes", "Warm-up and drift", "Loss parity"]
-    headings += ["Telemetry", "Roofline", "Audit", "Method", "Set-up"]
+    headings = ["Speed comparisons", "Measured and projected times", "Where the time of a step goes"]
+    headings += ["How steady the times were", "Losses and model quality", "Load, heat and power of the machine"]
+    headings += ["How fully the hardware is used", "Audit", "Method", "Set-up"]
     numbers = [int(re.search(rf"{heading}[ .]+(\d+)", pages[1])[1]) for heading in headings]
     assert numbers == sorted(numbers)
     assert all(heading in pages[number - 1] for heading, number in zip(headings, numbers, strict=True))
-    assert all("Baseline Step Candidate" in page for page in pages[1:3])
+    assert all("Baseline Time per step Candidate" in page for page in pages[1:3])
     assert not any(page.images for page in PdfReader(out / "report.pdf").pages)
 
 
@@ -128,7 +129,7 @@ def test_an_unfair_ratio_is_in_the_data_alone(out, pages):
     assert max(ratios) == pytest.approx(7.77, rel=0.01)
     texts = [read(out / name) for name in ("report.html", "summary.md", "printed.txt", "figures/ratios.svg")]
     for text in [*texts, " ".join(pages)]:
-        assert "unfair" in text or "not fair" in text
+        assert "unfair" in text
         assert not re.search(r'7\.[78]\d*×|data-sort="7\.[78]', text)
 
 
@@ -175,10 +176,10 @@ def test_a_report_of_many_hosts_says_what_it_leaves_out_and_names_every_failure(
         write_run(tmp_path, Side("a"), last, host=f"host{number:02}", rounds=3, others=None)
     results = audited(tmp_path)
     html = render_html(results)
-    assert f"Abridged: 30 of {len(results.claims)} rows. report.html has them all." in visible(html)
-    assert "Abridged: 12 of 14 sets of plots." in visible(html)
+    assert f"This shows 30 of {len(results.claims)} rows. report.html has them all." in visible(html)
+    assert "This shows 12 of 14 sets of plots." in visible(html)
     assert "blas-scaling , for host13/b" in first_page(html)
-    assert "on host13" in html.partition('id="warm-up"')[2].partition("</section>")[0]
+    assert "(host13)" in html.partition('id="warm-up"')[2].partition("</section>")[0]
 
 
 def test_a_plot_does_not_grow_with_its_steps(tmp_path):

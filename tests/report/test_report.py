@@ -151,7 +151,7 @@ def test_imported_jobs_are_not_called_steps_and_no_interval_is_promised(tmp_path
     printed = fairstep("audit", tmp_path / "out")[1]
     assert re.search(r"arm +job +speedup +verdict", printed)
     assert "60.0 s" in printed
-    assert "Baseline Job Candidate Job" in visible(render_html(audited(tmp_path / "out")))
+    assert "Baseline Time per job Candidate Time per job" in visible(render_html(audited(tmp_path / "out")))
     projected = fairstep("project", tmp_path / "out", "--items", "10")[1]
     assert "95%" not in projected
     assert "independent-trials" in projected

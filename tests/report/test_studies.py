@@ -102,7 +102,8 @@ def test_utilisation_and_what_bounds_a_step(tmp_path, counted, bound):
     assert [row["utilisation"]["value"] for row in (first, second)] == pytest.approx([0.25, 0.25], rel=0.01)
     assert first["bound"] == bound
     assert sum(first["shares"].values()) == pytest.approx(1)
-    assert f"{bound.capitalize()} bound" in text_of(results)
+    limit = {"arithmetic": "arithmetic", "memory": "memory traffic", "launches": "overhead"}[bound]
+    assert f"The limit is {limit}:" in text_of(results)
 
 
 def test_a_census_of_a_short_batch_is_scaled_to_the_mean_step(tmp_path):

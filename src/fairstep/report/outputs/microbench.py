@@ -42,12 +42,14 @@ def microbench_files(results: Results) -> dict[str, bytes]:
         return {}
     files: dict[str, bytes] = {}
     folders, summary, by_device = [], [], {}
-    for (device, platform), arms in grouped(own, _device_and_platform).items():
+    groups = grouped(own, _device_and_platform)
+    devices = [device for device, _ in groups]
+    for (device, platform), arms in groups.items():
         tables = _tables(arms, results)
         # A figure that failed a check is in no summary and no plot. Its own table keeps it, marked.
         sound = {name: [row for row in rows if row["sound"]] for name, rows in tables.items()}
         summary.append(_summary_row(device, platform, sound))
-        by_device[f"{device} ({platform})"] = sound
+        by_device[device if devices.count(device) == 1 else f"{device} ({platform})"] = sound
         data = {f"{table}.csv": table_csv(columns, tables[table]) for table, columns in _COLUMNS.items()}
         data |= {"hardware.json": json.dumps(_hardware(arms[0]), indent=1).encode() + b"\n"} | device_figures(sound)
         folders.append(name := f"{slug(device)}_{slug(platform)}")

@@ -20,13 +20,19 @@ _SMALLEST_GAP = 1e-9
 
 def trace_plots(series: Styled) -> list[Plot]:
     if not series[0][0].capabilities.takes_turns:
-        caption = "The counted times of an imported log, in its order."
+        caption = "These are the times that were counted from an imported log, in the order in which it lists them."
         return [plot("Logged times", caption, partial(_logged, series=series))]
-    warmup = "The first trial. Each line is pale until its steps begin to count."
-    rounds = "One point per trial. Drift that moves the arms together cancels in their ratio."
+    warmup = (
+        "Each line follows one variant through its first round. "
+        "The pale part is the warm-up: the first steps, which can be slower and are not counted."
+    )
+    rounds = (
+        "Each point is the mean of one variant in one round. "
+        "If the lines rise and fall together, the speed of the machine changed, which does not affect their ratio."
+    )
     return [
-        plot("Warm-up", warmup, partial(_warmup, series=series)),
-        plot("Rounds", rounds, partial(_rounds, series=series)),
+        plot("Step times in the first round", warmup, partial(_warmup, series=series)),
+        plot("Step times from round to round", rounds, partial(_rounds, series=series)),
     ]
 
 
@@ -37,11 +43,17 @@ def has_losses(series: Styled) -> bool:
 def loss_plots(series: Styled) -> list[Plot]:
     plots = []
     if learning := _learning(series):
-        caption = "Each arm's long training if it had one, or else its first trial, averaged over neighbouring steps."
-        plots.append(plot("Loss", caption, partial(_loss, series=learning)))
+        caption = (
+            "Each line is the loss of one variant, averaged over neighbouring steps. "
+            "It comes from the variant's long training if it had one, and otherwise from its first round."
+        )
+        plots.append(plot("Training loss", caption, partial(_loss, series=learning)))
     if checked := _checked(series):
-        caption = "The relative gap to the first arm's loss. It must stay out of the shaded area."
-        plots.append(plot("Loss parity", caption, partial(_parity, series=checked)))
+        caption = (
+            "The variants trained from the same seed. Each point shows how far one variant's loss is from that of "
+            "the first variant. A point in the shaded area is further away than the audit allows for rounding."
+        )
+        plots.append(plot("Difference between the losses", caption, partial(_parity, series=checked)))
     return plots
 
 
@@ -74,8 +86,8 @@ def _warmup(axes: Axes, series: Styled) -> None:
         pale_y = [*first, *windows(warm, size), y[0]]
         line(axes, pale_x, pale_y, style, index / len(series), alpha=0.35, linewidth=1)
         line(axes, x, y, style, index / len(series), linewidth=1)
-    amount_axis(axes, "step (ms)")
-    axes.set_xlabel("seconds of the arm's own steps")
+    amount_axis(axes, "time per step (ms)")
+    axes.set_xlabel("seconds that the variant has run")
 
 
 def _logged(axes: Axes, series: Styled) -> None:
@@ -87,7 +99,7 @@ def _logged(axes: Axes, series: Styled) -> None:
         means = windows(times, size)
         line(axes, windows(np.arange(1, len(times) + 1), size), means, style, index / len(series), linewidth=1)
     amount_axis(axes, f"{timed_thing(m for m, _ in series)} ({unit})")
-    count_axis(axes, "place in the log")
+    count_axis(axes, "position in the log")
 
 
 def _rounds(axes: Axes, series: Styled) -> None:
@@ -96,7 +108,7 @@ def _rounds(axes: Axes, series: Styled) -> None:
         size = math.ceil(len(seconds) / _POINTS)
         means = windows(1e3 * seconds / items * m.timing.items_per_step, size)
         line(axes, windows(np.unique(m.timing.series.rounds), size), means, style, index / len(series))
-    amount_axis(axes, "mean step (ms)")
+    amount_axis(axes, "time per step (ms)")
     count_axis(axes, "round")
 
 
@@ -136,5 +148,5 @@ def _parity(axes: Axes, series: Styled) -> None:
     axes.set_ylim(_SMALLEST_GAP / 3, 3)
     axes.set_yticks([_SMALLEST_GAP, 1e-6, 1e-4, 1e-2, 1], ["0", "1e-6", "1e-4", "0.01", "1"])
     axes.minorticks_off()
-    axes.set_ylabel("gap")
-    count_axis(axes, "step of the parity check")
+    axes.set_ylabel("relative difference")
+    count_axis(axes, "step")

@@ -5,9 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fairstep.analysis.comparisons import Comparison
+from fairstep.report.plots.canvas import short_number
 
 # Each reach, with a round ratio about half way to it.
-_REACHES = {1.1: 1.05, 1.25: 1.1, 1.5: 1.2, 2: 1.4, 3: 1.7, 4: 2, 10: 3, 25: 5, 100: 10, 1000: 30, 10000: 100}
+_REACHES = {1.1: 1.05, 1.2: 1.1, 1.5: 1.2, 2: 1.5, 4: 2, 10: 3, 25: 5, 100: 10, 1000: 30, 10000: 100}
+
+
+def tick_label(ratio: float) -> str:
+    """How far it is from equal speed. The side of the axis says whether it is slower or faster."""
+    if ratio == 1:
+        return "equal"
+    times = round(max(ratio, 1 / ratio), 6)
+    return f"{times - 1:.0%}" if times < 2 else f"{short_number(times)}×"
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,7 @@ class Forest:
     def ticks(self) -> list[tuple[float, str]]:
         """Each one's place, and its label."""
         half = _REACHES[self.reach]
-        ratios = {1 / self.reach: ".2g", 1 / half: ".2g", 1: "g", half: "g", self.reach: "g"}
-        return [(self._percent(ratio), f"{ratio:{form}}") for ratio, form in ratios.items()]
+        return [(self._percent(ratio), tick_label(ratio)) for ratio in (1 / self.reach, 1 / half, 1, half, self.reach)]
 
     def marks(self, comparison: Comparison) -> Marks:
         speedup, margin = comparison.speedup, comparison.margin

@@ -80,12 +80,16 @@ class Painter:
     def _sweep(self, sweep: Sweep) -> Panel:
         arms = self._one_each(m for points in sweep.arms.values() for m in points.values())
         baselines = dict.fromkeys(self._names.arm(c.baseline) for own in sweep.pairs.values() for c in own.values())
-        notes = [f"Speedups are against {listing(list(baselines))}."] if baselines else []
+        notes = (
+            [f"The baseline{' is' if len(baselines) == 1 else 's are'} {listing(list(baselines))}."]
+            if baselines
+            else []
+        )
         for label, points in sweep.arms.items():
             m = next(iter(points.values()))
             if m.capabilities.has_model and (growth := sweep.growth(label)):
-                grows = f"a step grows as {isolated(sweep.parameter)} to the power {growth[0]:.2f} ± {growth[1]:.2f}"
-                notes.append(f"On {self._names.arm(m)}, {grows}.")
+                power = f"{isolated(sweep.parameter)} to the power {growth[0]:.2f} ± {growth[1]:.2f}"
+                notes.append(f"The step time of {self._names.arm(m)} grows in proportion to {power}.")
         return Panel(self._names.sweep(sweep), arms, sweep_plots(sweep, self._styles), notes)
 
     def _break_even(self, claims: list[Claim]) -> Panel:
@@ -105,16 +109,19 @@ class Painter:
         plots, unknown = telemetry_plots(run, self._styled(arms))
         samples = [sample for log in run.cases for sample in log.telemetry]
         governors = sorted({sample.governor for sample in samples if sample.governor})
-        notes = [f"The governor was {listing(governors)}."] if governors else []
+        notes = [f"The CPU frequency governor was set to {listing(governors)}."] if governors else []
         if not governors:
-            unknown.append("Governor")
+            unknown.append("the CPU frequency governor")
         if all(m not in self._results.powers for m in arms):
-            unknown.append("Energy")
+            unknown.append("the energy used")
         if any(sample.on_battery for sample in samples):
-            notes.append("It ran on battery.")
-        if missing := listing([title if title.startswith("GPU") else title.lower() for title in unknown]):
-            notes.append(f"Unknown, since the host does not show it: {missing}.")
-        return Panel(isolated(run.name), self._one_each(m for m in arms if m.execution.ready.device), plots, notes)
+            notes.append("The machine ran on battery power.")
+        if unknown:
+            notes.append(f"The machine did not report the following: {listing(unknown)}.")
+        title = self._names.host(run)
+        if sum(other.host == run.host for other in self._results.runs) > 1:
+            title += f", suite {isolated(run.manifest.suite)}"
+        return Panel(title, self._one_each(m for m in arms if m.execution.ready.device), plots, notes)
 
     def _under_one_roof(self) -> list[list[Roofline]]:
         rooflines, found = self._results.rooflines, []
@@ -126,7 +133,8 @@ class Painter:
 
     def _roofline(self, rooflines: list[Roofline]) -> Panel:
         arms = [roofline.measurement for roofline in rooflines]
-        title = f"{self._names.host(arms[0].run)}, {arms[0].arm.device}, {arms[0].arm.dtype}"
+        device = "CPU" if arms[0].arm.device == "cpu" else "GPU"
+        title = f"{self._names.host(arms[0].run)} ({device}, {arms[0].arm.dtype})"
         return Panel(title, self._one_each(arms), [roofline_plot(rooflines, self.roofline_numbers, self._styles)])
 
     def _one_each(self, measurements: Iterable[Measurement]) -> list[Measurement]:

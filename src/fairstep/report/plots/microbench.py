@@ -1,4 +1,4 @@
-"""The figures of the microbenchmarks' data set, drawn from the sound rows of its tables."""
+"""The figures of the microbenchmarks' data set, drawn from the rows of its tables that failed no check."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -35,18 +35,23 @@ def figures_across(devices: Mapping[str, Tables]) -> dict[str, bytes]:
         for row in tables["train_step"]
     }
     launches = {name: row["us"] for name, tables in devices.items() for row in tables["launch"]}
-    bars = {"train_step.png": ("GPT-2 tokens a second", steps), "launch.png": ("µs per operation", launches)}
+    bars = {
+        "train_step.png": ("Training speed of GPT-2", "tokens a second (more is faster)", steps),
+        "launch.png": ("Time to launch one operation", "µs per operation (less is faster)", launches),
+    }
     return _curves(products, copies) | {
-        file: canvas.drawn(partial(_bars, label, values), (_SIZE_IN[0], 0.7 + 0.45 * len(values)), "png")
-        for file, (label, values) in bars.items()
+        file: canvas.drawn(partial(_bars, title, label, values), (_SIZE_IN[0], 0.7 + 0.45 * len(values)), "png")
+        for file, (title, label, values) in bars.items()
         if values
     }
 
 
 def _curves(products: Lines, buffers: Lines) -> dict[str, bytes]:
+    of_products = "Speed of matrix products, with 95% intervals"
+    of_buffers = "Memory bandwidth, with 95% intervals\nA ring marks buffers that fit wholly or partly in the cache."
     wanted = {
-        "matmul.png": (products, "m", "side of the square matrices", "mean_tflops", "TFLOP/s"),
-        "bandwidth.png": (buffers, "size_mb", "MiB per buffer (ringed: wholly or partly in cache)", "mean_gbs", "GB/s"),
+        "matmul.png": (products, of_products, "m", "rows of the square matrices", "mean_tflops", "TFLOP/s"),
+        "bandwidth.png": (buffers, of_buffers, "size_mb", "size of each buffer (MiB)", "mean_gbs", "GB/s"),
     }
     return {
         file: canvas.drawn(partial(_lines, *given), _SIZE_IN, "png")
@@ -55,7 +60,7 @@ def _curves(products: Lines, buffers: Lines) -> dict[str, bytes]:
     }
 
 
-def _lines(lines: Lines, x: str, x_label: str, y: str, y_label: str, axes: Axes) -> None:
+def _lines(lines: Lines, title: str, x: str, x_label: str, y: str, y_label: str, axes: Axes) -> None:
     for index, (name, rows) in enumerate(lines.items()):
         points = [(row[x], Estimate(row[y], row["low"], row["high"])) for row in rows]
         canvas.line_with_bars(axes, points, nth_style(index), f" {name}")
@@ -64,14 +69,16 @@ def _lines(lines: Lines, x: str, x_label: str, y: str, y_label: str, axes: Axes)
         axes.plot(row[x], row[y], "o", markerfacecolor="none", color=canvas.GREY, markersize=9)
     canvas.amount_axis(axes, y_label, [row[y] for row in rows])
     canvas.swept_axis(axes, x_label, sorted({row[x] for row in rows}))
+    axes.set_title(title, loc="left", fontsize=9)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _bars(label: str, values: Mapping[str, float], axes: Axes) -> None:
+def _bars(title: str, label: str, values: Mapping[str, float], axes: Axes) -> None:
     axes.bar_label(
         axes.barh(list(values), list(values.values()), 0.6, color=nth_style(0).colour), fmt="{:,g}", padding=3
     )
     axes.grid(visible=False)
+    axes.set_title(title, loc="left", fontsize=9)
     axes.set_xlabel(label)
 
 

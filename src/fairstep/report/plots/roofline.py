@@ -34,19 +34,23 @@ def roofline_plot(rooflines: Sequence[Roofline], numbers: Mapping[CaseLog, int],
             point = roofline.intensity, roofline.gflops.value
             canvas.points(axes, *point, styles(roofline.measurement))
             cases[numbers[roofline.measurement.log]].append(point)
-        axes.set(xscale="log", yscale="log", xlabel="FLOPs per byte", ylabel="GFLOP/s")
+        axes.set(xscale="log", yscale="log", xlabel="FLOPs per byte read or written", ylabel="GFLOP per second")
         axes.margins(0, 0.12)
         for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
             canvas.log_ticks(axis, high / low)
         if len(numbers) > 1:
             _number(axes, cases)
 
-    caption = "The roof slopes with memory's bandwidth, or the cache's (dotted)."
+    caption = (
+        "The grey line is the most that the hardware can do, so a mark close to it uses the hardware well. "
+        "On the flat part, arithmetic sets the limit. On the slope, code does few operations (FLOPs) for each byte "
+        "that it reads or writes, so the bandwidth of memory sets the limit, or that of the cache (dotted)."
+    )
     if len(numbers) > 1:
-        caption += " Numbers are the table's cases, where there is room for them."
+        caption += " A number beside a mark is that of its case in the report's table. Crowded marks have none."
     if any(roofline.measurement.arm.compiles for roofline in rooflines):
-        caption += " Bytes are the eager step's. Fused code moves fewer, so it may stand above the slope."
-    return canvas.plot("Roofline", caption, draw, height_in=2.6)
+        caption += " The bytes were counted in eager mode. Compiled code moves fewer, so it may lie above the slope."
+    return canvas.plot("Speed against the limits of the hardware", caption, draw, height_in=2.6)
 
 
 def _number(axes: Axes, cases: Mapping[int, list[Point]]) -> None:

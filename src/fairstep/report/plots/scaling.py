@@ -13,33 +13,51 @@ from fairstep.audit.results import Claim
 from fairstep.report.formats import kernel_rate
 from fairstep.report.plots import canvas
 from fairstep.report.plots.canvas import GREY, Plot, plot
+from fairstep.report.plots.forest import tick_label
 from fairstep.report.plots.styles import Styles
 from fairstep.stats.groups import grouped
+
+_BARS = "The vertical bars are 95% intervals."
+_ROUND_RATIOS = (1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300, 1000, 10000)
+_MOST_TICKS = 8
 
 
 def sweep_plots(sweep: Sweep, styles: Styles) -> list[Plot]:
     kernel = not all(m.capabilities.has_model for points in sweep.arms.values() for m in points.values())
-    plots = [plot("Rate" if kernel else "Step time", "With 95% intervals.", partial(_sweep, sweep, styles))]
+    caption = f"{'Higher' if kernel else 'Lower'} is faster. {_BARS}"
+    if kernel and any(m.timing.unit == "operations" for points in sweep.arms.values() for m in points.values()):
+        caption = f"Lower is faster. {_BARS}"
+    plots = [plot("Rate" if kernel else "Step time", caption, partial(_sweep, sweep, styles))]
     if any(len(points) > 1 for points in sweep.pairs.values()):
-        caption = "Each candidate against its baseline, on a log axis. A band is the interval of a crossover."
-        plots.append(plot("Speedup", caption, partial(_speedups, sweep, styles)))
+        caption = (
+            "Above the line marked “equal” the candidate is faster, and below it the baseline is. "
+            "A shaded band, if there is one, is the interval in which the two change places."
+        )
+        plots.append(plot("Candidate against baseline", caption, partial(_speedups, sweep, styles)))
     return plots
 
 
 def break_even_plot(claims: Sequence[Claim], styles: Styles) -> Plot:
-    caption = "Start-up from cold, then every step at the mean rate. A ring marks where an arm has caught up."
-    return plot("Break-even", caption, partial(_break_even, claims, styles))
+    caption = (
+        "Each line is one start-up with cold caches, followed by steps at the mean speed. "
+        "A ring marks the step at which the variant that started later has caught up."
+    )
+    return plot("Total time by length of training", caption, partial(_break_even, claims, styles))
 
 
 def threads_plot(comparisons: Sequence[Comparison], of_ceiling: float | None, styles: Styles) -> Plot:
     """`of_ceiling` is the share that the first baseline reaches."""
-    title = "Threads, against the ceiling" if of_ceiling else "Threads"
-    dotted = "the arithmetic ceiling" if of_ceiling else "perfect scaling from the fewest threads, up to the cores"
-    return plot(title, f"With 95% intervals. Dotted: {dotted}.", partial(_threads, comparisons, of_ceiling, styles))
+    title = "Speed against the peak rate" if of_ceiling else "Speed against perfect scaling"
+    dotted = (
+        "the peak rate at which that many cores can do arithmetic"
+        if of_ceiling
+        else "the speed if each added thread did as much as the first ones, until every core is in use"
+    )
+    return plot(title, f"The dotted line is {dotted}. {_BARS}", partial(_threads, comparisons, of_ceiling, styles))
 
 
 def _sweep(sweep: Sweep, styles: Styles, axes: Axes) -> None:
-    shown, unit = [], "step (ms)"
+    shown, unit = [], "time per step (ms)"
     for arm in sweep.arms.values():
         points = []
         for value, m in arm.items():
@@ -61,10 +79,28 @@ def _speedups(sweep: Sweep, styles: Styles, axes: Axes) -> None:
         at, colour = crossover.crossing.at, styles(crossover.candidate).colour
         axes.axvspan(at.low or at.value, at.high or at.value, color=colour, alpha=0.15, linewidth=0)
     axes.axhline(1, color=GREY, linewidth=0.8)
-    axes.set(yscale="log", ylabel="speedup")
-    low, high = axes.get_ylim()
-    canvas.log_ticks(axes.yaxis, high / low)
+    _ratio_axis(axes)
     canvas.swept_axis(axes, sweep.parameter, sweep.values)
+
+
+def _ratio_axis(axes: Axes) -> None:
+    """Round ratios on either side of 1, in the words that the tables use."""
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    low, high = min(low, 1 / _ROUND_RATIOS[0]), max(high, _ROUND_RATIOS[0])
+    times = [1.0]
+    for ratio in _ROUND_RATIOS:
+        if ratio / times[-1] > (high / low) ** (1 / _MOST_TICKS):
+            times.append(ratio)
+    labels = {1.0: tick_label(1)}
+    labels |= {
+        ratio: f"{tick_label(ratio)} {'faster' if ratio < 2 else 'as fast'}" for ratio in times[1:] if ratio <= high
+    }
+    labels |= {1 / ratio: f"{tick_label(1 / ratio)} slower" for ratio in times[1:] if 1 / ratio >= low}
+    axes.set_yticks(list(labels), list(labels.values()))
+    axes.set_yticks([], minor=True)
+    axes.set_ylim(low, high)
+    axes.figure.subplots_adjust(left=0.85 / canvas.WIDTH_IN)
 
 
 def _break_even(claims: Sequence[Claim], styles: Styles, axes: Axes) -> None:
@@ -79,7 +115,7 @@ def _break_even(claims: Sequence[Claim], styles: Styles, axes: Axes) -> None:
     for m, at in evens:
         axes.plot(at, total_s(m, at), "o", markerfacecolor="none", color="black", markersize=9)
     canvas.amount_axis(axes, "total time (s)")
-    axes.set(xscale="log", xlabel="steps")
+    axes.set(xscale="log", xlabel="steps trained")
     canvas.log_ticks(axes.xaxis, steps[-1] / steps[0])
 
 

@@ -8,15 +8,18 @@ def bound_sentence(roofline: Roofline) -> str:
     share, opaque = f"{roofline.shares[roofline.bound]:.0%}", is_opaque(roofline.measurement)
     match roofline.bound:
         case "data":
-            return f"Data bounds it: making batches takes {share} of the step."
+            return f"The limit is data loading: making batches takes {share} of the step."
         case "launches":
             operations = counted(roofline.operations, "operation")
-            return f"Launches bound it: {share} of the step goes on Python and on starting its {operations}."
+            return f"The limit is overhead: {share} of the step is spent in Python and in launching its {operations}."
         case "memory":
-            return f"Memory bounds it: {share} of the step goes on passes over tensors, outside matrix products."
+            spent = "reading and writing tensors, outside matrix products"
+            return f"The limit is memory traffic: {share} of the step is spent {spent}."
         case "arithmetic" if opaque:
-            return f"Arithmetic bounds it, at {share} of the step: it launches nothing, and fits in cache."
+            reason = "This trainer launches no torch operations, and its memory fits in the cache."
+            return f"The limit is arithmetic, which takes {share} of the step. {reason}"
         case "arithmetic":
-            return f"Arithmetic bounds it: matrix products and attention take {share} of the step."
-    causes = "Arithmetic or memory" if opaque else "Memory or launches"
-    return f"{causes} bound it: {share} of the step is fused code, in which the two cannot be told apart."
+            products = "matrix products, including any convolutions and attention,"
+            return f"The limit is arithmetic: {products} take {share} of the step."
+    causes = "arithmetic or memory traffic" if opaque else "memory traffic or overhead"
+    return f"The limit is {causes}: {share} of the step is spent in compiled code, where the two cannot be told apart."
