@@ -51,7 +51,8 @@ def loss_plots(series: Styled) -> list[Plot]:
     if checked := _checked(series):
         caption = (
             "The variants trained from the same seed. Each point shows how far one variant's loss is from that of "
-            "the first variant. A point in the shaded area is further away than the audit allows for rounding."
+            "the first variant. A point in the shaded area is further away than the audit allows for rounding. "
+            "Variants with other parameters than the first are left out."
         )
         plots.append(plot("Difference between the losses", caption, partial(_parity, series=checked)))
     return plots

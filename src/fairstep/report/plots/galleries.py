@@ -80,11 +80,8 @@ class Painter:
     def _sweep(self, sweep: Sweep) -> Panel:
         arms = self._one_each(m for points in sweep.arms.values() for m in points.values())
         baselines = dict.fromkeys(self._names.arm(c.baseline) for own in sweep.pairs.values() for c in own.values())
-        notes = (
-            [f"The baseline{' is' if len(baselines) == 1 else 's are'} {listing(list(baselines))}."]
-            if baselines
-            else []
-        )
+        opening = "The baseline is" if len(baselines) == 1 else "The baselines are"
+        notes = [f"{opening} {listing(list(baselines))}."] if baselines else []
         for label, points in sweep.arms.items():
             m = next(iter(points.values()))
             if m.capabilities.has_model and (growth := sweep.growth(label)):

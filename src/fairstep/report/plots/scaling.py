@@ -93,10 +93,11 @@ def _ratio_axis(axes: Axes) -> None:
         if ratio / times[-1] > (high / low) ** (1 / _MOST_TICKS):
             times.append(ratio)
     labels = {1.0: tick_label(1)}
-    labels |= {
-        ratio: f"{tick_label(ratio)} {'faster' if ratio < 2 else 'as fast'}" for ratio in times[1:] if ratio <= high
-    }
-    labels |= {1 / ratio: f"{tick_label(1 / ratio)} slower" for ratio in times[1:] if 1 / ratio >= low}
+    for ratio in times[1:]:
+        if ratio <= high:
+            labels[ratio] = f"{tick_label(ratio)} {'faster' if ratio < 2 else 'as fast'}"
+        if 1 / ratio >= low:
+            labels[1 / ratio] = f"{tick_label(ratio)} slower"
     axes.set_yticks(list(labels), list(labels.values()))
     axes.set_yticks([], minor=True)
     axes.set_ylim(low, high)
