@@ -79,7 +79,9 @@ def test_a_rule_can_need_any_capability():
 def test_a_rule_applies_only_where_every_arm_has_what_it_needs(tmp_path):
     results = audited(write_run(tmp_path, Side("torch"), Side("native", declared={"mode": "native"})))
     said = Judgement("pass", "It was asked.")
-    rule = Rule("any", "arm", lambda _: said, NEITHER, waivable=True, needs=["inspectable"], needs_times=True)
+    rule = Rule(
+        "any", "arm", lambda _: said, NEITHER, "it is asked", waivable=True, needs=["inspectable"], needs_times=True
+    )
     assert [rule.check(m) for m in results.measurements] == [said, None]
     assert rule.check(results.claims[0].comparison) is None
     assert rule.check(results.runs[0].cases[0]) is None

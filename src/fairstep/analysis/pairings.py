@@ -74,8 +74,10 @@ def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -
         for pairing in m.run.manifest.compare
     )
     skipped = {m.label for m in measurements if m.record.status == "skipped"}  # The report says why already.
+    titles = {m.label: m.title for m in measurements}
     return [
-        f"The suite compares {candidate} with {baseline}, but no workload here was measured on both."
+        f"The suite file asks to compare {titles.get(candidate, f'`{candidate}`')} with "
+        f"{titles.get(baseline, f'`{baseline}`')}, but no workload here was measured with both."
         for baseline, candidate in asked
         if (baseline, candidate) not in made and not {baseline, candidate} & skipped
     ]

@@ -93,7 +93,8 @@ def projections_of(measurements: Sequence[Measurement]) -> tuple[list[Projection
             try:
                 projection = project(m, items, prices[m.run], chores)
             except NoProjectionError as error:
-                notes.append(f"A projection for {m.log.case.workload} on {m.run.host} is left out: {error}.")
+                where = f" on {m.place}" if m.place else ""
+                notes.append(f"The time that {m.log.case.workload} would take{where} cannot be projected: {error}.")
             else:
                 if projection not in own:
                     own.append(projection)
@@ -112,7 +113,8 @@ def unused_prices(runs: Sequence[Run]) -> list[str]:
     priced = sorted({host for run in runs for host in run.manifest.prices_per_hour})
     if not priced or any(run.manifest.host in priced for run in runs):
         return []
-    return [f"No cost is shown: the suite has a price for {', '.join(priced)}, and no run here is from there."]
+    hosts = ", ".join(f"`{host}`" for host in priced)
+    return [f"No cost is shown, because the suite file has a price only for {hosts}, and nothing here ran there."]
 
 
 def _requests(runs: Sequence[Run]) -> dict[str, list[ProjectionRequest]]:
@@ -144,7 +146,7 @@ def _chore(measurement: Measurement, name: ChoreName, given_s: float | None, ite
         return _spanning(statistics.fmean(seen), seen, item_s)
     if name in measurement.log.case.chores:
         raise NoProjectionError("the workload has no `evaluate` that could be timed", f"{name}_time")
-    raise NoProjectionError(f"no {name} was timed in its run", f"{name}_time")
+    raise NoProjectionError(f"no {name} was timed", f"{name}_time")
 
 
 def _spanning(value: float, seen: Sequence[float], item_s: Estimate) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Literal
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import DRAWS, SCALARS, Operation
-from fairstep.audit.evidence import apart, counted_alike, undeclared_precision
+from fairstep.audit.evidence import apart, counted_alike, listing, undeclared_precision
 from fairstep.observations import ParameterCounts
 
 Name = Callable[[Measurement], str]
@@ -23,7 +23,7 @@ class Change:
     text: str
 
 
-def changes_of(comparison: Comparison, name: Name = lambda side: side.label) -> list[Change]:
+def changes_of(comparison: Comparison, name: Name = lambda side: side.title) -> list[Change]:
     """Each says how the candidate differs from the baseline. A shifted random stream is no change."""
     if not comparison.is_declared:
         return []
@@ -53,10 +53,11 @@ def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True
     if said or not amounts:
         return ", and ".join(said) or None
     most, ours = found[0], name(comparison.candidate)
-    (other, own), unit = (most.calls, "calls") if most.calls[0] != most.calls[1] else (most.elements, "elements")
-    rest = f", and other amounts of {_named(found[1:])}" if found[1:] else ""
-    unit = unit.removesuffix("s") if own == 1 else unit
-    return f"a step of {ours} has {_amount(own)} {unit} of {_named([most])} against {_amount(other)}{rest}"
+    in_calls = most.calls[0] != most.calls[1]
+    other, own = most.calls if in_calls else most.elements
+    rest = f", and they also differ in {_named(found[1:])}" if found[1:] else ""
+    unit = f"{'call' if in_calls else 'element'}{'' if own == 1 else 's'} {'of' if in_calls else 'in'}"
+    return f"a step of {ours} has {_amount(own)} {unit} {_named([most])} instead of {_amount(other)}{rest}"
 
 
 def _named(operations: Sequence[Operation]) -> str:
@@ -64,7 +65,7 @@ def _named(operations: Sequence[Operation]) -> str:
     if len(names) > _MOST_OPERATIONS + 1:
         names[_MOST_OPERATIONS:] = [f"{len(names) - _MOST_OPERATIONS} more"]
     if len(names) > 1:
-        return f"the operations {', '.join(names[:-1])} and {names[-1]}"
+        return f"the operations {listing(names)}"
     group = _GROUPS.get(operations[0].name)
     return f"operations {group}" if group else f"the operation {names[0]}"
 
@@ -80,15 +81,15 @@ def _weights(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
         # From the inspection by which the most had moved, since a rate may start at zero.
         fewer, more = sorted(seen, key=lambda side: max(map(_learning, seen[side])))
         least, most = (max(seen[side], key=_learning) for side in (fewer, more))
-        amounts = f"{_learning(least):,} trainable weights against {_learning(most):,}"
+        amounts = f"{_learning(least):,} weights instead of {_learning(most):,}"
         if apart(_learning(least), _learning(most), FROM_SHARE):
             if not least.last_layers:
-                return f"{name(fewer)} has {amounts}"
+                return f"{name(fewer)} trains {amounts}"
             if least.last_layers == 1:
-                return f"only the last layer of {name(fewer)} trains ({amounts})"
-            return f"only the last {least.last_layers} layers of {name(fewer)} train ({amounts})"
+                return f"{name(fewer)} trains only its last layer ({amounts})"
+            return f"{name(fewer)} trains only its last {least.last_layers} layers ({amounts})"
     if all(sizes.values()) and sizes[ours] != sizes[theirs]:
-        return f"the model of {name(ours)} has {sizes[ours]:,} weights against {sizes[theirs]:,}"
+        return f"the model of {name(ours)} has {sizes[ours]:,} weights instead of {sizes[theirs]:,}"
     return None
 
 
@@ -100,12 +101,12 @@ def _optimizer(ours: Measurement, theirs: Measurement, name: Name) -> str | None
     own, other = (side.start.origin.optimizer if side.start and side.start.origin else {} for side in (ours, theirs))
     described = [side.execution.ready.optimizer for side in (ours, theirs)]
     if own and other and own["class"] != other["class"]:
-        return f"the optimizer of {name(ours)} is {own['class']} against {other['class']}"
+        return f"the optimizer of {name(ours)} is {own['class']} instead of {other['class']}"
     if keys := [key for key in own if own[key] != other.get(key, own[key])]:
-        settings = " and ".join(f"{key} {own[key]} against {other[key]}" for key in keys[:_MOST_SETTINGS])
+        settings = " and ".join(f"{key} {own[key]} instead of {other[key]}" for key in keys[:_MOST_SETTINGS])
         return f"the optimizer of {name(ours)} has {settings}"
     if described[0] != described[1] and ours.capabilities.uses_torch and theirs.capabilities.uses_torch:
-        return f"the optimizer of {name(ours)} is {described[0]} against {described[1]}"
+        return f"the optimizer of {name(ours)} is {described[0]} instead of {described[1]}"
     return None
 
 
@@ -114,13 +115,14 @@ def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     own, other = (float(items[: min(map(len, series))].mean()) for items in series)
     unit, other_unit = (side.timing.unit for side in (ours, theirs))
     if unit != other_unit:
-        return f"{name(ours)} counts {unit}, and {name(theirs)} {other_unit}"
+        return f"{name(ours)} counts {unit} where {name(theirs)} counts {other_unit}"
     if not apart(own, other, FROM_SHARE):
         return None
-    return f"a step of {name(ours)} has {_amount(own)} {unit} against {_amount(other)}"
+    return f"a step of {name(ours)} has {_amount(own)} {unit} instead of {_amount(other)}"
 
 
-def _flops(comparison: Comparison, name: Name) -> str | None:
+def flops_ratio(comparison: Comparison) -> float | None:
+    """The candidate's FLOPs for each item over the baseline's, if they were seen to differ."""
     if not counted_alike(comparison):
         return None
     replayed = comparison.operations
@@ -128,9 +130,15 @@ def _flops(comparison: Comparison, name: Name) -> str | None:
     if not (own and other and apart(own, other, FROM_SHARE)):
         return None
     by_chance = replayed and not replayed.differ and comparison.shift is not None
-    if by_chance and not _items(comparison.candidate, comparison.baseline, name):
+    if by_chance and not _items(comparison.candidate, comparison.baseline, lambda side: side.title):
         return None
-    return f"{name(comparison.candidate)} takes {own / other:.3g} times the FLOPs for each item"
+    return own / other
+
+
+def _flops(comparison: Comparison, name: Name) -> str | None:
+    if (ratio := flops_ratio(comparison)) is None:
+        return None
+    return f"{name(comparison.candidate)} does {ratio:.3g} times as much arithmetic for each item"
 
 
 def _flops_per_item(side: Measurement) -> float | None:
@@ -147,5 +155,5 @@ def _precision(ours: Measurement, theirs: Measurement, name: Name) -> str | None
     for side, other in ((ours, theirs), (theirs, ours)):
         own, others = (undeclared_precision(one, one.inspections[-1]) for one in (side, other))
         if own - others:
-            return f"only {name(side)} uses {', '.join(sorted(own - others))}"
+            return f"only {name(side)} uses {listing(sorted(own - others))}"
     return None

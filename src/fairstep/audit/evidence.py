@@ -1,30 +1,60 @@
 """What several rules read from a measurement or a case."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import Judgement
+from fairstep.audit.registry import Judgement, about
 from fairstep.observations import Inspection
 
 AGAIN = "Measure again, with --again."
-UNCOUNTED_FAULTS = Judgement("unknown", "The host does not count page faults.")
-UNPROBED = Judgement("unknown", "The probe of its environment failed.", AGAIN)
+LONGER = "A larger `budget` in the suite file would settle this."
+SET_THREADS = "Set the number of threads with `threads` in the suite file, and not in your code or under `vars`."
+UNCOUNTED_FAULTS = Judgement("unknown", "It ran on a machine that does not count page faults.")
+UNPROBED = Judgement("unknown", "It ran in an environment whose libraries Fairstep failed to examine.", AGAIN)
+UNRECORDED = Judgement("unknown", "The state of the machine was not recorded while steps were timed.", AGAIN)
 _FAULT_S = 4e-6
 """The most that is put down to one page fault. Idle threads that yield their core take system time too."""
 _LEAST_DTYPE_SHARE = 0.01
 
 
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def both(sides: Sequence[Measurement]) -> str:
+    return listing([side.title for side in sides])
+
+
+def because_of(side: Measurement, sides: Sequence[Measurement], unknown: Judgement) -> Judgement:
+    """What is unknown of one side, as it is said of a comparison, where "It" would mean the candidate."""
+    if len(sides) == 1:
+        return unknown
+    cause = about(side.title, unknown.evidence)
+    return replace(unknown, evidence=f"Fairstep could not check this for {both(sides)}, because {cause}")
+
+
 def uninspected(*sides: Measurement) -> Judgement:
-    if not all(side.capabilities.inspectable for side in sides):
-        what = "Its program" if all(side.capabilities.uses_torch for side in sides) else "A native trainer"
-        return Judgement("unknown", f"{what} cannot be watched from inside. Its losses have to speak for it.")
-    if any(side.end and side.arm.params and not side.check for side in sides):
-        return Judgement("unknown", "This run has no parity check with the `params` that were timed.", AGAIN)
-    return Judgement("unknown", "Its steps could not be inspected.", AGAIN)
+    if closed := next((side for side in sides if not side.capabilities.inspectable), None):
+        what = "runs a program of its own" if closed.capabilities.uses_torch else "is a native trainer"
+        return because_of(closed, sides, Judgement("unknown", f"It {what}, whose steps cannot be seen from inside."))
+    if unchecked := next((side for side in sides if side.end and side.arm.params and not side.check), None):
+        unknown = Judgement("unknown", "It was not checked with the `params` that it was timed with.", AGAIN)
+        return because_of(unchecked, sides, unknown)
+    if len(sides) == 1:
+        return Judgement("unknown", "It has no record of what happens inside its steps.", AGAIN)
+    return Judgement("unknown", f"The logs show too little of the steps of {both(sides)} to compare them.", AGAIN)
 
 
-def unrepeatable(side: Measurement) -> Judgement:
-    evidence = f"The losses of {side.label} differ from those of its own repeat, so they cannot be set against others."
-    return Judgement("unknown", evidence, "Look for a generator that the workload seeds from the clock or the system.")
+def unrepeatable(side: Measurement, comparison: Comparison) -> Judgement:
+    evidence = "It gives different losses when it is repeated with the same seed."
+    remedy = "Look for a random number generator that the workload seeds from the clock or from the system."
+    return because_of(side, comparison.sides, Judgement("unknown", evidence, remedy))
 
 
 def apart(a: float, b: float, share: float) -> bool:

@@ -8,9 +8,14 @@ from fairstep.analysis.comparisons import Comparison
 from fairstep.audit.registry import NEITHER, Judgement
 
 _Check = Callable[[Comparison], Judgement | None]
-_REMEDY = "If the change was meant to leave the training as it was, it does not. Throughput is not time to quality."
+_REMEDY = (
+    "If the change was not meant to alter the training, look for a bug in it. If it was, also compare how well the "
+    "two versions learn."
+)
 _ALIKE_WITHIN = 2
-SHIFTED = "Their random streams had shifted, and their tensor operations do not differ."
+SHIFTED = (
+    "By then the two were drawing different random numbers, but no difference was seen in their tensor operations."
+)
 
 
 def unless_declared(check: _Check) -> _Check:
@@ -26,7 +31,8 @@ def unless_declared(check: _Check) -> _Check:
         if "params" in comparison.differs:
             said = without_params(check, comparison) or (said if said and said.outcome in ("pass", "unknown") else None)
         if said and said.outcome == "fail" and "source" in comparison.differs:
-            return Judgement("warn", f"{said.evidence} Their `source` differs.", _REMEDY, gains=said.gains)
+            evidence = f"{said.evidence} That is allowed, because the two run different versions of the code."
+            return Judgement("warn", evidence, _REMEDY, gains=said.gains)
         return said
 
     return excusing
@@ -37,7 +43,7 @@ def without_params(check: _Check, comparison: Comparison) -> Judgement | None:
     said = check(comparison.control) if comparison.control else None
     if said is None or said.outcome != "fail":
         return None
-    return replace(said, evidence=f"This was found with neither arm's `params` set. {said.evidence}")
+    return replace(said, evidence=f"{said.evidence} This was found with the `params` of both sides left out.")
 
 
 def is_declared(comparison: Comparison, fault: Judgement) -> bool:
@@ -60,11 +66,12 @@ def is_shared(comparison: Comparison, fault: Judgement, rivals: Judgement | None
 
 
 def as_declared(fault: Judgement) -> Judgement:
-    return Judgement("warn", f"{fault.evidence} That is what the suite sets out to compare.", gains=fault.gains)
+    why = "the sides are meant to train differently" if fault.is_work else "it is what you asked to compare"
+    return replace(fault, outcome="warn", evidence=f"{fault.evidence} That is allowed, because {why}.", remedy=None)
 
 
 def as_shared(fault: Judgement) -> Judgement:
-    """Of the training's own nature there is nothing to warn. What costs time still makes both figures say less."""
+    """A way to train that both sides share needs no warning. A cost that they share still makes both look slower."""
     if fault.is_work:
-        return Judgement("pass", f"{fault.evidence} Both sides train that way, so it favours neither.")
-    return Judgement("warn", f"{fault.evidence} Both sides do that alike.", fault.remedy, gains=NEITHER)
+        return Judgement("pass", f"{fault.evidence} Both sides train that way.", cost=fault.cost)
+    return replace(fault, outcome="warn", gains=NEITHER)

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from fairstep.analysis.machines import machine_names
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.changes import changes_of
-from fairstep.audit.results import Claim, Results
+from fairstep.audit.registry import about
+from fairstep.audit.results import Claim, Finding, Results
 from fairstep.records.run import CaseLog
 from fairstep.stats.groups import grouped
 
@@ -36,27 +38,35 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
     claims = [claim for claim in results.claims if claim.comparison.baseline not in at_fault]
     asked = [claim for claim in claims if claim.comparison.is_asked]
     grounds = [
-        *(Gate("broken", f"A run was left out. {reason}", blocks=True) for reason in results.refused),
+        *(Gate("broken", f"One set of results was left out. {reason}", blocks=True) for reason in results.refused),
         *_failures(results, claims, at_fault),
         *(ground for arms in cases.values() for ground in _out_of_memory(arms, at_fault, bool(fail_on))),
         *(ground for claim in asked for ground in _of_claim(claim, fail_on)),
         *(
-            Gate("undecided", f"{_subject(m)} was skipped: its environment could not be set up.", blocks=bool(fail_on))
+            Gate(
+                "undecided",
+                _in(m, "It was skipped, because its environment could not be set up."),
+                blocks=bool(fail_on),
+            )
             for m in results.measurements
             if m.is_uninstalled
         ),
-        *(Gate("pass", f"There is nothing to compare with: {_subject(m)} {what}.") for m, what in at_fault.items()),
+        *(Gate("pass", f"There is nothing to compare with. {_in(m, what)}") for m, what in at_fault.items()),
     ]
     if not asked and not at_fault:
         grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
     if not grounds:
-        which = "" if len(asked) == len(claims) else " that the suite asks for"
-        return Gate("pass", f"Every comparison{which} is fair and decided, and none is slower or does other work.")
+        which = "" if len(asked) == len(claims) else " that the suite file asks for"
+        return Gate(
+            "pass",
+            f"Every comparison{which} is fair and has a clear result, and none shows a slowdown or a change in the "
+            "work.",
+        )
     gravest = min(grounds, key=lambda one: (not one.blocks, get_args(GateOutcome).index(one.outcome)))
     alike = (one.reason for one in grounds if (one.outcome, one.blocks) == (gravest.outcome, gravest.blocks))
     reasons = list(dict.fromkeys(map(_on_one_line, alike)))
     if (rest := len(reasons) - _MOST_REASONS) > 0:
-        reasons[_MOST_REASONS:] = [f"And {rest:,} more."]
+        reasons[_MOST_REASONS:] = [f"There {'is' if rest == 1 else 'are'} {rest:,} more of this kind."]
     return Gate(gravest.outcome, " ".join(reasons), gravest.blocks)
 
 
@@ -66,14 +76,13 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
     objections = {id(finding) for claim in claims if claim.comparison.is_asked for finding in claim.objections}
     for finding in failed:
         m = finding.measurement
-        subject = _subject(m) if m else f"{finding.log.case.workload} on {finding.run.host}"
-        reason = f"`{finding.rule}` fails for {subject}. {finding.judgement.evidence}"
+        reason = _reason(finding, results)
         if m in at_fault or finding.against in at_fault:
             continue
         if m and m.arm.added_for and id(finding) not in objections:
             continue  # It was only tried, and nothing that was asked rests on it.
         if finding.rule in _OF_THE_HOST:
-            yield Gate("undecided", f"The host was too busy or disturbed to tell: {reason}", blocks=True)
+            yield Gate("undecided", f"The machine was too busy or disturbed to tell. {reason}", blocks=True)
         elif finding.rule in _OF_TIMES and finding.log in disturbed:
             continue
         elif finding.rule in _DAMAGE or id(finding) not in objections:
@@ -82,21 +91,32 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
             yield Gate("unfair", reason, blocks=True)
 
 
+def _reason(finding: Finding, results: Results) -> str:
+    evidence = finding.judgement.evidence
+    if finding.measurement and evidence.startswith(("It ", "Its ")):
+        return _in(finding.measurement, evidence)
+    machines = machine_names(results.runs)
+    where = f" on {machines[finding.run.host]}" if len(machines) > 1 and not finding.measurement else ""
+    return f"A check failed in {finding.log.case.workload}{where}. {evidence}"
+
+
 def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
     if claim.verdict == "unfair":
         return
     comparison = claim.comparison
-    subject, baseline = _subject(comparison.candidate), comparison.baseline.label
+    candidate, baseline = comparison.candidate.title, comparison.baseline.title
+    workload = comparison.candidate.log.case.workload
     if claim.verdict == "slower":
-        reason = f"{subject} is {comparison.speedup.value:.3g} times as fast as {baseline}."
-        yield Gate("slower", reason, blocks="slower" in fail_on)
+        yield Gate("slower", f"{candidate} is slower than {baseline} in {workload}.", blocks="slower" in fail_on)
     if changes := changes_of(comparison):
         listed = "; ".join(change.text for change in changes)
-        yield Gate("changed", f"The work of {subject} has changed: {listed}.", blocks="changed" in fail_on)
+        reason = f"{candidate} does different work from {baseline} in {workload}: {listed}."
+        yield Gate("changed", reason, blocks="changed" in fail_on)
     elif comparison.is_declared and "changed" in fail_on and not all(side.start for side in comparison.sides):
-        yield Gate("undecided", f"Whether the work of {subject} has changed could not be seen.", blocks=True)
+        reason = f"Fairstep could not see whether {candidate} does the same work as {baseline} in {workload}."
+        yield Gate("undecided", reason, blocks=True)
     if claim.verdict == "inconclusive":
-        reason = f"{subject} against {baseline} is inconclusive."
+        reason = f"The comparison of {candidate} with {baseline} in {workload} is inconclusive."
         yield Gate("undecided", reason, blocks="inconclusive" in fail_on)
 
 
@@ -105,12 +125,12 @@ def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], i
     is_a_commit = any(m.arm.source for m in arms)
     for m in (m for m in arms if not m.arm.added_for):
         if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
-            yield Gate("broken", f"{_subject(m)} ran out of memory.", blocks=True)
+            yield Gate("broken", _in(m, "It ran out of memory."), blocks=True)
 
 
 def _faulty_baselines(results: Results, cases: dict[CaseLog, list[Measurement]]) -> dict[Measurement, str]:
-    """Earlier code whose step is broken, where all the present code's is sound. A mend must be able to land."""
-    broken = {f.measurement: f.rule for f in results.findings if f.failed and f.rule in _BROKEN_STEPS}
+    """Earlier code whose step is broken, with what went wrong, where the present code's is not. A fix must pass."""
+    broken = {f.measurement: f.judgement for f in results.findings if f.failed and f.rule in _BROKEN_STEPS}
     found = {}
     for arms in cases.values():
         tried = [m for m in arms if m.record.status != "skipped" or _lacks_memory(m)]
@@ -120,10 +140,10 @@ def _faulty_baselines(results: Results, cases: dict[CaseLog, list[Measurement]])
             continue
         for m in earlier:
             if m in broken:
-                found[m] = f"fails `{broken[m]}`" if m.ok else "failed to run"
+                found[m] = broken[m].evidence
             # Arms share the memory, so a commit that takes most of it can be why the baseline has none.
             elif _lacks_memory(m) and all(map(_is_small, present)):
-                found[m] = "ran out of memory"
+                found[m] = "It ran out of memory."
     return found
 
 
@@ -147,8 +167,8 @@ def _is_small(m: Measurement) -> bool:
     return execution.peak_memory_bytes is not None and execution.peak_memory_bytes < _SMALL_SHARE * available
 
 
-def _subject(m: Measurement) -> str:
-    return f"{m.label} in {m.log.case.workload}"
+def _in(m: Measurement, evidence: str) -> str:
+    return f"In {m.log.case.workload}, {about(m.title, evidence)}"
 
 
 def _on_one_line(text: str) -> str:

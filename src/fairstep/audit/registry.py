@@ -23,6 +23,7 @@ RIVALS = "any arm compared with it"
 ITSELF = "this arm"
 EITHER = "either side"
 NEITHER = "neither side"
+OTHER_HOSTS = "any other host"
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def rule(
     name: str,
     scope: Scope,
     gains: str,
-    topic: str = "",
+    topic: str,
     waivable: bool = True,
     needs: Sequence[Capability] = (),
     needs_turns: bool = True,

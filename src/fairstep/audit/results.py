@@ -168,7 +168,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         powers={m: power for m in measurements if m.ok and m.capabilities.takes_turns and (power := power_of(m)).known},
         unsound=frozenset(m for m in measurements if failures(m.log, m)),
         notes=[
-            *(f"A run was left out. {reason}" for reason in refused),
+            *(f"One set of results was left out. {reason}" for reason in refused),
             *unanswered,
             *unprojected,
             *unused_prices(runs),
@@ -186,7 +186,10 @@ def _mixed_hardware(run: Run) -> str | None:
     )
     if len(kinds) < 2:
         return None
-    return f"The cases of {run.name} ran on unlike machines, so do not compare one with another: {'; '.join(kinds)}."
+    return (
+        f"The results in the folder {run.name} were measured on different machines ({'; '.join(kinds)}), so do not "
+        "compare the times of one workload with those of another."
+    )
 
 
 def _waived(finding: Finding) -> Finding:

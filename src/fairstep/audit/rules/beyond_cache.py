@@ -3,18 +3,23 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import ITSELF, Judgement, rule
 
 
-@rule("beyond-cache", "arm", ITSELF)
+@rule("beyond-cache", "arm", ITSELF, "the buffers were too large for the cache")
 def beyond_cache(measurement: Measurement) -> Judgement | None:
-    """A rate in bytes is that of memory, and not of a cache.
+    """A rate in bytes a second measures the memory, and not one of the processor's caches.
 
-    It warns if a microbenchmark's buffers are under four times the last-level cache. The report marks such a size,
-    and takes its headline from a larger one if there is any.
+    The rule warns if the buffers of a microbenchmark are less than four times the size of the last-level cache. The
+    report marks such a size, and takes its headline from a larger size if there is one.
     """
     if measurement.capabilities.has_model or measurement.timing.unit != "bytes":
         return None
     if (rate := kernel_rate(measurement)).caches is None:
-        return Judgement("unknown", "The size of its buffers, or of the cache, is not known.")
+        return Judgement(
+            "unknown", "It may have measured the cache, because the size of its buffers or of the cache is not known."
+        )
     if rate.in_cache:
-        evidence = f"Its buffers are under {BEYOND_CACHE} times the cache, so this is not the memory's bandwidth."
-        return Judgement("warn", evidence, "Quote a larger size.")
-    return Judgement("pass", f"Its buffers are {rate.caches:.0f} times the cache.")
+        evidence = (
+            "It measures the processor's cache and not the memory's bandwidth, because its buffers are less than "
+            f"{BEYOND_CACHE} times the size of the cache."
+        )
+        return Judgement("warn", evidence, "For the memory's bandwidth, use the result of a larger size.")
+    return Judgement("pass", f"It uses buffers that are {rate.caches:.0f} times the size of the processor's cache.")

@@ -1,18 +1,19 @@
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import UNPROBED
+from fairstep.audit.evidence import SET_THREADS, UNPROBED
 from fairstep.audit.registry import RIVALS, Judgement, rule
 
 SCALES_FROM = 1.15
 
 
-@rule("blas-scaling", "arm", RIVALS, needs=["uses_torch"])
+@rule("blas-scaling", "arm", RIVALS, "matrix multiplication gets faster with more threads", needs=["uses_torch"])
 def blas_scaling(measurement: Measurement) -> Judgement | None:
-    """The BLAS uses the threads that it is given.
+    """The matrix library (BLAS) uses the threads that it is given.
 
-    A probe multiplies two large matrices through torch, with the arm's variables, on one thread and on all of the
-    host's cores. It fails if only one thread did any work, or if the library is the reference BLAS. It also fails if
-    the workload's code has limited the library to fewer threads than torch has. It warns if several threads worked
-    and gained less than 15%, since then the host is the likelier cause.
+    Fairstep multiplies two large matrices through torch, with the variant's environment variables, first on one thread
+    and then on all the machine's cores. The rule fails if only one thread did any work, or if the library is the slow
+    reference BLAS. It also fails if the workload's code has limited the library to fewer threads than torch has.
+
+    It only warns if several threads worked but gained less than 15%, because the machine is then the more likely cause.
     """
     if measurement.arm.device != "cpu":
         return None
@@ -22,10 +23,13 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     name, gain = probe.blas.name, probe.gflops / probe.gflops_one_thread
     rates = f"{probe.gflops_one_thread:.0f} GFLOP/s on 1 thread and {probe.gflops:.0f} on {probe.threads}"
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
-        evidence = f"Its BLAS is unthreaded: {name} gives {rates}."
+        evidence = (
+            f"It multiplies matrices on one thread only, because its matrix library, {name}, is unthreaded or limited "
+            f"to one thread ({rates})."
+        )
         remedy = (
-            "Use a threaded BLAS, as in `env: cpu-openblas` or `env: cpu-onednn`, and remove any of the arm's "
-            "`vars` that limit its threads."
+            "Use a library with threads, as `env: cpu-openblas` and `env: cpu-onednn` do, and remove anything that "
+            "limits threads from this variant's `vars`."
         )
         return Judgement("fail", evidence, remedy)
     own = (probe.blas.library or "").partition(".")[0].partition("_")[0]
@@ -33,12 +37,17 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     pools = (pool for seen in measurement.inspections for pool in seen.pools if pool.kind == "blas")
     for pool in pools:
         if own and pool.file.startswith(own) and (pool.threads or 0) < min(threads, probe.threads):
-            evidence = f"In its trials {name} was held to {pool.threads} of torch's {threads} threads."
-            return Judgement("fail", evidence, "Set threads with the arm's `threads`, not in code or `vars`.")
+            evidence = (
+                f"It multiplies matrices on only {pool.threads} of torch's {threads} threads, because something has "
+                f"limited its matrix library, {name}."
+            )
+            return Judgement("fail", evidence, SET_THREADS)
     if probe.threads == 1:
-        return Judgement("unknown", f"The host offers one core, so whether {name} scales cannot be seen.")
+        return Judgement("unknown", f"It had only one core, so Fairstep could not see whether {name} gains from more.")
     if gain < SCALES_FROM:
-        evidence = f"{name} started its threads but hardly gained from them: {rates}."
-        remedy = "The host may have been busy, or its virtual CPUs may share one core. Measure again, with --again."
+        evidence = f"It gains little from more threads when it multiplies matrices ({name} reaches {rates})."
+        remedy = "The machine may have been busy, or its virtual CPUs may share one core. Measure again, with --again."
         return Judgement("warn", evidence, remedy)
-    return Judgement("pass", f"{name} gives {rates} ({gain:.1f}×).")
+    return Judgement(
+        "pass", f"It multiplies matrices {gain:.1f}× as fast on all cores as on one ({name} reaches {rates})."
+    )

@@ -1,28 +1,35 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.changes import changes_of
-from fairstep.audit.registry import Judgement, rule
+from fairstep.audit.changes import changes_of, flops_ratio
+from fairstep.audit.registry import EITHER, Judgement, rule
 
 
-@rule("declared-work", "comparison", "the side that does less for each item")
+@rule("declared-work", "comparison", EITHER, "the two sides train in the same way")
 def declared_work(comparison: Comparison) -> Judgement | None:
-    """A comparison of different training is read as throughput only.
+    """If the sides are allowed to train differently, the report says how they differ.
 
-    Where `params` or `source` differ, the sides may do other work. It then warns, and names what differs: the trainable
-    weights, the optimizer, the items of a step, the FLOPs for each item, the precision, the operations and the losses.
-    A larger batch or a smaller model may process more items a second and still need longer to reach the same loss.
-    It also warns where `params` differ and a side could not be inspected.
+    Where `params` or `source` differ, the sides may do different work. The rule then warns, and names what differs: the
+    trainable weights, the optimizer, the items in a step, the arithmetic (FLOPs) for each item, the precision, the
+    tensor operations and the losses. It also warns if `params` differ and Fairstep could not look inside the steps of a
+    side.
+
+    The ratio of such a comparison is one of throughput only. A side may process more items a second and still need
+    longer to reach the same loss.
     """
     if not comparison.is_declared:
         return None
-    remedy = "If that changes what is learnt, also train both to the quality that you need."
-    key = "params" if "params" in comparison.differs else "source"
-    differing = f"It differs from {comparison.baseline.label} in its `{key}`"
+    remedy = (
+        "More items a second need not mean faster learning. If this changes what the model learns, also train both "
+        "sides to the quality that you need."
+    )
+    theirs, ours = comparison.sides
     if changes := changes_of(comparison):
         listed = "; ".join(change.text for change in changes)
-        return Judgement("warn", f"{differing}, and {listed}. Throughput is not time to quality.", remedy)
+        ratio = flops_ratio(comparison)
+        gains = None if ratio is None else (ours if ratio < 1 else theirs).label
+        return Judgement("warn", f"It does different work from {theirs.title}: {listed}.", remedy, gains=gains)
+    has_params = "params" in comparison.differs
+    differing = f"It {'has different `params`' if has_params else 'runs different code'} from {theirs.title}"
     if comparison.agreement.losses != "unknown" and all(side.start for side in comparison.sides):
-        return Judgement("pass", f"{differing}, and no other work was seen.")
-    if key == "source":
-        return Judgement("unknown", f"{differing}, and there is too little evidence to say whether its work does.")
-    evidence = f"{differing}, so the ratio compares items per second. Throughput is not time to quality."
-    return Judgement("warn", evidence, remedy)
+        return Judgement("pass", f"{differing}, but no difference was seen in their work.")
+    evidence = f"{differing}, and Fairstep could not see whether the two do the same work."
+    return Judgement("warn", evidence, remedy) if has_params else Judgement("unknown", evidence)

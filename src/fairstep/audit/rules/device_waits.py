@@ -4,23 +4,28 @@ from fairstep.audit.registry import RIVALS, Judgement, rule
 from fairstep.observations import Inspection
 
 
-@rule("device-waits", "arm", RIVALS)
+@rule("device-waits", "arm", RIVALS, "the steps stop to wait for the GPU")
 def device_waits(measurement: Measurement) -> Judgement | None:
-    """Its steps do not stop to wait for the GPU.
+    """A step does not stop to wait for the GPU.
 
-    Fairstep's own loop never does. It warns if the workload's does, by `.item()`, `.cpu()`, printing a tensor or
-    `synchronize()`: the host then cannot queue work ahead, and the GPU stands idle. The time is real, but it is that
-    of the logging as much as the model's. The wait that loss scaling needs is part of fp16, and is not counted.
+    Fairstep's own training loop never waits. The rule warns if the workload's code does, by calling `.item()`, `.cpu()`
+    or `synchronize()`, or by printing a tensor. The CPU then cannot queue work ahead, and the GPU stands idle. The
+    measured time is real, but it belongs to the logging as much as to the model. The wait that loss scaling needs is
+    part of training in fp16, and is not counted.
     """
     if measurement.arm.device == "cpu":
         return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)
     if not (waits := max(map(_own_waits, seen), key=lambda waits: sum(waits.values()))):
-        return Judgement("pass", "Nothing in the workload's step waits for the device.")
-    listed = ", ".join(f"`{name}` {count:.3g}" for name, count in sorted(waits.items()))
+        return Judgement("pass", "It has no call in its step that waits for the GPU.")
+    listed = ", ".join(f"{count:.3g} of `{name}`" for name, count in sorted(waits.items()))
     remedy = "Keep logging, progress bars and checks of values out of the step."
-    return Judgement("warn", f"It waits for the device inside its steps. Calls in each: {listed}.", remedy)
+    evidence = (
+        "It stops in the middle of a step to wait for the GPU, which then has no work queued (calls in each step: "
+        f"{listed})."
+    )
+    return Judgement("warn", evidence, remedy)
 
 
 def _own_waits(seen: Inspection) -> dict[str, float]:

@@ -12,16 +12,19 @@ _FEWEST_CLOCKS = 6
 _CLEAR_SHARE = 0.25
 
 
-@rule("gpu-state", "arm", RIVALS)
+@rule("gpu-state", "arm", RIVALS, "the GPU ran unshared and at full speed")
 def gpu_state(measurement: Measurement) -> Judgement | None:
-    """The GPU was whole, unthrottled and ours alone while steps were counted.
+    """The variant had a whole GPU to itself, at full speed, while its steps were timed.
 
-    It fails if a tenth of the readings show a thermal or hardware slowdown, with a clock that is a tenth below the
-    other readings'. A flag on an undiminished clock is not counted, since a change of clock can raise it. Reaching
-    the power cap is normal. It warns of fewer such readings, and of a GPU that its driver holds at its thermal limit
-    in three readings of four, as a laptop's is, unless that halves its clock. It warns of a MIG slice, and of other
-    processes, of which NVML does not say whether they were working. It also warns if its clock changed by 5% from
-    the first third of the long first trial to the last.
+    The rule fails if a tenth of the driver's readings show a thermal or hardware slowdown together with a clock that is
+    a tenth below that of the other readings. It warns if there are fewer such readings. A reported slowdown is not
+    counted if the clock did not fall, because a change of clock can trigger that report. Reaching the power cap is
+    normal.
+
+    The rule warns if the driver holds the GPU at its thermal limit in three readings out of four, as is usual in a
+    laptop, and it fails if that halves the clock. It warns of a MIG slice. It warns of other processes on the GPU,
+    because the driver (NVML) does not say whether they were working. It also warns if the clock changed by 5% between
+    the first and the last third of the variant's first process, which is the longest.
     """
     if measurement.arm.device == "cpu":
         return None
@@ -31,27 +34,32 @@ def gpu_state(measurement: Measurement) -> Judgement | None:
     bar_mhz = _slowed_below_mhz(measurement)
     if slowed := [reading for reading in flagged if _is_slowed(reading, bar_mhz)]:
         reasons = ", ".join(sorted(set.union(*map(_flags, slowed))))
-        evidence = f"In {len(slowed)} of {len(readings)} readings it was slowed: {reasons}."
+        evidence = f"It ran on a GPU that was slowed down in {len(slowed)} of {len(readings)} readings ({reasons})."
         return Judgement("fail" if len(slowed) >= FAIL_SHARE * len(readings) else "warn", evidence, remedy)
     if len(flagged) > len(readings) / 2:
         reasons = ", ".join(sorted(set.union(*map(_flags, flagged))))
-        evidence = f"It ran at a limit in {len(flagged)} of {len(readings)} readings, as a long run would: {reasons}."
+        evidence = (
+            f"It ran on a GPU that was at a limit in {len(flagged)} of {len(readings)} readings ({reasons}), as it "
+            "would be in a long training."
+        )
         return Judgement("warn", evidence, remedy)
     if others := max((reading.other_processes or 0 for reading in readings), default=0):
-        evidence = f"Other processes held the GPU, up to {others} at once, and may have slowed it."
+        evidence = f"It shared its GPU with other processes (up to {others} at once), which may have slowed it."
         return Judgement("warn", evidence, "Stop them, and measure again with --again. `nvidia-smi` names them.")
     if any(reading.mig for reading in readings):
-        return Judgement("warn", "It ran on a MIG slice, and not on a whole GPU.", "Name the slice in any claim.")
+        evidence = "It ran on a MIG slice, which is only a part of a GPU."
+        return Judgement("warn", evidence, "Name the slice when you quote the result.")
     clocks = [reading.clock_mhz for reading in measurement.execution.counted[0].gpu if reading.clock_mhz]
     early, late = change_of_thirds(clocks) if len(clocks) >= _FEWEST_CLOCKS else (1, 1)
     if abs(late / early - 1) >= DRIFTING_FROM:
-        evidence = f"Its clock had not settled: it went from {early:,.0f} to {late:,.0f} MHz while steps were counted."
-        remedy = "Raise the suite's `budget`, or fix the clock with `nvidia-smi --lock-gpu-clocks`."
+        evidence = f"It was timed before the GPU's clock had settled (it went from {early:,.0f} to {late:,.0f} MHz)."
+        remedy = "Raise `budget` in the suite file, or lock the clock with `nvidia-smi --lock-gpu-clocks`."
         return Judgement("warn", evidence, remedy, gains=ITSELF if late < early else RIVALS)
     if not readings or any(None in (reading.reasons, reading.other_processes) for reading in readings):
         cause = next((f": {reading.error}" for reading in readings if reading.error), "")
-        return Judgement("unknown", f"The GPU's state could not always be read{cause}.", "Run `fairstep doctor` there.")
-    return Judgement("pass", f"In {len(readings)} readings it was neither throttled nor shared.")
+        evidence = f"It ran on a GPU whose state could not always be read{cause}."
+        return Judgement("unknown", evidence, "Run `fairstep doctor` on that machine.")
+    return Judgement("pass", f"It ran on a GPU that was neither slowed down nor shared in {len(readings)} readings.")
 
 
 def _flags(reading: GpuReading) -> set[str]:

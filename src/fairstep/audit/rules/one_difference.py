@@ -1,20 +1,36 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.audit.evidence import listing
+from fairstep.audit.registry import NEITHER, Judgement, rule
+
+_IN_WORDS = {
+    "host": "its machine",
+    "governor": "its processor's power setting",
+    "env": "its software environment",
+    "runtime": "its container runtime",
+    "dtype": "its precision",
+    "threads": "its number of threads",
+    "data_on_device": "where it keeps its data",
+    "optimizer": "its optimizer's implementation",
+    "vars": "its environment variables",
+    "params": "its parameters",
+    "source": "its code",
+}
 
 
-@rule("one-difference", "comparison", EITHER)
+@rule("one-difference", "comparison", NEITHER, "the sides differ in only one thing")
 def one_difference(comparison: Comparison) -> Judgement:
-    """The ratio can be put down to one thing.
+    """The sides differ in one thing only, so that thing explains the ratio.
 
-    It warns if the sides differ in several of: host, governor, environment, runtime, device, dtype, threads, mode,
-    where the data lies, the optimizer's implementation, variables, parameters, source and command. The ratio is then
-    true of the two set-ups as wholes, and the report credits none of the differences.
+    The rule warns if the sides differ in several of these: the machine, its frequency governor, the environment, the
+    container runtime, the device, the precision, the number of threads, the mode, where the data is kept, the
+    optimizer's implementation, the environment variables, the parameters, the source and the command. The ratio is then
+    true of the two set-ups as wholes, and the report credits none of the differences with it.
     """
-    if len(differs := comparison.differs) < 2:
-        return Judgement(
-            "pass", f"The sides differ in {differs[0]} alone." if differs else "The sides are set up alike."
-        )
-    evidence = (
-        f"It differs from {comparison.baseline.label} in {', '.join(differs)}. The ratio is that of them all together."
-    )
-    return Judgement("warn", evidence, "To credit one of them, add an arm that differs in that alone.")
+    baseline = comparison.baseline.title
+    differs = [_IN_WORDS.get(factor, f"its {factor}") for factor in comparison.differs]
+    if not differs:
+        return Judgement("pass", f"It is set up in the same way as {baseline}.")
+    if len(differs) == 1:
+        return Judgement("pass", f"It differs from {baseline} only in {differs[0]}.")
+    evidence = f"It differs from {baseline} in {listing(differs)}, so the result does not show which of these matters."
+    return Judgement("warn", evidence, "To see the effect of one of them, add a variant that differs in that alone.")

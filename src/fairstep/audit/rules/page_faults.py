@@ -3,25 +3,31 @@ from fairstep.audit.evidence import UNCOUNTED_FAULTS, fault_share, uninspected
 from fairstep.audit.registry import RIVALS, Judgement, rule
 
 WARN_FROM = 0.1
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 
 
-@rule("page-faults", "arm", RIVALS)
+@rule("page-faults", "arm", RIVALS, "getting memory from the system slowed the steps")
 def page_faults(measurement: Measurement) -> Judgement | None:
-    """Its time does not go into getting memory back from the kernel.
+    """A step does not spend much of its time getting memory from the system.
 
-    An allocator that returns each large tensor's memory has to fault it in again at the next step. It warns if that
-    takes a tenth of the step, judged from the count of faults and from system time.
+    An allocator that gives each large tensor's memory back to the system has to get it again at the next step, through
+    one page fault for each page. The rule warns if that takes a tenth of the step or more, which it estimates from the
+    number of page faults and from the system time. Two environment variables make the allocator keep its memory:
+    `MALLOC_MMAP_MAX_=0` and `MALLOC_TRIM_THRESHOLD_=4000000000`.
     """
     if (usage := measurement.execution.usage) is None:
         return uninspected(measurement)
     if (share := fault_share(measurement)) is None or usage.page_faults is None:
         return UNCOUNTED_FAULTS
     each = usage.page_faults / usage.steps
-    evidence = f"It takes {each:,.0f} page faults a step, for about {share:.0%} of its time."
-    if share < WARN_FROM:
-        return Judgement("pass", evidence)
-    remedy = (
-        "To keep the memory, give every arm `vars: {MALLOC_MMAP_MAX_: 0, MALLOC_TRIM_THRESHOLD_: 4000000000}`, and "
-        "set them in your own training too."
+    evidence = (
+        f"It spends about {share:.0%} of each step getting memory from the system ({each:,.0f} page faults a step)."
     )
-    return Judgement("warn", evidence, remedy, habit=float(share))
+    if share < WARN_FROM:
+        return Judgement("pass", evidence, cost=float(share))
+    settings = " and ".join(f"`{name}: {value}`" for name, value in _KEEP_MEMORY.items())
+    remedy = (
+        f"To avoid that, set the environment variables {settings} under `vars` of every entry in `arms`, and in your "
+        "own training too."
+    )
+    return Judgement("warn", evidence, remedy, habit=float(share), cost=float(share), variables=_KEEP_MEMORY)

@@ -9,23 +9,30 @@ FEW_PER_TRIAL = 2
 WARN_SHARE = 0.05
 
 
-@rule("rare-stalls", "arm", EITHER)
+@rule("rare-stalls", "arm", EITHER, "a few very slow steps decide the mean")
 def rare_stalls(measurement: Measurement) -> Judgement | None:
-    """The mean does not hang on a handful of very slow steps.
+    """The mean step time does not depend on a handful of very slow steps.
 
-    A stall is a step four times as long as its trial's median, such as a loader's restart. Stalls stay in the mean.
-    But with no fixed period and fewer than two in a trial, luck decides how many were timed, so it warns if they cost
-    5%.
+    A stall is a step that takes four times as long as the median step of its process, as when a data loader restarts.
+    Stalls are included in the mean. But if they have no fixed period and there are fewer than two in a process, chance
+    decides how many of them were timed. The rule then warns if they take 5% of the time or more.
     """
     if period := find_period([trial.blocks_of().step_ns for trial in measurement.trials]):
-        return Judgement("pass", f"It stalls every {period.steps:,} steps, which the mean includes at that rate.")
+        return Judgement("pass", f"It has a very slow step every {period.steps:,} steps, and the mean includes these.")
     stalls_ns: list[float] = []
     for steps in (blocks.step_ns for blocks in measurement.execution.counted if blocks):
         usual = np.median(steps)
         stalls_ns += (steps[steps > STALL * usual] - usual).tolist()
     share = sum(stalls_ns) / 1e9 / np.sum(measurement.timing.series.seconds)
-    evidence = f"{len(stalls_ns):,} of its {measurement.timing.timed_steps:,} timed steps stalled"
+    stalls = f"very slow steps ({len(stalls_ns):,} of {measurement.timing.timed_steps:,} steps)"
     if share < WARN_SHARE or len(stalls_ns) >= FEW_PER_TRIAL * len(measurement.trials):
-        return Judgement("pass", f"{evidence}, for {share:.1%} of the time.")
-    remedy = "Raise the suite's `budget`, so that each trial holds several. A loader's restart is the usual cause."
-    return Judgement("warn", f"Only {evidence}, yet for {share:.0%} of the time: too few to know their share.", remedy)
+        return Judgement("pass", f"It spent {share:.1%} of its time in {stalls}.")
+    remedy = (
+        "Raise `budget` in the suite file, so that more of them are timed. The usual cause is a data loader that "
+        "restarts."
+    )
+    evidence = (
+        f"It spent {share:.0%} of its time in {stalls}. That is too few of them to know how much they cost in a long "
+        "training."
+    )
+    return Judgement("warn", evidence, remedy)

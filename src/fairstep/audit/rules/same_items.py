@@ -6,7 +6,7 @@ import numpy as np
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import apart, counted_alike, uninspected
+from fairstep.audit.evidence import apart, both, counted_alike, uninspected
 from fairstep.audit.excuses import without_params
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.observations import Inspection
@@ -14,7 +14,7 @@ from fairstep.stats.counts import counts_differ
 
 SAME_FLOPS, OTHER_ITEMS = 0.01, 0.05
 _STRETCHES = 20
-_REMEDY = "Have `items` count what a step really trains on, and the same thing on both sides."
+_REMEDY = "Make the workload's `items` count what a step really trains on, in the same way on both sides."
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,20 @@ class _Step:
         return cls(*(float(np.mean(series)) for series in measures))
 
 
-@rule("same-items", "comparison", EITHER, needs=["trusted"])
+@rule("same-items", "comparison", EITHER, "both sides count their items in the same way", needs=["trusted"])
 def same_items(comparison: Comparison) -> Judgement | None:
     """Both sides count the same work as the same number of items.
 
     A speedup is a ratio of items a second, so a side that counts padding, or rows that it never uses, would win without
-    being faster. It fails if the sides count other items in the same steps of their first trials. Where `params`
-    or `source` differ, it fails if the same model does the same FLOPs in a step, and one side counts 5% more items for
-    them. With `params` the same goes for each row that it reads. Batches that hold more tokens in the same shape, as by
-    packing, are no fault there. Nor, with `params`, is the same amount of data cut into more and smaller items.
-    `same-work` judges the items of a `command`.
+    being faster. The rule fails if the sides count different numbers of items in the same steps of their first
+    processes.
+
+    Where `params` or `source` differ, the rule fails if the same model does the same arithmetic (FLOPs) in a step and
+    one side counts 5% more items for it. Where `params` differ, it applies the same test to each row that the model
+    reads. In these comparisons a batch may hold more tokens in the same shape, as it does with packing. Different
+    `params` may also cut the same amount of data into more and smaller items.
+
+    For a variant with a `command`, the items are checked by `same-work` instead.
     """
     if not comparison.is_declared:
         return _in_the_same_steps(comparison)
@@ -77,8 +81,11 @@ def _in_the_same_steps(comparison: Comparison) -> Judgement | None:
     is_exact = agreement.losses == "same" and agreement.opening and not agreement.opening.widest
     exact = len(own) if is_exact and set(comparison.differs) <= {"vars"} else 0
     if not counts_differ(other.astype(np.float64), own.astype(np.float64), exact):
-        return Judgement("pass", f"Over {steps:,} steps it counts its items as {theirs.label} does.")
-    evidence = f"In the same steps it counts {own.sum():,.0f} items, and {theirs.label} {other.sum():,.0f}."
+        return Judgement("pass", f"It counts its items as {theirs.title} does, over {steps:,} steps.")
+    evidence = (
+        f"It counts {own.sum():,.0f} items where {theirs.title} counts {other.sum():,.0f} in the same steps, so their "
+        "throughputs cannot be compared."
+    )
     return Judgement("fail", evidence, _REMEDY, gains=(ours if own.sum() > other.sum() else theirs).label)
 
 
@@ -97,7 +104,9 @@ def _for_the_same_flops(comparison: Comparison) -> Judgement:
         fewer, more = sorted(steps.values(), key=lambda step: step.items)
         if more.elements > (1 + OTHER_ITEMS) * fewer.elements and (fault := _miscounted(steps, by_row=False)):
             return fault
-    return Judgement("pass", "Neither side was seen to count more items for the same FLOPs.")
+    return Judgement(
+        "pass", f"Neither of {both(comparison.sides)} was seen to count more items for the same arithmetic."
+    )
 
 
 def _miscounted(steps: dict[Measurement, _Step], by_row: bool) -> Judgement | None:
@@ -115,11 +124,11 @@ def _miscounted(steps: dict[Measurement, _Step], by_row: bool) -> Judgement | No
     if may_be_denser and not leaves_rows:
         return None
     evidence = (
-        f"For the same FLOPs in the same model, {gainer.label} counts {items[gainer] / items[loser]:.3g} times the "
-        f"items that {loser.label} does."
+        f"{gainer.title} counts {items[gainer] / items[loser]:.3g} times as many items as {loser.title} for the same "
+        "arithmetic in the same model."
     )
     if leaves_rows:
-        evidence += f" It reads {more.read:,.0f} of the {more.rows:,.0f} rows of a step."
+        evidence += f" Its model reads only {more.read:,.0f} of the {more.rows:,.0f} rows of a step."
     return Judgement("fail", evidence, _REMEDY, gains=gainer.label)
 
 

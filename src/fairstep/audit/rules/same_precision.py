@@ -1,15 +1,16 @@
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.evidence import undeclared_precision, uninspected
+from fairstep.audit.evidence import listing, undeclared_precision, uninspected
 from fairstep.audit.excuses import without_params
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 
-@rule("same-precision", "comparison", EITHER)
+@rule("same-precision", "comparison", EITHER, "both sides compute in the same precision")
 def same_precision(comparison: Comparison) -> Judgement | None:
-    """Neither side has a precision or a shortcut that the other lacks, but by its `dtype`.
+    """The sides differ in precision only as far as their `dtype` says.
 
-    Autocast, TF32, fast-math and flushed denormals all fail, if one side alone switches them on, whether in its code
-    or through `vars`. Their losses may agree all the same. Where `params` choose a precision, `declared-work` names it.
+    The rule fails if only one side switches on autocast, TF32, fast-math or the flushing of denormal numbers, whether
+    in its code or through `vars`. It fails even if the losses agree. If `params` choose a precision, `declared-work`
+    names that difference instead.
     """
     said = _compared(comparison)
     if "params" not in comparison.differs:
@@ -27,7 +28,12 @@ def _compared(comparison: Comparison) -> Judgement:
     for seen in looks:
         for side, other, own, others in ((ours, theirs, *seen[::-1]), (theirs, ours, *seen)):
             if alone := undeclared_precision(side, own) - undeclared_precision(other, others):
-                evidence = f"{side.label} uses {', '.join(sorted(alone))} without declaring it, unlike {other.label}."
-                remedy = "Declare the precision with the arm's `dtype`, or switch it on for both."
+                evidence = (
+                    f"{side.title} uses {listing(sorted(alone))} and {other.title} does not, although the suite file "
+                    "does not ask for that."
+                )
+                remedy = "Choose the precision with `dtype` in the suite file, or use the same setting on both sides."
                 return Judgement("fail", evidence, remedy, gains=(other if alone == {"fp64"} else side).label)
-    return Judgement("pass", "No undeclared precision parts the two.")
+    return Judgement(
+        "pass", f"It computes in the same precision as {theirs.title}, apart from any difference in `dtype`."
+    )

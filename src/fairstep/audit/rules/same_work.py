@@ -17,7 +17,10 @@ USUAL = 0.8
 FURTHER = 2
 _NEARLY = 0.9
 _FEWEST_STEPS, _FEWEST_BLOCKS = 3, 5
-_REMEDY = "Look for code that depends on the step's number, the clock or a variable. Declare it with `params`."
+_REMEDY = (
+    "Look for code that depends on the step's number, the clock or an environment variable. If the sides are meant "
+    "to differ, give them different `params`."
+)
 
 
 @dataclass(frozen=True)
@@ -29,24 +32,29 @@ class _Difference:
     is_sure: bool = True
 
 
-@rule("same-work", "comparison", EITHER)
+@rule("same-work", "comparison", EITHER, "both sides run the same tensor operations")
 @unless_declared
 def same_work(comparison: Comparison) -> Judgement:
-    """Both sides run the same tensor operations, from the start of a trial to its end.
+    """Both sides run the same tensor operations, from the first step to the last.
 
-    Arms that differ in `vars`, `params`, `source` or nothing replay their first trials, untimed, and every operation of
-    each step is counted, with those that make its batch. It fails if a side leaves one out, or runs it more often or on
-    other sizes, even where the losses agree. Counts that follow the data must differ by far more than they vary. Views,
-    a few operations on single numbers, and random draws that come to under 1% of a step's elements are not work. A
-    difference of under 1% in one twentieth of the trial only warns, and so does one that another `env` or `device` may
-    explain.
+    If two variants differ only in `vars`, `params` or `source`, or in nothing, Fairstep repeats the first process of
+    each without timing it. In this replay it counts every operation of each step, including those that make the batch.
+    The rule fails if one side leaves out an operation, or runs it more often or on different sizes, even if the losses
+    agree. Counts that depend on the data must differ by far more than they vary. Views, a few operations on single
+    numbers, and random draws that come to less than 1% of a step's elements do not count as work. A difference of less
+    than 1% within one twentieth of the steps is only a warning, and so is a difference that another `env` or `device`
+    may explain.
 
-    A few steps are also inspected after the parity check. It fails if the number of parameters that moved differs by
-    5%. Arms that were not replayed are inspected again after their first trials, and fail if the FLOPs of their
-    products differ by 5%. Devices and versions of torch count FLOPs differently, so between those only the change from
-    early to late is compared. They also fail if, late in that trial, their batches had other shapes, or if one side
-    skipped 5% more of its updates. Late FLOPs only warn where they may vary by chance, or where one side had got twice
-    as far. A `command` cannot be inspected, but fails if it counts other items in the same steps.
+    Fairstep also looks inside a few early, untimed steps. The rule fails if the number of weights that changed in them
+    differs by 5%. For variants that were not replayed, Fairstep looks again at the end of the first process, and the
+    rule fails if the FLOPs of their matrix multiplications differ by 5%. Devices and versions of torch count FLOPs
+    differently, so between those only the change from early to late is compared. For such variants the rule also fails
+    if their batches had different shapes late in that process, or if one side skipped 5% more of its updates. A
+    difference in the late FLOPs is only a warning if they may vary by chance, or if one side had taken twice as many
+    steps.
+
+    Fairstep cannot look inside a `command`, but the rule fails if it counts a different number of items in the same
+    steps.
     """
     theirs, ours = comparison.sides
     if not comparison.both("trusted") and (items := same_items(comparison)) and items.outcome == "fail":
@@ -61,16 +69,19 @@ def same_work(comparison: Comparison) -> Judgement:
         found += _late(ours, theirs, counted_alike(comparison))
     if difference := max(found, key=lambda one: one.is_sure, default=None):
         gains = (ours if difference.own < difference.other else theirs).label if difference.own else None
-        evidence = f"It does other work than {theirs.label}: {difference.what}."
+        evidence = f"It does different work from {theirs.title}: {difference.what}."
         return Judgement("fail" if difference.is_sure else "warn", evidence, _REMEDY, gains=gains)
     if comparison.operations:
         steps = comparison.operations.steps
-        return Judgement("pass", f"Over {steps:,} steps, its operations do not differ from those of {theirs.label}.")
+        return Judgement(
+            "pass", f"It showed no difference from {theirs.title} in the tensor operations of {steps:,} steps."
+        )
     if not (theirs.start and ours.start and theirs.end and ours.end):
         return uninspected(theirs, ours)
+    unseen = f"It showed no difference from {theirs.title} in the few steps that Fairstep looked into"
     if not {"vars", "source"} & set(comparison.differs) or not comparison.paired:
-        return Judgement("pass", "No inspection, shape or count of updates shows other work.")
-    return Judgement("unknown", "No inspection shows other work, but its operations were not counted.")
+        return Judgement("pass", f"{unseen}, in its batches' shapes or in its number of updates.")
+    return Judgement("unknown", f"{unseen}, but their tensor operations were not counted.")
 
 
 def _replayed(comparison: Comparison) -> Iterator[_Difference]:
@@ -83,7 +94,7 @@ def _replayed(comparison: Comparison) -> Iterator[_Difference]:
         return
     other, own = (1 + sum(operation.elements[side] for operation in operations.apart) for side in (0, 1))
     since = f"from about step {operations.first_step}, " if operations.first_step != 1 else ""
-    words = operations_in_words(comparison, lambda side: side.label)
+    words = operations_in_words(comparison, lambda side: side.title)
     # Another library may run other operations in their place, but it does not go without.
     only_fewer = len({operation.elements[0] < operation.elements[1] for operation in operations.apart}) == 1
     by_a_variable = "vars" in comparison.differs and only_fewer and counted_alike(comparison)
@@ -100,11 +111,13 @@ def _replayed_whole(comparison: Comparison) -> bool:
 
 def _early(ours: Inspection, theirs: Inspection, flops_compare: bool) -> Iterator[_Difference]:
     if (a := ours.parameters) and (b := theirs.parameters) and apart(a.moved, b.moved, MOVED_FROM):
-        yield _Difference(f"{a.moved:,} of its parameters move, against {b.moved:,}", a.moved + 1, b.moved + 1)
+        yield _Difference(f"it updates {a.moved:,} weights instead of {b.moved:,}", a.moved + 1, b.moved + 1)
     # Both have had the same batches and the same random draws.
     for own, other in zip(ours.product_flops, theirs.product_flops, strict=False):
         if flops_compare and apart(own, other, FLOPS_FROM):
-            yield _Difference(f"a step's products take {own:.3g} FLOPs against {other:.3g}", own, other)
+            yield _Difference(
+                f"the matrix multiplications of a step take {own:.3g} FLOPs instead of {other:.3g}", own, other
+            )
 
 
 def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterator[_Difference]:
@@ -114,10 +127,12 @@ def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterat
     is_sure = max(lengths) < FURTHER * min(lengths) and all(len(seen.shapes) >= _FEWEST_STEPS for seen in looks)
     own_shape, other_shape = (_late_shape(side, min(lengths), is_regular and is_sure) for side in (ours, theirs))
     if own_shape and other_shape and own_shape != other_shape:
-        yield _Difference(f"late in a trial, its batches are {own_shape} against {other_shape}")
+        yield _Difference(f"in later steps, its batches have the shape {own_shape} instead of {other_shape}")
     skipped, others = skipped_share(ours), skipped_share(theirs)
     if skipped is not None and others is not None and abs(skipped - others) >= SKIPPED_FROM:
-        yield _Difference(f"{skipped:.0%} of its steps make no update, against {others:.0%}", 2 - skipped, 2 - others)
+        yield _Difference(
+            f"{skipped:.0%} of its steps make no update, instead of {others:.0%}", 2 - skipped, 2 - others
+        )
     if not is_regular:
         return
     for shape in sorted(set(looks[1].shapes) & set(looks[3].shapes)):
@@ -125,7 +140,7 @@ def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterat
         if not flops_compare:
             other *= own_early / other_early if other_early else 0
         if own and other and apart(own, other, FLOPS_FROM):
-            what = f"late in a trial, a step's products take {own / other:.2f} times the FLOPs"
+            what = f"in later steps, its matrix multiplications take {own / other:.2f} times as many FLOPs"
             yield _Difference(what, own, other, is_sure and not all(map(_varies, looks[1::2])))
 
 

@@ -5,27 +5,30 @@ from fairstep.audit.registry import ITSELF, Judgement, rule
 FAIL_FROM, WARN_FROM = 0.1, 0.02
 
 
-@rule("skipped-updates", "arm", ITSELF, needs=["has_model"])
+@rule("skipped-updates", "arm", ITSELF, "every timed step updated the weights", needs=["has_model"])
 def skipped_updates(measurement: Measurement) -> Judgement | None:
-    """Each counted step made an update.
+    """Every timed step updated the weights.
 
-    Updates are read from the optimizer's own count, or else from how often its parameters were written to. It warns
-    if 2% of the steps made none. From 10% it fails, if a loss scaler is at work in every step: that skips an
-    update whenever a gradient overflows. Otherwise the workload may be accumulating gradients by itself, which is no
-    fault if both sides do so alike.
+    Fairstep reads the number of updates from the optimizer's own count, or else from how often the weights were written
+    to. The rule warns if 2% of the steps made no update. It fails from 10% if a loss scaler is at work in every step,
+    because a scaler skips the update whenever a gradient overflows. Without a scaler, the workload may be accumulating
+    gradients in its own code, which is fine if both sides do so about equally.
     """
     if measurement.log.case.task != "train":
         return None
     if not measurement.inspections:
         return uninspected(measurement)
     if (share := skipped_share(measurement)) is None:
-        return Judgement("unknown", "No update of its optimizer could be counted.")
+        return Judgement("unknown", "It uses an optimizer whose updates Fairstep could not count.")
     if share < WARN_FROM:
-        return Judgement("pass", f"{1 - share:.1%} of its counted steps made an update.", habit=float(share))
+        return Judgement("pass", f"It updated its weights in {1 - share:.1%} of the timed steps.", habit=float(share))
     if all(seen.scales_loss for seen in measurement.inspections):
-        evidence = f"Its loss scaler skipped the update in {share:.0%} of the counted steps."
-        remedy = "Find what overflows, start the scale lower, or use bf16."
+        evidence = (
+            f"It did not update its weights in {share:.0%} of the timed steps, because its loss scaler skipped the "
+            "update."
+        )
+        remedy = "Find what overflows, start with a lower loss scale, or use bf16."
         return Judgement("fail" if share >= FAIL_FROM else "warn", evidence, remedy)
     remedy = "If it accumulates gradients, say so with `Workload.accumulate`, so that a step is a whole update."
-    evidence = f"{share:.0%} of its counted steps made no update."
+    evidence = f"It did not update its weights in {share:.0%} of the timed steps."
     return Judgement("warn", evidence, remedy, habit=float(share), is_work=True)

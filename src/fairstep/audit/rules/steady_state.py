@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import apart
+from fairstep.audit.evidence import LONGER, apart
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
@@ -17,20 +17,30 @@ CONFIDENCE = 0.99
 IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
 _FEWEST_STEPS = 12
+_TRENDS = {
+    "flat": "stayed level",
+    "warm-up": "warmed up",
+    "slowdown": "slowed down",
+    "no steady state": "never settled",
+}
 
 
-@rule("steady-state", "arm", EITHER, needs_turns=False)
+@rule("steady-state", "arm", EITHER, "the step time had settled", needs_turns=False)
 def steady_state(measurement: Measurement) -> Judgement | None:
     """The step time had stopped changing when it was measured.
 
-    In each trial, the median of the last third of the counted steps is set against that of the first third. The
-    host's drift goes either way, but a trend of the workload's own recurs in every trial. It fails if the trials
-    share a change of 10% or more, at 99% confidence, or if each changes by 30%. A shared change from 5% warns.
-    Warming up never makes steps slower, so it also fails if each trial ends 1.5 times slower than its warm-up began,
-    or if a slighter shared slowing reaches 10% over the long first trial. A change that never ends would be cut as
-    warm-up, so whole trials are judged too: they fail if each slows by 30%, or if they speed up by 5% from each
-    quarter to the next. It only warns where the work itself changes on both sides alike, as when sequences grow. In an
-    imported log, a change of 10% warns: the host may have made it.
+    In each process, the rule compares the median of the last third of the timed steps with that of the first third. The
+    machine's own drift goes either way, but a trend that the workload causes recurs in every process. The rule fails if
+    the processes share a change of 10% or more, at 99% confidence, or if each of them changes by 30%. It warns of a
+    shared change of 5% or more.
+
+    Warming up never makes steps slower. So the rule also fails if each process ends 1.5 times slower than its warm-up
+    began, or if a smaller shared slowdown reaches 10% over the first process, which is the longest. A change that never
+    ends would be cut off as warm-up, so the rule looks at whole processes too. It fails if each of them slows by 30%,
+    or if they speed up by 5% from each quarter to the next.
+
+    A trend is only a warning if the work itself changes in the same way on both sides, as when sequences grow longer.
+    In an imported log, a change of 10% is only a warning, because the machine may have caused it.
     """
     if not measurement.capabilities.takes_turns:
         return _of_a_log(measurement) if measurement.capabilities.times_steps else None
@@ -51,7 +61,7 @@ def _of_trials(measurement: Measurement) -> Judgement:
     traces = [(trial.step_ns("warmup"), trial.step_ns("timed")) for trial in measurement.trials]
     traces = [(warmup, timed) for warmup, timed in traces if warmup and len(timed) > 1]
     if len(traces) < FEWEST_ROUNDS:
-        return Judgement("unknown", "Too few steps were timed to see a trend.", "Raise the suite's `budget`.")
+        return Judgement("unknown", "It was timed for too few steps to show a trend.", LONGER)
     since_warmup = [_change(warmup, timed) for warmup, timed in traces]
     if min(since_warmup) >= IN_EACH_SINCE_WARMUP:
         return _trend(geometric_mean(since_warmup).value)
@@ -65,8 +75,8 @@ def _of_trials(measurement: Measurement) -> Judgement:
     in_each = min(changes) >= IN_EACH_TRIAL or max(changes) <= 1 / IN_EACH_TRIAL
     if in_each or (shared and _size(typical.value) >= WARN_FROM):
         return _trend(typical.value)
-    tally = ", ".join(f"{count} {trend}" for trend, count in Counter(measurement.trends).most_common())
-    return Judgement("pass", f"Its trials share no trend in step time ({tally}).")
+    tally = ", ".join(f"{count} {_TRENDS[trend]}" for trend, count in Counter(measurement.trends).most_common())
+    return Judgement("pass", f"It shows no trend in step time that its processes share ({tally}).")
 
 
 def _of_whole_trials(traces: list[list[int]]) -> Judgement | None:
@@ -80,12 +90,15 @@ def _of_whole_trials(traces: list[list[int]]) -> Judgement | None:
 
 def _of_a_log(measurement: Measurement) -> Judgement:
     if len(steps := max((process.step_ns for process in measurement.processes), key=len)) < _FEWEST_STEPS:
-        return Judgement("unknown", "Its log has too few steps to show a trend.")
+        return Judgement("unknown", "It has too few steps in its log to show a trend.")
     early, late = change_of_thirds(steps.tolist())
-    evidence = f"Its steps go from {early / 1e6:,.4g} ms in the log's first third to {late / 1e6:,.4g} ms in the last."
+    evidence = (
+        f"It takes {early / 1e6:,.4g} ms a step in the first third of its log, and {late / 1e6:,.4g} ms in the last "
+        "third."
+    )
     if _size(late / early) < FAIL_FROM:
         return Judgement("pass", evidence)
-    return Judgement("warn", evidence, "Look for heat, other programs or a leak, and time a longer run.")
+    return Judgement("warn", evidence, "Look for heat, other programs or a leak, and time a longer training.")
 
 
 def _change(earlier: Sequence[int], later: Sequence[int]) -> float:
@@ -101,10 +114,12 @@ def _trend(change: float) -> Judgement:
     if change > 1:
         direction, remedy = "slower", "Look for something that grows with each step, such as a list or a graph."
     else:
-        direction, remedy = "faster", "Raise the suite's `budget`, which lengthens the warm-up."
+        direction, remedy = "faster", "Raise `budget` in the suite file, which lengthens the warm-up."
     gains = ITSELF if change > 1 else RIVALS
-    amount = f"by {abs(change - 1):.0%} from the start of a trial to its end"
+    amount = f"by {abs(change - 1):.0%} from the start of a process to its end"
     if _size(change) >= FAIL_FROM:
-        trend = f"It has no steady state: its steps keep getting {direction}, {amount}."
-        return Judgement("fail", f"{trend} A long run would be {direction} than what was timed.", remedy, gains=gains)
-    return Judgement("warn", f"Its steps get slightly {direction} as they go on, {amount}.", remedy, gains=gains)
+        trend = f"It never settles at one speed: its steps keep getting {direction}, {amount}."
+        return Judgement(
+            "fail", f"{trend} A long training would be {direction} than what was timed.", remedy, gains=gains
+        )
+    return Judgement("warn", f"It gets slightly {direction} as it trains, {amount}.", remedy, gains=gains)

@@ -1,25 +1,29 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import EITHER, Judgement, rule
 
-_REMEDY = "Time the steps themselves, as `fairstep run` does, or speak only of whole jobs."
+_REMEDY = "Time the steps themselves, as `fairstep run` does, or quote these times only as those of whole jobs."
 
 
-@rule("step-times", "arm", EITHER, needs_turns=False)
+@rule("step-times", "arm", EITHER, "the log timed single steps", needs_turns=False)
 def step_times(measurement: Measurement) -> Judgement | None:
-    """What an imported log timed is a step, and not a whole job.
+    """An imported log timed single steps, and not whole jobs.
 
-    A job also starts Python, imports, loads data, warms up, evaluates and saves. It warns of hyperfine's and
-    Snakemake's times, and of a Trainer's `train_runtime` divided by its steps.
+    A job also starts Python, imports packages, loads data, warms up, evaluates and saves. The rule therefore warns of
+    times from hyperfine and from Snakemake, of times for whole epochs, and of a Hugging Face Trainer's `train_runtime`
+    divided by its steps.
     """
     if measurement.capabilities.takes_turns:  # Then Fairstep asked for each step.
         return None
     origin = measurement.origin
     if origin.unit == "epochs":
-        evidence = "Its times are those of whole epochs, with any evaluation and checkpoints, and not of steps."
+        evidence = "It was timed in whole epochs and not in steps, so its times include any evaluation and checkpoints."
         return Judgement("warn", evidence, _REMEDY.replace("jobs", "epochs"))
     if origin.timed == "job":
-        return Judgement("warn", "Its times are those of whole jobs, with their start-up, and not of steps.", _REMEDY)
+        return Judgement("warn", "It was timed in whole jobs and not in steps, so its times include start-up.", _REMEDY)
     if origin.timed == "share of a job":
-        evidence = "Its step time is a whole run's over its steps, with warm-up, evaluation and checkpoints."
+        evidence = (
+            "It has only a total time divided by its number of steps, which includes warm-up, evaluation and "
+            "checkpoints."
+        )
         return Judgement("warn", evidence, _REMEDY)
-    return Judgement("pass", f"Each of its times is that of one {origin.timed}.")
+    return Judgement("pass", f"It was timed one {origin.timed} at a time.")

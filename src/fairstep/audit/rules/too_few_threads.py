@@ -1,20 +1,23 @@
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
+from fairstep.audit.evidence import both
 from fairstep.audit.registry import EITHER, Judgement, rule
 
 _SHARE = 0.1
 
 
-@rule("too-few-threads", "comparison", EITHER)
+@rule("too-few-threads", "comparison", EITHER, "each side could use all the cores")
 def too_few_threads(comparison: Comparison) -> Judgement | None:
-    """No side on a CPU is held to a few of its cores, unless that is the question.
+    """No side on a CPU is limited to a few of its cores, unless the number of threads is what is being compared.
 
-    It fails if such a side ran fewer threads than its host has performance cores, for a tenth of its steps or more,
-    since what else differs would get the credit. It does not apply where the arms' `threads` are all that differs, or
-    where both are CPU arms of one host with the same count. If two hosts are limited alike, it warns.
+    The rule fails if such a side ran fewer threads than its machine has performance cores, for a tenth of its steps or
+    more. Some other difference between the sides would then get the credit for the result. The rule does not apply if
+    the variants differ only in `threads`, or if both run on the CPU of one machine with the same number of threads. If
+    two machines are limited to the same number, it only warns.
 
-    Fewer `threads` are no fault where they are no slower. That is shown by an arm of the same case that differs only
-    in using all the cores. Across devices or hosts, any arm on all the cores that does the same work will do.
+    A variant may ask for fewer `threads` if that does not make it slower. To show this, add a variant that differs only
+    in using all the cores. In a comparison of devices or machines, any variant that does the same work on all the cores
+    is enough.
     """
     a, b = comparison.sides
     counts = {side: _fewest(side) for side in (a, b)}
@@ -23,21 +26,28 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     if comparison.differs == ["threads"] and a.arm.threads != b.arm.threads:
         return None
     if not limited:
-        return Judgement("pass", "Each side on a CPU uses all the cores of its host.")
+        return Judgement("pass", f"Neither of {both(comparison.sides)} was limited to a part of its processor's cores.")
     alike = len(limited) == 2 and counts[a] == counts[b]
     if alike and "host" not in comparison.differs:
         return None
     if not (held_back := [side for side in limited if not _is_no_slower(side, comparison.is_across)]):
-        names = " and ".join(side.label for side in limited)
-        return Judgement("pass", f"With fewer threads, {names} ran no slower than with all the cores.")
+        evidence = (
+            f"The comparison of {both(comparison.sides)} is fair in threads, because {both(limited)} ran no slower "
+            "with fewer threads than with all the cores."
+        )
+        return Judgement("pass", evidence)
     side = min(held_back, key=lambda side: counts[side] / cores[side])
     other = comparison.rival_of(side)
-    evidence = f"{side.label} used {counts[side]} of its host's {cores[side]} cores"
+    used = f"{side.title} used only {counts[side]} of its machine's {cores[side]} cores"
     if alike:
-        remedy = "Say in any claim that it is for that many cores, or use `threads: auto`."
-        return Judgement("warn", f"{evidence}, and {other.label} as many.", remedy, gains=other.label)
-    remedy = "Use `threads: auto`, or add an arm that differs only in that, to show that it is no faster."
-    return Judgement("fail", f"{evidence}, in a comparison that is not about threads alone.", remedy, gains=other.label)
+        remedy = "Use `threads: auto`, or give the number of cores when you quote the result."
+        return Judgement("warn", f"{used}, and {other.title} used the same number.", remedy, gains=other.label)
+    evidence = f"{used}, and it differs from {other.title} in more than its `threads` setting."
+    remedy = (
+        "Use `threads: auto`. If you think that more threads are no faster, add a variant that differs only in using "
+        "all the cores."
+    )
+    return Judgement("fail", evidence, remedy, gains=other.label)
 
 
 def _is_no_slower(side: Measurement, is_across: bool) -> bool:

@@ -6,29 +6,35 @@ from fairstep.stats.intervals import CONFIDENCE
 UNKNOWN_FROM = 0.25
 
 
-@rule("turn-bias", "arm", NEITHER)
+@rule("turn-bias", "arm", NEITHER, "timing in short bursts changed the step time")
 def short_turns_read_true(measurement: Measurement) -> Judgement | None:
-    """Taking short turns did not change its step time.
+    """Timing a variant in short bursts did not change its step time.
 
-    Each trial also runs one long, unbroken block. It warns if the short turns differ from those by more than 2%, at
-    99% confidence. All arms of the case are then read from their long blocks, which is right but less precise. It is
-    unknown if the long blocks leave room for a bias of 25%.
+    Fairstep lets the variants run a few steps each in alternation, so that a slow moment of the machine affects all of
+    them equally. To check that the pauses do no harm, each process also runs one long, unbroken stretch of steps.
+
+    The rule warns if the steps of the short bursts differ from those of the long stretches by more than 2%, at 99%
+    confidence. The times of all variants of the workload are then taken from their long stretches, which is correct but
+    less precise. The result is unknown if the long stretches are too few to rule out a bias of 25%.
     """
     if not any(trial.blocks_of("anchor") for trial in measurement.logged):
         return None
-    longer = "Lower the suite's `target_error`" if measurement.stopped_early else "Raise the suite's `budget`"
+    setting = "A smaller `target_error`" if measurement.stopped_early else "A larger `budget`"
+    too_short = "It was not measured for long enough to check whether timing it in short bursts changed its speed."
+    settle = f"{setting} in the suite file would settle this."
     shown = turn_bias(measurement.trials, CONFIDENCE)
     if shown is None or shown.low is None or shown.high is None:
-        return Judgement("unknown", "Too few long blocks were timed to tell.", f"{longer}.")
-    evidence = (
-        f"Short turns read {shown.value - 1:+.1%} against long blocks ({shown.low - 1:+.1%} to {shown.high - 1:+.1%})"
+        return Judgement("unknown", too_short, settle)
+    measured = (
+        f"steps took {shown.value:.3f} times as long in short bursts as in long stretches ({shown.low:.3f} to "
+        f"{shown.high:.3f})"
     )
     if not is_biased(turn_bias(measurement.trials)):
         if max(shown.high - 1, 1 - shown.low) > UNKNOWN_FROM:
-            return Judgement("unknown", f"{evidence}, too rough to rule out a bias.", f"{longer}.")
-        return Judgement("pass", f"{evidence}.")
-    return Judgement(
-        "warn",
-        f"{evidence}, so the case's figures come from the long blocks alone.",
-        f"{longer} if their intervals are too wide.",
+            return Judgement("unknown", f"{too_short} Its {measured}.", settle)
+        return Judgement("pass", f"Its {measured}.")
+    evidence = (
+        "It changes speed when it is timed in short bursts, so this workload's figures come only from long, unbroken "
+        f"stretches of steps. Its {measured}."
     )
+    return Judgement("warn", evidence, f"{setting} in the suite file would narrow the intervals, if they are too wide.")
