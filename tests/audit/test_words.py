@@ -49,9 +49,9 @@ def sentences(path):
     tree = ast.parse(path.read_text())
     docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in docstrings:
-            if " " in node.value:
-                yield node.value
+        is_string = isinstance(node, ast.Constant) and isinstance(node.value, str)
+        if is_string and " " in node.value and id(node) not in docstrings:
+            yield node.value
 
 
 def check_findings(results):

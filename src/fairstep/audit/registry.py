@@ -42,7 +42,7 @@ class Judgement:
     """Whether the fault is a way to train, which `params` may declare, and not merely a cost."""
     cost: float | None = None
     """The share of the arm's time that goes on what the rule looks for, where that is known. A pass has it too."""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The environment variables that the remedy sets."""
 
 
