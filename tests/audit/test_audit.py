@@ -225,7 +225,8 @@ def test_a_few_disturbed_rounds_are_set_aside_and_counted(tmp_path, busy, aside,
     assert [m.disturbed_rounds for m in results.measurements] == [aside] * 2
     assert [len(m.trials) for m in results.measurements] == [8 - len(aside)] * 2
     assert [len(m.logged) for m in results.measurements] == [8] * 2
-    assert ("disturbed 1 of 8 rounds, chiefly &#39;hog&#39;" in render_html(results)) == bool(aside)
+    said = "disturbed 1 of the 8 repeats of the measurement, mainly &#39;hog&#39;"
+    assert (said in render_html(results)) == bool(aside)
 
 
 def test_a_waiver_lets_a_claim_stand_with_its_reason_beside_it(tmp_path, fairstep):

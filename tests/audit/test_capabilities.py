@@ -69,7 +69,7 @@ def test_a_program_in_torch_that_cannot_be_inspected_is_not_called_native(tmp_pa
     capabilities = {"has_model": True, "uses_torch": True, "fairstep_clock": True}
     results = audited(write_run(tmp_path, Side("own", seen=None, ready={"capabilities": capabilities})))
     said = {finding.rule: finding.judgement.evidence for finding in results.findings}
-    assert said["denormals"].startswith("Its program cannot be watched")
+    assert said["denormals"].startswith("It runs a program of its own")
 
 
 def test_a_rule_can_need_any_capability():

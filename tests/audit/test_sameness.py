@@ -72,11 +72,11 @@ def test_params_do_not_excuse_what_a_variable_does(tmp_path, control, verdict):
 @pytest.mark.parametrize(
     ("more", "outcome", "words"),
     [
-        (lambda n: {"norm": (6, 600)}, "fail", "laptop/a leaves out the operation `norm`"),
+        (lambda n: {"norm": (6, 600)}, "fail", ": a leaves out the operation `norm`"),
         (lambda n: {"norm": (6, 600)} if n >= 15 else {}, "fail", "from about step 91"),
         (lambda n: {"norm": (1, 100)} if n % 7 == 6 else {}, "fail", "`norm`"),
-        (lambda n: {"add": (36, 3600)}, "fail", "6 calls of the operation `add` against 5"),
-        (lambda n: {"add": (30, 1500)}, "fail", "250 elements of the operation `add` against 500"),
+        (lambda n: {"add": (36, 3600)}, "fail", "6 calls of the operation `add` instead of 5"),
+        (lambda n: {"add": (30, 1500)}, "fail", "250 elements in the operation `add` instead of 500"),
         (lambda n: {"norm": (1, 100)} if n == 7 else {}, "warn", "for a moment"),
         (lambda n: {"(single numbers)": (60, 120)}, "fail", "single numbers"),
         (lambda n: {"(random numbers)": (6, 600)}, "fail", "leaves out operations that draw random numbers"),

@@ -67,7 +67,7 @@ def test_a_workload_that_raises_fails_its_own_case_and_keeps_its_traceback(tiny)
     assert "this workload cannot be built" in mine[0]["reason"]
     attempt = json.loads((tiny / "laptop/tiny" / mine[0]["attempt"] / "attempt.json").read_text())
     assert 'File "./toys.py", line' in attempt["arms"][0]["traceback"]
-    assert failures(summary_of(tiny))["completed", "mkl"].startswith("It failed at toys.py:")
+    assert failures(summary_of(tiny))["completed", "mkl"].startswith("It crashed at toys.py:")
     assert "in broken" in (tiny / "report.html").read_text()
 
 

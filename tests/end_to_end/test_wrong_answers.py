@@ -52,11 +52,11 @@ def test_an_arm_is_audited_with_its_own_params(against_plain):
     found = against_plain("cut_by_params", cut={"params": {"fast": True}}, still={"params": {"rate": 0}})
     assert found.rows["cut"]["losses"] == "different"
     assert not found.objections("cut")
-    assert "only the last layer of laptop/cut trains (5,130 trainable weights against 399,370)" in found.changes("cut")
+    assert "cut trains only its last layer (5,130 weights instead of 399,370)" in found.changes("cut")
     assert found.rows["still"]["verdict"] == "unfair"
     assert "weights-train" in found.objections("still")
     of_others = [f for f in found.summary["findings"] if f["arm"] in ("cut", "still")]
-    assert not [f for f in of_others if "399,370 of its parameters moved" in f["evidence"]]
+    assert not [f for f in of_others if "updated 399,370 of its weights" in f["evidence"]]
     # `cut` does start from the same weights and optimizer. `still` has another rate.
     assert [(f["rule"], f["arm"]) for f in of_others if "identical" in f["evidence"]] == [("same-start", "cut")]
 
@@ -64,16 +64,16 @@ def test_an_arm_is_audited_with_its_own_params(against_plain):
 def test_other_training_by_params_is_a_fair_question_and_is_named(against_plain):
     found = against_plain("fine_tuning", lora={"params": {"rank": 4}}, sgd={"params": {"optimizer": "SGD"}})
     assert not found.objections("lora") | found.objections("sgd")
-    assert "3,112 trainable weights against 68,362" in found.changes("lora")
-    assert "3,112 of its parameters moved" in found.said("weights-train", "lora")["evidence"]
-    assert "is SGD against AdamW" in found.changes("sgd")
+    assert "3,112 weights instead of 68,362" in found.changes("lora")
+    assert "updated 3,112 of its weights" in found.said("weights-train", "lora")["evidence"]
+    assert "is SGD instead of AdamW" in found.changes("sgd")
     assert [row["losses"] for row in found.rows.values()] == ["different"] * 2
     assert not [f for f in found.summary["findings"] if f["arm"] != "plain" and "are identical" in f["evidence"]]
 
 
 def test_rows_that_are_counted_and_never_used_win_nothing(against_plain):
     found = against_plain("dropped_by_params", more={"params": {"parts": 4}})
-    assert "4 times the items" in found.objections("more")["same-items"].evidence
+    assert "4 times as many items" in found.objections("more")["same-items"].evidence
 
 
 def test_padding_that_one_side_counts_is_unfair(against_plain):
@@ -108,7 +108,7 @@ def test_a_list_of_optimizers_trains_and_an_emulated_one_only_warns(against_plai
     arm = {"vars": {"ONEDNN_MAX_CPU_ISA": "AVX2"}}
     found = against_plain("muon_and_adamw", one=arm, second=arm)
     assert not found.objections("second").keys() - {"blas-kernel"}
-    assert "1,386 of its parameters moved" in found.said("weights-train", "second")["evidence"]
+    assert "updated 1,386 of its weights" in found.said("weights-train", "second")["evidence"]
     assert found.said("native-dtype", "second")["outcome"] == "warn"
 
 
@@ -145,7 +145,7 @@ COMMITS = {
     ("commit", "status", "outcome", "words"),
     [
         ("out_of_memory", 1, "broken", "ran out of memory"),
-        ("one_row", 1, "changed", "times the FLOPs for each item"),
+        ("one_row", 1, "changed", "times as much arithmetic for each item"),
         ("mends_a_crash", 0, "pass", "nothing to compare with"),
         ("mends_its_syntax", 0, "pass", "nothing to compare with"),
     ],

@@ -213,7 +213,7 @@ def test_a_leak_that_all_arms_share_is_not_put_down_to_the_host(measure, per_ste
 
     results = measure(a=leak, b=leak)
     assert results.claims[0].verdict == "unfair"
-    assert "no steady state" in results.claims[0].objections[0].judgement.evidence
+    assert "never settles at one speed" in results.claims[0].objections[0].judgement.evidence
     assert per_step < 1e-5 or set(results.measurements[0].trends[1:]) == {"no steady state"}
 
 

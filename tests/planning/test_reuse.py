@@ -372,9 +372,7 @@ def test_hosts_that_read_other_contents_are_not_compared(tmp_path, monkeypatch, 
         with_reads(monkeypatch, tmp_path, Reads(files=[Read(path="config.json", how="read", state=own)]), host=host)
     results = audited(tmp_path)
     assert len(results.claims) == comparisons
-    assert (
-        len([f for f in results.findings if "found config.json otherwise" in f.judgement.evidence]) == 1 - comparisons
-    )
+    assert len([f for f in results.findings if "config.json were different" in f.judgement.evidence]) == 1 - comparisons
 
 
 MODEL = """\

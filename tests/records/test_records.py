@@ -106,7 +106,10 @@ def test_a_changed_margin_or_waiver_is_damage_but_a_reformatted_manifest_is_not(
     assert audited(tmp_path).claims[0].verdict == "same"
     manifest.write_text(manifest.read_text().replace(old, new))
     (objection,) = audited(tmp_path).claims[0].objections
-    assert objection.judgement.evidence == "manifest.json has changed since it was written."
+    assert (
+        objection.judgement.evidence
+        == "The stored results are damaged. manifest.json has changed since it was written."
+    )
 
 
 def replacing(old, new):

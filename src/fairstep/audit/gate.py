@@ -20,6 +20,7 @@ _BROKEN_STEPS = ("completed", "finite-loss", "weights-train", "real-inputs")
 _OF_THE_HOST = ("busy-host", "steal-and-swap", "host-awake", "cpu-clock", "gpu-state")
 _OF_TIMES = ("steady-state", "blas-scaling", "own-clock")
 """These can fail through a disturbed host alone."""
+_FAILED, _DISTURBED = "A check failed in", "The machine was too busy or disturbed to judge"
 _SMALL_SHARE = 1 / 3
 _MOST_REASONS, _LONGEST_REASON = 2, 240
 
@@ -76,13 +77,13 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
     objections = {id(finding) for claim in claims if claim.comparison.is_asked for finding in claim.objections}
     for finding in failed:
         m = finding.measurement
-        reason = _reason(finding, results)
+        reason = _reason(finding, results, _FAILED)
         if m in at_fault or finding.against in at_fault:
             continue
         if m and m.arm.added_for and id(finding) not in objections:
             continue  # It was only tried, and nothing that was asked rests on it.
         if finding.rule in _OF_THE_HOST:
-            yield Gate("undecided", f"The machine was too busy or disturbed to tell. {reason}", blocks=True)
+            yield Gate("undecided", _reason(finding, results, _DISTURBED), blocks=True)
         elif finding.rule in _OF_TIMES and finding.log in disturbed:
             continue
         elif finding.rule in _DAMAGE or id(finding) not in objections:
@@ -91,13 +92,15 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
             yield Gate("unfair", reason, blocks=True)
 
 
-def _reason(finding: Finding, results: Results) -> str:
+def _reason(finding: Finding, results: Results, opening: str) -> str:
     evidence = finding.judgement.evidence
     if finding.measurement and evidence.startswith(("It ", "Its ")):
-        return _in(finding.measurement, evidence)
+        if opening == _FAILED:
+            return _in(finding.measurement, evidence)
+        evidence = about(f"The variant {finding.measurement.title}", evidence)
     machines = machine_names(results.runs)
     where = f" on {machines[finding.run.host]}" if len(machines) > 1 and not finding.measurement else ""
-    return f"A check failed in {finding.log.case.workload}{where}. {evidence}"
+    return f"{opening} {finding.log.case.workload}{where}. {evidence}"
 
 
 def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
@@ -168,7 +171,7 @@ def _is_small(m: Measurement) -> bool:
 
 
 def _in(m: Measurement, evidence: str) -> str:
-    return f"In {m.log.case.workload}, {about(m.title, evidence)}"
+    return f"In {m.log.case.workload}, the variant {about(m.title, evidence)}"
 
 
 def _on_one_line(text: str) -> str:

@@ -23,10 +23,7 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     name, gain = probe.blas.name, probe.gflops / probe.gflops_one_thread
     rates = f"{probe.gflops_one_thread:.0f} GFLOP/s on 1 thread and {probe.gflops:.0f} on {probe.threads}"
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
-        evidence = (
-            f"It multiplies matrices on one thread only, because its matrix library, {name}, is unthreaded or limited "
-            f"to one thread ({rates})."
-        )
+        evidence = f"It uses a matrix library (BLAS) that works on one thread only: {name} reaches {rates}."
         remedy = (
             "Use a library with threads, as `env: cpu-openblas` and `env: cpu-onednn` do, and remove anything that "
             "limits threads from this variant's `vars`."

@@ -52,7 +52,7 @@ def busy_host(log: CaseLog) -> Judgement:
     bursts = mean(lambda s: s.span_s if s.span_s >= SHORTEST_BURST_S and load.taken_s(s) >= BURST * s.span_s else 0.0)
     is_noticeable = mean(load.busiest_s) >= NOTICEABLE
     culprits = _chiefly(samples, load) if anywhere >= WARN_FROM or bursts >= FAIL_BURST_SHARE or is_noticeable else ""
-    used = f"other programs used {mean(load.foreign_s):.2f} of a core on average{culprits}"
+    used = f"other programs used {mean(load.foreign_s):.2f} cores on average{culprits}"
     remedy = "Stop the other programs, then measure again with --again."
     if mean(load.taken_s) >= DISTURBED_FROM or on_our_cores >= HEAVY or widespread:
         return Judgement("fail", f"The machine was busy while steps were timed: {used}.", remedy)
