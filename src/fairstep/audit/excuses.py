@@ -12,6 +12,7 @@ _REMEDY = (
     "If the change was not meant to alter the training, look for a bug in it. If it was, also compare how well the "
     "two versions learn."
 )
+_STILL_FAIR = "That alone is not unfair"
 _ALIKE_WITHIN = 2
 SHIFTED = (
     "By then the two were drawing different random numbers, but no difference was seen in their tensor operations."
@@ -31,7 +32,7 @@ def unless_declared(check: _Check) -> _Check:
         if "params" in comparison.differs:
             said = without_params(check, comparison) or (said if said and said.outcome in ("pass", "unknown") else None)
         if said and said.outcome == "fail" and "source" in comparison.differs:
-            evidence = f"{said.evidence} That is allowed, because the two run different versions of the code."
+            evidence = f"{said.evidence} {_STILL_FAIR}, because the two run different versions of the code."
             return Judgement("warn", evidence, _REMEDY, gains=said.gains)
         return said
 
@@ -67,7 +68,7 @@ def is_shared(comparison: Comparison, fault: Judgement, rivals: Judgement | None
 
 def as_declared(fault: Judgement) -> Judgement:
     why = "the sides are meant to train differently" if fault.is_work else "it is what you asked to compare"
-    return replace(fault, outcome="warn", evidence=f"{fault.evidence} That is allowed, because {why}.", remedy=None)
+    return replace(fault, outcome="warn", evidence=f"{fault.evidence} {_STILL_FAIR}, because {why}.", remedy=None)
 
 
 def as_shared(fault: Judgement) -> Judgement:
