@@ -209,8 +209,8 @@ def test_the_answers_sentence_names_declared_work(tmp_path):
     seen = {"parameters": counts, "product_flops": [2e8] * 3}
     judged(tmp_path, {}, {"declared": FAST, "step_ms": 4, "seen": seen, "loss": other_loss})
     assert headline(tmp_path).endswith(
-        "but they do other work: only the last layer of b trains (100 trainable weights against 1,000), "
-        "b takes 0.4 times the FLOPs for each item, and the losses differ."
+        "but they do other work: b trains only its last layer (100 weights instead of 1,000), "
+        "b does 0.4 times as much arithmetic for each item, and the losses differ."
     )
 
 
