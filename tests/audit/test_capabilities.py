@@ -69,7 +69,7 @@ def test_a_program_in_torch_that_cannot_be_inspected_is_not_called_native(tmp_pa
     capabilities = {"has_model": True, "uses_torch": True, "fairstep_clock": True}
     results = audited(write_run(tmp_path, Side("own", seen=None, ready={"capabilities": capabilities})))
     said = {finding.rule: finding.judgement.evidence for finding in results.findings}
-    assert said["denormals"].startswith("Its program cannot be watched")
+    assert said["denormals"].startswith("It runs a program of its own")
 
 
 def test_a_rule_can_need_any_capability():
@@ -79,7 +79,9 @@ def test_a_rule_can_need_any_capability():
 def test_a_rule_applies_only_where_every_arm_has_what_it_needs(tmp_path):
     results = audited(write_run(tmp_path, Side("torch"), Side("native", declared={"mode": "native"})))
     said = Judgement("pass", "It was asked.")
-    rule = Rule("any", "arm", lambda _: said, NEITHER, waivable=True, needs=["inspectable"], needs_times=True)
+    rule = Rule(
+        "any", "arm", lambda _: said, NEITHER, "it is asked", waivable=True, needs=["inspectable"], needs_times=True
+    )
     assert [rule.check(m) for m in results.measurements] == [said, None]
     assert rule.check(results.claims[0].comparison) is None
     assert rule.check(results.runs[0].cases[0]) is None

@@ -72,11 +72,11 @@ def test_params_do_not_excuse_what_a_variable_does(tmp_path, control, verdict):
 @pytest.mark.parametrize(
     ("more", "outcome", "words"),
     [
-        (lambda n: {"norm": (6, 600)}, "fail", "laptop/a leaves out the operation `norm`"),
+        (lambda n: {"norm": (6, 600)}, "fail", ": a leaves out the operation `norm`"),
         (lambda n: {"norm": (6, 600)} if n >= 15 else {}, "fail", "from about step 91"),
         (lambda n: {"norm": (1, 100)} if n % 7 == 6 else {}, "fail", "`norm`"),
-        (lambda n: {"add": (36, 3600)}, "fail", "6 calls of the operation `add` against 5"),
-        (lambda n: {"add": (30, 1500)}, "fail", "250 elements of the operation `add` against 500"),
+        (lambda n: {"add": (36, 3600)}, "fail", "6 calls of the operation `add` instead of 5"),
+        (lambda n: {"add": (30, 1500)}, "fail", "250 elements in the operation `add` instead of 500"),
         (lambda n: {"norm": (1, 100)} if n == 7 else {}, "warn", "for a moment"),
         (lambda n: {"(single numbers)": (60, 120)}, "fail", "single numbers"),
         (lambda n: {"(random numbers)": (6, 600)}, "fail", "leaves out operations that draw random numbers"),
@@ -209,8 +209,8 @@ def test_the_answers_sentence_names_declared_work(tmp_path):
     seen = {"parameters": counts, "product_flops": [2e8] * 3}
     judged(tmp_path, {}, {"declared": FAST, "step_ms": 4, "seen": seen, "loss": other_loss})
     assert headline(tmp_path).endswith(
-        "but they do other work: only the last layer of b trains (100 trainable weights against 1,000), "
-        "b takes 0.4 times the FLOPs for each item, and the losses differ."
+        "but they do other work: b trains only its last layer (100 weights instead of 1,000), "
+        "b does 0.4 times as much arithmetic for each item, and the losses differ."
     )
 
 
