@@ -155,9 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--profile", default="laptop", metavar="P", help="laptop (default), gcp-a100, slurm or a folder")
     run.add_argument("--suite", metavar="NAME_OR_FILE", help="a built-in suite (default: quick), or a YAML file")
     run.add_argument("--out", metavar="DIR", help="where runs and the report go (default: results)")
-    run.add_argument(
-        "--host", metavar="NAME", help="the machine's name in folders and suites (default: the profile's)"
-    )
+    run.add_argument("--host", metavar="NAME", help="the machine's name in folders and suites (default: the profile's)")
     run.add_argument("--env", metavar="ENV", help="run every arm in this environment; `host` is this very Python")
     run.add_argument("--runtime", metavar="R", help="auto, apptainer, docker, podman or native (default: the suite's)")
     run.add_argument("--ssh", metavar="ADDRESS", help="measure on that machine, such as me@lab")

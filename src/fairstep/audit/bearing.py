@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from fairstep.analysis.comparisons import Comparison, verdict_of
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.registry import ITSELF, NEITHER, RIVALS
+from fairstep.audit.registry import ITSELF, NEITHER, OTHER_HOSTS, RIVALS
 from fairstep.audit.results import Claim, Finding
 
 
@@ -30,6 +30,8 @@ def _favoured(finding: Finding, comparison: Comparison) -> list[Measurement]:
     gains, own = finding.judgement.gains, finding.measurement
     if gains == NEITHER:
         return []
+    if gains == OTHER_HOSTS:
+        return [side for side in comparison.sides if side.run.host != finding.run.host]
     if own and gains in (ITSELF, RIVALS):
         return [own if gains == ITSELF else comparison.rival_of(own)]
     return [side for side in comparison.sides if side.label == gains] or list(comparison.sides)

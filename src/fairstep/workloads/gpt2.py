@@ -67,5 +67,5 @@ def build(batch: int = 8, context: int = 1024) -> Workload:
         items=batch * context,
         unit="tokens",
         flops=(6 * parameters + 12 * LAYERS * WIDTH * context) * batch * context,
-        flops_rule="6 × parameters × tokens, plus attention",
+        flops_rule="6 × weights × tokens, plus attention",
     )

@@ -9,6 +9,7 @@ from fairstep.audit.bearing import flattered
 from fairstep.audit.registry import about, all_rules
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import counted, listing, opening
+from fairstep.report.text.caveats import is_about_one_side
 from fairstep.report.text.names import Names
 from fairstep.stats.groups import grouped
 
@@ -70,7 +71,7 @@ class Cautions:
         first = group[0]
         evidence = opening(_merged([finding.judgement.evidence for finding in group]), _LONGEST)
         arms = [finding.measurement for finding in group if finding.measurement]
-        if arms and (not first.against or evidence.startswith(("It ", "Its "))):
+        if is_about_one_side(first):
             evidence = about(self._subject(arms), evidence)
         reason = first.waiver and opening(first.waiver, _LONGEST)
         waiver = reason and f"That fails a check, which the suite file waives with this reason: “{reason}”"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fairstep.audit.registry import EITHER, ITSELF, NEITHER, RIVALS, about
-from fairstep.audit.results import Results
+from fairstep.audit.registry import EITHER, ITSELF, NEITHER, OTHER_HOSTS, RIVALS, about
+from fairstep.audit.results import Finding, Results
 from fairstep.report.abridging import Abridged, Limits, abridged
 from fairstep.report.formats import some_of
 from fairstep.report.text.names import Names
@@ -13,7 +13,13 @@ from fairstep.stats.groups import grouped
 
 _ORDER = ("fail", "warn", "unknown", "skipped")
 _MOST_SHOWN = 100
-_GAINS = {EITHER: None, NEITHER: None, ITSELF: "the side that does so", RIVALS: "whatever is compared with it"}
+_GAINS = {
+    EITHER: None,
+    NEITHER: None,
+    ITSELF: "the side that does so",
+    RIVALS: "whatever is compared with it",
+    OTHER_HOSTS: "any other machine",
+}
 
 
 @dataclass(frozen=True)
@@ -73,17 +79,25 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
     for finding in (finding for finding in results.findings if finding.judgement.outcome != "pass"):
         said, m = finding.judgement, finding.measurement
         traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
-        arms, case = (names.arm(m),) if m else (), names.case(finding.run, finding.log)
+        arms = (names.arm(m),) if m and is_about_one_side(finding) else ()
+        case = (names.workload if m else names.case)(finding.run, finding.log)
         gains = _GAINS.get(said.gains, labels.get(said.gains, said.gains)) if finding.failed and said.gains else None
         facts = said.evidence, said.remedy, gains, finding.waiver, traceback
         found.append(Caveat(said.outcome, *facts, (finding.rule,), arms, (case,)))
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:
-            found.append(Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.case_of(m),)))
+            found.append(
+                Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.workload(m.run, m.log),))
+            )
     # One part at a time, and only where all else is alike, so that no pairing is invented.
     for part in ("rules", "cases", "arms"):
         found = _merged(found, part)
     return sorted(found, key=lambda caveat: _ORDER.index(caveat.outcome))
+
+
+def is_about_one_side(finding: Finding) -> bool:
+    """Otherwise its evidence names its own subject."""
+    return bool(finding.measurement) and (not finding.against or finding.judgement.evidence.startswith(("It ", "Its ")))
 
 
 def _merged(found: list[Caveat], part: str) -> list[Caveat]:

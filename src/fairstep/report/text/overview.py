@@ -168,5 +168,5 @@ def _best_size(rates: list[KernelRate], wording: Wording) -> Statement:
     if best.in_cache:
         details.append("Its buffers are in cache, wholly or partly.")
     if best.of_ceiling:
-        details.append(f"That is {best.of_ceiling.value:.0%} of the most that the processor's arithmetic can do.")
+        details.append(f"That is {best.of_ceiling.value:.0%} of the processor's peak rate.")
     return replace(said, details=details)
