@@ -20,7 +20,7 @@ def trainable(count):
 
 
 def side(name, step_ms, parts_ms=(1, 30, 55, 14), weights=82_000_000, **more):
-    seen = {"shapes": ["2×32, 2×32"] * 3} | trainable(weights)
+    seen = {"shapes": ["2×32, 2×32"] * 3, "items": [64] * 3, "rows": [2] * 3, "rows_read": [2] * 3} | trainable(weights)
     parts = dict(zip(("data", "forward", "backward", "optimizer"), parts_ms, strict=True))
     return Side(name, step_ms, **{"items": 64, "ready": READY, "seen": seen, "parts_ms": parts} | more)
 
@@ -101,7 +101,7 @@ def alone(folder):
 
 
 def too_rough(folder):
-    return write_run(folder, side("mine", 100), facts=SERVER, rounds=3, noise=0.01, drift=0.45)
+    return write_run(folder, side("mine", 100), facts=SERVER, rounds=3, noise=0.01, drift=0.25)
 
 
 ANSWERS = [

@@ -55,11 +55,12 @@ class Projection:
         return low is not None and high is not None and high > USEFUL_SPAN * low
 
     @property
-    def narrowing_budget_s(self) -> float | None:
-        """About the budget with which it would be of use. None if no budget would do."""
+    def narrowing_budget(self) -> tuple[float, bool]:
+        """The seconds that would narrow it, and whether it would then be of use. Only for an arm that takes turns."""
         timing, attempt = self.measurement.timing, self.measurement.log.attempt
+        assert attempt
         growth = intervals.growth_to_narrow(timing.series, timing.watched_s, USEFUL_SPAN)
-        return growth * max(attempt.wall_s, attempt.case.budget_s) if growth and attempt else None
+        return (growth or intervals.MOST_GROWTH) * max(attempt.wall_s, attempt.case.budget_s), growth is not None
 
 
 def pace_of(measurement: Measurement) -> Pace:

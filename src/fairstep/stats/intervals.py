@@ -15,6 +15,7 @@ from fairstep.stats.wander import Floats, Spread
 
 CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
+MOST_GROWTH = 6
 _FEW_ROUNDS = 5
 _WIDEST = 50
 """On a log scale. An interval that reaches further says nothing, and would overflow once it is widened."""
@@ -117,9 +118,9 @@ def prediction(series: Series, watched_s: float) -> Estimate:
 def growth_to_narrow(series: Series, watched_s: float, span: float) -> int | None:
     """How many times as long a case would have to last for a prediction's ends to be within a factor of `span`.
 
-    None if the rounds differ so much that no number of them would do it.
+    None if even `MOST_GROWTH` would not do, were the rounds to go on differing as much as they did.
     """
-    for growth in (2, 3, 5, 10):
+    for growth in range(2, MOST_GROWTH + 1):
         spread = wander.of_future_run(series.residuals(), growth * watched_s)
         if 2 * t_quantile(growth * spread.freedom) * math.sqrt(spread.variance) <= math.log(span):
             return growth

@@ -80,9 +80,9 @@ def to_narrow(projection: Projection) -> str:
     m = projection.measurement
     if not m.capabilities.takes_turns:
         return "Logs of more runs would narrow it."
-    if wanted_s := projection.narrowing_budget_s:
-        return f"To narrow it, set `budget: {budget(wanted_s)}` in the suite file{_and_target(m)}."
-    return "The step time varied so much that a larger `budget` would not help. Measure on a quieter machine."
+    wanted_s, is_enough = projection.narrowing_budget
+    said = f"To narrow it, set `budget: {budget(wanted_s)}` in the suite file{_and_target(m)}."
+    return said if is_enough else f"{said} The step time varied so much that it may also take a quieter machine."
 
 
 def _and_target(m: Measurement) -> str:

@@ -165,9 +165,9 @@ def projection_notes(rows: Sequence[Row], wording: Wording) -> list[str]:
         wording.names.host(p.measurement.run): p.price_per_hour for p in projected if p.price_per_hour is not None
     }
     if prices:
-        each = listing([f"{price(per_hour)} for the {host}" for host, per_hour in prices.items()])
-        listed = f": {each}" if len(prices) <= _MOST_PRICES else ""
-        notes.append(f"The cost includes the start-up, at the suite file's price for an hour{listed}.")
+        each = listing([f"{price(per_hour)} an hour for the {host}" for host, per_hour in prices.items()])
+        listed = f", which is {each}" if len(prices) <= _MOST_PRICES else ""
+        notes.append(f"The cost includes the start-up. It is in the currency of the suite file's price{listed}.")
     return notes
 
 
