@@ -48,7 +48,8 @@ def main() -> None:
 
         def show(label: str, began: float, out: str) -> None:
             summary = json.loads((home / out / "summary.json").read_text())
-            ran = sorted({f"{m['blas']} in {m['runtime']}" for m in summary["measurements"] if m["status"] == "ok"})
+            ok = [m for m in summary["measurements"] if m["status"] == "ok"]
+            ran = sorted({f"{m['arm']} with {m['blas']} in {m['runtime']}" for m in ok})
             if len(ran) < 2:
                 raise SystemExit(f"{label}: {[m['reason'] for m in summary['measurements']]}")
             minutes, seconds = divmod(round(time.monotonic() - began), 60)
@@ -64,6 +65,8 @@ def main() -> None:
         run("from git/bin/fairstep", "init", "mine")
         run("from git/bin/fairstep", "run", "--suite=mine/suite.yaml", "--out=own")
         show("From a git URL and nothing else to a report on the starter's model", began, "own")
+        # The starter uses one environment. The main job's others must be cached before the network is taken away.
+        run("from git/bin/fairstep", "run", "--out=filling")
 
         run("from git/bin/pip", "wheel", "--no-deps", "./clone")
         run(python, "-m", "venv", "from wheel")

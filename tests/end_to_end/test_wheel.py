@@ -46,10 +46,10 @@ def test_the_starter_reaches_a_report_from_the_wheel_with_no_network(installed, 
     assert run("-c", "from fairstep.paths import asset; print(asset())").startswith(installed[1]["PYTHONPATH"])
     run("-m", "fairstep", "init", "mon modèle")
     suite = tmp_path / "mon modèle/suite.yaml"
-    suite.write_text(suite.read_text().replace("60s", "1s").replace("  - {name: mkl", "#"))
+    suite.write_text(suite.read_text().replace("60s", "1s"))
     containers.launcher(locked("cpu-openblas"))  # Fills the cache.
-    run("-m", "fairstep", "run", "--suite", suite, offline=True)
+    run("-m", "fairstep", "run", "--suite", suite, "--env=cpu-openblas", offline=True)
     summary = summary_of(tmp_path / "results")
-    assert [summary["measurements"][0][key] for key in ("arm", "status", "runtime")] == ["openblas", "ok", "apptainer"]
-    assert [row["items"] for row in summary["projections"]] == [10_000, 100_000_000]
+    assert [summary["measurements"][0][key] for key in ("arm", "status", "runtime")] == ["original", "ok", "apptainer"]
+    assert [row["items"] for row in summary["projections"] if row["arm"] == "original"] == [10_000, 100_000_000]
     assert (tmp_path / "results/report.pdf").is_file()

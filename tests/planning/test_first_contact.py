@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -45,15 +46,36 @@ def running_on(monkeypatch, tmp_path):
     return arms
 
 
-@pytest.mark.parametrize("suite", ["quick", "full", "starter", "no arms"])
+@pytest.mark.parametrize("suite", ["quick", "full", "no arms"])
 @pytest.mark.parametrize(
     ("system", "machine", "second"),
     [("Darwin", "arm64", "mps"), ("Darwin", "x86_64", "openblas-1-thread"), ("Linux", "aarch64", "openblas-1-thread")],
 )
-def test_without_mkl_two_arms_are_still_compared(running_on, fairstep, write, tmp_path, suite, system, machine, second):
-    fairstep("init", tmp_path)
-    suite = {"starter": tmp_path / "suite.yaml", "no arms": write("s.yaml", "workloads: [adder]")}.get(suite, suite)
+def test_without_mkl_two_arms_are_still_compared(running_on, write, suite, system, machine, second):
+    suite = write("s.yaml", "workloads: [adder]") if suite == "no arms" else suite
     assert running_on(system, machine, suite) == [("openblas", "cpu-openblas"), (second, "cpu-openblas")]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "env"),
+    [
+        ("Linux", "x86_64", "cpu-onednn"),
+        ("Linux", "aarch64", "cpu-openblas"),
+        ("Darwin", "arm64", "cpu-openblas"),
+        ("Darwin", "x86_64", "cpu-openblas"),
+    ],
+)
+def test_the_starter_compares_two_variants_in_one_environment(running_on, fairstep, tmp_path, system, machine, env):
+    fairstep("init", tmp_path)
+    assert running_on(system, machine, tmp_path / "suite.yaml") == [("original", env), ("fused", env)]
+
+
+def test_the_starters_commented_examples_can_be_planned(fairstep, tmp_path):
+    fairstep("init", tmp_path)
+    suite = tmp_path / "suite.yaml"
+    suite.write_text(re.sub(r"# (?=train_steps|- \{name: (?!main))", "", suite.read_text()))
+    (planned,) = Machine(host_of(2)).plan(suite, tmp_path / "out").cases.values()
+    assert [arm.name for arm in planned.case.arms] == ["original", "fused", "gpu", "gpu-bf16", "compiled", "openblas"]
 
 
 def test_an_arm_that_asks_for_no_library_runs_on_a_mac(running_on, write):

@@ -111,8 +111,8 @@ def test_two_starter_suites_started_at_once_are_both_reported(tmp_path, fairstep
     for folder in "ab":
         fairstep("init", tmp_path / folder)
         suite = tmp_path / folder / "suite.yaml"
-        suite.write_text(suite.read_text().replace("60s", "1s").replace("cpu-onednn", "cpu-openblas"))
-    commands = [[BIN / "fairstep", "run", "--suite", f"{folder}/suite.yaml"] for folder in "ab"]
+        suite.write_text(suite.read_text().replace("60s", "1s"))
+    commands = [[BIN / "fairstep", "run", "--env=cpu-openblas", "--suite", f"{folder}/suite.yaml"] for folder in "ab"]
     started = [subprocess.Popen(command, cwd=tmp_path) for command in commands]
     assert [process.wait() for process in started] == [0, 0]
     summary = summary_of(tmp_path / "results")

@@ -1,32 +1,33 @@
 # yaml-language-server: $schema=suite.schema.json
-# Measure with: fairstep run --suite suite.yaml
+# This file says what Fairstep measures. Run it with: fairstep run --suite suite.yaml
 title: My model
-budget: 60s                    # wall time for each case; more gives tighter intervals
-gpu_budget: auto               # a case with a GPU needs longer
-fewer_threads: true            # from four cores, also try the first CPU arm with fewer threads
+budget: 60s                    # How long to measure. A larger budget gives a more precise answer.
+gpu_budget: auto               # Measure for longer if a variant runs on a GPU.
+fewer_threads: true            # With four cores or more, also try the first variant on fewer threads.
 
-workloads:                     # what is computed
+workloads:                     # What is trained.
   - name: mine
     file: my_model.py:build
-    params: {batch: 64}        # build()'s arguments; a list, such as [64, 256], is a sweep
-    # files: [data/]           # whatever build() reads
-    # prepare: my_model.py:fetch   # downloads, once on each host; trials have no network
+    params: {batch: 64}        # The arguments of build(). With a list, such as [64, 256], each value is measured.
+    # train_steps: 1000        # Also train each variant for this many steps, and compare what it learned.
+    # files: [data/]           # The files and folders that build() reads.
+    # prepare: my_model.py:fetch   # A function that downloads your data first, since build() has no network.
 
-arms:                          # how; each is compared with the first
-  - {name: mkl, env: cpu-onednn}
-  - {name: openblas, env: cpu-openblas}
-  - {name: cuda, env: cuda, device: cuda}   # skipped where there is no GPU
-  - {name: mps, device: mps, platforms: [osx-arm64]}   # Apple silicon, which has no MKL
-  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}
-  # - {name: compiled, mode: compile}
-  # - {name: cuda-bf16, device: cuda, dtype: bf16}
-  # - {name: before, source: "git:main"}    # the workload as that commit has it
+arms:                          # The variants. Each is compared with the first.
+  - {name: original}
+  - {name: fused, params: {fused: true}}
+  # - {name: gpu, device: cuda}             # On an NVIDIA GPU. For Apple silicon, write `device: mps`.
+  # - {name: gpu-bf16, device: cuda, dtype: bf16}
+  # - {name: compiled, mode: compile}       # With torch.compile.
+  # - {name: openblas, env: cpu-openblas}   # With OpenBLAS. The default on x86 Linux is MKL.
+  # - {name: main, source: "git:main"}      # Your code as it is at that branch or commit.
 
-# secrets: [HF_TOKEN]          # passed on from your shell and never stored; the rest of this file is published
-
-projections:                   # one epoch is projected unasked
+projections:                   # How long would this many rows take? The report always gives one epoch too.
   - {workload: mine, items: 100M}
 
+# secrets: [HF_TOKEN]          # Variables of your shell that are passed on and never stored.
+#                              # Everything else in this file is stored with the results.
+
 # hosts:
-#   laptop: {price_per_hour: 0.05}   # adds a cost to the projections
-#   lab: {ssh: me@lab}               # fairstep run --suite suite.yaml --host lab
+#   laptop: {price_per_hour: 0.05}   # Adds a cost to the projections. `laptop` stands for this machine.
+#   lab: {ssh: me@lab}               # To measure there: fairstep run --suite suite.yaml --host lab
