@@ -252,7 +252,7 @@ def test_a_waiver_lets_a_claim_stand_with_its_reason_beside_it(tmp_path, fairste
         ("{rule: busy-host, reason: ' '}", "needs text"),
         ("{rule: busyhost, reason: x}", "Did you mean 'busy-host'"),
         ("{rule: intact-logs, reason: x}", "cannot be waived"),
-        ("{rule: busy-host, reason: x, arm: mkl}", "judges a whole case"),
+        ("{rule: busy-host, reason: x, arm: mkl}", "judges all arms together"),
         ("{rule: denormals, reason: x, arm: mlk}", "Did you mean 'mkl'"),
     ],
 )

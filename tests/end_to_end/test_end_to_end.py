@@ -249,7 +249,7 @@ def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped
     assert small["runtime"] == "native"
     assert small["unit"] == "bytes"
     assert huge["status"] == "skipped"
-    assert huge["reason"] == "It does not fit in this host's free memory."
+    assert huge["reason"] == "It does not fit in the machine's free memory."
     warnings = [f["evidence"] for f in summary_of(folder / "microbench")["findings"] if f["outcome"] == "warn"]
     assert any("It was skipped" in evidence and "allocate" in evidence for evidence in warnings)
     assert any("not the memory's bandwidth" in evidence for evidence in warnings)

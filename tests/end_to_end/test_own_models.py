@@ -165,7 +165,7 @@ class TestPlanning:
         task.check_unchanged()
         (project / "lib/library.py").write_text("FACTOR = 20")
         assert before.cases.keys() != planned(project, suite).cases.keys()
-        with pytest.raises(FairstepError, match="changed after this run began"):
+        with pytest.raises(FairstepError, match="changed after measuring began"):
             task.check_unchanged()
 
     def test_a_branch_that_has_moved_is_measured_again(self, project):

@@ -198,7 +198,7 @@ def test_a_secret_may_be_named_as_in_a_shell(plan_of, typed):
 
 
 def test_a_variable_that_sets_the_speed_cannot_be_passed_unseen(plan_of):
-    with pytest.raises(InputError, match="OMP_NUM_THREADS bears on how a trial runs"):
+    with pytest.raises(InputError, match="OMP_NUM_THREADS affects how training runs"):
         plan_of("workloads: adder\nsecrets: [OMP_NUM_THREADS]")
 
 

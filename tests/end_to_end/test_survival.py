@@ -177,7 +177,7 @@ def attempts(folder):
 @pytest.mark.real
 def test_two_invocations_at_once_measure_each_case_once(twice):
     folder, said = twice
-    assert sorted("Another invocation is measuring this suite" in one for one in said) == [False, True]
+    assert sorted("Another Fairstep command is measuring this suite" in one for one in said) == [False, True]
     assert attempts(folder) == [[True], [True]]
     assert (folder / "results/report.pdf").is_file()
 

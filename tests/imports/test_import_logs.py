@@ -110,9 +110,9 @@ def test_the_rule_reaches_the_terminal_the_summary_and_the_report(fairstep, tmp_
         (
             "throughput.csv",
             [],
-            "'tokens_sec' is a rate, and a rate is never a time.\nIts columns are 'step', 'tokens_sec'",
+            "'tokens_sec' is a rate, which Fairstep does not convert to a time.\nIts columns are 'step', 'tokens_sec'",
         ),
-        ("throughput.csv", ["--time", "tokens_sec", "--unit", "s"], "a rate is never a time"),
+        ("throughput.csv", ["--time", "tokens_sec", "--unit", "s"], "is a rate, which Fairstep does not convert"),
         ("wandb_loss_chart.csv", [], "no timings were found"),
         ("global_step.csv", ["--time", "elapsed"], "no column 'elapsed'. Did you mean 'elapsed_s'?"),
         ("dt_console.log", ["--pattern", "dt: (?P<time>"], "not a regular expression: missing )"),
@@ -311,7 +311,7 @@ def test_an_event_file_gives_its_clock_or_a_named_scalar(read, attempt, tmp_path
 
 def test_a_pattern_takes_the_unit_after_its_group_and_no_rate(read, attempt, write):
     file = write("log", table("", lambda n: f"{n}: 250 ms, 4 it/s"))
-    assert "a rate is never a time" in attempt(file, "--pattern", r", (\d+)", "--unit", "s")[2]
+    assert "is a rate, which Fairstep does not convert" in attempt(file, "--pattern", r", (\d+)", "--unit", "s")[2]
     assert step_ms(read(file, "--pattern", r": (\d+)")[0]) == pytest.approx([250])
 
 

@@ -108,7 +108,8 @@ def test_killed_and_started_again_from_its_archive_alone_it_finishes(measuring, 
     shutil.copy(tmp_path / "first/runs.zip", tmp_path / "second")
     status, said = ended(measuring(tmp_path / "second", "--host", "node"))
     assert status == 0, said
-    assert "1 of 2 cases to measure" in said, said
+    assert "Measuring mine (batch=8) on this machine" in said, said
+    assert "Earlier results are reused for mine (batch=4)." in said, said
     summary = json.loads(fairstep("audit", "--json", archive := tmp_path / "second/runs.zip")[1])
     assert [(m["host"], m["arm"], m["status"]) for m in summary["measurements"]] == [
         ("node", "openblas", "ok"),
@@ -129,7 +130,7 @@ def test_killed_and_started_again_from_its_archive_alone_it_finishes(measuring, 
 @pytest.mark.parametrize(
     ("flags", "token", "expected", "words"),
     [
-        (["--deadline", "5s"], TOKEN, 3, "leaves 2 cases. Give a longer --deadline"),
+        (["--deadline", "5s"], TOKEN, 3, "for mine (batch=4) and mine (batch=8). Give a longer --deadline"),
         (["--deadline", "soon"], TOKEN, 2, "--deadline: "),
         ([], "", 2, "export MY_TOKEN="),
     ],
@@ -145,7 +146,7 @@ def test_it_starts_nothing_that_cannot_end_well(measuring, tmp_path, flags, toke
 def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
     status, said = ended(measuring(tmp_path, "--deadline", "24s", token="never-ending"))
     assert status == 3, said
-    assert "is stopped for the deadline" in said, said
+    assert "was stopped at the deadline" in said, said
 
 
 @pytest.mark.real

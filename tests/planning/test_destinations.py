@@ -46,7 +46,7 @@ def test_fitting_a_plan_to_a_host_decides_skips_and_software_but_keeps_its_keys_
 
 
 def test_a_slip_in_a_hosts_name_or_its_cap_is_refused(plan):
-    with pytest.raises(InputError, match=r"lab.* nearly the name of this run's host, 'lba'"):
+    with pytest.raises(InputError, match=r"lab.* nearly the name of the host to be measured, 'lba'"):
         plan("hosts: {lab: {ssh: me@lab}}", host="lba")
     with pytest.raises(InputError, match=r"gcp_a100.* nearly the name"):
         plan("hosts: {gcp_a100: {max_time: 10m}}", "gcp-a100")
@@ -150,7 +150,7 @@ def test_the_time_cap_allows_for_the_upload(plan, write, monkeypatch, tmp_path):
 
 
 def test_nothing_is_rented_for_arms_that_cannot_run_there(plan):
-    with pytest.raises(InputError, match=r"no arm could run there.*cannot be sent"):
+    with pytest.raises(InputError, match=r"no variant could run there.*cannot be sent"):
         renting.check_access(plan("", "gcp-a100", env="host"))
 
 

@@ -251,7 +251,7 @@ def test_what_a_trial_writes_is_none_of_its_inputs(project, script):
 @pytest.mark.parametrize(("runtime", "name"), [("apptainer", "config.json"), ("native", "lib/shape.py")])
 def test_an_edit_during_the_trials_stops_the_run(project, runtime, name):
     project.runtime = runtime
-    with pytest.raises(FairstepError, match=f"{name}, which mine reads, changed after this run began"):
+    with pytest.raises(FairstepError, match=f"{name}, which mine reads, changed after measuring began"):
         project.measure(f"open('{name}').read()", meanwhile=lambda: project.put(name, "edited"))
 
 

@@ -108,7 +108,7 @@ class TestOverSsh:
     def test_a_repeat_does_not_even_connect(self, two_hosts, lab):
         logins = (lab[0] / "sshd.log").read_text().count("Accepted")
         done = fairstep_run(two_hosts["folder"], "out", two_hosts["suite"], "--host=lab")
-        assert "every case is already measured" in done.stderr
+        assert "Everything in the suite file is already measured" in done.stderr
         assert (lab[0] / "sshd.log").read_text().count("Accepted") == logins
 
     def test_a_host_that_cannot_be_reached_is_named_at_once(self, write, tmp_path):

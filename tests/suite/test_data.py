@@ -57,6 +57,6 @@ def test_a_later_edit_stops_the_plan_and_renames_the_next_ones_cases(suite, writ
     plan = machine.plan(suite, tmp_path / "out")
     plan.check_unchanged()
     write(name, "edited")
-    with pytest.raises(FairstepError, match="changed after this run began"):
+    with pytest.raises(FairstepError, match="changed after measuring began"):
         plan.check_unchanged()
     assert plan.cases.keys().isdisjoint(machine.plan(suite, tmp_path / "out").cases)

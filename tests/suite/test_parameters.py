@@ -168,9 +168,9 @@ def test_the_dry_run_and_the_progress_show_a_sweeps_points(write, fairstep, caps
     arms = "[{name: a}, {name: b, params: {amp: off}}]"
     suite = write("s.yaml", f"workloads: [{{name: m, file: m.py, params: {{steps: [1,500]}}}}]\narms: {arms}")
     *_, said = fairstep("run", "--suite", suite, "--out", tmp_path / "out", "--dry-run")
-    assert "m is a sweep of 2 points: steps=1 and steps=500." in said
+    assert "m is measured at 2 settings: steps=1 and steps=500." in said
     assert "  m (steps=500): a, b (amp=false)" in said
     plan = make_plan(make_request("laptop", {"suite": suite, "out": tmp_path / "out"}, again=False))
     with case_progress("2/2", plan.description.cases[1], 0) as progress:
-        progress("round 1", 0, 5)
-    assert capsys.readouterr().err.startswith("[2/2] m (steps=500): round 1")
+        progress("timing (repeat 1)", 0, 5)
+    assert capsys.readouterr().err.startswith("[2/2] m (steps=500): timing (repeat 1)")

@@ -119,7 +119,7 @@ def test_a_suite_as_people_save_it_is_the_same_suite(write, saved):
         ("threads: 2", "device: gpu", ":11: arms[0].device", "Did you mean 'cuda'"),
         ("threads: 2", "params: {bach: 2}", ":11: arms[0].params.bach", "Did you mean 'batch'"),
         ("threads: 2", "threads: 2\n  - name: a", ":12: arms[1].name", "two arms"),
-        ("threads: 2", "source: git:main", ":11: arms[0].source", "a built-in workload has no other source"),
+        ("threads: 2", "source: git:main", ":11: arms[0].source", "cannot be taken from another `source`"),
         ("120s", "soon", ":2: budget", "90s"),
         ("2%", "2", ":3: target_error", "Did you mean '2%'"),
         (
@@ -168,7 +168,7 @@ def test_a_bad_flag_exits_2(fairstep, arguments, help_):
         ("file: modle.py", "Did you mean 'model.py'"),
         ("file: 'model.py:biuld'", "Did you mean 'build'"),
         ("file: model.py, params: {rat: 1}", "Did you mean 'rate'"),
-        ("file: model.py, files: [.]", "would hold the results too"),
+        ("file: model.py, files: [.]", "the results would be written inside it"),
         ("file: model.py, files: [data/]", "does not exist"),
     ],
 )
@@ -272,9 +272,9 @@ def test_a_studys_suite_runs_whole_on_a_host_that_has_everything(monkeypatch, su
         ("mode: native", "there is no microgpt.cpp"),
         ("device: mps", "needs a Mac"),
         ("device: 'cuda:1'", "last GPU is `cuda:0`"),
-        ("device: cuda", "driver 525 or later, and this host has 515.105.01"),
+        ("device: cuda", "driver 525 or later, and this machine has 515.105.01"),
         ("threads: half", "four cores"),
-        ("threads: SMT", "no second thread"),
+        ("threads: SMT", "needs a second hardware thread"),
     ],
 )
 def test_an_arm_that_cannot_run_here_says_why(monkeypatch, write, arm, reason):

@@ -95,7 +95,7 @@ def test_fairsteps_own_dry_run_makes_no_cache(own_workload, flags):
     before = on_disk(own_workload)
     command = [BIN / "fairstep", "run", "--suite", "s.yaml", "--dry-run", *flags]
     done = subprocess.run(command, cwd=own_workload, capture_output=True, text=True)
-    assert "1 of 1 case to measure" in done.stderr
+    assert "Measuring the following on " in done.stderr
     assert on_disk(own_workload) == before
 
 
@@ -147,7 +147,7 @@ def test_every_job_logs_what_it_did_without_secrets_or_private_folders(tmp_path,
     for job, words in {
         "environment": "The packages of cpu-openblas are ready",
         "image": "with the runtime native",
-        "prepare": "Preparing mine",
+        "prepare": "Running the `prepare` function of mine",
         "probe": "GFLOP/s",
         "case": "Measuring openblas into cases/mine-",
         "manifest": "the manifest of 1 case",

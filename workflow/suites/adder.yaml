@@ -1,4 +1,4 @@
-# A transformer of 311 parameters, whose step is nearly all overhead.
+# A transformer of 311 weights, whose step is nearly all overhead.
 title: How much of a tiny model's step is the framework?
 budget: 4m
 gpu_budget: auto
@@ -9,7 +9,7 @@ arms:
   - {name: eager}
   - {name: eager-scalar, params: {sampler: scalar}}
   - {name: compile, mode: compile}
-  - {name: native, mode: native, train_steps: 500000}  # its whole schedule
+  - {name: native, mode: native, train_steps: 500000}  # This is its whole training schedule.
   - {name: cuda, device: cuda}
   - {name: cuda-scalar, device: cuda, params: {sampler: scalar}}
   - {name: cuda-compile, device: cuda, mode: compile}

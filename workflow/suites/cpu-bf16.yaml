@@ -27,7 +27,7 @@ arms:
   - {name: bf16-half, dtype: bf16, threads: half}
   - {name: bf16-smt, dtype: bf16, threads: smt}
   - {name: cuda-bf16, device: cuda, dtype: bf16}
-compare:  # One factor at a time.
+compare:  # Each pair differs in one setting.
   - {baseline: fp32, candidate: bf16}
   - {baseline: fp32, candidate: fp32-1-thread}
   - {baseline: fp32, candidate: fp32-half}

@@ -1,4 +1,4 @@
-# Transformers from 311 parameters to five million.
+# Transformers from 311 weights to five million.
 title: What trains transformers fastest here, from tiny to large?
 budget: 3m
 gpu_budget: auto
@@ -16,8 +16,8 @@ arms:
   - {name: openblas, env: cpu-openblas}
   - {name: cuda, env: cuda, device: cuda}
   - {name: mps, device: mps, platforms: [osx-arm64]}
-  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # where nothing else would be compared
+  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # These have no MKL to compare with.
 projections:
-  - {workload: adder, items: 256M}  # its whole schedule: 500,000 steps of 512 sums
+  - {workload: adder, items: 256M}  # Its whole training schedule is 500,000 steps of 512 sums
   - {workload: microgpt, items: 10M}
   - {workload: encoder, items: 3029577143}

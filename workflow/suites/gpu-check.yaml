@@ -1,4 +1,4 @@
-# Takes every path that needs an NVIDIA GPU, in as few rounds as give an interval. `make gpu-check` packs it.
+# Tests every feature that needs an NVIDIA GPU, as briefly as still gives an interval. `make gpu-check` packs it.
 # Exactly one comparison must come out `unfair`: that of the arm named planted-fault.
 title: Does Fairstep work on this GPU?
 budget: 5s
@@ -27,5 +27,5 @@ arms:
   - {name: cuda-fp16, device: cuda, dtype: fp16}
   - {name: cuda-compile, device: cuda, mode: compile}
   - {name: cuda-graph, device: cuda, mode: graph}
-  # It is labelled fp32, and switches TF32 on behind the label.
+  # This variant claims fp32, but its code switches TF32 on.
   - {name: planted-fault, device: cuda, vars: {PLANT_TF32: 1}}

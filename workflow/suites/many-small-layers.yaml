@@ -1,4 +1,4 @@
-# A network of tiny layers, whose step is hundreds of launches, and the batched fit of its candidate neurons.
+# A network of tiny layers, whose step is hundreds of kernel launches, and the batched fit of its candidate neurons.
 title: What helps a network of many small layers?
 budget: 3m
 gpu_budget: auto

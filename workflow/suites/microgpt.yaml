@@ -1,4 +1,4 @@
-# A character GPT from 108,481 to 3,192,897 parameters. Three sizes are also trained, and evaluated on one backend.
+# A character GPT from 108,481 to 3,192,897 weights. Three sizes are also trained, and evaluated on one backend.
 title: At what size does the winner change for a small GPT?
 budget: 75s
 gpu_budget: auto

@@ -1,4 +1,4 @@
-# Every profile's default: two small models, about a minute each on a CPU.
+# Every profile measures this suite by default. It has two small models, which take about a minute each on a CPU.
 title: What trains small transformers fastest here?
 budget: 65s
 gpu_budget: auto
@@ -12,7 +12,7 @@ arms:
   - {name: openblas, env: cpu-openblas}
   - {name: cuda, env: cuda, device: cuda}
   - {name: mps, device: mps, platforms: [osx-arm64]}
-  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # where nothing else would be compared
+  - {name: openblas-1-thread, threads: 1, platforms: [linux-aarch64, osx-64]}  # These have no MKL to compare with.
 projections:
   - {workload: microgpt, items: 10M}
-  - {workload: adder, items: 256M}  # its whole schedule: 500,000 steps of 512 sums
+  - {workload: adder, items: 256M}  # Its whole training schedule is 500,000 steps of 512 sums

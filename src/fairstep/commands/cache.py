@@ -14,8 +14,11 @@ _KINDS = {
     "environments": (("envs", "markers"), "Installed environments, and tools such as Apptainer"),
     "downloads": (("packages", "repodata", "wheels"), "Packages as they were downloaded, and their indexes"),
     "prepared": (("prepared",), "What each workload's `prepare` fetched"),
-    "copies": (("sources", "bundles", "digests"), "Checkouts for `source`, what other hosts are sent, and digests"),
-    "locks": (("locks",), "Locks of environments that have none beside them. Each run keeps its own"),
+    "copies": (
+        ("sources", "bundles", "digests"),
+        "Checkouts for `source`, files to send to other machines, and checksums",
+    ),
+    "locks": (("locks",), "Lock files that Fairstep made for your environments. Results keep a copy"),
 }
 
 
@@ -26,7 +29,7 @@ def show() -> None:
         print(f"{kind:<13}{sizes[kind] / 1e9:6.2f} GB  {meaning}")
     print(f"{'in all':<13}{sum(sizes.values()) / 1e9:6.2f} GB  `fairstep cache clear [KIND...]` removes it")
     if theirs := _bytes(cache(REMOTE_RUNS), set()):
-        kept = "It stays, since it may hold uncollected logs."
+        kept = "That is never removed, since it may hold logs that were not copied back yet."
         print(f"\nOther machines have {theirs / 1e9:.2f} GB in {REMOTE_RUNS}/. {kept}")
 
 
@@ -43,7 +46,7 @@ def clear(kinds: Sequence[str]) -> None:
         for folder in filter(Path.exists, map(cache, names)):
             _remove(folder)
     freed = before - sum(_bytes_by_kind().values())
-    print(f"Freed {freed / 1e9:.2f} GB. No result was there, and what a run needs is fetched again.")
+    print(f"Freed {freed / 1e9:.2f} GB. No result was removed, and Fairstep will fetch again whatever it needs.")
     if (not kinds or "images" in kinds) and any(map(shutil.which, ("docker", "podman"))):
         print("Docker and Podman keep their own images, as localhost/fairstep.")
 

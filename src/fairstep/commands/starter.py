@@ -26,5 +26,8 @@ def write_starter(folder: Path) -> None:
     except OSError as error:
         raise InputError(f"{folder}: cannot be written to: {error.strerror}") from None
     suite, model = (folder / name for name in _OWN)
-    print(f"Wrote {suite} and {model}. Put your model in the second, or measure them as they are:\n")
+    print(
+        f"Wrote {suite} and {model}.\nThey compare two variants of a small model. "
+        "Put in your own model, or measure them as they are:\n"
+    )
     print(f"  fairstep run --suite {shlex.quote(str(suite))}")

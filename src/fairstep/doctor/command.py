@@ -3,10 +3,13 @@
 import json
 from pathlib import Path
 
+from fairstep.analysis.machines import machine_name
 from fairstep.doctor.hardware import hardware_checks
 from fairstep.doctor.live import live_checks
 from fairstep.errors import InputError
 from fairstep.hosts.facts import LIVE, host_facts
+from fairstep.records.model import HostFacts
+from fairstep.report.formats import counted, listing
 from fairstep.report.outputs.terminal import print_checks
 
 
@@ -27,8 +30,19 @@ def examine(sysroot: Path | None, as_json: bool) -> int:
         gpus = [gpu.model_dump() for gpu in host.gpus]
         print(json.dumps({"cpu": cpu, **named, "gpus": gpus, "findings": findings}, indent=1))
     else:
-        counts = ", ".join(
-            f"{name.replace('_', ' ').replace('cpus', 'CPUs').replace('numa', 'NUMA')} {n}" for name, n in cpu.items()
-        )
-        print_checks(f"{host.cpu_model} ({', '.join(host.instruction_sets) or 'no wide vectors'})\n{counts}", checks)
+        print_checks(_heading(host), checks)
     return int(any(judgement.outcome == "fail" for _, judgement in checks))
+
+
+def _heading(host: HostFacts) -> str:
+    counts = {
+        "socket": host.packages,
+        "NUMA node": host.numa_nodes,
+        "physical core": host.physical_cores,
+        "logical CPU": host.logical_cpus,
+    }
+    has = listing([counted(number, noun) for noun, number in counts.items() if number])
+    return (
+        f"{machine_name(host)} ({', '.join(host.instruction_sets) or 'no wide vector instructions'})\n"
+        f"It has {has}. Fairstep may use {counted(sum(map(len, host.cores)), 'logical CPU')}."
+    )

@@ -36,7 +36,9 @@ def live_checks(host: HostFacts) -> Iterator[Check]:
     yield "steal", steal(sample, host)
     yield "memory", memory(sample)
     hidden = Judgement(
-        "unknown", "Whether numpy's BLAS scales cannot be seen on a busy host.", "Try again when it is idle."
+        "unknown",
+        "The machine is too busy to test whether numpy gains from more threads.",
+        "Try again when it is idle.",
     )
     yield "python-blas", hidden if busy.outcome == "fail" else python_blas(host.default_threads)
     yield "variables", _variables()
@@ -48,13 +50,13 @@ def live_checks(host: HostFacts) -> Iterator[Check]:
 
 def load(sample: Sample, host: HostFacts) -> Judgement:
     seen = Load(host)
-    evidence = f"Other programs are using {max(0.0, seen.foreign_s(sample)) / sample.span_s:.2f} of a core"
+    evidence = f"Other programs are using {max(0.0, seen.foreign_s(sample)) / sample.span_s:.2f} cores"
     if (cores := seen.taken_s(sample) / sample.span_s) >= busy_host.WARN_FROM:
         chiefly = "".join(f", chiefly '{name}'" for name, _ in Counter(sample.others_s).most_common(1))
         return Judgement("fail" if cores >= HEAVY else "warn", f"{evidence}{chiefly}.", "Stop them before you measure.")
     remedy = "Make sure yourself that nothing else runs."
     if not seen.is_counted(sample):
-        return Judgement("unknown", "The host does not count how busy its processor is.", remedy)
+        return Judgement("unknown", "The system does not count how busy its processor is.", remedy)
     if host.is_wsl:
         return Judgement("unknown", f"{evidence}. {busy_host.UNSEEN_WINDOWS}", remedy)
     return Judgement("pass", f"{evidence}.")
@@ -62,26 +64,32 @@ def load(sample: Sample, host: HostFacts) -> Judgement:
 
 def steal(sample: Sample, host: HostFacts) -> Judgement:
     if not sample.steal_s and host.virtual is False:
-        return Judgement("pass", "There is no hypervisor to withhold time.")
+        return Judgement("pass", "This is not a virtual machine, so it shares its processor with no other machine.")
     if not sample.steal_s:
         return Judgement(
             "unknown",
-            "The system does not count time that a hypervisor withholds.",
-            "If this is a virtual machine, expect absolute times to wander.",
+            "The system does not count the processor time that other virtual machines take.",
+            "If this is a virtual machine, expect absolute times to vary.",
         )
     share = sum(sample.steal_s) / len(sample.steal_s) / sample.span_s
     if share < steal_and_swap.WARN_STEAL:
-        return Judgement("pass", f"A hypervisor is withholding {share:.0%} of the time.")
-    return Judgement("warn", f"A hypervisor is withholding {share:.0%} of the time.", "Use a host that is not shared.")
+        return Judgement(
+            "pass", f"Other work on the same hardware is taking {share:.0%} of this virtual machine's processor time."
+        )
+    return Judgement(
+        "warn",
+        f"Other work on the same hardware is taking {share:.0%} of this virtual machine's processor time.",
+        "Use a machine that is not shared.",
+    )
 
 
 def memory(sample: Sample) -> Judgement:
     evidence = f"{sample.memory_available_bytes / 2**30:.1f} GiB of memory is free"
     if swapping := sample.counters.get("swapped_pages"):
-        evidence += f", and {swapping:,.0f} pages were swapped while this watched"
+        evidence += f", and {swapping:,.0f} pages were swapped during this check"
     if swapping or sample.memory_available_bytes < _LOW_MEMORY_BYTES:
         return Judgement(
-            "warn", f"{evidence}.", "Close other programs. All arms of a case must fit in memory together."
+            "warn", f"{evidence}.", "Close other programs. All the variants of a workload must fit in memory at once."
         )
     return Judgement("pass", f"{evidence}.")
 
@@ -95,11 +103,15 @@ def python_blas(threads: int, python: str = sys.executable) -> Judgement:
         return Judgement("unknown", "numpy could not multiply two matrices in this Python.", "Reinstall numpy.")
     name = found["library"] or "a BLAS that does not name itself"
     evidence = (
-        f"numpy in this Python uses {name}: {found['one']:.0f} GFLOP/s on one thread, and {found['all']:.0f} as set."
+        f"numpy in this Python uses {name}: {found['one']:.0f} GFLOP/s on one thread, "
+        f"and {found['all']:.0f} with the shell's thread settings."
     )
     # Apple's works on a coprocessor, and offers no control of its threads.
     if threads > 1 and found["all"] < blas_scaling.SCALES_FROM * found["one"] and not found["accelerate"]:
-        remedy = "Fairstep's environments bring their own. For this Python, unset OMP_NUM_THREADS or use PyPI's numpy."
+        remedy = (
+            "Fairstep's environments have their own matrix library, and are not affected. "
+            "For this Python, unset OMP_NUM_THREADS or use PyPI's numpy."
+        )
         return Judgement("warn", f"{evidence} It gains nothing from {threads} cores.", remedy)
     return Judgement("pass", evidence)
 
@@ -120,7 +132,7 @@ def gpu(facts: Gpu) -> Judgement:
         evidence = f"{facts.name} is in use, by {now.other_processes} other processes."
         return Judgement("fail", evidence, "Stop them. `nvidia-smi` names them.")
     if facts.mig:
-        evidence = f"{facts.name} is split by MIG, so an arm gets only a slice of it."
+        evidence = f"{facts.name} is split by MIG, so training gets only a slice of it."
         return Judgement("warn", evidence, "Name the slice in any claim, or have MIG turned off.")
     return Judgement("pass", f"{facts.name} is free, with driver {facts.driver}.")
 
@@ -128,28 +140,41 @@ def gpu(facts: Gpu) -> Judgement:
 def _variables() -> Judgement:
     if names := sorted(filter(_TUNING.match, os.environ)):
         evidence = (
-            f"The shell sets {', '.join(names)}. No trial inherits them, so your own training may run at another speed."
+            f"The shell sets {', '.join(names)}. "
+            "Fairstep measures without them, so your own training may run at another speed."
         )
-        return Judgement("warn", evidence, "Unset them, or put them under an arm's `vars` to measure what they do.")
-    return Judgement("pass", "The shell sets no variable that tunes threads or a BLAS.")
+        return Judgement(
+            "warn",
+            evidence,
+            "Unset them, or put them under a variant's `vars` in the suite file to measure what they do.",
+        )
+    return Judgement("pass", "The shell sets no variable that tunes threads or a matrix library (BLAS).")
 
 
 def _disk(host: HostFacts) -> Judgement:
     free, needed = free_cache_bytes(), CPU_CACHE_BYTES + (CUDA_CACHE_BYTES if host.gpus else 0)
-    evidence = f"The cache's disk has {free / 1e9:.0f} GB free. Filling an empty cache takes up to {needed / 1e9:.0f}."
+    evidence = (
+        f"The cache's disk has {free / 1e9:.0f} GB free. Filling an empty cache takes up to {needed / 1e9:.0f} GB."
+    )
     if free >= needed:
         return Judgement("pass", evidence)
     return Judgement("warn", evidence, "Make room, or set FAIRSTEP_CACHE to a folder on another disk.")
 
 
 def _containers(host: HostFacts) -> Judgement:
-    fallback = "Locked environments will run directly, on the host's own C library."
+    fallback = "environments will run without a container, on the machine's own C library."
     if not psutil.LINUX:
         return Judgement(
             "warn",
-            f"On {host.system} a container would measure a virtual machine. {fallback}",
-            "To pin that too, use Linux.",
+            f"On {host.system} a container would measure a virtual machine, so {fallback}",
+            "To use the same C library on every machine, measure on Linux.",
         )
     if bar := bar_on_containers():
-        return Judgement("warn", f"User namespaces are barred. Without Podman or Docker: {fallback}", bar)
-    return Judgement("pass", "No kernel setting bars Apptainer. The first run finds out whether it starts.")
+        return Judgement(
+            "warn",
+            f"The kernel forbids the user namespaces that Apptainer needs. Unless Podman or Docker works, {fallback}",
+            bar,
+        )
+    return Judgement(
+        "pass", "No kernel setting prevents Apptainer containers. The first `fairstep run` tests whether they start."
+    )

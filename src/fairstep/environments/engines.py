@@ -108,12 +108,12 @@ class Engine:
                 if result.returncode or (result.stderr and not proof.exists()):
                     complaint = complaint or complaint_of(result)
                 elif not proof.exists() or proof.read_text() != _BOOT.read_text():
-                    complaint = "it runs them on another machine, or in a virtual one as Docker Desktop does."
+                    complaint = "it runs containers on another machine, or in a virtual one as Docker Desktop does."
                 elif proof.stat().st_uid != os.getuid():
                     complaint = "the files that it writes would not be yours."
                 else:
                     return candidate
-        raise FairstepError(f"{self.name.capitalize()} cannot run this host's trials: {complaint}")
+        raise FairstepError(f"{self.name.capitalize()} cannot be used to measure this machine: {complaint}")
 
     def _flag_sets(self) -> Iterator[tuple[str, ...]]:
         ourselves = (f"--user={os.getuid()}:{os.getgid()}", *(f"--group-add={group}" for group in os.getgroups()))
@@ -147,7 +147,7 @@ class Engine:
         reference = str(own.reference)
         if not self._id(reference):
             if not own.in_registry:
-                raise FairstepError(f"{self.name.capitalize()} has no image {reference} on this host.")
+                raise FairstepError(f"{self.name.capitalize()} has no image {reference} on this machine.")
             self._long(f"pull {reference}", "pull", "--quiet", reference)
         return str(self._id(reference))
 

@@ -26,7 +26,7 @@ def lack_of_disk(software: Software) -> str | None:
     if (free := free_cache_bytes()) >= needed:
         return None
     return (
-        f"Setting up {software.name} takes up to {needed / 1e9:.0f} GB, and its disk has {free / 1e9:.1f} free. "
+        f"Setting up {software.name} takes up to {needed / 1e9:.0f} GB, and its disk has {free / 1e9:.1f} GB free. "
         "Make room, or set FAIRSTEP_CACHE to a folder on another disk. `--env host` needs no download."
     )
 
@@ -34,5 +34,7 @@ def lack_of_disk(software: Software) -> str | None:
 def old_driver(gpu: Gpu) -> str | None:
     major = gpu.driver.partition(".")[0]
     if major.isdecimal() and int(major) < OLDEST_DRIVER:
-        return f"The `cuda` environment needs NVIDIA driver {OLDEST_DRIVER} or later, and this host has {gpu.driver}."
+        return (
+            f"The `cuda` environment needs NVIDIA driver {OLDEST_DRIVER} or later, and this machine has {gpu.driver}."
+        )
     return None

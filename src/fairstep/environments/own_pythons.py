@@ -58,9 +58,11 @@ def adapted(launcher: Launcher) -> Launcher:
         raise InputError(f"{name}: no Python on this image's PATH could be started. {result.stderr.strip()[-500:]}")
     found = json.loads(result.stdout.splitlines()[-1])
     if found["version"] < _OLDEST_PYTHON:
-        raise InputError(f"{name}: has Python {'.'.join(map(str, found['version']))}, and trials need 3.11 or later.")
+        raise InputError(
+            f"{name}: has Python {'.'.join(map(str, found['version']))}, and Fairstep needs 3.11 or later."
+        )
     if lacks := [module for module in found["lacks"] if module != _LENDABLE]:
-        raise InputError(f"{name}: trials need {' and '.join(lacks)}, which this image's Python lacks.")
+        raise InputError(f"{name}: Fairstep needs {' and '.join(lacks)}, which this image's Python lacks.")
     return replace(
         launcher,
         python=Path(found["python"]),

@@ -61,7 +61,7 @@ def runtime_for(software: Software, requested: str, gpu: bool = False) -> Runtim
         if isinstance(found, str):
             reasons.append(found)
         elif only_local and not found.has_image(software):
-            reasons.append(f"{name.capitalize()} has no such image on this host.")
+            reasons.append(f"{name.capitalize()} has no such image on this machine.")
         else:
             return found
     reason = " ".join(dict.fromkeys(f"{reason.rstrip('.')}." for reason in reasons))
@@ -69,7 +69,7 @@ def runtime_for(software: Software, requested: str, gpu: bool = False) -> Runtim
         raise FairstepError(f"{software.name} cannot be run. {reason}")
     if requested != "auto":
         raise FairstepError(
-            f"The suite asks for {requested.capitalize()}. {reason}\nUse `runtime: auto` to go without."
+            f"The suite file asks for {requested.capitalize()}. {reason}\nUse `runtime: auto` to measure without it."
         )
     return Native(reason)
 
@@ -87,7 +87,7 @@ def _backend(name: str) -> ModuleType:
 def _found(name: str, gpu: bool) -> Runtime | str:
     """The runtime, or why there is none."""
     if (system := platform.system()) != "Linux":
-        return f"On {system} a container would run in a virtual machine, and measure that."
+        return f"On {system} a container runs in a virtual machine, which has another speed than the real one."
     try:
         return cast(Runtime, _backend(name).find(gpu))
     except (FairstepError, OSError) as error:

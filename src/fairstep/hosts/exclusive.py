@@ -27,7 +27,7 @@ def _acquire(lock: BaseFileLock, if_taken: str) -> bool:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        print(f"{if_taken} Waiting for it.", file=sys.stderr)
+        print(f"{if_taken} Waiting for it to finish.", file=sys.stderr)
         lock.acquire(poll_interval=1.0)
         return True
     return False
@@ -38,7 +38,7 @@ def exclusive_host() -> Iterator[None]:
     """The kernel drops this lock when its process dies, so it never has to be cleared by hand."""
     # Not in the cache or $TMPDIR: invocations that differ in those still share the cores.
     lock = FileLock(f"/tmp/fairstep-{os.getuid()}.lock")
-    _acquire(lock, "Another Fairstep job is using this host.")
+    _acquire(lock, "Another Fairstep job is using this machine.")
     try:
         yield
     finally:

@@ -37,7 +37,9 @@ def present_hindrances(root: Path = Path("/")) -> dict[str, Hindrance]:
         message = "This machine is on its battery, so every comparison will be called unfair. Plug it in."
         found[BATTERY] = Hindrance(_DISCHARGING, message)
     if (governor := sensors.governor()) and saves_energy(governor):
-        found[GOVERNOR] = Hindrance(governor, f"This machine's governor, {governor}, gives up speed. {REMEDY}")
+        found[GOVERNOR] = Hindrance(
+            governor, f"This machine slows its processor to save energy (the governor is {governor}). {REMEDY}"
+        )
     if bar := bar_on_containers(root):
         installed = [name for name in ("apptainer", "podman", "docker") if shutil.which(name)]
         found[CONTAINERS] = Hindrance(" ".join(["barred", *installed]), bar)
@@ -49,7 +51,8 @@ def bar_on_containers(root: Path = Path("/")) -> str | None:
     for name, (barring, allowing) in _BARS.items():
         if os.geteuid() and read_text(root / "proc/sys" / name.replace(".", "/")) == barring:
             return (
-                f"The kernel setting {name} bars the Apptainer that Fairstep fetches. To lift it until the next boot, "
+                f"The kernel setting {name} stops Fairstep's own copy of Apptainer from running containers. "
+                "To allow it until the next boot, "
                 f"run `sudo sysctl -w {name}={allowing}`. Or install Apptainer's own package."
             )
     return None

@@ -131,7 +131,7 @@ def _once_each(everything: list[Found]) -> list[Found]:
     for own in trainings.values():
         best = max(own, key=lambda found: found.exact)
         if others := [str(found.arm) for found in own if found is not best]:
-            best = best.noted(f"Left out, as being of the same training: {', '.join(others)}.")
+            best = best.noted(f"These files were left out, because they log the same training: {', '.join(others)}.")
         kept.append(best)
     return kept
 

@@ -57,5 +57,7 @@ def _with_unit(cell: str, after: str, line: int) -> str:
     if not cell[-1].isdigit():
         return cell
     if _RATE.match(after):
-        raise ValueError(f"line {line}: what --pattern takes for the time is a rate, and a rate is never a time.")
+        raise ValueError(
+            f"line {line}: what --pattern takes for the time is a rate, which Fairstep does not convert to a time."
+        )
     return cell + unit[0] if (unit := _UNIT.match(after)) and ":" not in cell else cell

@@ -27,7 +27,8 @@ def read_log(log: Log) -> list[Found]:
         raise ValueError(f"it is cut short, or is not JSON: {fault}.")
     if choices := hints.propose(log.text):
         raise Unclear(
-            "its lines are those of no known writer, so --pattern has to say which number is the time.", *choices
+            "its lines are in no format that Fairstep knows, so --pattern has to say which number is the time.",
+            *choices,
         )
     raise ValueError(
         "no timings were found in it, or it is cut short. A table needs a heading such as `step_ms`, and other lines "

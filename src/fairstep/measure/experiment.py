@@ -19,7 +19,7 @@ from fairstep.records.trial import Trial
 
 Progress = Callable[[str, float, float], None]
 """Told the stage, the seconds spent and the seconds left. It is never called while a block is running."""
-INTERRUPTED = "The run was interrupted."
+INTERRUPTED = "The measurement was interrupted."
 
 
 class Placed(NamedTuple):

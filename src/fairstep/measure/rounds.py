@@ -204,7 +204,7 @@ class Round:
 
     def _too_large(self, trial: LiveTrial, error: WorkerError) -> SkippedError:
         rivals = [other for other in self.trials if other is not trial and other.arm.device == trial.arm.device]
-        memory = "this host's free memory" if trial.arm.device == "cpu" else "the GPU's memory"
+        memory = "the machine's free memory" if trial.arm.device == "cpu" else "the GPU's memory"
         return SkippedError(
-            f"It does not fit in {memory}{', beside the other arms' if rivals else ''}.", error.traceback
+            f"It does not fit in {memory}{', beside the other variants' if rivals else ''}.", error.traceback
         )

@@ -85,7 +85,9 @@ class LiveTrial:
             uncounted: Phase = "warmup" if phases[-1] == "warmup" else "settle"
             runs = groupby(range(len(phases)), set(reply.compiled_in).__contains__)
             self._log_blocks(reply, [("compile" if hit else uncounted, len(list(run))) for hit, run in runs], metering)
-        raise WorkerError(f"It never stopped compiling: {_MOST_REPEATS} blocks in a row held a compilation.")
+        raise WorkerError(
+            f"It never stopped compiling: it compiled again in {_MOST_REPEATS} consecutive groups of steps."
+        )
 
     def heat_device(self, seconds: float) -> None:
         if (spent_s := self._ask(protocol.HeatDevice(seconds), seconds).seconds) is not None:

@@ -29,5 +29,8 @@ def read_contents(pack: Path) -> Contents:
         raise InputError(f"{pack / CONTENTS} is missing or damaged. Copy the whole pack again.")
     for name, digest in contents.digests.items():
         if not (file := pack / FILES / name).is_file() or data_digest(file) != digest:
-            raise InputError(f"{file} is missing, or has changed. Edit the original, and run `fairstep pack` again.")
+            raise InputError(
+                f"{file} is missing, or has changed. "
+                "Make any change in the original files, and run `fairstep pack` again."
+            )
     return contents

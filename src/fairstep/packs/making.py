@@ -23,7 +23,7 @@ from fairstep.records.model import Description
 from fairstep.records.ownership import opens_with
 from fairstep.remote import mirror
 from fairstep.remote.bundles import code_files
-from fairstep.report.formats import counted, size
+from fairstep.report.formats import size
 
 DEFAULT_HOST = "offline"
 _UNFINISHED = ".unfinished"
@@ -34,7 +34,9 @@ def make_pack(suite: str | None, out: Path) -> None:
     plan = _prepared_plan(suite)
     for data in (path.resolve() for planned in plan.cases.values() for path in planned.task.all_data):
         if out.resolve().is_relative_to(data):
-            raise InputError(f"{data} is a workload's data, and would hold the pack too. Choose another --out.")
+            raise InputError(
+                f"{data} is listed as a workload's data, but the pack would be written inside it. Choose another --out."
+            )
     libraries = carried_libraries()
     shutil.rmtree(work := out / _UNFINISHED, ignore_errors=True)
     try:
@@ -51,7 +53,7 @@ def make_pack(suite: str | None, out: Path) -> None:
     ):
         say(reason)
     print(
-        f"Packed {counted(len(plan.cases), 'case')} in {out}, {size(packed_bytes)}. Copy it to the host, and there:\n"
+        f"Wrote the pack to {out} ({size(packed_bytes)}). Copy that folder to the other machine, and run this there:\n"
     )
     print(f"  python3 {shlex.quote(str(Path(out.resolve().name, SCRIPT)))} --out runs")
 

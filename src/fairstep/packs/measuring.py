@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
@@ -24,6 +25,7 @@ from fairstep.planning.earlier.hindered import attempt_to_replace, present_state
 from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run
 from fairstep.planning.earlier.step_times import with_step_times
+from fairstep.planning.opening import nothing_to_measure, place_of, reused
 from fairstep.planning.plan import Plan, PlannedCase, key_of
 from fairstep.planning.progress import say
 from fairstep.planning.request import check_host_name
@@ -34,13 +36,13 @@ from fairstep.records.layout import STATE
 from fairstep.records.ownership import check_run_folder
 from fairstep.records.reading import read_runs
 from fairstep.remote import mirror
-from fairstep.report.formats import case_name, counted, rough_time
+from fairstep.report.formats import case_name, rough_time, some_of
 from fairstep.report.outputs.terminal import print_results
 from fairstep.suite import values
 
 UNFINISHED = 3
 """The exit status if the deadline left cases to be measured."""
-_GO_ON = "Run the same command again to go on."
+_GO_ON = "Run the same command again to continue."
 _STARTING_S, _COMPILING_S = 4, 30
 """For each arm, beyond a case's budget."""
 _CLOSING_S = 10
@@ -56,13 +58,17 @@ def main(pack: Path, began_s: float) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description="Measure the packed suite here. The same command resumes.")
-    parser.add_argument("--out", type=Path, default=Path("runs"), metavar="DIR", help="where runs go (default: runs)")
-    parser.add_argument("--host", metavar="NAME", help="this machine's name in the report (default: offline)")
+    parser = argparse.ArgumentParser(
+        description="Measure the packed suite here. If it is stopped, the same command resumes."
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs"), metavar="DIR", help="the folder for the results (default: runs)"
+    )
+    parser.add_argument("--host", metavar="NAME", help="a label for this machine's results (default: offline)")
     parser.add_argument(
         "--deadline", metavar="T", help=f"end within this time, such as 9m; exit {UNFINISHED} if unfinished"
     )
-    parser.add_argument("--again", action="store_true", help="measure every case anew; earlier logs are kept")
+    parser.add_argument("--again", action="store_true", help="measure everything again; earlier logs are kept")
     return parser
 
 
@@ -82,7 +88,7 @@ def _measure(pack: Path, arguments: argparse.Namespace, began_s: float) -> int:
     os.environ["FAIRSTEP_CACHE"] = str(out / ".cache")  # The home folder may be read-only.
     contents = read_contents(pack)
     check_host_name(host := arguments.host or contents.plan.description.host)
-    hold_until_exit(out / ".logs/pack.lock", "Another invocation is measuring into this folder.")
+    hold_until_exit(out / ".logs/pack.lock", "Another Fairstep command is measuring into this folder.")
     take_up_archive(out)
     check_run_folder(run := find_run(out / host, contents.plan.suite_file, contents.plan.origin, pack))
     plan = _plan_for_this_host(contents, pack, run, arguments.again)
@@ -97,14 +103,22 @@ def _measure(pack: Path, arguments: argparse.Namespace, began_s: float) -> int:
             write_archive(out)
     if left := plan.due():
         needed_s = math.ceil(min(map(_needed_s, left.values())) + 2 * _CLOSING_S)
-        longer = f"Give a longer --deadline: at least {needed_s}s, and more if a case was stopped."
-        say(f"The deadline leaves {counted(len(left), 'case')}. {_GO_ON if has_finished_one else longer}")
+        longer = f"Give a longer --deadline: at least {needed_s}s, and more if a measurement was stopped."
+        say(
+            f"There was no time before the deadline for {_named(left.values())}. "
+            f"{_GO_ON if has_finished_one else longer}"
+        )
         return UNFINISHED
     UNFINISHED_AGAIN.remove(run)
     print_results(results := audit_runs(*read_runs([out])))
     if not any(m.ok for m in results.measurements if m.run.path == run):
-        raise FairstepError("No arm could be measured, for the reasons above. After a change of files, pack again.")
-    print(f"\nBring back {out / ARCHIVE}, and run: {shlex.join(['fairstep', 'report', ARCHIVE, '--out', 'report'])}")
+        raise FairstepError(
+            "Nothing could be measured, for the reasons above. If you change any file, run `fairstep pack` again."
+        )
+    print(
+        f"\nFor the report, copy {out / ARCHIVE} to a machine that has Fairstep, and run: "
+        f"{shlex.join(['fairstep', 'report', ARCHIVE, '--out', 'report'])}"
+    )
     _warn_without_gpu(plan)
     return 0
 
@@ -133,23 +147,34 @@ def _plan_for_this_host(contents: Contents, pack: Path, run: Path, again: bool) 
 
 
 def _announce(plan: Plan) -> None:
-    opening = f"Suite {plan.description.suite} on {plan.description.host}"
     if not (due := plan.due()):
-        say(f"{opening}: every case is already measured. Add --again to measure anew.")
+        say(f"{nothing_to_measure(plan)} Add --again to measure it again.")
         describe(plan)
         return
     total = rough_time(sum(planned.expected_s for planned in due.values()))
-    say(f"{opening}: {len(due)} of {counted(len(plan.cases), 'case')} to measure, in about {total}")
+    say(f"Measuring {_named(due.values())} on {place_of(plan)} will take about {total}.")
+    for line in reused(plan):
+        say(line)
     if any(case.name not in plan.cases for case in plan.run.glob("cases/*")):
-        say("Earlier results here are of another pack, other hardware or other packages. They are kept, and not used.")
+        say(
+            "This folder also holds results from another pack, other hardware or other packages. "
+            "They are kept, and not used."
+        )
     warn_of_host(plan)
     _warn_without_gpu(plan)
+
+
+def _named(cases: Iterable[PlannedCase]) -> str:
+    return some_of([case_name(planned.case) for planned in cases], 3)
 
 
 def _warn_without_gpu(plan: Plan) -> None:
     wanted = any(arm.device.startswith("cuda") for planned in plan.cases.values() for arm in planned.case.arms)
     if wanted and plan.host and not plan.host.gpus:
-        say("Warning: no NVIDIA GPU was found, so its arms are skipped. On Colab or Kaggle, choose a GPU runtime.")
+        say(
+            "Warning: no NVIDIA GPU was found, so the variants that need one are skipped. "
+            "On Colab or Kaggle, choose a GPU runtime."
+        )
 
 
 def _needed_s(planned: PlannedCase) -> float:
@@ -168,7 +193,10 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
             try:
                 status = child.wait(left_s if math.isfinite(left_s) else None)
             except subprocess.TimeoutExpired:
-                say(f"{case_name(planned.case)} is stopped for the deadline, and will start anew.")
+                say(
+                    f"{case_name(planned.case)} was stopped at the deadline, "
+                    "and will start from the beginning next time."
+                )
                 break
         if status:
             raise FairstepError(f"{case_name(planned.case)} did not finish. Run the same command again to resume.")

@@ -51,4 +51,4 @@ def _as_measured(plan: Plan) -> HostFacts:
         newest = layout.newest_complete(layout.case_folder(plan.run, key))
         if newest and (attempt := read_if_valid(Attempt, newest / ATTEMPT)):
             return attempt.host
-    raise FairstepError(f"No case in {plan.run} can be read. Measure again, with --again.")
+    raise FairstepError(f"None of the results in {plan.run} can be read. Measure again, with --again.")

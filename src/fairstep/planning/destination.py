@@ -99,7 +99,9 @@ def _refuse_near_misses(names: list[str], suite: Suite, file: YamlFile) -> None:
         return
     for written in (written for written in suite.hosts if written not in names):
         for name in (name for name in names if _letters(name) == _letters(written)):
-            raise file.error(["hosts", written], f"is nearly the name of this run's host, '{name}'. Spell both alike.")
+            raise file.error(
+                ["hosts", written], f"is nearly the name of the host to be measured, '{name}'. Spell both the same way."
+            )
 
 
 def _letters(name: str) -> tuple[list[str], list[str]]:

@@ -50,7 +50,11 @@ def pinned(name: str, definition: Definition, run: Path, platform: str) -> Softw
 
 def host_python_lacks() -> str | None:
     missing = " ".join(name for name in _HOST_NEEDS if importlib.util.find_spec(name) is None)
-    return f"`env: host` is the Python that runs Fairstep, which needs: pip install {missing}" if missing else None
+    return (
+        f"`env: host` uses the Python that runs Fairstep, and that Python lacks packages. Run: pip install {missing}"
+        if missing
+        else None
+    )
 
 
 def in_host_python(task: Task) -> tuple[Task, dict[str, str]]:
@@ -62,7 +66,8 @@ def in_host_python(task: Task) -> tuple[Task, dict[str, str]]:
             runs_anywhere = earlier.name not in task.only_on
             if is_alike and runs_anywhere and arm.env.lower() != earlier.env.lower():
                 skipped[arm.name] = (
-                    f"It differs from {earlier.name} only in `env`, and a pack has only the host's Python."
+                    f"It differs from {earlier.name} only in `env`, "
+                    "which a pack ignores because it uses the machine's own Python."
                 )
                 break
     return task.model_copy(update={"arms": [arm.model_copy(update={"env": HOST}) for arm in task.arms]}), skipped

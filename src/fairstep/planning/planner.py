@@ -177,14 +177,16 @@ def _skip_reason(arm: Arm, task: Task, destination: Destination, host: HostFacts
     if host:
         reason = skip_reason(arm, task, host)
     elif destination.kind == "slurm" and arm.device.startswith("cuda") and not destination.settings.gpus:
-        reason = "The Slurm job has no GPU. To get one, give the host a `partition` that has them, or `gpus: 1`."
+        reason = "The Slurm job has no GPU. To get one, set `gpus: 1` or a `partition` with GPUs under `hosts`."
     else:
         machine = {"linux-64": "x86_64"}.get(destination.platform, "aarch64")
         reason = skip_reason_unseen(arm, task, "Linux", machine)
     if reason or arm.env.lower() != HOST:
         return reason
     return (
-        "`env: host` is a Python on this machine, and cannot be sent." if destination.is_remote else host_python_lacks()
+        "`env: host` uses the Python that runs Fairstep, which cannot be sent to another machine."
+        if destination.is_remote
+        else host_python_lacks()
     )
 
 
@@ -201,7 +203,10 @@ def _local_run(task: Task, arm: Arm, software_of: Callable[[str, str], Software]
         if software.image and platform.system() != "Linux":
             raise InputError(f"{arm.env} is an image, which runs only on Linux.")
     except InputError as error:
-        remedy = "Its `prepare` or its first step is run here too. `local_check: false` leaves out the step."
+        remedy = (
+            "It needs one, because its `prepare` or its first step also runs here. "
+            "`local_check: false` leaves out the step."
+        )
         raise InputError(f"{error}\n{task.name} has no environment on this machine. {remedy}") from None
     return LocalRun(software=software, vars=arm.vars)
 
@@ -265,7 +270,10 @@ def _check_own_arms(suite: Suite, file: YamlFile, host: str) -> None:
 def _check_folders(run: Path, tasks: Sequence[Task]) -> None:
     for data in (path.resolve() for task in tasks for path in task.data):
         if run.is_relative_to(data):
-            raise InputError(f"{data} is a workload's data, and would hold the results too. Name less of it.")
+            raise InputError(
+                f"{data} is listed as a workload's data, but the results would be written inside it. "
+                "List only the files that are read, or choose another --out."
+            )
     if set(str(cache())) & set("'\"\\"):
         problem = "conda's Python and Apptainer do not work below a folder with a quote or a backslash in its name"
         raise InputError(f"{cache()}: {problem}. Set FAIRSTEP_CACHE to another folder.")
@@ -296,7 +304,10 @@ def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
         if not rule.waivable:
             raise file.error(["waivers", index, "rule"], f"'{rule.name}' cannot be waived.")
         if entry.arm and rule.scope == "case":
-            raise file.error(["waivers", index, "arm"], f"'{rule.name}' judges a whole case. Remove this key.")
+            raise file.error(
+                ["waivers", index, "arm"],
+                f"'{rule.name}' judges all arms together, so it cannot be waived for one. Remove this key.",
+            )
         for key, known in (("workload", suite.workloads), ("arm", suite.arms)):
             names = [one.name for one in known]
             if (name := getattr(entry, key)) not in (None, *names):

@@ -14,10 +14,16 @@ def warn_of_host(plan: Plan) -> None:
         if name != CONTAINERS:
             warnings.append(hindrance.message)
         elif wants_apptainer and "apptainer" not in hindrance.state:
-            warnings.append(f"{hindrance.message} Until then, Podman or Docker is used, or else no container.")
-    warnings += [f"{lack} Until then, its arms are skipped." for lack in map(lack_of_disk, used) if lack]
+            warnings.append(f"{hindrance.message} Until then, Fairstep uses Podman or Docker, or else no container.")
+    warnings += [
+        f"{lack} Until then, the variants that use it are skipped." for lack in map(lack_of_disk, used) if lack
+    ]
     if warnings:
         say("\n".join(f"Warning: {warning}" for warning in warnings))
         is_over_ssh = plan.destination.kind in ("ssh", "gcp")
-        then = "measure again with --again" if is_over_ssh else "the same command measures again what it spoilt"
-        say(f"Fairstep goes on all the same. Once a cause is gone, {then}.")
+        then = (
+            "measure again with --again"
+            if is_over_ssh
+            else "run the same command to measure again whatever it affected"
+        )
+        say(f"Fairstep will measure anyway. Once you have fixed a cause, {then}.")

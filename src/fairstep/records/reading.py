@@ -39,19 +39,21 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
 def read_run(path: Path, name: str) -> Run:
     """Damage to the manifest, the suite or a lock counts against every case."""
     if not (path / MANIFEST).exists():
-        raise InputError(f"{name}: has no {MANIFEST}. If it was interrupted, run it again. Otherwise get a whole copy.")
+        raise InputError(
+            f"{name}: has no {MANIFEST}. If it was interrupted, run it again. Otherwise copy the whole folder again."
+        )
     folder, damage, unchecked = RunFolder(path), list[str](), list[str]()
     try:
         manifest = _read_manifest(folder, name, damage, unchecked)
     except UNREADABLE as error:
-        raise InputError(f"{name}: its {MANIFEST} cannot be read: {why(error)}. Get a whole copy.") from None
+        raise InputError(f"{name}: its {MANIFEST} cannot be read: {why(error)}. Copy the whole folder again.") from None
     damage += _damage_beside_cases(folder, manifest)
     sealed = _sealed_attempts(manifest)
     try:
         cases = [read_case(folder, manifest, case, sealed[case.key]) for case in manifest.cases]
         unused = _unused(folder.path, cases, [attempt for own in sealed.values() for attempt in own])
     except OSError as error:
-        raise InputError(f"{name}: its cases/ cannot be read: {why(error)}. Get a whole copy.") from None
+        raise InputError(f"{name}: its cases/ cannot be read: {why(error)}. Copy the whole folder again.") from None
     for log in cases:
         log.damage += damage
         log.unchecked += unchecked

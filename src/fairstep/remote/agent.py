@@ -71,7 +71,7 @@ class Agent:
                 if select.select([self._wire.incoming], [], [], _LOOK_EVERY_S)[0]:  # Nothing is sent meanwhile.
                     raise ConnectionError
         if child.returncode:
-            raise FairstepError(f"The {job} job did not finish.")
+            raise FairstepError(f"The workflow's `{job}` job did not finish.")
         self._wire.send({})
 
     def attempt(self, stored: str | None) -> None:

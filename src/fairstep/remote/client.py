@@ -63,7 +63,9 @@ class RemoteRun:
                 if due > (due := len(self._plan.due())):
                     pauses = iter(PAUSES_S)
                 if (pause_s := next(pauses, None)) is None:
-                    raise FairstepError(f"{link.name} stays out of reach. Finished cases are kept. {error}") from None
+                    raise FairstepError(
+                        f"{link.name} still cannot be reached. Finished measurements are kept. {error}"
+                    ) from None
                 say(f"The connection to {link.name} was lost. Trying again in {pause_s} s.")
                 time.sleep(pause_s)
 
@@ -128,7 +130,7 @@ class _Session:
                 if (name := self._wire.receive(arrived)["name"]) is None:
                     return
                 if not (match := re.fullmatch(r"cases/([a-z0-9-]+)/attempt-\d+", name)):
-                    raise FairstepError(f"{self._host} sent {name!r}, which is no attempt.")
+                    raise FairstepError(f"{self._host} sent {name!r}, which is not a folder of measurements.")
                 _store(arrived, layout.case_folder(self._plan.run, match[1]))
             log(f"Copied back {name}")
             describe(self._plan)
@@ -152,7 +154,7 @@ def locked_run(plan: Plan) -> Iterator[None]:
         with FileLock(plan.run / STATE / "remote.lock", blocking=False), kept_awake():
             yield
     except Timeout:
-        raise FairstepError(f"Another invocation is measuring this suite on {plan.description.host}.") from None
+        raise FairstepError(f"Another Fairstep command is measuring this suite on {plan.description.host}.") from None
 
 
 def measure_over_ssh(plan: Plan) -> None:
@@ -160,7 +162,10 @@ def measure_over_ssh(plan: Plan) -> None:
     try:
         link.missing([])  # A wrong address or key is not worth ten minutes of trying.
     except ConnectionError as error:
-        remedy = "Fairstep cannot answer prompts: `ssh` must get there with a key, and know the host's own."
+        remedy = (
+            "Fairstep cannot answer prompts: `ssh` must log in with a key, "
+            "and must already know the machine's host key."
+        )
         raise FairstepError(f"{link.name} cannot be reached: {error}\n{remedy}") from None
     with locked_run(plan):
         RemoteRun(plan).measure(link)

@@ -63,7 +63,7 @@ class Link:
                 if _hang_up(process) != scripts.FAILED:
                     raise
                 raise FairstepError(
-                    f"Fairstep stopped on {self.name}. It said why above. Finished cases are kept."
+                    f"Fairstep stopped on {self.name}. The reason is printed above. Finished measurements are kept."
                 ) from None
             finally:
                 _hang_up(process)

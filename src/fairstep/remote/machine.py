@@ -58,10 +58,12 @@ class Machine:
         if self._lasted_s() >= self.cap_s - _CAP_SLACK_S:
             reason = f"reached its time cap of {self.cap_s // 60} min. To allow more, give the host a `max_time`"
         elif preempted:
-            reason = "was preempted: Google took the spot machine back. With `spot: false` it cannot"
+            reason = (
+                "was preempted: Google took the spot machine back. To prevent that, set `spot: false` under `hosts`"
+            )
         else:
-            reason = "was stopped from outside, or by maintenance of its host"
-        raise FairstepError(f"{self.name} {reason}. Finished cases are kept.")
+            reason = "was stopped from outside, or for maintenance by Google"
+        raise FairstepError(f"{self.name} {reason}. Finished measurements are kept.")
 
     def delete(self) -> None:
         """Nothing is printed before it is done, since printing can fail."""

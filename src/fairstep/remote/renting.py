@@ -43,18 +43,19 @@ def terms(plan: Plan) -> str:
     due, cloud = plan.due().values(), Gcloud(settings.project or "PROJECT")
     measuring_s = sum(planned.expected_s for planned in due)
     if any(planned.step_s for planned in due):
-        basis = "by the budgets and the steps that were timed"
+        basis = "judging by the budgets and the steps that were timed"
     elif settings.local_check:
-        basis = "by the budgets alone. Long steps in the rehearsal raise these figures"
+        basis = "judging by the budgets alone. One step is tried here first, and a long one raises these figures"
     else:
-        basis = "by the budgets alone"
+        basis = "judging by the budgets alone"
     monthly = settings.disk_gb * _DISK_PER_GB_HOUR * _HOURS_A_MONTH
     return (
         f"This rents one {settings.machine} ({kind}) in project {cloud.project}.\n"
         f"  Measuring takes about {rough_time(measuring_s)}, or ${price * measuring_s / 3600:.2f}, {basis}.\n"
         f"  Time cap: {cap_s // 60} min, after which Google deletes it even if your computer has died.\n"
         f"  Highest possible cost: ${highest:.2f}, at the `price_per_hour` of ${price:.2f} and with its disk.\n"
-        f"  Maintenance may restart it, and its cap too. If it stays stopped it has no cap, and its disk costs about "
+        "  Maintenance may restart it, which restarts its time cap. "
+        "If it stays stopped it has no cap, and its disk costs about "
         f"${monthly:.0f} a month.\n"
         f"  So unless this command reports its deletion, look for it: {shlex.join(cloud.leftovers())}"
     )
@@ -92,7 +93,7 @@ def no_project(plan: Plan) -> InputError:
 def check_access(plan: Plan) -> None:
     if not any(planned.running for planned in plan.due().values()):
         reasons = dict.fromkeys(reason for planned in plan.due().values() for reason in planned.skipped.values())
-        raise InputError(f"Nothing is rented, since no arm could run there. {' '.join(reasons)}")
+        raise InputError(f"Nothing is rented, since no variant could run there. {' '.join(reasons)}")
     if (project := plan.destination.settings.project) is None:
         raise no_project(plan)
     cloud = Gcloud(project)
@@ -123,7 +124,7 @@ def _clear_leftovers(cloud: Gcloud, plan: Plan) -> None:
     for found in cloud.run(cloud.listing()):
         name, zone = found["name"], found["zone"].rpartition("/")[2]
         if found["labels"][LABEL] == remote_run_id(plan):
-            say(f"Deleting {name}, which an earlier invocation for this run left behind")
+            say(f"Deleting {name}, which an earlier command for this suite left behind")
             Machine(cloud, name, plan.destination.settings, 0, zone).delete()
         elif found.get("status") in ("TERMINATED", "SUSPENDED"):
             deletion = shlex.join(cloud.deletion(name, zone))

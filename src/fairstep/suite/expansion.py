@@ -206,7 +206,7 @@ class _Expansion:
         try:
             json.dumps(value, allow_nan=False)
         except ValueError:
-            raise self.yaml.error(place, f"{value} is not finite, and a run cannot store it.") from None
+            raise self.yaml.error(place, f"{value} is not finite, so it cannot be stored with the results.") from None
         if parameter.kind == "Path" and value is not None:
             self._data(place, value)
         return value

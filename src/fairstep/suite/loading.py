@@ -112,7 +112,9 @@ def _check_names(suite: Suite, file: YamlFile) -> None:
                 raise file.error(["workloads", index, "arms", position], f"no arm '{name}'. {suggest(name, arms)}")
     for index, pairing in enumerate(suite.compare):
         if pairing.baseline == pairing.candidate:
-            raise file.error(["compare", index], "compares an arm with itself. Give the suite two such arms.")
+            raise file.error(
+                ["compare", index], "compares an arm with itself. To do that, list the arm twice under different names."
+            )
     workloads = [workload.name for workload in suite.workloads]
     for index, projection in enumerate(suite.projections):
         if (name := projection.workload) not in workloads:

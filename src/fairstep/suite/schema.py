@@ -37,7 +37,7 @@ def _text(value: object) -> str:
 
 def _arm_name(value: object) -> str:
     if "/" in _text(value):
-        raise ValueError(f"{value!r} cannot name an arm, since '/' parts a host from its arm.")
+        raise ValueError(f"{value!r} cannot name an arm, since '/' separates a host's name from an arm's.")
     return _text(value)
 
 
@@ -121,7 +121,10 @@ def _secret_name(name: object) -> str:
     if not match or credentials_in(match[1]):
         raise ValueError("takes only names, as in [HF_TOKEN, DB_PASS]. Their values come from the host's variables.")
     if re.fullmatch(r"PATH|HOME|TMPDIR|(PYTHON|LD_|CUDA_|OMP_|MKL_|OPENBLAS_|MALLOC_)\w*", match[1]):
-        raise ValueError(f"{match[1]} bears on how a trial runs, so a run must record it. Put it in an arm's `vars`.")
+        raise ValueError(
+            f"{match[1]} affects how training runs, so it must be stored with the results and cannot be a secret. "
+            "Put it in an arm's `vars`."
+        )
     return match[1]
 
 
@@ -244,7 +247,7 @@ class ArmEntry(Section):
     @model_validator(mode="after")
     def _command_has_no_mode(self) -> "ArmEntry":
         if self.command and self.mode not in ("eager", "native"):
-            raise ValueError(f"has a `command`, which runs in its own way. Remove `mode: {self.mode}`.")
+            raise ValueError(f"has a `command`, which a `mode` does not apply to. Remove `mode: {self.mode}`.")
         return self
 
     @property

@@ -79,7 +79,7 @@ class Parameter:
             with contextlib.suppress(ValueError):
                 value = float(value) if isinstance(value, str) else value
             if isinstance(value, float) and not math.isfinite(value):
-                raise ValueError(f"{value} is not finite, and a run cannot store it.")
+                raise ValueError(f"{value} is not finite, so it cannot be stored with the results.")
             if type(value) in (int, float) and (self.kind == "float" or value % 1 == 0):
                 return int(value) if self.kind == "int" else value
         elif self.kind == "bool":

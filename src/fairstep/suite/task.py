@@ -105,7 +105,7 @@ class Task(Code):
     def edited(self, name: str | None = None) -> FairstepError:
         files = f"{name}, which {self.name} reads," if name else f"The files of {self.name}"
         return FairstepError(
-            f"{files} changed after this run began, so it stops. Run the same command again. "
+            f"{files} changed after measuring began, so Fairstep has stopped. Run the same command again. "
             "If the workload itself writes among its `files`, have it use $TMPDIR."
         )
 

@@ -33,7 +33,10 @@ def from_source(own: Code, source: str, command: Sequence[str], snapshot: Snapsh
     if not files and command:
         raise ValueError("the command names no file of yours, so there is nothing to take from another source.")
     if not files:
-        raise ValueError("a built-in workload has no other source. Give it `arms` without this one.")
+        raise ValueError(
+            "a built-in workload cannot be taken from another `source`. "
+            "Give that workload an `arms` list without this arm."
+        )
     checkout = check_out(source, own.folder, files[0], own.data, snapshot)
     data = [checkout.place_of(path) for path in own.data]
     search_path = [str(checkout.place_of(path)) for path in own.search_path]

@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from fairstep.planning.opening import nothing_to_measure, place_of, reused
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.planning.warnings import warn_of_host
@@ -17,36 +18,35 @@ _MOST_POINTS = 12
 
 def announce(plan: Plan, dry_run: bool) -> None:
     due, host = plan.due(), plan.destination.settings
-    opening = f"Suite {plan.description.suite} on {plan.description.host}"
     sweeps = list(_sweeps(plan.description.cases))
     if not due:
-        unseen = "" if plan.host else " If its hardware or driver has changed, measure anew with --again."
-        say("\n".join([f"{opening}: every case is already measured.{unseen}", *sweeps]))
+        unseen = "" if plan.host else " If its hardware or driver has changed, measure again with --again."
+        say("\n".join([f"{nothing_to_measure(plan)}{unseen}", *sweeps]))
         return
     total_s = sum(planned.expected_s for planned in due.values())
-    say(f"{opening}: {len(due)} of {counted(len(plan.cases), 'case')} to measure, in about {rough_time(total_s)}")
-    for sweep in sweeps:
-        say(sweep)
+    say(f"Measuring the following on {place_of(plan)} will take about {rough_time(total_s)}:")
     for planned in due.values():
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]
         say(f"  {case_name(planned.case)}: {', '.join(arms)}")
+    for line in (*sweeps, *reused(plan)):
+        say(line)
     if plan.destination.is_remote:
         is_kept_back = "HF_TOKEN" in os.environ and "HF_TOKEN" not in plan.secrets
         if is_kept_back and any(planned.task.preparation for planned in due.values()):
-            say("Your HF_TOKEN is not sent. If `prepare` needs it there, add `secrets: [HF_TOKEN]` to the suite.")
+            say("Your HF_TOKEN is not sent. If `prepare` needs it there, add `secrets: [HF_TOKEN]` to the suite file.")
         if plan.secrets:
             say(f"These secrets are sent, and are not stored there: {', '.join(plan.secrets)}.")
     if plan.host:
         warn_of_host(plan)
     match plan.destination.kind:
         case "here" if dry_run:
-            say("They will be measured on this machine.")
+            say("This is a dry run, so nothing was measured.")
         case "ssh":
-            say(f"They will be measured on {host.ssh}, which is sent the workloads and their `files`.")
+            say(f"The code of the workloads and their `files` will be sent to {host.ssh}.")
         case "slurm":
             gpus = f" with {counted(host.gpus, 'GPU')}" if host.gpus else ""
             partition = f", in partition {host.partition}" if host.partition else ""
-            say(f"Each is one Slurm job, on a node of its own{gpus}{partition}.")
+            say(f"Each indented line above is one Slurm job, on a node of its own{gpus}{partition}.")
         case "gcp":
             say(renting.terms(plan))
             if dry_run and not host.project:
@@ -68,4 +68,4 @@ def _sweeps(cases: Sequence[Case]) -> Iterator[str]:
             points[case.workload, name][settings({name: value})] = None
     for (workload, _), own in points.items():
         if len(own) > 1:
-            yield f"{isolated(workload)} is a sweep of {len(own):,} points: {some_of(list(own), _MOST_POINTS)}."
+            yield f"{isolated(workload)} is measured at {len(own):,} settings: {some_of(list(own), _MOST_POINTS)}."

@@ -123,18 +123,20 @@ class Graph:
 
     def run(self, job: str, subject: str, log: object) -> None:
         if job in ("manifest", "report", "pdf"):  # Snakemake deletes a report before it has it written.
-            hold_until_exit(self.plan.out / ".logs/report.lock", "Another invocation is writing this report.")
+            hold_until_exit(self.plan.out / ".logs/report.lock", "Another Fairstep command is writing this report.")
         with start_job(self.plan, job, subject, Path(str(log))) as child, shutdown.tied(child):
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
                 ended = "was stopped" if shutdown.stopping.is_set() else "did not finish"
-                raise WorkflowError(f"The {job} job {ended}. Run the same command again to resume.")
+                raise WorkflowError(f"The workflow's `{job}` job {ended}. Run the same command again to resume.")
 
     def _planned(self, key: str) -> PlannedCase:
         if key not in self.plan.cases:
-            raise FairstepError("The suite or its files changed while this job waited. Run the same command again.")
+            raise FairstepError(
+                "The suite file or your code changed while this job waited. Run the same command again."
+            )
         return self.plan.cases[key]
 
     def _local_images(self, cases: Iterable[PlannedCase]) -> list[str]:
@@ -184,7 +186,7 @@ def _claimed(request: Request) -> Graph:
     graph = Graph(request)
     while True:
         run = graph.plan.run
-        waited = hold_until_exit(run / STATE / "run.lock", "Another invocation is measuring this suite.")
+        waited = hold_until_exit(run / STATE / "run.lock", "Another Fairstep command is measuring this suite.")
         # Meanwhile another suite of the same name may have taken the folder.
         if not waited and run == find_run(run.parent, graph.plan.suite_file, graph.plan.origin, request.base):
             break

@@ -59,12 +59,15 @@ def image(plan: Plan, key: str) -> None:
     runtime = environments.runtime(software)
     log(f"{software.name} is ready, with the runtime {runtime.name}.")
     if isinstance(runtime, Native) and runtime.fallback_reason:
-        say(f"No container can run here, so {software.name} will run directly. {runtime.fallback_reason}")
+        say(
+            f"No container can run here, so the environment {software.name} will run without one. "
+            f"{runtime.fallback_reason}"
+        )
 
 
 def prepare(plan: Plan, key: str) -> None:
     if planned := plan.preparations().get(key):
-        say(f"Preparing {planned.task.name}")
+        say(f"Running the `prepare` function of {planned.task.name}.")
         preparation.prepare(planned.task, _local_placement(plan, planned))
 
 
@@ -74,7 +77,7 @@ def rehearsal(plan: Plan, _: str) -> None:
     for key, planned in plan.due().items():
         if not (planned.local_run and (task := planned.task).file):
             continue
-        say(f"Trying one step of {case_name(planned.case)} here, before anything is rented")
+        say(f"Trying one step of {case_name(planned.case)} here, before anything is rented.")
         placement, workload = _local_placement(plan, planned), (task.name, task.task, task.file, task.function)
         times[key] = rehearse(task, planned.running, placement, must_pass=workload not in checked, say=say)
         checked.add(workload)
@@ -173,7 +176,10 @@ def _local_placement(plan: Plan, planned: PlannedCase) -> Placement:
     environments = _environments(plan)
     choices = [planned.local_run.software, *(plan.software[arm.env] for arm in planned.running if plan.host)]
     if (software := next((one for one in choices if not environments.set_up(one)), None)) is None:
-        raise FairstepError(f"{planned.task.name} has no environment to be prepared in. {why_unusable(choices[0])}")
+        raise FairstepError(
+            f"{planned.task.name} cannot be prepared, because no environment could be set up. "
+            f"{why_unusable(choices[0])}"
+        )
     variables = plan.secrets | planned.local_run.vars
     return Placement(environments.launcher(software), host_facts().default_threads, None, variables)
 
@@ -190,11 +196,14 @@ def _probed(
         return TypeAdapter(Probe).validate_json(file.read_bytes())
     if environments.set_up(environments.software[planned.env]):
         return None
-    say(f"Probing {planned.env} on {planned.device}" + (f" with {', '.join(planned.vars)} set" if planned.vars else ""))
+    device = "the CPU" if planned.device == "cpu" else f"the GPU ({planned.device})"
+    variables = f", with {', '.join(planned.vars)} set" if planned.vars else ""
+    say(f"Testing how fast the environment {planned.env} multiplies matrices on {device}{variables}.")
     try:
         found = probe_environment(environments.placement(planned, planned.threads, host), host.cache_bytes)
     except WorkerError as error:
-        say(environments.scrubber.text(f"The probe of {planned.env} failed, so its BLAS cannot be audited: {error}"))
+        problem = f"That test failed, so the matrix library (BLAS) of {planned.env} cannot be checked: {error}"
+        say(environments.scrubber.text(problem))
         return None
     log(f"It reached {found.gflops:.0f} GFLOP/s on {counted(found.threads, 'thread')}.")
     if file:

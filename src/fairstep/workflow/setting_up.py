@@ -43,7 +43,7 @@ class Environments:
             if not self.may_skip or all(map(why_unusable, others)):
                 raise
             note_unusable(software, reason := self.scrubber.text(str(error)))
-            say(f"The arms of {software.name} are skipped, and the others go on. {reason}")
+            say(f"The variants that use {software.name} are skipped, and the others are still measured. {reason}")
         return reason
 
     def runtime(self, software: Software) -> Runtime:
@@ -61,8 +61,8 @@ class Environments:
 
     def _build(self, software: Software) -> None:
         if not self.runtime(software).has_image(software):
-            action = "Pulling" if software.image else "Building the image of"
-            say(f"{action} {software.name}, which is kept for later runs")
+            action = "Pulling the container image" if software.image else "Building a container image of"
+            say(f"{action} {software.name}. It is kept for next time.")
         self.launcher(software)
 
 
@@ -70,5 +70,8 @@ def _install(software: Software) -> None:
     if lack := lack_of_disk(software):
         raise FairstepError(lack)
     if (lock := software.lock) and not prefix_of(lock).exists():
-        say(f"Installing {software.name}: {len(lock.versions)} packages, each checked against its sha256")
+        say(
+            f"Installing the {len(lock.versions)} packages of the environment {software.name}. "
+            "They are kept for next time."
+        )
         ensure_installed(lock)

@@ -12,7 +12,8 @@ _NOTE = "'time' was read in milliseconds, as the time of one step."
 _LINE = r"\biter (\d+): loss ([^\s,]+)(?:[ ,].{0,120}?(?=, time [\d.]+ms, mfu ))?, time ([\d.]+)ms"
 """A fork may print more after the loss, and is then known by `mfu`."""
 _SAMPLED = (
-    "It logs only some iterations. On a GPU it waits for the device in just those, which then carry others' time."
+    "It logs only some iterations. "
+    "On a GPU it waits for the device only in those, so they include time from the others."
 )
 
 

@@ -28,7 +28,10 @@ def read(log: Log) -> list[Found] | None:
             seen[match[1]] = time[0]
             rows.append(Row(line, time[0], int(match[1]), items=tokens, loss=float(match[2])))
     if not rows:
-        raise ValueError("it holds no timings: its lines have lost their dates, and 'tps' is a rate, never a time.")
+        raise ValueError(
+            "it holds no timings: its lines have lost their dates, and 'tps' is a rate, "
+            "which Fairstep does not convert to a time."
+        )
     origin = LogOrigin(timed="step", unit="tokens" if tokens else "steps", note=_NOTE)
     return Series("total", own_counter=True).add(rows).found(NAME, origin)
 

@@ -71,7 +71,7 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
         raise Unclear(cause, *sole)
     if flags.time is not None:
         if roles[column := table.named(flags.time, "--time")] == "rate":
-            raise ValueError(f"--time: {table.shown(column)} is a rate, and a rate is never a time.")
+            raise ValueError(f"--time: {table.shown(column)} is a rate, which Fairstep does not convert to a time.")
         return read_times(table, column, flags.unit), clock
     own = {role: [t for t in readable if roles[t.column] == role and t not in running] for role in set(roles)}
     best = own.get("step") or own.get("whole") or []
@@ -100,7 +100,9 @@ def choose_times(table: Table, flags: Flags) -> tuple[Times, Times | None]:
     if offered:
         raise Unclear(f"{table.shown(offered[0].column)} may or may not be the time of a whole step.", *choices)
     rates = [
-        f" {table.shown(c)} is a rate, and a rate is never a time." for c, role in enumerate(roles) if role == "rate"
+        f" {table.shown(c)} is a rate, which Fairstep does not convert to a time."
+        for c, role in enumerate(roles)
+        if role == "rate"
     ]
     raise Unclear(f"no timings were found in it: no heading names a step's time and its unit.{''.join(rates[:1])}")
 

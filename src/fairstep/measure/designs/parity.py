@@ -21,7 +21,7 @@ _OPENING_STEPS = 3
 
 @design(order=30)
 def check_parity(experiment: Experiment) -> None:
-    experiment.announce("checking parity", budget.left_s(experiment))
+    experiment.announce("checking the losses", budget.left_s(experiment))
     with Round(experiment, number=0) as check:
         # One at a time, so that each arm is allowed only the memory that the others have left.
         check.start("check", alone=True, inspected=True)

@@ -29,7 +29,7 @@ def _hopeless_arms(experiment: Experiment) -> Iterator[tuple[str, WorkerError]]:
     best_s, peak_bytes = sized
     if peak_bytes:
         room = max(0, room_bytes() // peak_bytes - (len(arms) - len(added)))
-        reason = "It would not fit in memory beside the suite's own arms."
+        reason = "It would not fit in memory beside the variants that the suite file lists."
         yield from ((arm.name, SkippedError(reason)) for arm, _ in added[room:])
         added = added[:room]
     for place, (arm, placement) in enumerate(added):
@@ -38,7 +38,7 @@ def _hopeless_arms(experiment: Experiment) -> Iterator[tuple[str, WorkerError]]:
         if (step_s := sized[0]) > max(_HOPELESS_RATIO * best_s, _HOPELESS_FROM_S):
             reason = (
                 f"A step of {arm.name} took {step_s / best_s:.1f} times as long as with more threads, "
-                "so neither it nor an arm with fewer was timed."
+                "so neither it nor any variant with fewer threads was timed."
             )
             yield from ((other.name, SkippedError(reason)) for other, _ in added[place:])
             return

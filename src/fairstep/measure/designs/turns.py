@@ -22,7 +22,7 @@ _ANCHOR_SHARE_IF_BIASED = 0.85
 def compile_in_the_first_round(experiment: Experiment) -> None:
     """That round must find nothing compiled. The parity check comes next, and can use what it compiles."""
     if _compiles(experiment):
-        experiment.announce("round 1, which compiles", budget.left_s(experiment))
+        experiment.announce("compiling, then timing", budget.left_s(experiment))
         _first_round(experiment)
 
 
@@ -30,7 +30,7 @@ def compile_in_the_first_round(experiment: Experiment) -> None:
 def take_turns(experiment: Experiment) -> None:
     stopper = _Stopper(experiment)
     while not (stopped_by := stopper.reason_to_stop()):
-        experiment.announce(f"round {experiment.rounds + 1}", budget.left_s(experiment))
+        experiment.announce(f"timing (repeat {experiment.rounds + 1})", budget.left_s(experiment))
         if not experiment.rounds:
             _first_round(experiment)
             continue

@@ -25,7 +25,7 @@ _PATIENCE_S = 1800
 _SLOWED_UNDER_S, _ONE_STEP_FROM_S = 1, 10
 _GPU_GAIN = 10
 """Over this CPU. A guess, and a low one for any step that is long enough to matter."""
-_WITHOUT = "If it cannot run on this machine at all, give the host `local_check: false`."
+_WITHOUT = "If it cannot run on this machine at all, set `local_check: false` under `hosts`."
 
 
 def rehearse(
@@ -95,11 +95,11 @@ def _check_devices(task: Task, supervisor: Supervisor, placement: Placement, say
         return
     problem = (
         f"{task.name} uses a tensor that would stay on the CPU, at {os.path.relpath(place, task.folder)}. Only the "
-        "model's parameters, its buffers and the batches are moved to a GPU. Make that tensor a buffer, or give it "
+        "model's weights, its buffers and the batches are moved to a GPU. Make that tensor a buffer, or give it "
         "the batch's device."
     )
     if not any(map(_chooses_a_device, task.code_files)):
-        raise FairstepError(f"Nothing was rented: {problem} To rent all the same, give the host `local_check: false`.")
+        raise FairstepError(f"Nothing was rented: {problem} To rent anyway, set `local_check: false` under `hosts`.")
     say(f"Warning: unless its own code moves it there, {problem}")
 
 

@@ -14,7 +14,7 @@ def skip_reason(arm: Arm, task: Task, host: HostFacts) -> str | None:
 def skip_reason_unseen(arm: Arm, task: Task, system: str, machine: str) -> str | None:
     """On a host of which no more is known yet."""
     if (wanted := task.only_on.get(arm.name)) and platform_of(system, machine) not in wanted:
-        return f"Its `platforms` leave out {platform_of(system, machine)}."
+        return f"Its `platforms` do not include this machine's, which is {platform_of(system, machine)}."
     return _of_platform(arm, system, machine) or _of_mode(arm, task)
 
 
@@ -23,20 +23,23 @@ def _of_platform(arm: Arm, system: str, machine: str) -> str | None:
         return "`mps` needs a Mac with Apple silicon."
     if arm.env.lower() in ("cpu-onednn", "cuda") and (system, machine) != ("Linux", "x86_64"):
         instead = "cpu-openblas" if arm.device == "cpu" else "host"
-        remedy = f"Use `env: {instead}`, or --env {instead} for all arms."
+        remedy = f"Use `env: {instead}`, or --env {instead} for all variants."
         return f"`{arm.env}` needs MKL, which does not exist for {system} on {machine}. {remedy}"
     return None
 
 
 def _of_device(arm: Arm, host: HostFacts) -> str | None:
     if arm.device.startswith("cuda") and not host.gpus:
-        return "This host has no NVIDIA GPU, or no driver for it."
+        return "This machine has no NVIDIA GPU, or no driver for it."
     if arm.device.startswith("cuda:") and int(arm.device[5:]) >= len(host.gpus):
-        return f"There is no `{arm.device}`: this host's last GPU is `cuda:{len(host.gpus) - 1}`."
+        return f"There is no `{arm.device}`: this machine's last GPU is `cuda:{len(host.gpus) - 1}`."
     if arm.device.startswith("cuda") and arm.env.lower() == "cuda" and (reason := old_driver(host.gpus[0])):
         return reason
     if arm.device == "cpu" and arm.dtype != "fp32" and not {*DTYPES[arm.dtype].cpu_flags} & {*host.instruction_sets}:
-        return f"This processor has no {arm.dtype} instructions, and emulation would say nothing of {arm.dtype}."
+        return (
+            f"This processor has no {arm.dtype} instructions, "
+            f"and emulating them would not show how fast {arm.dtype} is."
+        )
     return None
 
 
@@ -54,7 +57,7 @@ def _of_mode(arm: Arm, task: Task) -> str | None:
 
 def _of_threads(arm: Arm, host: HostFacts) -> str | None:
     if arm.threads == "smt" and all(len(core) == 1 for core in host.cores):
-        return "This host shows no second thread on any core (SMT)."
+        return "`threads: smt` needs a second hardware thread on a core (SMT), and this machine shows none."
     if arm.threads == "half" and host.default_threads < 4:
         return "`threads: half` needs four cores or more."
     return None

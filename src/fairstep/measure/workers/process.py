@@ -131,20 +131,27 @@ class WorkerProcess:
         try:
             reply = json.loads(self._supervisor.receive(self._number, patience_s))
         except ValueError:
-            raise WorkerError("The worker's reply is not one line of JSON.", self._last_words(self._output)) from None
+            raise WorkerError(
+                "Its process sent a reply that is not one line of JSON.", self._last_words(self._output)
+            ) from None
         except TimeoutError:
-            reason = f"The worker gave no answer in {patience_s:.0f} s."
+            reason = (
+                f"Its process gave no answer in {patience_s:.0f} s. "
+                "If it is only slow, set a `budget` longer than that."
+            )
             raise HungError(reason, self._last_words(self._output)) from None
         except EOFError:
             self._check_disk()
             if not self._supervisor.has_answered:  # That is no result of the workload's, and must not be kept as one.
                 name, said = self._supervisor.launcher.environment.name, self._last_words(self._supervisor.output) or ""
-                remedy = "If its image is damaged, `fairstep cache clear images environments` has it built anew."
+                remedy = (
+                    "If its image is damaged, run `fairstep cache clear images environments` so that it is built again."
+                )
                 raise FairstepError(f"{name} could not be started. {remedy}\n{said}") from None
-            reason = "The worker's environment stopped without an answer."
+            reason = "The environment that it ran in stopped without an answer."
             raise WorkerError(reason, self._last_words(self._supervisor.output)) from None
         if not isinstance(reply, dict):
-            raise WorkerError("The worker's reply is not a JSON object. One with nothing to say is {}.")
+            raise WorkerError("Its process sent a reply that is not a JSON object. Write an empty reply as {}.")
         refusal = Refusal(**{name: reply[name] for name in vars(Refusal()) if name in reply})
         if refusal.skipped is not None:
             raise SkippedError(str(refusal.skipped))

@@ -33,8 +33,8 @@ def has_cleared(attempt: Path, states: Mapping[str, str] | None) -> bool:
         return False
     gone = recorded.keys() - states.keys()
     # A governor that changed in mid-case is at rest now. For containers, a runtime may have been installed.
-    mended = THEN in recorded.get(GOVERNOR, "") or recorded.get(CONTAINERS) not in (None, states.get(CONTAINERS))
-    return bool(gone) or mended
+    fixed = THEN in recorded.get(GOVERNOR, "") or recorded.get(CONTAINERS) not in (None, states.get(CONTAINERS))
+    return bool(gone) or fixed
 
 
 def attempt_to_replace(
@@ -51,5 +51,5 @@ def keeps_its_result(case: Case, hindered: Path | None, states: Mapping[str, str
     """Whether a case that was due only for its `hindered` attempt is hindered still. If so, this says so."""
     if hindered is None or has_cleared(hindered, states):
         return False
-    say(f"{case_name(case)} keeps its result, since what hindered it is still there.")
+    say(f"{case_name(case)} is not measured again, because the problem that affected its last result is still there.")
     return True

@@ -37,7 +37,7 @@ def read_case(run: RunFolder, manifest: Manifest, case: Case, sealed: list[str])
             log.damage.append(f"{name} cannot be read: {why(error)}.")
     trials = (file for file in sorted(path.glob("trials/*.jsonl")) if not is_clutter(file.name))
     present = (file.relative_to(run.path).as_posix() for file in trials)
-    log.damage += [f"{name} has been added since." for name in present if name not in files]
+    log.damage += [f"{name} has been added since the measurement." for name in present if name not in files]
     log.trials = sorted(_distinct(log), key=lambda trial: trial.round)
     return log
 
