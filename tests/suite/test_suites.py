@@ -318,6 +318,6 @@ def test_the_command_line_can_replace_the_environment_and_the_runtime(fairstep):
 def test_a_full_disk_is_refused_before_anything_is_downloaded(monkeypatch, cache):
     plan = plan_of("adder")
     monkeypatch.setattr("fairstep.environments.needs.free_cache_bytes", lambda: 10**9)
-    with pytest.raises(FairstepError, match=r"takes up to 4 GB, and its disk has 1\.0 free.*FAIRSTEP_CACHE"):
+    with pytest.raises(FairstepError, match=r"takes up to 4 GB, and its disk has 1\.0 GB free.*FAIRSTEP_CACHE"):
         jobs.environment(plan, plan.locks["cpu-onednn"].digest)
     assert not (cache / "envs").exists()
