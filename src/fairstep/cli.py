@@ -46,7 +46,7 @@ def _report(arguments: argparse.Namespace) -> None:
     from fairstep.planning.describing import mark_report_stale
     from fairstep.workflow.publish import publish, publish_pdf
 
-    publish(arguments.folders, arguments.out, Path.cwd(), arguments.verbose)
+    publish(arguments.folders, arguments.out, verbose=arguments.verbose)
     mark_report_stale(arguments.out)  # This report may be of other runs than those that lie there.
     publish_pdf(arguments.out)
 

@@ -102,7 +102,7 @@ def test_an_inconclusive_comparison_says_how_much_more_time_it_needs(tmp_path, f
     (comparison,) = json.loads(fairstep("audit", tmp_path, "--json")[1])["comparisons"]
     assert comparison["verdict"] == "inconclusive"
     assert 60 < comparison["more_time_s"] < 3600
-    assert "a verdict needs about" in fairstep("audit", tmp_path)[1]
+    assert "set `budget: 3m`" in fairstep("audit", tmp_path)[1]
 
 
 def test_a_suites_chores_are_added_and_one_that_was_never_timed_is_not_guessed(tmp_path):
@@ -125,7 +125,7 @@ def test_the_project_command(tmp_path, fairstep):
     assert [row["seconds"]["value"] for row in rows] == pytest.approx([1123, 2123], rel=0.003)
     assert [row["cost"]["value"] for row in rows] == pytest.approx([1.123, 2.123], rel=0.003)
     table = fairstep("project", tmp_path, "--items", "3,200,000", *more)[1]
-    assert all(said in table for said in ("3,200,000 tokens", "as given", "price an hour", "3.60", "taken as exact"))
+    assert all(said in table for said in ("3,200,000 tokens", "as given", "Price an hour", "3.60", "taken as exact"))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from made_up import Side, audited, describe, falling_loss, write_run
@@ -48,7 +49,9 @@ def test_the_gpu_is_set_against_the_cpus_best_arm(worst_case):
     (claim,) = (claim for claim in worst_case.claims if claim.comparison.baseline.arm.name == "one")
     assert claim.verdict == "slower"
     assert claim.comparison.speedup.value == pytest.approx(2 / 3, rel=0.01)
-    assert "one is the fastest of 3 arms: 1.50" in answer(worst_case)
+    assert re.match(
+        r"\*\*one on .* is the fastest of the 3 variants: cuda on .* trains (49|50).\d+% slower", answer(worst_case)
+    )
 
 
 def test_the_false_speedup_is_nowhere_on_the_first_pages_table_or_answer(worst_case):
@@ -62,7 +65,7 @@ def test_a_claim_against_the_beaten_arm_says_so(worst_case):
 
 
 def test_so_does_its_row_among_the_ratios(worst_case):
-    assert "a better arm exists" in render_html(worst_case)
+    assert "one side has a faster variant" in render_html(worst_case)
     assert [row["beaten_by"] for row in csv.DictReader(summary_csv(worst_case).decode().splitlines())].count(
         "laptop/one"
     ) == 1

@@ -66,18 +66,22 @@ GATES = {
 
 
 @pytest.mark.parametrize(("sides", "run", "flags", "status", "outcome"), GATES.values(), ids=GATES)
-def test_the_status_the_summary_and_the_last_line_agree(tmp_path, fairstep, sides, run, flags, status, outcome):
+def test_the_status_the_summary_and_the_printed_gate_agree(tmp_path, fairstep, sides, run, flags, status, outcome):
     write_run(tmp_path, *sides, **run)
     gate = json.loads(fairstep("audit", tmp_path, "--json", *flags)[1])["gate"]
     found, printed, _ = fairstep("audit", tmp_path, *flags)
     assert gate["outcome"] == outcome
     assert found == status
-    assert printed.splitlines()[-1] == f"Gate: {outcome} (exit {status}). {gate['reason']}"
+    line = f"Gate: {outcome} (exit {status}). {gate['reason']}"
+    assert (line in printed.splitlines()) == bool(flags or status)
+    assert (line == printed.splitlines()[-1]) == bool(flags)
 
 
 def test_a_mended_baseline_is_said_to_leave_nothing_to_compare_with(tmp_path, fairstep):
     write_run(tmp_path, *commit(before={"status": "failed"}))
-    assert "nothing to compare with" in fairstep("audit", tmp_path, *SLOWER)[1].splitlines()[-1]
+    *_, advice, gate = fairstep("audit", tmp_path, *SLOWER)[1].splitlines()
+    assert "It is the earlier code that fails" in advice
+    assert "nothing to compare with" in gate
 
 
 def test_a_mend_of_one_workload_hides_no_other_that_is_slower(tmp_path, fairstep):
@@ -96,4 +100,4 @@ def test_a_run_that_cannot_be_read_breaks_the_gate(tmp_path, fairstep):
     (write_run(tmp_path, *commit(), suite="two") / "manifest.json").write_text("{")
     status, printed, _ = fairstep("audit", tmp_path)
     assert status == 1
-    assert printed.splitlines()[-1].startswith("Gate: broken")
+    assert "\nGate: broken" in printed

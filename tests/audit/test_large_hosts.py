@@ -190,8 +190,8 @@ def test_the_default_suite_gets_its_verdicts_on_a_host_of_any_size(tmp_path, cor
 @pytest.mark.long
 def test_on_many_cores_the_report_says_which_count_won(tmp_path, suite):
     page = build_page(Machine(host_of(128, gpu=True)).measure(suite, tmp_path))
-    assert "mkl-4-threads is the fastest of 7 arms" in summary_markdown(page)
-    assert "Of 1, 4, 16, 64 and 128 threads, mkl did best with 4" in page_html(page, tmp_path)
+    assert "mkl-4-threads on 128-core Made-up is the fastest of the 7 variants" in summary_markdown(page)
+    assert "mkl with 1, 4, 16, 64 and 128 threads. It did best with 4" in page_html(page, tmp_path)
 
 
 @pytest.mark.long

@@ -128,7 +128,7 @@ def test_other_draws_while_building_are_a_shift_only_if_they_leave_the_same_behi
     build = replace(shifted.build, kept=shifted.build.kept | kept, drawn={"torch": 2})
     side = {"declared": BUG, "loss": other_loss, "replay": shifted.model_copy(update={"build": build})}
     assert judged(tmp_path, {"replay": replay()}, side)[0]["verdict"] == verdict
-    assert ("but their losses differ, as other random numbers can" in headline(tmp_path)) == (verdict == "same")
+    assert ("But their losses differ, perhaps only because they draw" in headline(tmp_path)) == (verdict == "same")
 
 
 def test_denormals_that_come_late_to_both_are_held_against_neither(tmp_path):
@@ -209,9 +209,10 @@ def test_the_answers_sentence_names_declared_work(tmp_path):
     seen = {"parameters": counts, "product_flops": [2e8] * 3}
     judged(tmp_path, {}, {"declared": FAST, "step_ms": 4, "seen": seen, "loss": other_loss})
     assert headline(tmp_path).endswith(
-        "but they do other work: b trains only its last layer (100 weights instead of 1,000), "
-        "b does 0.4 times as much arithmetic for each item, and the losses differ."
+        "But they do different work: b trains only its last layer (100 weights instead of 1,000), "
+        "and the losses differ.**"
     )
+    assert "Also, b does 0.4 times as much arithmetic for each item." in render_html(audited(tmp_path))
 
 
 def test_the_answers_sentence_sets_an_operation_as_code(tmp_path):
@@ -225,7 +226,7 @@ def test_the_answers_sentence_says_how_little_of_a_command_was_checked(tmp_path,
     row, _ = judged(tmp_path, {}, {"declared": {"command": ["./train"], "mode": "native"}, "step_ms": 4, "seen": None})
     assert row["unwatched"] == ["laptop/b"]
     assert "little was checked: Fairstep could not see inside b" in headline(tmp_path)
-    assert "faster, little checked" in fairstep("audit", tmp_path)[1]
+    assert "), little checked" in fairstep("audit", tmp_path)[1]
 
 
 @pytest.mark.parametrize("stretches", [4, 8, 20, 100])

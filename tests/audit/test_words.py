@@ -127,7 +127,7 @@ def test_declared_work_favours_only_a_side_that_was_seen_to_do_less(tmp_path, si
         ),
         ("AssertionError: ", None, "It crashed with AssertionError."),
         ("The worker gave no answer in 600 s.", None, "It timed out after 600 s without an answer."),
-        ("The worker exited with status 3.", None, "It crashed with this error: The worker exited with status 3."),
+        ("The process exited with status 3.", None, "It crashed with this error: The process exited with status 3."),
     ],
 )
 def test_a_crash_says_where_and_why(tmp_path, reason, traceback, evidence):

@@ -164,7 +164,7 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
         hog.kill()
         hog.wait()
     assert name in failures(summary_of(folder / "identical"))["busy-host", None]
-    assert "withheld" in printed
+    assert "is unfair" in printed
 
     assert "nothing was measured" in fairstep_run(folder, "identical", IDENTICAL, "--host", "007").stdout
     fairstep_run(folder, "identical", IDENTICAL, "--host", "007", "--again", "--dry-run")

@@ -135,6 +135,17 @@ class TestPlanning:
         assert {folder / "shape.py", folder / "data/rows.txt"} <= set(files_to_send(plan).values())
         assert not os.path.lexists(old / "bench/data/rows.txt")
 
+    @pytest.mark.parametrize(
+        ("name", "text", "is_modified"),
+        [("notes.txt", "", False), ("depth.txt", "2", True), ("library.py", "FACTOR = 2", True)],
+        ids=["an untracked note", "an edited file", "an untracked module that is imported"],
+    )
+    def test_the_working_copy_is_called_a_commit_only_if_it_is_one(self, project, name, text, is_modified):
+        (project / name).write_text(text)
+        (copy,) = planned(project, BEFORE_AND_AFTER.replace("SOURCE", "git:main")).description.working_copies.values()
+        assert copy.commit == git(project, "rev-parse", "HEAD")
+        assert copy.is_modified == is_modified
+
     def test_no_new_module_is_borrowed_and_no_link_outlasts_its_need(self, project):
         old = shutil.copytree(project, project.parents[1] / "old", ignore=lambda *_: ["rows.txt"])
         (project / "lib/library").mkdir()
@@ -286,7 +297,7 @@ def test_a_command_that_breaks_the_protocol_fails_alone_and_is_told_how(tmp_path
         "microseconds": "Are they nanoseconds?",
         "bad-memory": "Its reply to `memory` has a bad 'peak_bytes'",
         "exits": "exited with status 3",
-        "killed": "The host may have run out of memory",
+        "killed": "The machine may have run out of memory",
     }
     shutil.copy(ROOT / "tests/support/toy_trainer.py", tmp_path)
     arms = [

@@ -109,7 +109,7 @@ def test_the_steps_of_one_process_give_no_interval(write, imported):
     assert alone.claims[0].verdict == "inconclusive"
     assert alone.claims[0].comparison.speedup.low is None
     assert outcomes(alone)["independent-trials"] == "warn"
-    assert "It has no interval" in render_html(alone)
+    assert "too few measurements to say how much of that is chance" in render_html(alone)
     (claim,) = imported(log("a.csv", 10, 5), log("b.csv", 5, 5)).claims
     assert claim.verdict == "faster"
     assert claim.comparison.paired is False
@@ -212,9 +212,9 @@ def test_an_import_joins_measured_runs_and_its_file_is_sealed(write, tmp_path, f
             "import", write("<b>.csv", "time\n5\n6\n"), "--unit=ms", "--out", tmp_path / "out"
         )
     assert status == 0
-    assert "imported/<b>" in printed
-    assert "laptop/b" in printed
-    assert "imported/&lt;b&gt;" in (tmp_path / "out/report.html").read_text()
+    assert "<b> on an unknown machine" in printed
+    assert "b on 2-core Made-up" in printed
+    assert "&lt;b&gt; on an unknown machine" in (tmp_path / "out/report.html").read_text()
     (steps,) = tmp_path.glob("out/imported/*/cases/*/*/steps.jsonl")
     steps.write_text(steps.read_text().replace("0.005", "0.004"))
     status, printed, _ = fairstep("audit", tmp_path / "out")

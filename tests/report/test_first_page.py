@@ -1,27 +1,26 @@
 """What the first page claims, and the settings that it offers."""
 
-import re
-from answers import BEFORE
-from made_up import HOST
-from hypothesis import given
-from hypothesis import strategies as st
-from fairstep.report.formats import change
-from fairstep.stats.intervals import Estimate
 import ast
 import json
+import re
 import subprocess
 
 import pytest
-from made_up import Side, audited, probe, write_run
+from answers import BEFORE
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import HOST, Side, audited, probe, write_run
 from reports import CRIPPLED, first_page, visible, write_cases
 
 from fairstep.observations import Device
+from fairstep.report.formats import change
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.summary_json import summary_json
 from fairstep.report.plots.styles import nth_style
 from fairstep.report.text.answer import Wording
 from fairstep.report.text.front import Front
 from fairstep.report.text.recipes import recipe_of
+from fairstep.stats.intervals import Estimate
 
 pytestmark = pytest.mark.long
 
@@ -51,7 +50,7 @@ def test_it_answers_every_question(tmp_path):
     assert "5.6 h" in text
     assert "An epoch is 32,000,000 tokens" in text
     assert "3.60 an hour for the 2-core Made-up" in text
-    assert "new ran in" in text
+    assert "new used the Python packages that are installed" in text
     assert "pinned" not in text
 
 
@@ -208,7 +207,10 @@ def test_a_source_and_a_command_are_worded_and_kept(tmp_path):
     results = audited(write_run(tmp_path, before, Side("after"), Side("own", declared=own, ready={"parameters": 0})))
     text = visible(render_html(results))
     assert "after is the working copy, and before is commit abababa ( main )" in text
-    assert "the trainer ./train --name 'a b' , where before uses commit abababa ( main ) and Fairstep's own training loop" in text
+    assert (
+        "the trainer ./train --name 'a b' , where before uses commit abababa ( main ) and Fairstep's own training loop"
+        in text
+    )
     assert " 0 weights" not in text
     first, _, last = json.loads(summary_json(results))["measurements"]
     assert first["source"] == "git:main"

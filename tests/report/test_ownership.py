@@ -120,7 +120,7 @@ def test_the_report_of_the_release_is_replaced_and_then_our_own(run, tmp_path, l
 
 def test_our_own_pdf_is_replaced(run, tmp_path):
     publish([run], tmp_path)
-    publish_pdf(tmp_path, tmp_path)
+    publish_pdf(tmp_path)
     publish([run], tmp_path)
     assert not (tmp_path / "report.pdf").exists()
 

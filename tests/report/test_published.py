@@ -21,7 +21,7 @@ from reports import AWKWARD, CRIPPLED, first_page, misplaced_words, sides_named,
 from fairstep.environments.install import pango_variables
 from fairstep.paths import asset
 from fairstep.report.abridging import Limits, abridged
-from fairstep.report.formats import change, duration, figure, ratio_figure, step_time
+from fairstep.report.formats import change, duration, figure, step_time
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.page import build_page
@@ -45,7 +45,7 @@ def out(tmp_path_factory):
     write_cases(folder, cases, title="</title><b>{{7*7}}", prices_per_hour={"laptop": 0.4})
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         publish([folder], folder)
-        publish_pdf(folder, folder)
+        publish_pdf(folder)
     (folder / "printed.txt").write_text(printed.getvalue(), encoding="utf-8")
     return folder
 
@@ -76,13 +76,13 @@ def test_the_pdf_and_the_markdown_have_the_summarys_figures(out, pages):
     figures += [figure(Estimate(**row["cost"])) for row in summary["projections"]]
     assert len(figures) == 14 + 18 + 16 + 16
     assert [shown for shown in figures if f"{shown.value} {shown.interval}" not in " ".join(pages)] == []
-    best = ratio_figure(Estimate(**fair[6]["speedup"]))
-    assert f"=1+1 is the fastest of 8 fairly compared arms: {best.value} as fast as" in pages[0]
+    best = change(Estimate(**fair[6]["speedup"]))
+    assert f"=1+1 is the fastest of the 8 variants that could be compared fairly: it trains {best.value}" in pages[0]
     assert f"| {best} |" in read(out / "summary.md")
 
 
 def test_the_first_page_is_one_page_and_the_contents_lead_to_each_section(out, pages):
-    assert all(part in pages[0] for part in ("What to distrust", "blas-scaling", "OMP_PLACES"))
+    assert all(part in pages[0] for part in ("Keep in mind", "works on one thread only", "What was trained"))
     assert pages[1].startswith("Contents")
     assert all(f"{number} of {len(pages)}" in page for number, page in enumerate(pages, 1))
     headings = ["Speed comparisons", "Measured and projected times", "Where the time of a step goes"]
@@ -178,7 +178,7 @@ def test_a_report_of_many_hosts_says_what_it_leaves_out_and_names_every_failure(
     html = render_html(results)
     assert f"This shows 30 of {len(results.claims)} rows. report.html has them all." in visible(html)
     assert "This shows 12 of 14 sets of plots." in visible(html)
-    assert "blas-scaling , for host13/b" in first_page(html)
+    assert "b on 2-core Made-up (host13) uses a matrix library" in first_page(html)
     assert "(host13)" in html.partition('id="warm-up"')[2].partition("</section>")[0]
 
 

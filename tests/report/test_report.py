@@ -33,7 +33,7 @@ def test_all_four_outputs_agree(tmp_path, fairstep):
     ratio = figure(Estimate(**comparison["speedup"]), "×").value
     html = (tmp_path / "out/report.html").read_text()
     for text in (visible(html), pdf_text((tmp_path / "out/report.pdf").read_bytes())):
-        assert f"new is {ratio} as fast as old" in text
+        assert f"new trains {ratio} as fast as old" in text
         assert "1,000,000,000 tokens" in text
     assert ratio in printed
     rows = list(csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines()))
@@ -68,8 +68,8 @@ def test_an_unfair_speedup_stays_in_the_data_and_out_of_the_report(tmp_path, fai
     results = audited(tmp_path)
     assert json.loads(summary_json(results))["comparisons"][0]["speedup"]["value"] == pytest.approx(7.77)
     for text in (visible(render_html(results)), fairstep("audit", tmp_path)[1]):
-        assert "withheld" in text
-        assert "unthreaded" in text
+        assert "is unfair" in text
+        assert "works on one thread only" in text
         assert not re.search(r"7\.[78]\d*×", text)
 
 
@@ -142,23 +142,23 @@ def test_an_ascii_terminal_gets_the_result_too(tmp_path):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run([BIN / "fairstep", "audit", tmp_path], env=ascii_only, capture_output=True, text=True)
     assert done.returncode == 0
-    assert "faster" in done.stdout
+    assert "as fast as caf" in done.stdout
 
 
 def test_imported_jobs_are_not_called_steps_and_no_interval_is_promised(tmp_path, write, fairstep):
     logs = [write(f"{name}.csv", f"runtime_s\n{seconds}\n") for name, seconds in (("a", 60), ("b", 90))]
     import_files(logs, tmp_path / "out", None)
     printed = fairstep("audit", tmp_path / "out")[1]
-    assert re.search(r"arm +job +speedup +verdict", printed)
+    assert re.search(r"Variant +Job +Against a", printed)
     assert "60.0 s" in printed
     assert "Baseline Time per job Candidate Time per job" in visible(render_html(audited(tmp_path / "out")))
     projected = fairstep("project", tmp_path / "out", "--items", "10")[1]
     assert "95%" not in projected
-    assert "independent-trials" in projected
+    assert "one process" in projected
 
 
 def test_a_projection_carries_its_arms_warnings(tmp_path, fairstep):
     write_run(tmp_path, Side("pinned"), Side("loose", lock=None))
-    assert "warn [pinned-environment] loose in toy" in fairstep("project", tmp_path, "--items", "1M")[1]
+    assert "Warning: loose used the Python packages" in fairstep("project", tmp_path, "--items", "1M")[1]
     rows = json.loads(fairstep("project", tmp_path, "--items", "1M", "--json")[1])["projections"]
     assert [[finding["rule"] for finding in row["findings"]] for row in rows] == [[], ["pinned-environment"]]

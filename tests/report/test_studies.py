@@ -38,7 +38,7 @@ def test_a_crossover_is_in_the_answer_and_the_summary(tmp_path):
     assert row["params"] == {"width": 64}
     assert row["faster_above"] == "laptop/gpu"
     assert row["at"]["low"] < 64 < row["at"]["high"] < 66
-    assert re.search(r"toy \(width=64\) by context gpu overtakes cpu at context 6[34]", text_of(results))
+    assert re.search(r"toy \(width=64\) by context gpu overtakes cpu where context passes 6[34]", text_of(results))
 
 
 def test_unfair_comparisons_give_no_crossover(tmp_path):
@@ -56,7 +56,7 @@ def test_compilation_is_start_up_and_gives_a_break_even_step(tmp_path, order):
     results = audited(write_run(tmp_path, *[Side("eager", 10), compiled()][::order], drift=0))
     even = json.loads(summary_json(results))["comparisons"][0]["break_even_step"]
     assert even["low"] < 6001 == pytest.approx(even["value"], rel=0.01)
-    assert "compiled starts 30 s later than eager, and breaks even at step 6,0" in text_of(results)
+    assert "compiled takes 30 s longer to start than eager, and has made up for that by step 6,0" in text_of(results)
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_compilation_is_start_up_and_gives_a_break_even_step(tmp_path, order):
     [
         ({}, "pass", "400 of its 400"),
         ({"eager_share": 0.04}, "pass", "384 of its 400"),
-        ({"eager_share": 0.3}, "warn", "Only 280"),
+        ({"eager_share": 0.3}, "warn", "only 280"),
         ({"eager_share": 1, "closed": {"fallback": "It could not be captured."}}, "fail", "could not be captured"),
-        ({"closed": {"graph_breaks": 3}}, "warn", "graph breaks: 3"),
+        ({"closed": {"graph_breaks": 3}}, "warn", "3 graph breaks"),
     ],
 )
 def test_an_arm_must_have_run_the_way_that_it_is_called(tmp_path, fields, outcome, words):

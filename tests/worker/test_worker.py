@@ -214,7 +214,7 @@ def test_a_dead_parent_fails_its_fork_and_nothing_else(supervisors):
     workers = [p for p in psutil.Process().children(recursive=True) if "fairstep.worker" in p.cmdline()]
     max(workers, key=psutil.Process.create_time).kill()
     fork = WorkerProcess(supervisor, place(supervisor), parent=parent)
-    with closing(parent), closing(fork), pytest.raises(WorkerError, match="could not fork"):
+    with closing(parent), closing(fork), pytest.raises(WorkerError, match="could not be started"):
         ask(fork, ReadMemory())
     assert train(supervisor, "line", 1).loss == [1]
 

@@ -23,7 +23,7 @@ from fairstep.report.ownership import FIGURES, MICROBENCH, check_report_files, i
 from fairstep.report.page import build_page
 
 
-def publish(folders: Sequence[Path], out: Path, here: Path, verbose: bool = False) -> None:
+def publish(folders: Sequence[Path], out: Path, here: Path | None = None, verbose: bool = False) -> None:
     """All but the PDF, which may need a download and can fail on its own. `here` is the user's folder."""
     results = audit_runs(*read_runs(folders))
     page = build_page(results)
@@ -48,7 +48,7 @@ def publish(folders: Sequence[Path], out: Path, here: Path, verbose: bool = Fals
     for name, content in made.items():
         write_atomically(out / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
-    print_results(results, verbose, footnote=where_to_read(out, here))
+    print_results(results, verbose, footnote=where_to_read(out, here or Path.cwd()))
 
 
 def publish_pdf(out: Path) -> None:

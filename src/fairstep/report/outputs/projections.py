@@ -72,4 +72,6 @@ def _answer(projections: Sequence[Projection], wording: Wording) -> str:
     if not others:
         return f"{amount} would take {duration(first.training_s)} with {wording.names.located(first.measurement)}."
     ends = sorted((p.training_s for p in projections), key=lambda seconds: seconds.value)
+    if duration(ends[0]).value == duration(ends[-1]).value:
+        return f"{amount} would take about {duration(ends[0])} with any of the variants."
     return f"{amount} would take from {duration(ends[0])} to {duration(ends[-1])}, depending on the variant."

@@ -28,7 +28,7 @@ def print_results(results: Results, verbose: bool = False, gate: Gate | None = N
             say(console, text(_LABELS.get(caution.kind, ""), STYLES.get(caution.kind)), str(caution))
     hint = "" if verbose else "Add --verbose for every comparison and finding."
     if gate:
-        say(console, f"Gate: {gate.outcome} (exit {gate.blocks:d}). {gate.reason}")
+        _print_gate(console, gate)
     if footnote or hint:
         say(console, text(" ".join(filter(None, [footnote, hint])), "dim"))
     for title, said in front.cards:
@@ -39,9 +39,11 @@ def print_results(results: Results, verbose: bool = False, gate: Gate | None = N
 
 
 def print_audit(results: Results, gate: Gate | None = None, verbose: bool = False, is_asked: bool = False) -> None:
-    """The gate is shown where it `is_asked` for, or explains an exit status."""
+    """If the gate `is_asked` for, it is the last word. Otherwise it is shown where it explains an exit status."""
     gate = gate or gate_of(results)
-    print_results(results, verbose, gate if gate.blocks or verbose or is_asked else None)
+    print_results(results, verbose, gate if (gate.blocks or verbose) and not is_asked else None)
+    if is_asked:
+        _print_gate(new_console(), gate)
 
 
 def print_checks(heading: str, checks: Sequence[tuple[str, Judgement]]) -> None:
@@ -50,6 +52,10 @@ def print_checks(heading: str, checks: Sequence[tuple[str, Judgement]]) -> None:
         said = "\n".join(filter(None, [judgement.evidence, judgement.remedy]))
         table.add_row(name, text(judgement.outcome), text(said))
     new_console().print(text(heading), "", table, sep="\n")
+
+
+def _print_gate(console: Console, gate: Gate) -> None:
+    say(console, f"Gate: {gate.outcome} (exit {gate.blocks:d}). {gate.reason}")
 
 
 def _print_table(console: Console, front: Front) -> None:

@@ -55,7 +55,11 @@ def not_for_speed_alone(m: Measurement, names: Names) -> str:
 def unknown_quality(comparison: Comparison) -> str | None:
     if not comparison.both("has_model") or comparison.candidate.log.case.task != "train":
         return None
-    if not changes_of(comparison) or all(side.metrics for side in comparison.sides):
+    if (
+        not changes_of(comparison)
+        or comparison.agreement.losses == "same"
+        or all(side.metrics for side in comparison.sides)
+    ):
         return None
     return _NO_QUALITY
 

@@ -32,6 +32,7 @@ from fairstep.report.text.reasons import largest_part, why
 from fairstep.report.text.recipes import lines_to_copy
 
 _MOST_REASONS, _MOST_PAIRS = 2, 4
+_BROKEN_BASELINE = "It is the earlier code that fails, and not yours. For a comparison, set `source` to code that runs."
 WHY, WHERE, NEXT = "Why", "Where the time goes", "What to do next"
 
 
@@ -130,10 +131,14 @@ class Wording:
         return f"{self.names.arm(late)} takes {longer} than {self.names.arm(early)}, and {caught_up}."
 
     def focus(self, standing: Standing) -> Claim:
-        """The comparison that tells most of a standing's leader: its clear win, or else that with the next fastest."""
+        """The comparison that tells most of a standing's leader: its clear win, or else that with the next fastest.
+
+        A rival on other hardware comes first, since that is what such a suite asks about.
+        """
         assert standing.leader
         assert standing.deciding
-        return self._win(standing, standing.leader) or self.lookup.claims[standing.deciding]
+        win = None if standing.deciding.is_across else self._win(standing, standing.leader)
+        return win or self.lookup.claims[standing.deciding]
 
     def _win(self, standing: Standing, m: Measurement) -> Claim | None:
         own = standing.as_candidate(m)
@@ -235,6 +240,8 @@ class Wording:
             for m in ran[:1]
             if m not in self.results.unsound
         ]
+        if is_a_commit and still and all(m.arm.source for m in failed) and not ran[0].arm.source:
+            said = replace(said, advice=_BROKEN_BASELINE)
         versions = [f"{self.names.arm(m)} is {version_of(m)}" for m in (*failed, *ran)][:_MOST_PAIRS]
         return replace(said, details=still, compared=f"{', and '.join(versions)}." if is_a_commit else None)
 

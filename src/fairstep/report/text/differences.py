@@ -86,7 +86,8 @@ def _choice(factor: str, m: Measurement, other: Measurement) -> str:
             return _parameters(m, other)
         case "source":
             return version_of(m)
-    return f"the trainer `{isolated(shlex.join(arm.command))}`" if arm.command else "Fairstep's own training loop"
+    command = isolated(shlex.join(arm.command or []))
+    return f"the trainer `{command}`" if command else "Fairstep's own training loop"
 
 
 def _environment(m: Measurement, other: Measurement) -> str:

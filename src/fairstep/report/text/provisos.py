@@ -2,7 +2,7 @@
 
 from fairstep.analysis.answers.quality import Shortfall, shortfall
 from fairstep.analysis.comparisons import Comparison
-from fairstep.audit.changes import Change, changes_of
+from fairstep.audit.changes import Change, Name, changes_of
 from fairstep.audit.results import Claim
 from fairstep.report.formats import change, isolated, listing, metric
 from fairstep.report.text.differences import is_of_commits
@@ -15,7 +15,7 @@ def proviso(comparison: Comparison, names: Names) -> str:
     """A sentence to follow the one that gives the ratio, or nothing."""
     lacks = (shortfall(side, comparison.sides) for side in comparison.sides)
     parts = [learned_less(lack, names) for lack in lacks if lack]
-    if changes := changes_of(comparison, names.arm):
+    if changes := other_work(comparison, names.arm):
         opening = "the work has changed" if is_of_commits(comparison) else "they do different work"
         parts = parts or [f"{opening}: {_listed(_split(changes)[0])}"]
     elif comparison.agreement.losses == "different":
@@ -32,6 +32,14 @@ def proviso(comparison: Comparison, names: Names) -> str:
     return f"But {'; and '.join(parts)}." if parts else ""
 
 
+def other_work(comparison: Comparison, name: Name = lambda side: side.title) -> list[Change]:
+    """An optimizer that makes the same update with other operations, as a fused one does, is only faster."""
+    changes = changes_of(comparison, name)
+    kinds = {one.kind for one in changes}
+    is_same_update = comparison.agreement.losses == "same" and kinds - {"operations"} == {"optimizer"}
+    return [] if is_same_update and not is_of_commits(comparison) else changes
+
+
 def learned_less(lack: Shortfall, names: Names) -> str:
     own, other = (metric(side.metrics[lack.metric]) for side in (lack.arm, lack.rival))
     steps = [side.arm.train_steps or 0 for side in (lack.arm, lack.rival)]
@@ -42,7 +50,9 @@ def learned_less(lack: Shortfall, names: Names) -> str:
 
 def further_changes(comparison: Comparison, names: Names) -> list[str]:
     """A sentence for those that the headline has no room for."""
-    changes = changes_of(comparison, names.arm)
+    changes = other_work(comparison, names.arm)
+    if not changes and comparison.is_declared and comparison.agreement.losses == "same":
+        return ["Their losses agree step by step."] if comparison.both("has_model") else []
     if any(shortfall(side, comparison.sides) for side in comparison.sides):
         return [f"They do different work: {_listed(changes)}."] if changes else []
     return [f"Also, {_listed(rest)}."] if (rest := _split(changes)[1]) else []
@@ -55,7 +65,7 @@ def remarks_on(claim: Claim) -> tuple[str, ...]:
     comparison = claim.comparison
     remarks = {
         "learned less": shortfall(comparison.candidate, comparison.sides),
-        "different work": changes_of(comparison),
+        "different work": other_work(comparison),
         "little checked": comparison.unwatched,
         "one side has a faster variant": comparison.beaten,
         "a failed check was waived": claim.waived,

@@ -184,9 +184,9 @@ class Worker:
                 return "The worker closed its channel."
             time.sleep(0.01)
         if status >= 0:
-            return f"The worker exited with status {status}."
-        hint = " The host may have run out of memory." if status == -signal.SIGKILL else ""
-        return f"The worker was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
+            return f"The process exited with status {status}."
+        hint = " The machine may have run out of memory." if status == -signal.SIGKILL else ""
+        return f"The process was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
 
 
 def _say(number: bytes, reply: bytes) -> None:
@@ -208,7 +208,7 @@ def _obey(workers: dict[bytes, Worker], line: bytes) -> None:
         try:
             workers[number] = workers[str(request.pop("parent")).encode()].fork(request)
         except (OSError, ValueError):
-            _say(number, b'{"error": "Its parent could not fork. The host may have run out of memory."}')
+            _say(number, b'{"error": "Its process could not be started. The machine may have run out of memory."}')
 
 
 def _serve(workers: dict[bytes, Worker]) -> None:

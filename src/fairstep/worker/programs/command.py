@@ -26,7 +26,7 @@ class Handover(Program):
 
     def __post_init__(self) -> None:
         if not shutil.which(self.command[0]):
-            raise FileNotFoundError(f"the arm's environment has no program '{self.command[0]}'")
+            raise FileNotFoundError(f"its environment has no program '{self.command[0]}'")
 
     def describe(self) -> HandingOver:
         return self.known
