@@ -77,7 +77,8 @@ def test_the_pdf_and_the_markdown_have_the_summarys_figures(out, pages):
     assert len(figures) == 14 + 18 + 16 + 16
     assert [shown for shown in figures if f"{shown.value} {shown.interval}" not in " ".join(pages)] == []
     best = change(Estimate(**fair[6]["speedup"]))
-    assert f"=1+1 is the fastest of the 8 variants that could be compared fairly: it trains {best.value}" in pages[0]
+    assert "=1+1 is the fastest at both values of" in pages[0]
+    assert best.value in pages[0]
     assert f"| {best} |" in read(out / "summary.md")
 
 
