@@ -73,7 +73,7 @@ def test_the_status_the_summary_and_the_printed_gate_agree(tmp_path, fairstep, s
     assert gate["outcome"] == outcome
     assert found == status
     line = f"Gate: {outcome} (exit {status}). {gate['reason']}"
-    assert (line in printed.splitlines()) == bool(flags or status)
+    assert (f"Exit status 1: {gate['reason']}" in printed) == bool(status and not flags)
     assert (line == printed.splitlines()[-1]) == bool(flags)
 
 
@@ -100,4 +100,4 @@ def test_a_run_that_cannot_be_read_breaks_the_gate(tmp_path, fairstep):
     (write_run(tmp_path, *commit(), suite="two") / "manifest.json").write_text("{")
     status, printed, _ = fairstep("audit", tmp_path)
     assert status == 1
-    assert "\nGate: broken" in printed
+    assert "\nExit status 1: A run was left out." in printed

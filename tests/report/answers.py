@@ -22,7 +22,9 @@ def trainable(count):
 def side(name, step_ms, parts_ms=(1, 30, 55, 14), weights=82_000_000, **more):
     seen = {"shapes": ["2×32, 2×32"] * 3, "items": [64] * 3, "rows": [2] * 3, "rows_read": [2] * 3} | trainable(weights)
     parts = dict(zip(("data", "forward", "backward", "optimizer"), parts_ms, strict=True))
-    return Side(name, step_ms, **{"items": 64, "ready": READY, "seen": seen, "parts_ms": parts} | more)
+    return Side(
+        name, step_ms, **{"items": 64, "ready": READY, "seen": seen, "parts_ms": parts, "memory_mib": 2140} | more
+    )
 
 
 def method(name, step_ms, parts_ms, weights, **more):
@@ -31,7 +33,7 @@ def method(name, step_ms, parts_ms, weights, **more):
 
 
 def fine_tuning(folder, *others, **full):
-    sides = side("full", 540, (2, 120, 230, 188), **{"memory_mib": 2140} | full), *others
+    sides = side("full", 540, (2, 120, 230, 188), **full), *others
     return write_run(folder, *sides, workload="gpt", params={}, facts=SERVER, noise=0.04, title="Full, or LoRA?")
 
 
@@ -64,6 +66,7 @@ def inconclusive(folder):
 def sweep(folder):
     def point(batch, eager_ms, compiled_ms):
         usual = {"items": batch, "ready": {"unit": "images", "defaults": {"batch": 32, "width": 64}}}
+        usual["memory_mib"] = 300 + batch
         usual["seen"] = {"shapes": [f"{batch}×3×32×32, {batch}"] * 3}
         compiled = side(
             "compiled", compiled_ms, (2, 22, 60, 16), declared={"mode": "compile"}, first_ms=30_000, **usual

@@ -13,12 +13,12 @@ from made_up import HOST, Side, audited, probe, write_run
 from reports import CRIPPLED, first_page, visible, write_cases
 
 from fairstep.observations import Device
+from fairstep.report.answers.front import Front
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import change
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.summary_json import summary_json
 from fairstep.report.plots.styles import nth_style
-from fairstep.report.text.answer import Wording
-from fairstep.report.text.front import Front
 from fairstep.report.text.recipes import recipe_of
 from fairstep.stats.intervals import Estimate
 
@@ -59,8 +59,8 @@ def test_it_answers_every_question(tmp_path):
     [
         ([Side("a", 10), Side("b", 20), Side("c", 15)], "a is the fastest of the 3 variants: c trains 50.00% slower"),
         ([Side("a", 20), Side("b", 10), Side("c", 10)], "tie as the fastest of the 3 variants: they train 2.000× and"),
-        ([Side("a", 10), Side("b", 10), Side("c", 30)], "tie as the fastest of the 3 variants: c trains 3.000× slower"),
-        ([Side("a", 10), Side("b", 10), Side("c", 10)], "It is a tie: the 3 variants train equally fast"),
+        ([Side("a", 10), Side("b", 10), Side("c", 30)], "tie as the fastest of the 3 variants. c trains 3.000× slower"),
+        ([Side("a", 10), Side("b", 10), Side("c", 10)], "It is a tie: the 3 variants differ in speed by less than 5%"),
         (
             [Side("a", 20), Side("b", 15), Side("c", 1, probe=CRIPPLED), Side("d", 10)],
             "d is the fastest of the 3 variants that could be compared fairly",
@@ -84,7 +84,7 @@ def test_a_failure_among_many_cases_is_on_it(tmp_path):
     cases = [(f"w{number}", {}, [Side("a", 20), Side("b", 10)]) for number in range(11)]
     write_cases(tmp_path, [*cases, ("last", {}, [Side("a", 20), Side("b", 10, probe=CRIPPLED)])], rounds=3)
     front = front_of(tmp_path)
-    assert front.cards[0][1].headline.startswith("b is the fastest in 11 of the 12 workloads, where it is ")
+    assert front.cards[0][1].headline.startswith("b is the fastest in 11 of the 12 workloads: it is ")
     assert front.table.shown == 8
     assert front.table.total == 12
     assert front.table.items[-1].state == "unfair"
@@ -105,7 +105,7 @@ def test_an_unfair_ratio_is_not_drawn(tmp_path):
     ("own", "said"),
     [
         ({"commit": "3fa91c2" + "0" * 33, "is_modified": False}, "Commit 3fa91c2 makes a step 2.000× as fast"),
-        ({"commit": "3fa91c2" + "0" * 33, "is_modified": True}, "The uncommitted change to commit 3fa91c2 makes"),
+        ({"commit": "3fa91c2" + "0" * 33, "is_modified": True}, "The edited working copy of commit 3fa91c2 makes"),
         (None, "The working copy makes"),
     ],
 )
@@ -120,7 +120,7 @@ def test_other_batches_are_compared_for_the_same_items(tmp_path, fairstep):
     write_run(tmp_path, Side("small", 10, items=32, ready={"defaults": {"batch": 32}}), large, noise=0, drift=0)
     front = front_of(tmp_path)
     ((_, said),) = front.cards
-    assert "large uses `batch=128`, where small uses `batch=32`" in said.compared
+    assert "large uses `batch=128`, while small uses `batch=32`" in said.compared
     assert "6,400 tokens a second for large and 3,200 tokens a second for small" in said.times
     assert said.why[1].startswith("For every 32 tokens, the backward pass takes 2 ms for large against 4 ms for small")
     assert [bar.total for bar in front.chart.bars] == ["5 ms", "10 ms"]
@@ -166,7 +166,7 @@ def faulting(name, step_ms, share):
     [
         ((20, 0.12), (10, 0.15), "Each side spends about 12–15%", "That does not change the answer."),
         ((20, 0.2), (10, 0), "a spends about 20%", "That does not change the answer."),
-        ((11.5, 0.2), (10, 0), "a spends about 20%", "Without that cost, the answer could be different."),
+        ((11.5, 0.2), (10, 0), "a spends about 20%", "That makes much of the difference in speed."),
         ((11.5, 0), (10, 0.2), "b spends about 20%", "That does not change the answer."),
     ],
 )
@@ -206,11 +206,8 @@ def test_a_source_and_a_command_are_worded_and_kept(tmp_path):
     own = {"mode": "native", "command": ["./train", "--name", "a b"], "code": "2" * 64}
     results = audited(write_run(tmp_path, before, Side("after"), Side("own", declared=own, ready={"parameters": 0})))
     text = visible(render_html(results))
-    assert "after is the working copy, and before is commit abababa ( main )" in text
-    assert (
-        "the trainer ./train --name 'a b' , where before uses commit abababa ( main ) and Fairstep's own training loop"
-        in text
-    )
+    assert "“after” is the working copy, and “before” is main at abababa" in text
+    assert "the trainer ./train --name 'a b' , while “before” uses main at abababa and Fairstep's own" in text
     assert " 0 weights" not in text
     first, _, last = json.loads(summary_json(results))["measurements"]
     assert first["source"] == "git:main"

@@ -264,6 +264,7 @@ def describe(run, cases, host="laptop", facts=HOST, **manifest):
     (run / "suite.yaml").write_text("workloads: [toy]\n")
     fields = {
         "title": None,
+        "command": "fairstep run --suite suite.yaml",
         "margin": 0.05,
         "compare": [],
         "projections": [],
@@ -274,7 +275,6 @@ def describe(run, cases, host="laptop", facts=HOST, **manifest):
         fairstep_version="0",
         host=host,
         host_facts=facts,
-        command="fairstep run",
         cases=cases,
         lock_digests={},
         versions={},

@@ -20,6 +20,22 @@ from fairstep.stats.groups import grouped
 from fairstep.stats.trends import trends
 from fairstep.stats.warmup import Trend
 
+_SMALL_WORDS = {
+    "after",
+    "before",
+    "both",
+    "mine",
+    "none",
+    "off",
+    "on",
+    "ours",
+    "that",
+    "theirs",
+    "this",
+    "with",
+    "without",
+}
+
 
 @dataclass(eq=False)
 class Measurement:
@@ -50,7 +66,13 @@ class Measurement:
     @property
     def title(self) -> str:
         """For prose."""
-        return f"{self.arm.name} on {self.place}" if self.place else self.arm.name
+        name = f"“{self.arm.name}”" if self.needs_quotes else self.arm.name
+        return f"{name} on {self.place}" if self.place else name
+
+    @property
+    def needs_quotes(self) -> bool:
+        """Whether its name would read as a part of the sentence around it."""
+        return self.arm.name.lower() in _SMALL_WORDS
 
     @property
     def ok(self) -> bool:
@@ -157,6 +179,13 @@ class Measurement:
         steps = (re.findall(r"\d+(?:×\d+)*", step) for seen in self.inspections for step in seen.shapes)
         largest = (max(step, key=lambda shape: math.prod(map(int, shape.split("×")))) for step in steps if step)
         return [shape for shape, _ in Counter(largest).most_common()]
+
+    @property
+    def batches_per_step(self) -> int | None:
+        """More than one where gradients are accumulated. None if the rows of a step do not show it."""
+        rows = next((seen.rows[0] for seen in self.inspections if seen.rows), 0)
+        each = int(self.batch_shapes[0].partition("×")[0]) if self.batch_shapes else 0
+        return rows // each if rows and each and rows % each == 0 else None
 
     def _untimed(self) -> list[Trial]:
         """An arm that has `params` is checked both with them and, for its `control`, without."""

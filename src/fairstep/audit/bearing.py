@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from fairstep.analysis.comparisons import Comparison, verdict_of
-from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.audit.registry import ITSELF, NEITHER, OTHER_HOSTS, RIVALS
-from fairstep.audit.results import Claim, Finding
+from fairstep.audit.results import Claim, Finding, Results
+from fairstep.stats.groups import grouped
 
 
 def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurement, float]) -> set[Measurement]:
@@ -24,6 +25,17 @@ def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurem
         favoured = {side for finding in warnings for side in _favoured(finding, comparison)}
     loser = {"faster": baseline, "slower": candidate}.get(claim.verdict)
     return favoured - {loser}
+
+
+def ranking_claims(results: Results) -> list[Claim]:
+    """Each case's fastest arm against the others that it was not compared with. A ranking rests on these too."""
+    fair = [claim.comparison for claim in results.claims if claim.verdict != "unfair" and claim.comparison.paired]
+    met, found = {frozenset(comparison.sides) for comparison in fair}, []
+    for arms in grouped(dict.fromkeys(side for one in fair for side in one.sides), lambda m: m.log).values():
+        fastest = max(arms, key=rate_of)
+        for pair in (Comparison(m, fastest) for m in arms if m is not fastest and {m, fastest} not in met):
+            found.append(Claim(pair, verdict_of(pair.speedup, pair.margin, fair=True), [], []))
+    return found
 
 
 def _favoured(finding: Finding, comparison: Comparison) -> list[Measurement]:

@@ -76,7 +76,7 @@ def _rough_change(speedup: float) -> str:
     times, direction = (speedup, "faster") if speedup >= 1 else (1 / speedup, "slower")
     if times >= _TIMES_FROM:
         return f"{rough(times)}× {'as fast' if speedup > 1 else direction}"
-    return f"{100 * (times - 1):.{1 if times < 1.095 else 0}f}% {direction}"
+    return f"{100 * (times - 1):.{2 if times < 1.00095 else 1 if times < 1.095 else 0}f}% {direction}"
 
 
 def verdict_word(verdict: str) -> str:
@@ -168,6 +168,15 @@ def capitalised(phrase: str) -> str:
 
 def listing(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def clauses(texts: Sequence[str]) -> str:
+    """A listing whose parts are long, or hold an "and" of their own."""
+    return ", and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def sentences(*texts: str | None) -> str:
+    return " ".join(filter(None, texts))
 
 
 def some_of(words: Sequence[str], most: int) -> str:

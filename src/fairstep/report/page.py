@@ -10,14 +10,14 @@ from fairstep.audit.results import Results
 from fairstep.records.model import Attempt
 from fairstep.records.run import CaseLog, Run
 from fairstep.report.abridging import Limits, abridged
+from fairstep.report.answers import sizes
+from fairstep.report.answers.front import LONGEST_NAME, Front
+from fairstep.report.answers.wording import Wording
 from fairstep.report.lookup import Lookup
 from fairstep.report.plots.forest import Forest
 from fairstep.report.plots.galleries import Painter
 from fairstep.report.plots.styles import Styles
-from fairstep.report.text import overview
-from fairstep.report.text.answer import Wording
 from fairstep.report.text.caveats import caveats, topics
-from fairstep.report.text.front import LONGEST_NAME, Front
 from fairstep.report.text.names import Names
 from fairstep.report.text.recipes import recipe_of
 from fairstep.stats.groups import grouped
@@ -44,7 +44,7 @@ class Page:
         self.front = Front(Wording(results, LONGEST_NAME))
         self.ratios = Ratios(results, self.wording.names)
         self.times = Times(self.wording, self.measured)
-        self.crossovers = overview.crossovers(self.wording)
+        self.crossovers = sizes.crossovers(self.wording)
         painter = Painter(self.wording, self.styles)
         self.galleries, self.roofline_numbers = painter.galleries(), painter.roofline_numbers
         self.audit = Audit(self.wording, self.cases)
@@ -85,7 +85,7 @@ class Times:
         self.logs = [m for m in results.measurements if m.ok and not m.capabilities.takes_turns]
         self.paces = [(m, pace_of(m), prices[m.run]) for m in self.models + self.logs]
         """With the price per hour: all that the page needs to project for the reader's own amount."""
-        self.kernels = overview.kernels(wording)
+        self.kernels = sizes.kernels(wording)
         self.kernel_rates = abridged(
             results.kernels.values(),
             lambda rate: rate.measurement.log.case.workload,

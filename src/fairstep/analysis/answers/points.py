@@ -28,13 +28,30 @@ class Ranking:
         """The others that are not shown to be slower."""
         return [m for m in list(self.points)[1:] if (Comparison(m, self.best).speedup.low or 0) <= 1]
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether even the slowest reads within the margin of the best."""
+        return rate_of(list(self.points)[-1]) >= (1 - self.best.run.manifest.margin) * rate_of(self.best)
+
+    @property
+    def has_one_model(self) -> bool:
+        """Otherwise the best is likely to be merely the smallest."""
+        sizes = {m.execution.ready.parameters for m in self.points if m.capabilities.takes_turns}
+        return len(sizes) < 2
+
     def point_of(self, m: Measurement) -> Params:
         return {name: value for name, value in (m.defaults | m.log.case.params).items() if name in self.varied}
 
 
 def rankings(found: Sequence[Standing], unsound: Collection[Measurement]) -> list[Ranking]:
     fastest = {m: standing for standing in found if (m := standing.fastest(unsound))}
-    sweeps = grouped(fastest, lambda m: (m.run.manifest.suite, m.log.case.workload, m.log.case.task, m.timing.unit))
+
+    def sweep_of(m: Measurement) -> tuple[object, ...]:
+        """Points that were measured on other hosts would credit a parameter with the hardware's gain."""
+        hosts = frozenset(other.run.host for other in fastest[m].arms)
+        return m.run.manifest.suite, m.log.case.workload, m.log.case.task, m.timing.unit, hosts
+
+    sweeps = grouped(fastest, sweep_of)
     ranked = []
     for arms in sweeps.values():
         given = [m.log.case.params for m in arms]

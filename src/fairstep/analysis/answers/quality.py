@@ -1,5 +1,6 @@
 """Whether an arm learned less than another, where their `train_steps` measured that."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _LOWER_IS_BETTER = {
     "bpc",
 }
 _HIGHER_IS_BETTER = {"accuracy", "acc", "f1", "auc", "auroc", "bleu", "rouge", "precision", "recall", "reward", "match"}
+_NO_QUALITY = {"scale", "weight", "time", "steps"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Shortfall:
     arm: Measurement
     rival: Measurement
     metric: str
+    is_clear: bool
+    """Not if the metric's name does not say which way is better, if another metric disagrees, or if steps differ."""
 
 
 def shown_metrics(m: Measurement) -> dict[str, float | None]:
@@ -39,19 +43,30 @@ def shown_metrics(m: Measurement) -> dict[str, float | None]:
 
 
 def shortfall(m: Measurement, rivals: Iterable[Measurement]) -> Shortfall | None:
-    """Against the rival that did best. Where no name of a metric tells which way is better, the training loss does."""
-    others = [rival for rival in rivals if rival is not m]
-    for metric in [name for name in shown_metrics(m) if _sign(name)] or {TRAINING_LOSS} & set(m.metrics):
-        scores = {rival: _sign(metric) * value for rival in others if (value := rival.metrics.get(metric)) is not None}
-        if not scores:
-            continue
-        best, own = max(scores, key=scores.__getitem__), m.metrics[metric]
-        if own is None or _sign(metric) * own < scores[best] - WORSE_BY * abs(scores[best]):
-            return Shortfall(m, best, metric)
-    return None
+    """A clear one if there is any, and then the largest."""
+    gaps: dict[Shortfall, float] = {}
+    for rival in (rival for rival in rivals if rival is not m):
+        worse = _worse(m, rival)
+        is_alike = m.arm.train_steps == rival.arm.train_steps and not _worse(rival, m)
+        gaps |= {Shortfall(m, rival, metric, is_alike): gap for metric, gap in worse.items()}
+    return max(gaps, key=lambda one: (one.is_clear, gaps[one]), default=None)
+
+
+def _worse(m: Measurement, rival: Measurement) -> dict[str, float]:
+    """The metrics in which it is worse, or may be, each with its gap. Those of known direction decide, if any."""
+    shared = {name: own for name, own in shown_metrics(m).items() if rival.metrics.get(name) is not None}
+    judged = [name for name in shared if _sign(name) or shared[name] is None] or shared
+    gaps = {}
+    for name in judged:
+        own, other = shared[name], rival.metrics[name] or 0.0
+        if own is None:
+            gaps[name] = math.inf
+        elif (gap := _sign(name) * (other - own) if _sign(name) else abs(other - own)) > WORSE_BY * abs(other):
+            gaps[name] = gap / max(abs(own), abs(other))
+    return gaps
 
 
 def _sign(metric: str) -> int:
     """1 if more is better, -1 if less is, and 0 if its name does not say."""
     words = set(re.findall(r"f1|[a-z]+", metric.lower()))
-    return bool(words & _HIGHER_IS_BETTER) - bool(words & _LOWER_IS_BETTER)
+    return 0 if words & _NO_QUALITY else bool(words & _HIGHER_IS_BETTER) - bool(words & _LOWER_IS_BETTER)

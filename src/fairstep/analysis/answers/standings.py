@@ -77,6 +77,35 @@ class Standing:
         return None if self.level else self.leader
 
     @property
+    def top(self) -> list[Measurement]:
+        return [self.leader, *self.level] if self.leader else []
+
+    @property
+    def failed(self) -> list[Measurement]:
+        return [m for m in self.arms if not m.ok] + self.unfit
+
+    @cached_property
+    def root(self) -> Measurement:
+        """The contender that the others are variants of."""
+        pairs = [one for one in self.verdicts if one.is_asked and one.baseline in self.contenders]
+        candidates = {one.candidate for one in pairs}
+        return next((one.baseline for one in pairs if one.baseline not in candidates), self.contenders[-1])
+
+    @cached_property
+    def focus(self) -> Comparison:
+        """The fair comparison that tells most of the fastest. Only for a standing that has a leader."""
+        assert self.leader
+        assert self.deciding
+        own = [one for one in self.verdicts if one.baseline in self.top and one.candidate in self.contenders]
+        if len(self.top) == len(self.contenders):
+            return next((one for one in own if self.verdicts[one] == "inconclusive"), self.deciding)
+        if self.deciding.is_across and self.winner:  # That is what such a suite asks about.
+            return self.deciding
+        behind = (one for one in own if self.verdicts[one] == "slower")
+        closest = max(behind, key=lambda one: rate_of(one.candidate), default=self.deciding)
+        return next(filter(None, map(self.win_of, self.top)), closest)
+
+    @property
     def is_tie(self) -> bool:
         """Whether all that are level with the leader are shown to be as fast, and not merely too close to tell."""
         leader = self.leader
@@ -87,9 +116,9 @@ class Standing:
         m = self.leader if self.verdicts else next((m for m in self.arms if m.ok), None)
         return None if m in unsound else m
 
-    def as_candidate(self, m: Measurement) -> Comparison | None:
-        """Its fair comparison with the fastest baseline that it has."""
-        own = (one for one in self._fair.get(m, {}).values() if one.candidate is m)
+    def win_of(self, m: Measurement) -> Comparison | None:
+        """Its clear win as a candidate, over the fastest baseline that it has beaten."""
+        own = (one for one in self._fair.get(m, {}).values() if one.candidate is m and self.verdicts[one] == "faster")
         return max(own, key=lambda one: rate_of(one.baseline), default=None)
 
     def _direct(self, leader: Measurement, other: Measurement) -> Verdict | None:
@@ -128,9 +157,10 @@ def standings(
     found = []
     for arms in grouped(measurements, workload).values():
         tried = [m for m in arms if m.record.status != "skipped"]
-        if all(m.capabilities.has_model for m in arms if m.ok) and (tried or arms[0].log.case.workload not in measured):
+        unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.added_for]
+        is_told = tried or unfit or arms[0].log.case.workload not in measured
+        if is_told and all(m.capabilities.has_model for m in arms if m.ok):
             own = {one: verdicts[one] for m in arms for one in as_candidate[m]}
-            unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.added_for]
             found.append(Standing(arms[0], tried, own, unfit))
     return found
 

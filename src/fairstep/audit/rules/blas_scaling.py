@@ -25,8 +25,8 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
         evidence = f"It uses a matrix library (BLAS) that works on one thread only: {name} reaches {rates}."
         remedy = (
-            "Use a library with threads, as `env: cpu-openblas` and `env: cpu-onednn` do, and remove anything that "
-            "limits threads from this variant's `vars`."
+            "In the suite file, remove any limit on threads, such as `OMP_NUM_THREADS`, from that side's `vars`. If it "
+            "has none, give it `env: cpu-onednn` or `env: cpu-openblas`, whose libraries are built with threads."
         )
         return Judgement("fail", evidence, remedy)
     own = (probe.blas.library or "").partition(".")[0].partition("_")[0]

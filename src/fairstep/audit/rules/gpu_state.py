@@ -12,7 +12,7 @@ _FEWEST_CLOCKS = 6
 _CLEAR_SHARE = 0.25
 
 
-@rule("gpu-state", "arm", RIVALS, "the GPU ran unshared and at full speed")
+@rule("gpu-state", "arm", RIVALS, "the GPU was throttled or shared with other programs")
 def gpu_state(measurement: Measurement) -> Judgement | None:
     """The variant had a whole GPU to itself, at full speed, while its steps were timed.
 

@@ -15,7 +15,7 @@ from fairstep.records.privacy.credentials import PLACEHOLDER, Span, credentials_
 _SHORTEST = 4
 _SHORTEST_WITHIN_WORDS = 8
 _LONGER_THAN_WORDS = 14
-_SETTINGS = frozenset({"vars", "params", "command"})
+_SETTINGS = frozenset({"vars", "params", "defaults", "command"})
 # Elsewhere a word is a name or one of Fairstep's own, even if it is also someone's password.
 _FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title"})
 _FILE_NAMES = frozenset({"checksums", "key"})

@@ -7,8 +7,9 @@ from fairstep.report.formats import printable
 
 
 def escaped(text: object) -> str:
-    """On one line, and inert as markup, HTML, mathematics or a site generator's template."""
-    return re.sub(r"([\\|<>\[\]{}*_`&~$#])", r"\\\1", " ".join(printable(str(text)).split()))
+    """On one line, and inert as markup, HTML, mathematics, a site generator's template or a mention of someone."""
+    line = re.sub(r"(?<!\w)@(?=\w)", "@\u200b", " ".join(printable(str(text)).split()))
+    return re.sub(r"([\\|<>\[\]{}*_`&~$#])", r"\\\1", line)
 
 
 def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] = ()) -> str:

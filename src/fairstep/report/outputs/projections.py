@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Results
+from fairstep.report.answers.advice import to_narrow
+from fairstep.report.answers.table import FAILED_A_CHECK
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import capitalised, duration, figure, price, rough_time
 from fairstep.report.outputs.console import new_console, new_table, say, text
-from fairstep.report.text.advice import to_narrow
-from fairstep.report.text.answer import Wording
 from fairstep.report.text.projected import amount_of
-from fairstep.report.text.table import FAILED_A_CHECK
 
 
 def print_projections(projections: Sequence[Projection], results: Results) -> None:
@@ -70,7 +70,8 @@ def _answer(projections: Sequence[Projection], wording: Wording) -> str:
     if any(p.is_too_rough for p in projections):
         return f"The step times varied too much to say how long {amount_of(first, in_full=True)} would take."
     if not others:
-        return f"{amount} would take {duration(first.training_s)} with {wording.names.located(first.measurement)}."
+        name = wording.names.said(first.measurement, located=True)
+        return f"{amount} would take {duration(first.training_s)} with {name}."
     ends = sorted((p.training_s for p in projections), key=lambda seconds: seconds.value)
     if duration(ends[0]).value == duration(ends[-1]).value:
         return f"{amount} would take about {duration(ends[0])} with any of the variants."

@@ -2,11 +2,11 @@
 
 import re
 
+from fairstep.report.answers.front import Front
+from fairstep.report.answers.wording import Statement
 from fairstep.report.formats import printable
 from fairstep.report.outputs.markdown import escaped, markdown_table
 from fairstep.report.page import Page
-from fairstep.report.text.answer import Statement
-from fairstep.report.text.front import Front
 
 
 def summary_markdown(page: Page) -> str:
@@ -46,7 +46,10 @@ def _table(front: Front) -> list[str]:
 
 
 def _prose(text: str) -> str:
-    """Only what looks like a key or a setting is kept as code."""
-    parts = re.split(r"(`[\w =:.,+/-]+`)", text)
+    """What stands in backticks is kept as code, unless a site generator could take it for a template or a tag."""
+    parts = re.split(r"`([^`]+)`", " ".join(printable(text).split()))
     # The dots keep the spaces at either end of a part.
-    return "".join(part if index % 2 else escaped(f".{part}.")[1:-1] for index, part in enumerate(parts))
+    return "".join(
+        f"`{part}`" if index % 2 and not re.search("[{}<>]", part) else escaped(f".{part}.")[1:-1]
+        for index, part in enumerate(parts)
+    )

@@ -7,11 +7,12 @@ from rich.console import Console
 from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Results
+from fairstep.report.answers.front import LONGEST_NAME, Front
+from fairstep.report.answers.table import batches_differ
+from fairstep.report.answers.wording import NEXT, WHERE, Statement, Wording
+from fairstep.report.formats import sentences
 from fairstep.report.outputs.console import STYLES, new_console, new_table, say, text
 from fairstep.report.outputs.verbose import print_everything
-from fairstep.report.text.answer import NEXT, Statement, Wording
-from fairstep.report.text.front import LONGEST_NAME, Front
-from fairstep.report.text.table import batches_differ
 
 _ON_THE_PAGE_ONLY = ("projection", "cost")
 _LABELS = {"fail": "Failed: ", "warn": "Warning: "}
@@ -21,14 +22,20 @@ def print_results(results: Results, verbose: bool = False, gate: Gate | None = N
     console, front = new_console(), Front(Wording(results, LONGEST_NAME))
     console.print()
     if verbose:
+        for described in front.trained:
+            say(console, text(f"{front.trained_heading}: ", "bold"), described)
         print_everything(console, results)
     else:
         _print_table(console, front)
         for caution in front.cautions:
-            say(console, text(_LABELS.get(caution.kind, ""), STYLES.get(caution.kind)), str(caution))
-    hint = "" if verbose else "Add --verbose for every comparison and finding."
-    if gate:
+            # What cannot change the answer is told without its remedy, to leave room on the screen.
+            words = str(caution) if caution.may_matter else sentences(caution.what, caution.bearing)
+            say(console, text(_LABELS.get(caution.kind, ""), STYLES.get(caution.kind)), words)
+    hint = "" if verbose else "Add --verbose for the details."
+    if gate and verbose:
         _print_gate(console, gate)
+    elif gate:
+        say(console, text("Exit status 1: ", "red"), gate.reason)
     if footnote or hint:
         say(console, text(" ".join(filter(None, [footnote, hint])), "dim"))
     for title, said in front.cards:
@@ -59,8 +66,6 @@ def _print_gate(console: Console, gate: Gate) -> None:
 
 
 def _print_table(console: Console, front: Front) -> None:
-    for sentences in front.trained:
-        say(console, text(f"{front.trained_heading}: ", "bold"), sentences)
     if front.rows:
         hidden = _ON_THE_PAGE_ONLY if batches_differ(front.rows) else (*_ON_THE_PAGE_ONLY, "throughput")
         columns = [column for column in front.columns if column.key not in hidden]
@@ -72,7 +77,7 @@ def _print_table(console: Console, front: Front) -> None:
         shown, total = front.table.shown, front.table.total
         notes = [f"These are {shown} of {total:,} rows."] if shown < total else []
         notes += ["Brackets hold 95% intervals."] if front.has_intervals else []
-        say(console, text(" ".join([*notes, *front.speed_notes, f"{front.byline}."]), "dim"))
+        say(console, text(" ".join([*notes, *front.speed_notes[:1], f"{front.byline}."]), "dim"))
     if front.cards:
         _print_lines(console, front)
 
@@ -86,10 +91,13 @@ def _print_lines(console: Console, front: Front) -> None:
 
 def _print_card(console: Console, said: Statement, title: str | None) -> None:
     console.print()
-    for heading, words in said.explanations:
-        if heading != NEXT:
-            say(console, text(f"{heading}: ", "bold"), words)
-    answer = text(f"Answer for {title}: " if title else "Answer: ", "bold green")
-    say(console, answer, text(said.headline, "bold"), *(f" {detail}" for detail in said.details))
+    if said.compared:
+        say(console, text("What was compared: ", "bold"), said.compared)
+    is_a_fault = said.verdict in ("unfair", "failed", "distrusted")
+    if said.why and not is_a_fault:
+        say(console, text(f"{WHERE}: ", "bold"), said.why[1])
+    more = [*([said.why[1]] if said.why and is_a_fault else []), *said.details]
+    answer = text(f"Answer for {title}: " if title else "Answer: ", "bold red" if is_a_fault else "bold green")
+    say(console, answer, text(said.headline, "bold"), *(f" {sentence}" for sentence in more))
     if said.advice:
         say(console, text(f"{NEXT}: ", "bold"), said.advice)

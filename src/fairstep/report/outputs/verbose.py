@@ -9,6 +9,10 @@ from rich.text import Text
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Claim, Results
 from fairstep.report.abridging import Limits, abridged
+from fairstep.report.answers import headlines, pairs, sizes
+from fairstep.report.answers.advice import to_decide
+from fairstep.report.answers.table import FAILED_A_CHECK
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import (
     change,
     counted,
@@ -21,14 +25,10 @@ from fairstep.report.formats import (
     verdict_word,
 )
 from fairstep.report.outputs.console import new_table, say, text
-from fairstep.report.text import headlines, overview
-from fairstep.report.text.advice import to_decide
-from fairstep.report.text.answer import Wording
 from fairstep.report.text.caveats import Caveat, caveats, topics
 from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.projected import counts_items
 from fairstep.report.text.provisos import remarks_on
-from fairstep.report.text.table import FAILED_A_CHECK
 
 _ROWS = Limits(*[200] * 3)
 _MOST_LINES = 20
@@ -62,12 +62,12 @@ def _print_table(console: Console, wording: Wording) -> None:
     tried = [m for m in results.measurements if m.record.status != "skipped"]  # Those are listed once for all cases.
     headings = ["Workload", "Variant", timed_thing(tried).capitalize(), "Throughput"]
     table = new_table([*headings, "Against", "Result"] if results.claims else headings)
-    pairs: list[tuple[Measurement, Claim | None]] = []
+    cells: list[tuple[Measurement, Claim | None]] = []
     for m in tried:
-        pairs += [(m, claim) for claim in wording.lookup.as_candidate[m]] or [(m, None)]
-    if len(pairs) > _ROWS.shown:  # The comparisons across hosts go first, since they are by far the most.
-        pairs.sort(key=lambda pair: bool(pair[1] and not pair[1].comparison.paired))
-    rows = abridged(pairs, urgent=lambda pair: pair[0] in results.unsound, limits=_ROWS)
+        cells += [(m, claim) for claim in wording.lookup.as_candidate[m]] or [(m, None)]
+    if len(cells) > _ROWS.shown:  # The comparisons across hosts go first, since they are by far the most.
+        cells.sort(key=lambda pair: bool(pair[1] and not pair[1].comparison.paired))
+    rows = abridged(cells, urgent=lambda pair: pair[0] in results.unsound, limits=_ROWS)
     last: tuple[str, Measurement | None] = "", None
     for m, claim in rows.items:
         workload = names.workload(m.run, m.log)
@@ -105,12 +105,12 @@ def _claim(claim: Claim, names: Names) -> list[Text]:
 def _highlights(wording: Wording) -> Iterator[str]:
     results, names = wording.results, wording.names
     for claim in results.claims:
-        said = [headlines.of_claim(claim, names)] if remarks_on(claim) or claim.verdict == "inconclusive" else []
+        said = [pairs.of_claim(claim, wording).headline] if remarks_on(claim) or claim.verdict == "inconclusive" else []
         said += [to_decide(claim)] if claim.verdict == "inconclusive" else []
         said += [wording.break_even(claim)] if claim.break_even else []
         if said:
             yield f"{names.case_of(claim.comparison.candidate)}: {' '.join(said)}"
-    yield from (f"{title}: {said.headline}" for title, said in overview.crossovers(wording))
+    yield from (f"{title}: {said.headline}" for title, said in sizes.crossovers(wording))
     for m in results.measurements:
         if m.ok and (threads := wording.best_threads(m)):
             yield f"{names.case_of(m)}: {threads}"

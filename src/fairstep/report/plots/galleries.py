@@ -10,6 +10,7 @@ from fairstep.analysis.roofline import Roofline
 from fairstep.audit.results import Claim
 from fairstep.records.run import Run
 from fairstep.report.abridging import PANELS, Abridged, Entry, Limits, abridged
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import isolated, listing
 from fairstep.report.plots.canvas import Plot, Styled
 from fairstep.report.plots.cases import has_losses, loss_plots, trace_plots
@@ -17,7 +18,6 @@ from fairstep.report.plots.roofline import roofline_plot
 from fairstep.report.plots.scaling import break_even_plot, sweep_plots, threads_plot
 from fairstep.report.plots.styles import Styles
 from fairstep.report.plots.telemetry import telemetry_plots
-from fairstep.report.text.answer import Wording
 from fairstep.stats.groups import grouped
 
 Subject = TypeVar("Subject")

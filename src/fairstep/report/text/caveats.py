@@ -75,11 +75,11 @@ def topics(found: Sequence[Caveat]) -> list[Topic]:
 
 
 def caveats(results: Results, names: Names) -> list[Caveat]:
-    found, labels = [], {m.label: names.arm(m) for m in results.measurements}
+    found, labels = [], {m.label: names.said(m) for m in results.measurements}
     for finding in (finding for finding in results.findings if finding.judgement.outcome != "pass"):
         said, m = finding.judgement, finding.measurement
         traceback = m.record.traceback if m and (finding.failed or not m.ok) else None
-        arms = (names.arm(m),) if m and is_about_one_side(finding) else ()
+        arms = (names.said(m),) if m and is_about_one_side(finding) else ()
         case = (names.workload if m else names.case)(finding.run, finding.log)
         gains = _GAINS.get(said.gains, labels.get(said.gains, said.gains)) if finding.failed and said.gains else None
         facts = said.evidence, said.remedy, gains, finding.waiver, traceback
@@ -87,7 +87,7 @@ def caveats(results: Results, names: Names) -> list[Caveat]:
     for m in results.measurements:
         if m.record.status == "skipped" and not m.record.traceback:
             found.append(
-                Caveat("skipped", str(m.record.reason), arms=(names.arm(m),), cases=(names.workload(m.run, m.log),))
+                Caveat("skipped", str(m.record.reason), arms=(names.said(m),), cases=(names.workload(m.run, m.log),))
             )
     # One part at a time, and only where all else is alike, so that no pairing is invented.
     for part in ("rules", "cases", "arms"):

@@ -32,7 +32,7 @@ def differences(comparison: Comparison, name: Callable[[Measurement], str] = lam
         return f"{candidate} and {baseline} are set up identically."
     theirs, ours = (choices(comparison, side) for side in comparison.sides)
     together = " The result is that of these differences together." if len(ours) > 1 else ""
-    return f"{candidate} uses {listing(ours)}, where {baseline} uses {listing(theirs)}.{together}"
+    return f"{candidate} uses {listing(ours)}, while {baseline} uses {listing(theirs)}.{together}"
 
 
 def is_of_commits(comparison: Comparison) -> bool:
@@ -60,7 +60,7 @@ def _choice(factor: str, m: Measurement, other: Measurement) -> str:
     match factor:
         case "host" | "device":
             kind = "CPU" if arm.device == "cpu" else "GPU"
-            return f"{'the' if factor == 'device' else 'another'} {kind} ({isolated(m.place or device_name(m) or '')})"
+            return f"the {kind} ({isolated(m.place or device_name(m) or '')})"
         case "governor":
             governor = next(sample.governor for sample in m.log.telemetry if sample.governor)
             return f"the CPU governor `{isolated(governor)}`"
@@ -92,14 +92,17 @@ def _choice(factor: str, m: Measurement, other: Measurement) -> str:
 
 def _environment(m: Measurement, other: Measurement) -> str:
     own, others = m.record.probe, other.record.probe
+    named = f"the environment `{isolated(m.arm.env)}`"
+    if m.arm.env == other.arm.env and m.record.environment:
+        named += f" (version {isolated((m.record.environment.identity or 'unknown')[:8])})"
     if not (own and others and m.capabilities.uses_torch and other.capabilities.uses_torch):
-        return f"the environment `{isolated(m.arm.env)}`"
+        return named
     found = []
     if (version := own.versions.get("torch")) and version != others.versions.get("torch"):
         found.append(f"torch {isolated(version)}")
     if own.blas.name != others.blas.name:
         found.append(f"the matrix library {isolated(own.blas.name)}")
-    return " with ".join(found) or f"the environment `{isolated(m.arm.env)}`"
+    return " with ".join(found) or named
 
 
 def _parameters(m: Measurement, other: Measurement) -> str:

@@ -1,5 +1,6 @@
 """What the report calls each arm and case."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -33,17 +34,18 @@ class Names:
         return self._shown(self._machines[run.host])
 
     def arm(self, measurement: Measurement) -> str:
-        name = self._shown(measurement.arm.name)
-        return f"{name} on {self._shown(measurement.place)}" if measurement.place else name
+        """For a table or a legend."""
+        return self._placed(self._shown(measurement.arm.name), measurement.place)
 
-    def located(self, measurement: Measurement) -> str:
-        """With its hardware."""
-        device = None if measurement.place else device_name(measurement)
-        return f"{self.arm(measurement)} on {self._shown(device)}" if device else self.arm(measurement)
+    def said(self, measurement: Measurement, located: bool = False) -> str:
+        """For a sentence. It is `located` on its hardware where asked, and wherever there are several hosts."""
+        name = self._shown(measurement.arm.name)
+        place = measurement.place or (device_name(measurement) if located else None)
+        return self._placed(f"“{name}”" if measurement.needs_quotes else name, place)
 
     def some(self, arms: Sequence[Measurement], most: int = 4) -> str:
         """Their names, or if those are too many, their number."""
-        names = list(dict.fromkeys(map(self.arm, arms)))
+        names = list(dict.fromkeys(map(self.said, arms)))
         return listing(names) if len(names) <= most else f"{len(names):,} variants"
 
     def anchor(self, measurement: Measurement) -> str:
@@ -73,6 +75,9 @@ class Names:
         name = isolated(sweep.workload) + (f" ({settings(sweep.fixed)})" if sweep.fixed else "")
         return f"{name}{', evaluation only,' if sweep.task == 'eval' else ''} by {isolated(sweep.parameter)}"
 
+    def _placed(self, name: str, place: str | None) -> str:
+        return f"{name} on {self._shown(place)}" if place else name
+
     def _shown(self, name: str) -> str:
         return isolated(self._short.get(name, name))
 
@@ -95,13 +100,19 @@ def version_of(m: Measurement) -> str:
     arm, own = m.arm, m.run.manifest.working_copies.get(m.log.case.workload)
     if arm.source and arm.commit:
         reference, commit = isolated(arm.source.partition(":")[2].strip()), f"commit {one_line(arm.commit[:7])}"
-        return commit if arm.commit.startswith(reference) else f"{commit} (`{reference}`)"
+        return commit if arm.commit.startswith(reference) else f"`{reference}` at {commit.removeprefix('commit ')}"
     if arm.source:
         return f"the code in `{isolated(arm.source)}`"
     if own is None:
         return "the working copy"
     commit = f"commit {one_line(own.commit[:7])}"
-    return f"the uncommitted change to {commit}" if own.is_modified else commit
+    return f"the edited working copy of {commit}" if own.is_modified else commit
+
+
+def suite_file(m: Measurement) -> str:
+    """By its name, where the command that repeats the run has that."""
+    named = re.search(r"--suite (?:[\w./-]*/)?([\w.-]+\.ya?ml)( |$)", m.run.manifest.command)
+    return named[1] if named else "the suite file"
 
 
 def _timed_thing(m: Measurement) -> str:

@@ -1,35 +1,41 @@
 """What a ratio must not be quoted without: less learned, different work, a better arm, or that little was checked."""
 
+from collections.abc import Iterable, Sequence
+
 from fairstep.analysis.answers.quality import Shortfall, shortfall
 from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
 from fairstep.audit.changes import Change, Name, changes_of
 from fairstep.audit.results import Claim
-from fairstep.report.formats import change, isolated, listing, metric
+from fairstep.report.formats import change, clauses, isolated, listing, metric
 from fairstep.report.text.differences import is_of_commits
 from fairstep.report.text.names import Names
 
-_IN_THE_HEADLINE = 1
+_MOST_OF_A_KIND = 2
 
 
-def proviso(comparison: Comparison, names: Names) -> str:
-    """A sentence to follow the one that gives the ratio, or nothing."""
-    lacks = (shortfall(side, comparison.sides) for side in comparison.sides)
-    parts = [learned_less(lack, names) for lack in lacks if lack]
-    if changes := other_work(comparison, names.arm):
-        opening = "the work has changed" if is_of_commits(comparison) else "they do different work"
-        parts = parts or [f"{opening}: {_listed(_split(changes)[0])}"]
-    elif comparison.agreement.losses == "different":
-        cause = ", perhaps only because they draw different random numbers" if comparison.shift is not None else ""
-        parts.append(f"their losses differ{cause}")
-    for lost in comparison.beaten:
+def proviso(comparisons: Sequence[Comparison], lacks: Sequence[Shortfall], names: Names) -> str:
+    """A sentence to follow the one that gives their ratios, or nothing. `lacks` are those of the faster arms."""
+    parts = [learned_less(lack, names) for lack in lacks[:_MOST_OF_A_KIND]] or _work(comparisons, names)
+    for lost in list(dict.fromkeys(lost for one in comparisons for lost in one.beaten))[:_MOST_OF_A_KIND]:
         verb = "is" if (lost.speedup.low or 0) > 1 else "may be"
-        better = f"{names.arm(lost.candidate)} {verb} {change(lost.speedup).value} on the same hardware"
-        parts.append(f"{names.arm(lost.baseline)} is not the best of its side, since {better}")
-    if comparison.unwatched:
-        arms = listing([names.arm(side) for side in comparison.unwatched])
-        seen = "item counts" if comparison.agreement.losses == "unknown" else "losses and item counts"
+        better = f"{names.said(lost.candidate)} {verb} {change(lost.speedup).value} on the same hardware"
+        parts.append(f"{names.said(lost.baseline)} is not the best of its side, since {better}")
+    if unwatched := [one for one in comparisons if one.unwatched]:
+        arms = names.some([side for one in unwatched for side in one.unwatched])
+        has_losses = all(one.agreement.losses != "unknown" for one in unwatched)
+        seen = "losses and item counts" if has_losses else "item counts"
         parts.append(f"little was checked: Fairstep could not see inside {arms}, and compared only its {seen}")
     return f"But {'; and '.join(parts)}." if parts else ""
+
+
+def shortfalls(arms: Iterable[Measurement], rivals: Sequence[Measurement]) -> list[Shortfall]:
+    """Where it is unclear which of two learned less, only the first is said to."""
+    found: list[Shortfall] = []
+    for lack in filter(None, (shortfall(m, rivals) for m in arms)):
+        if lack.is_clear or not any((one.arm, one.rival) == (lack.rival, lack.arm) for one in found):
+            found.append(lack)
+    return found
 
 
 def other_work(comparison: Comparison, name: Name = lambda side: side.title) -> list[Change]:
@@ -43,19 +49,25 @@ def other_work(comparison: Comparison, name: Name = lambda side: side.title) -> 
 def learned_less(lack: Shortfall, names: Names) -> str:
     own, other = (metric(side.metrics[lack.metric]) for side in (lack.arm, lack.rival))
     steps = [side.arm.train_steps or 0 for side in (lack.arm, lack.rival)]
-    rival = names.arm(lack.rival) + (f" after {steps[1]:,}" if steps[0] != steps[1] else "")
+    rival = names.said(lack.rival) + (f" after {steps[1]:,}" if steps[0] != steps[1] else "")
     reached = f"after {steps[0]:,} steps its `{isolated(lack.metric)}` is {own}, against {other} for {rival}"
-    return f"{names.arm(lack.arm)} learned less: {reached}"
+    return f"{names.said(lack.arm)} {how_it_learned(lack)}: {reached}"
 
 
-def further_changes(comparison: Comparison, names: Names) -> list[str]:
-    """A sentence for those that the headline has no room for."""
-    changes = other_work(comparison, names.arm)
+def how_it_learned(lack: Shortfall) -> str:
+    return "learned less" if lack.is_clear else "may have learned less"
+
+
+def further_changes(comparison: Comparison, names: Names, has_none_yet: bool) -> list[str]:
+    """A sentence for what the proviso had no room for. It `has_none_yet` if that spoke of quality instead."""
+    changes = other_work(comparison, names.said)
+    both = listing([names.said(side) for side in comparison.sides[::-1]])
     if not changes and comparison.is_declared and comparison.agreement.losses == "same":
-        return ["Their losses agree step by step."] if comparison.both("has_model") else []
-    if any(shortfall(side, comparison.sides) for side in comparison.sides):
-        return [f"They do different work: {_listed(changes)}."] if changes else []
-    return [f"Also, {_listed(rest)}."] if (rest := _split(changes)[1]) else []
+        return [f"{both} have the same training loss at each step."] if comparison.both("has_model") else []
+    if has_none_yet:
+        return [f"{both} do different work: {clauses([one.text for one in changes])}."] if changes else []
+    rest = [one.text for one in changes if one not in _chief(changes)]
+    return [f"Also, {clauses(rest)}."] if rest else []
 
 
 def remarks_on(claim: Claim) -> tuple[str, ...]:
@@ -64,7 +76,6 @@ def remarks_on(claim: Claim) -> tuple[str, ...]:
         return ()
     comparison = claim.comparison
     remarks = {
-        "learned less": shortfall(comparison.candidate, comparison.sides),
         "different work": other_work(comparison),
         "little checked": comparison.unwatched,
         "one side has a faster variant": comparison.beaten,
@@ -73,13 +84,26 @@ def remarks_on(claim: Claim) -> tuple[str, ...]:
     return tuple(remark for remark, applies in remarks.items() if applies)
 
 
-def _split(changes: list[Change]) -> tuple[list[Change], list[Change]]:
+def _work(comparisons: Sequence[Comparison], names: Names) -> list[str]:
+    changed = {one: changes for one in comparisons if (changes := other_work(one, names.said))}
+    if len(comparisons) == len(changed) == 1:
+        opening = "the work has changed" if is_of_commits(comparisons[0]) else "they do different work"
+        return [f"{opening}: {clauses([one.text for one in _chief(changed[comparisons[0]])])}"]
+    if changed:
+        firsts = [_with_its_sides(changes[0], one, names) for one, changes in changed.items()]
+        return [f"the work differs: {clauses(list(dict.fromkeys(firsts))[:_MOST_OF_A_KIND])}"]
+    if other := next((one for one in comparisons if one.agreement.losses == "different"), None):
+        whose = "their losses" if len(comparisons) == 1 else f"the losses of {names.some(other.sides)}"
+        cause = ", perhaps only because they draw different random numbers" if other.shift is not None else ""
+        return [f"{whose} differ{cause}"]
+    return []
+
+
+def _with_its_sides(one: Change, comparison: Comparison, names: Names) -> str:
+    return f"{one.text} between {names.some(comparison.sides)}" if one.kind == "losses" else one.text
+
+
+def _chief(changes: list[Change]) -> list[Change]:
     """That the losses differ is short, and always has room."""
     work = [one for one in changes if one.kind != "losses"]
-    losses = [one for one in changes if one.kind == "losses"]
-    return work[:_IN_THE_HEADLINE] + losses, work[_IN_THE_HEADLINE:]
-
-
-def _listed(changes: list[Change]) -> str:
-    texts = [one.text for one in changes]
-    return ", and ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+    return work[:1] + [one for one in changes if one.kind == "losses"]

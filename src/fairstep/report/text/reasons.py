@@ -7,7 +7,7 @@ from fairstep.analysis.answers.breakdown import common_items, deciding_parts, pa
 from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.report.formats import capitalised, isolated, listing, rough, step_time
+from fairstep.report.formats import capitalised, clauses, isolated, listing, rough, step_time
 from fairstep.report.text.differences import is_of_commits
 from fairstep.report.text.names import Names
 
@@ -44,7 +44,7 @@ class Chart:
 def why(comparison: Comparison, names: Names) -> str:
     if not (parts := deciding_parts(comparison)):
         return "Fairstep cannot say, because it has no matching breakdown of the two sides' steps."
-    baseline, candidate = map(names.arm, comparison.sides)
+    baseline, candidate = map(names.said, comparison.sides)
     (first, (theirs, ours)), *rest = ((PARTS.get(part, part), times) for part, times in parts.items())
     if is_of_commits(comparison):
         said = [f"{first} goes from {rough_ms(theirs)} to {rough_ms(ours)}"]
@@ -52,7 +52,7 @@ def why(comparison: Comparison, names: Names) -> str:
     else:
         said = [f"{first} takes {rough_ms(ours)} for {candidate} against {rough_ms(theirs)} for {baseline}"]
         said += [f"{part} takes {rough_ms(own)} against {rough_ms(other)}" for part, (other, own) in rest]
-    listed = ", and ".join(filter(None, [", ".join(said[:-1]), said[-1]]))
+    listed = clauses(said)
     if items := common_items(comparison.sides):
         return f"For every {amount(items)} {comparison.baseline.timing.unit}, {listed}."
     return f"{capitalised(listed)}."
@@ -65,7 +65,7 @@ def largest_part(arms: Sequence[Measurement], names: Names) -> str | None:
     if not tops:
         return None
     if len(parts := set(tops.values())) > 1 or len(tops) < len(arms):
-        each = [f"{PARTS.get(top, top)} for {names.arm(m)} ({shares[m][top]:.0%})" for m, top in tops.items()]
+        each = [f"{PARTS.get(top, top)} for {names.said(m)} ({shares[m][top]:.0%})" for m, top in tops.items()]
         return f"The largest part of a step is {listing(each)}."
     part = parts.pop()
     share = sum(own[part] for own in shares.values()) / len(shares)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from fairstep.analysis.answers.breakdown import steps_are_alike
 from fairstep.analysis.measurements import Measurement
-from fairstep.report.formats import clipped, counted, isolated, listing, settings
+from fairstep.report.formats import clauses, clipped, counted, isolated, listing, settings
 from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.reasons import amount
 from fairstep.stats.groups import grouped
@@ -28,17 +28,18 @@ def batch_sentence(arms: Sequence[Measurement], names: Names) -> str | None:
     items, shaped = _by_side(arms, batch, names), [m for m in arms if m.batch_shapes]
     shapes = _by_side(shaped, lambda m: isolated(m.batch_shapes[0]), names)
     varying = any(len(m.batch_shapes) > 1 for m in shaped)
-    shape = f", {'mostly ' if varying else ''}in batches of shape {shapes}" if shapes else ""
-    return items and f"Each step processes {'about ' if varying else ''}{items}{shape}."
+    shape = f" A batch {'mostly ' if varying else ''}has the shape {shapes}." if shapes else ""
+    batches = {m.batches_per_step for m in arms}
+    accumulated = f", in {count} batches" if len(batches) == 1 and (count := batches.pop() or 1) > 1 else ""
+    return items and f"Each step processes {'about ' if varying else ''}{items}{accumulated}.{shape}"
 
 
 def evidence_sentence(arms: Sequence[Measurement]) -> str:
     steps = _span([m.timing.timed_steps for m in arms])
     counts = [m.timing.series.round_count for m in arms]
-    thing = timed_thing(arms)
-    timed = f"{steps} {'times' if thing == 'time' else f'timed {thing}' + ('' if steps == '1' else 's')}"
-    processes = "one process" if max(counts) == 1 else f"{_span(counts)} separate processes"
-    return f"{'Each time' if len(arms) > 1 else 'The time'} rests on {timed}, from {processes}."
+    things = timed_thing(arms) + ("" if steps == "1" else "s") + (" of each" if len(arms) > 1 else "")
+    runs = "all in one run" if max(counts) == 1 else f"spread over {_span(counts)} independent runs"
+    return f"Fairstep {'timed' if arms[0].capabilities.takes_turns else 'read'} {steps} {things}, {runs}."
 
 
 def _parameters(arms: Sequence[Measurement], names: Names) -> str:
@@ -69,7 +70,7 @@ def _weights(arms: Sequence[Measurement], names: Names) -> str | None:
         return f"The model has {sizes}."
     if all(count == m.execution.ready.parameters for m, count in known.items()):
         return f"The model has {sizes}, all of them trainable."
-    return f"The model has {sizes}. The number that are trainable is {_counts(known, names)}."
+    return f"The model has {sizes}. Training updates {_counts(known, names, ' weights')}."
 
 
 def _counts(counts: Mapping[Measurement, int], names: Names, noun: str = "") -> str:
@@ -84,7 +85,7 @@ def _by_side(
     if len(groups) == 1:
         return groups[0][0] + noun
     each = [f"{value}{'' if place else noun} for {names.some(own)}" for place, (value, own) in enumerate(groups)]
-    return ", and ".join([", ".join(each[:-1]), each[-1]]) if 0 < len(each) <= _MOST_VALUES else None
+    return clauses(each) if 0 < len(each) <= _MOST_VALUES else None
 
 
 def _span(counts: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.bearing import flattered
+from fairstep.audit.bearing import flattered, ranking_claims
 from fairstep.audit.registry import about, all_rules
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import counted, listing, opening
@@ -18,6 +18,7 @@ _IN_THE_ANSWER = ("best-arm", "declared-work", "one-difference")
 _NUMBER = re.compile(r"(?<=[ (])(\d[\d,]*(?:\.\d+)?)(?=[%×]|[.,:;)]?(?: |$))")
 _MOST_SHOWN, _MOST_NAMED, _MOST_TOPICS, _MOST_NOTES = 3, 4, 6, 2
 _LONGEST = 300
+_UNEVEN_FROM = 1.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Cautions:
         self._objections = {id(finding) for claim in results.claims for finding in claim.objections}
         self._titles = {m.title for m in results.measurements if m.ok}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
+        self._claims = [*results.claims, *ranking_claims(results)]
         self._costs: dict[str, dict[Measurement, float]] = {}
         for finding in results.findings:
             if finding.measurement and finding.judgement.cost is not None:
@@ -75,7 +77,7 @@ class Cautions:
             evidence = about(self._subject(arms), evidence)
         reason = first.waiver and opening(first.waiver, _LONGEST)
         waiver = reason and f"That fails a check, which the suite file waives with this reason: “{reason}”"
-        what = " ".join(filter(None, [evidence, self._where(group), waiver]))
+        what = " ".join(filter(None, [evidence, self._worst(group), self._where(group), waiver]))
         kind, remedy = first.judgement.outcome, first.judgement.remedy
         if kind == "unknown" or not all(m.ok for m in arms):
             return Caution(kind, what, None, remedy, may_matter=True)
@@ -89,16 +91,20 @@ class Cautions:
         if not (sides := [side for found in helped.values() for side in found]):
             return Caution(kind, what, "That does not change the answer.", remedy)
         if first.judgement.cost is not None:
-            return Caution(kind, what, "Without that cost, the answer could be different.", remedy, may_matter=True)
+            is_tie = all(claim.verdict == "same" for claim, _ in claims if helped[claim.comparison])
+            bearing = (
+                "Without that, it might not be a tie." if is_tie else "That makes much of the difference in speed."
+            )
+            return Caution(kind, what, bearing, remedy, may_matter=True)
         is_one_sided = len({side.title for side in sides}) == 1
-        how = f"in favour of {self._names.arm(sides[0])}" if is_one_sided else "either way"
+        how = f"in favour of {self._names.said(sides[0])}" if is_one_sided else "either way"
         return Caution(kind, what, f"That could have changed the answer, {how}.", remedy, may_matter=True)
 
     def _touched(self, group: list[Finding]) -> list[tuple[Claim, list[Finding]]]:
         """The decided comparisons on which any of them bears."""
         by_subject = grouped(group, lambda finding: (finding.measurement or finding.log, finding.against))
         found = []
-        for claim in self._results.claims:
+        for claim in self._claims:
             baseline, candidate = claim.comparison.sides
             subjects = [(candidate, baseline), *((one, None) for m in (baseline, candidate) for one in (m, m.log))]
             own = [finding for subject in subjects for finding in by_subject.get(subject, [])]
@@ -109,10 +115,17 @@ class Cautions:
     def _subject(self, arms: Sequence[Measurement]) -> str:
         titles = {m.title for m in arms}
         if len(titles) == 1:
-            return self._names.arm(arms[0])
+            return self._names.said(arms[0])
         if titles == self._titles:
             return "Each side" if len(titles) == 2 else "Each variant"
         return f"Each of {self._names.some(arms, _MOST_NAMED)}"
+
+    def _worst(self, group: list[Finding]) -> str | None:
+        """A range must not hide that one side pays far more."""
+        costs = {f.measurement: f.judgement.cost for f in group if f.measurement and f.judgement.cost}
+        if len({m.title for m in costs}) < 2 or max(costs.values()) < _UNEVEN_FROM * min(costs.values()):
+            return None
+        return f"The share is highest for {self._names.said(max(costs, key=costs.__getitem__))}."
 
     def _where(self, group: list[Finding]) -> str | None:
         """Nothing where it was seen everywhere."""
@@ -163,7 +176,9 @@ def _alike(findings: Sequence[Finding]) -> list[list[Finding]]:
 
     def wording(finding: Finding) -> tuple[object, ...]:
         said = finding.judgement
-        return finding.rule, said.outcome, finding.waiver, *_NUMBER.split(said.evidence)[::2]
+        is_quoted = finding.measurement and not finding.measurement.ok  # An error's own numbers are no range.
+        words = [said.evidence] if is_quoted else _NUMBER.split(said.evidence)[::2]
+        return finding.rule, said.outcome, finding.waiver, *words
 
     return list(grouped(findings, wording).values())
 

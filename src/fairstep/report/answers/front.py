@@ -1,16 +1,19 @@
 """What the first page, summary.md and the terminal say: the answer, its table, what was trained, and the cautions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fairstep.analysis.answers.points import rankings
 from fairstep.analysis.answers.standings import standings
 from fairstep.report.abridging import Limits, abridged
+from fairstep.report.answers import overview, sizes
+from fairstep.report.answers.commits import are_of_commits, of_commits
+from fairstep.report.answers.rankings import of_standing
+from fairstep.report.answers.table import Row, arm_rows, columns_of, leader_row, projection_notes, speed_notes
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import counted, isolated, listing
-from fairstep.report.text import overview
-from fairstep.report.text.answer import Wording
 from fairstep.report.text.names import Names
 from fairstep.report.text.reasons import chart_of
-from fairstep.report.text.table import Row, arm_rows, columns_of, leader_row, projection_notes, speed_notes
 from fairstep.report.text.trained import what_was_trained
 
 LONGEST_NAME = 36
@@ -28,14 +31,16 @@ class Front:
         sweeps = rankings(found, results.unsound)
         titled = list(zip(self.names.workloads([standing.first for standing in found]), found, strict=True))
         workloads = list(dict.fromkeys(isolated(standing.first.log.case.workload) for standing in found))
-        if len(found) <= _MOST_CARDS and not sweeps:
-            self.cards = [(title, wording.of_standing(standing)) for title, standing in titled]
-            chief = titled
+        title = workloads[0] if len(workloads) == 1 else counted(len(found), "workload")
+        if said := of_commits(titled, wording) if are_of_commits(found) else None:
+            self.cards = [(title, said)]
+        elif len(found) <= _MOST_CARDS and not sweeps:
+            self.cards = [(title, replace(of_standing(one, wording), example=one)) for title, one in titled]
+        elif len(workloads) == len(sweeps) == 1:
+            self.cards = [(title, overview.of_sweep(found, sweeps[0], wording))]
         else:
-            title = workloads[0] if len(workloads) == 1 else counted(len(found), "workload")
-            self.cards = [(title, overview.overview(found, sweeps, wording))]
-            best = [sweep.points[sweep.best] for sweep in sweeps] if len(workloads) == 1 else []
-            chief = [(title, standing) for title, standing in titled if any(standing is one for one in best)][:1]
+            self.cards = [(title, overview.of_workloads(found, sweeps, wording))]
+        chief = [(title, one) for title, one in titled if any(said.example is one for _, said in self.cards)]
 
         self.by_arm = len(found) == 1 or (len(found) <= _MOST_CARDS and sum(len(s.arms) for s in found) <= _MOST_ARMS)
         """Otherwise there is a row for each workload."""
@@ -45,14 +50,17 @@ class Front:
             self.rows = [leader_row(title, standing, wording) for title, standing in titled]
         most = _room(self.rows, self.by_arm, self.names)
         limits = Limits(most, most, most)
-        self.table = abridged(self.rows, lambda row: self.by_arm and row.workload, lambda row: row.is_bad, limits)
+        named = set() if self.by_arm else {title for title, _ in chief}
+        self.table = abridged(
+            self.rows, lambda row: self.by_arm and row.workload, lambda row: row.is_bad or row.workload in named, limits
+        )
         self.is_grouped = self.by_arm and len(found) > 1
         self.columns = columns_of(self.rows, self.by_arm, wording)
         self.has_intervals = any(m.timing.step_ms.low for row in self.rows if (m := row.measurement) and m.ok)
         self.speed_notes = speed_notes(self.rows)
         self.projection_notes = projection_notes(self.rows, wording)
 
-        lines = overview.crossovers(wording) + overview.kernels(wording)
+        lines = sizes.crossovers(wording) + sizes.kernels(wording)
         self.lines = lines[: _MOST_LINES + max(0, _MOST_ROWS - len(self.rows))]
         """Crossovers and microbenchmarks, in a sentence each."""
         self.more_lines = len(lines) - len(self.lines)
@@ -62,8 +70,8 @@ class Front:
         self.trained_heading = (
             "What was measured" if any(s.first.log.case.task != "train" for _, s in chief) else "What was trained"
         )
-        if len(chief) < len(found):
-            self.trained_heading += " at the best point"
+        if 0 < len(chief) < len(found):
+            self.trained_heading += f", in {chief[0][0]}"
         self.cautions = wording.cautions.besides([finding for _, said in self.cards for finding in said.told])
         self.byline = _byline(wording)
 

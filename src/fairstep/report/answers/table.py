@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from fairstep.analysis.answers.breakdown import steps_are_alike
-from fairstep.analysis.answers.quality import shown_metrics
+from fairstep.analysis.answers.quality import shortfall, shown_metrics
 from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim
+from fairstep.report.answers.advice import to_narrow
+from fairstep.report.answers.headlines import fate
+from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import (
     Figure,
     change,
@@ -27,12 +30,9 @@ from fairstep.report.formats import (
     step_time,
     verdict_word,
 )
-from fairstep.report.text.advice import to_narrow
-from fairstep.report.text.answer import Wording
-from fairstep.report.text.headlines import fate
 from fairstep.report.text.names import timed_thing
 from fairstep.report.text.projected import amount_of, counts_items
-from fairstep.report.text.provisos import remarks_on
+from fairstep.report.text.provisos import how_it_learned, remarks_on
 from fairstep.report.text.trained import evidence_sentence
 from fairstep.stats.groups import grouped
 
@@ -51,10 +51,12 @@ class Row:
     claim: Claim | None = None
     remarks: tuple[str, ...] = ()
     projection: Projection | None = None
+    has_failures: bool = False
+    """Whether an arm of its workload did not run, where that arm has no row of its own."""
 
     @property
     def is_bad(self) -> bool:
-        return self.state not in _USUAL_STATES or FAILED_A_CHECK in self.remarks
+        return self.state not in _USUAL_STATES or FAILED_A_CHECK in self.remarks or self.has_failures
 
 
 @dataclass(frozen=True)
@@ -93,24 +95,27 @@ def arm_rows(title: str, standing: Standing, wording: Wording) -> list[Row]:
         fair = [claim for claim in own if claim.verdict != "unfair"] if m in contenders else []
         claim = next((claim for claim in fair if claim.comparison is standing.deciding), next(iter(fair or own), None))
         remarks = [f"unfair against {counted(len(own) - len(fair), 'other')}"] if 0 < len(fair) < len(own) else []
+        remarks = [*_quality(m, standing), *remarks]
         rows.append(_row(title, m, claim, wording, remarks, "baseline" if m in baselines else "measured"))
     return rows
 
 
 def leader_row(title: str, standing: Standing, wording: Wording) -> Row:
     unfair = [one.candidate for one, verdict in standing.verdicts.items() if verdict == "unfair"]
-    failed = grouped([m for m in standing.arms if not m.ok] + standing.unfit, fate)
+    failed = grouped(standing.failed, fate)
     remarks = [f"{wording.names.some(arms, 2)} {what}" for what, arms in failed.items()]
     if standing.leader:
-        claim = wording.focus(standing)
+        assert standing.deciding
+        claim = wording.lookup.claims[standing.focus if standing.leader in standing.focus.sides else standing.deciding]
+        remarks += _quality(standing.leader, standing)
         remarks += [f"unfair for {wording.names.some(unfair, 2)}"] if unfair else []
         if level := [m for m in standing.level if m not in claim.comparison.sides]:
             remarks.append(f"{'ties with' if standing.is_tie else 'too close to'} {wording.names.some(level, 2)}")
-        return _row(title, standing.leader, claim, wording, remarks)
+        return replace(_row(title, standing.leader, claim, wording, remarks), has_failures=bool(failed))
     if standing.verdicts:
         return Row(title, None, "unfair", remarks=tuple(remarks))
     if alone := next((m for m in standing.arms if m.ok), None):
-        return _row(title, alone, None, wording, remarks)
+        return replace(_row(title, alone, None, wording, remarks), has_failures=bool(failed))
     return Row(title, None, next(iter(failed), "skipped"))
 
 
@@ -136,7 +141,7 @@ def columns_of(rows: Sequence[Row], by_arm: bool, wording: Wording) -> list[Colu
     heading = "One epoch" if all(projection.is_epoch for projection in projected) else "Projected time"
     columns.append(Column("projection", heading, 17, lambda row: _projection(row.projection, one_amount)))
     columns.append(Column("cost", "Cost", 11, lambda row: _cost(row.projection)))
-    return [column for column in columns if any(column.cell(row).text not in ("", "measured") for row in rows)]
+    return [column for column in columns if any(str(column.cell(row)) not in ("", "measured") for row in rows)]
 
 
 def batches_differ(rows: Sequence[Row]) -> bool:
@@ -147,6 +152,8 @@ def batches_differ(rows: Sequence[Row]) -> bool:
 def speed_notes(rows: Sequence[Row]) -> list[str]:
     ran = [row.measurement for row in rows if row.measurement and row.measurement.ok]
     notes = [evidence_sentence(ran)] if ran else []
+    if any(row.claim and row.claim.comparison.paired and row.state != "unfair" for row in rows):
+        notes.append("The variants ran side by side, which makes their ratio more precise than their times.")
     if margins := {row.claim.comparison.margin for row in rows if row.claim and row.state == "same"}:
         notes.append(f"A tie is a difference of under {' or '.join(map(percent, sorted(margins)))}.")
     return notes
@@ -158,17 +165,27 @@ def projection_notes(rows: Sequence[Row], wording: Wording) -> list[str]:
         is_plain_epoch = projected[0].is_epoch and not projected[0].chores
         opening = "An epoch is" if is_plain_epoch else "The projected time is for"
         notes.append(f"{opening} {amount_of(projected[0]) if is_plain_epoch else amounts.pop()}.")
+    if any(projection.training_s.low for projection in projected):
+        notes.append("The interval of such a time also allows for the machine's speed to drift.")
     if rough := [projection for projection in projected if projection.is_too_rough]:
         worst = max(rough, key=lambda projection: projection.training_s.error or 0)
-        notes.append(f"A time that is marked “too rough” is of no use for planning. {to_narrow(worst)}")
+        remedy = "" if len(rows) == 1 else f" {to_narrow(worst)}"  # The answer for one arm has said it.
+        notes.append(f"A time that is marked “too rough” is of no use for planning.{remedy}")
     prices = {
         wording.names.host(p.measurement.run): p.price_per_hour for p in projected if p.price_per_hour is not None
     }
     if prices:
         each = listing([f"{price(per_hour)} an hour for the {host}" for host, per_hour in prices.items()])
-        listed = f", which is {each}" if len(prices) <= _MOST_PRICES else ""
-        notes.append(f"The cost includes the start-up. It is in the currency of the suite file's price{listed}.")
+        listed = f": {each}" if len(prices) <= _MOST_PRICES else ""
+        notes.append(
+            f"The cost is that of this time with its start-up, at the price given for the whole machine{listed}."
+        )
     return notes
+
+
+def _quality(m: Measurement, standing: Standing) -> list[str]:
+    lack = shortfall(m, standing.contenders) if m.ok else None
+    return [how_it_learned(lack)] if lack and (lack.is_clear or m is not standing.root) else []
 
 
 def _row(
@@ -235,9 +252,10 @@ def _metric(name: str) -> Callable[[Measurement], Cell]:
 def _memory(m: Measurement) -> Cell:
     if not m.capabilities.takes_turns:
         return Cell()
+    unit = "of RAM" if any(other.arm.device != "cpu" for other in m.fellows) else None
     if on_gpu := m.execution.device_peak_bytes:
         return Cell(size(on_gpu), sort=on_gpu, unit="on the GPU")
-    return Cell(size(peak), sort=peak) if (peak := m.execution.peak_memory_bytes) else Cell()
+    return Cell(size(peak), sort=peak, unit=unit) if (peak := m.execution.peak_memory_bytes) else Cell()
 
 
 def _projection(projection: Projection | None, one_amount: bool) -> Cell:
@@ -247,7 +265,7 @@ def _projection(projection: Projection | None, one_amount: bool) -> Cell:
     remarks = [
         "too rough" if projection.is_too_rough else "",
         "" if one_amount else f"for {amount_of(projection, in_full=True)}",
-        f"+ {rough_time(startup_s)} start-up" if startup_s else "",
+        f"plus {rough_time(startup_s)} start-up" if startup_s else "",
     ]
     return Cell(shown.value, shown.interval, tuple(filter(None, remarks)), projection.training_s.value)
 

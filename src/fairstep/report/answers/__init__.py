@@ -1,0 +1,1 @@
+"""The answer, as the first page, summary.md and the terminal give it."""

@@ -1,0 +1,115 @@
+"""What to do next."""
+
+from collections.abc import Sequence
+
+from fairstep.analysis.answers.breakdown import deciding_parts
+from fairstep.analysis.answers.quality import Shortfall
+from fairstep.analysis.comparisons import Comparison
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.projections import Projection
+from fairstep.audit.changes import changes_of
+from fairstep.audit.results import Claim
+from fairstep.report.formats import budget, listing, sentences
+from fairstep.report.text.differences import choices, is_of_commits
+from fairstep.report.text.names import Names, suite_file
+from fairstep.report.text.reasons import PARTS
+
+_JUDGE = "Fairstep cannot tell which side learned more, so judge that from the figures."
+
+
+def advice_on(claim: Claim, lacks: Sequence[Shortfall], names: Names) -> str:
+    """For a fair comparison. `lacks` are those of the sides that are not slower."""
+    comparison = claim.comparison
+    if claim.verdict == "inconclusive":
+        return to_decide(claim)
+    if lacks:
+        return prefer_quality(lacks[0], names) if claim.verdict == "same" else not_for_speed_alone(lacks[0], names)
+    if is_of_commits(comparison):
+        said = _of_a_commit(claim)
+    elif claim.verdict == "same":
+        said = "Speed is no reason to choose one over the other."
+    elif claim.verdict == "slower" and comparison.differs and comparison.both("takes_turns"):
+        said = f"For speed, stay with {names.said(comparison.baseline)}."
+    else:
+        said = to_get_the_speed([comparison.candidate], comparison.baseline)
+    return sentences(said, unknown_quality(comparison))
+
+
+def to_get_the_speed(winners: Sequence[Measurement], baseline: Measurement) -> str:
+    comparisons = [Comparison(baseline, m) for m in winners]
+    if not all(one.both("takes_turns") for one in comparisons):
+        return "Before you rely on this, measure both with `fairstep run`, which checks that they do the same work."
+    if not all(ways := [listing(choices(one, one.candidate)) for one in comparisons]):
+        return "Nothing in the suite file explains the difference, so measure again before you act on it."
+    return f"To get this speed, use {' or '.join(ways)}."
+
+
+def not_for_speed_alone(lack: Shortfall, names: Names) -> str:
+    check = f"raise `train_steps` in {suite_file(lack.arm)} to see whether it catches up"
+    then = f"That is from one training of each side, so {check}." if lack.is_clear else _JUDGE
+    return f"Do not choose {names.said(lack.arm)} for its speed alone. {then}"
+
+
+def prefer_quality(lack: Shortfall, names: Names) -> str:
+    """Where speed does not decide."""
+    if not lack.is_clear:
+        return f"Speed does not decide it. {_JUDGE}"
+    return f"Prefer {names.said(lack.rival)} to {names.said(lack.arm)}, which learned less in its one training."
+
+
+def unknown_quality(comparison: Comparison) -> str | None:
+    if not comparison.both("has_model") or comparison.candidate.log.case.task != "train":
+        return None
+    if (
+        not changes_of(comparison)
+        or comparison.agreement.losses == "same"
+        or all(side.metrics for side in comparison.sides)
+    ):
+        return None
+    return (
+        "Quality was not measured, and faster steps need not give a good model sooner. To check, set `train_steps` in "
+        f"{suite_file(comparison.candidate)}. Each side then trains for that many steps, and is evaluated."
+    )
+
+
+def to_decide(claim: Claim) -> str:
+    comparison = claim.comparison
+    if not comparison.both("takes_turns"):
+        return "Import more runs of each side, or better, measure both side by side with `fairstep run`."
+    if not comparison.paired:
+        return "Times from two machines are rough. A larger `budget` in the suite file narrows them a little."
+    m, attempt = comparison.candidate, comparison.candidate.log.attempt
+    if not claim.more_time_s or not attempt:
+        return f"The times varied too much, so measure for longer: raise `budget` in {suite_file(m)}{_and_target(m)}."
+    wanted = budget(max(attempt.wall_s, attempt.case.budget_s) + claim.more_time_s)
+    return (
+        f"The times varied too much, so measure for longer: set `budget: {wanted}` in {suite_file(m)}{_and_target(m)}. "
+        "That is likely to show either a winner or a tie."
+    )
+
+
+def to_narrow(projection: Projection) -> str:
+    """For one that is too rough."""
+    m = projection.measurement
+    if not m.capabilities.takes_turns:
+        return "Logs of more runs would narrow the interval."
+    wanted_s, is_enough = projection.narrowing_budget
+    said = f"For a narrower interval, set `budget: {budget(wanted_s)}` in {suite_file(m)}{_and_target(m)}."
+    return said if is_enough else f"{said} The step time varied so much that it may also take a quieter machine."
+
+
+def _and_target(m: Measurement) -> str:
+    return ", and lower `target_error`" if m.stopped_early else ""
+
+
+def _of_a_commit(claim: Claim) -> str:
+    comparison = claim.comparison
+    if not comparison.differs and claim.verdict != "same":
+        return "The code is the same on both sides, so measure again before you act on this."
+    if claim.verdict == "slower":
+        part = next(iter(deciding_parts(comparison)), None)
+        where = f"look at what it changed in {PARTS.get(part, part)}" if part in PARTS else "look at what it changed"
+        return f"Unless the change is worth that cost, {where}."
+    if changes_of(comparison):
+        return "Check that the change was meant to alter the training, and not only its speed."
+    return "Speed is no reason to hold this change back."
