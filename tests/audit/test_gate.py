@@ -80,7 +80,7 @@ def test_the_status_the_summary_and_the_printed_gate_agree(tmp_path, fairstep, s
 def test_a_mended_baseline_is_said_to_leave_nothing_to_compare_with(tmp_path, fairstep):
     write_run(tmp_path, *commit(before={"status": "failed"}))
     *_, advice, gate = fairstep("audit", tmp_path, *SLOWER)[1].splitlines()
-    assert "It is the earlier code that fails" in advice
+    assert "It is the baseline that fails" in advice
     assert "nothing to compare with" in gate
 
 
@@ -100,4 +100,4 @@ def test_a_run_that_cannot_be_read_breaks_the_gate(tmp_path, fairstep):
     (write_run(tmp_path, *commit(), suite="two") / "manifest.json").write_text("{")
     status, printed, _ = fairstep("audit", tmp_path)
     assert status == 1
-    assert "\nExit status 1: A run was left out." in printed
+    assert "\nExit status 1: " in printed

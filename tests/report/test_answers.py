@@ -14,6 +14,7 @@ from answers import ANSWERS
 from conftest import ROOT
 from made_up import audited
 from reports import visible
+from rich.text import Text
 
 from fairstep.audit.registry import all_rules
 from fairstep.report.outputs.html import page_html
@@ -74,3 +75,11 @@ def test_the_example_fits_on_a_screen_and_verbose_has_the_rest(fairstep):
     assert "[cpu-clock]" not in short
     assert "[cpu-clock]" in long
     assert long.splitlines()[-2:] == short.splitlines()[-2:]
+
+
+def test_the_example_fits_a_terminal_of_80_by_24(fairstep, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = Text.from_ansi(fairstep("audit", ROOT / "examples/cnn-run")[1].strip()).plain.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert len(lines) <= 24

@@ -41,7 +41,7 @@ def to_get_the_speed(winners: Sequence[Measurement], baseline: Measurement) -> s
         return "Before you rely on this, measure both with `fairstep run`, which checks that they do the same work."
     if not all(ways := [listing(choices(one, one.candidate)) for one in comparisons]):
         return "Nothing in the suite file explains the difference, so measure again before you act on it."
-    return f"To get this speed, use {' or '.join(ways)}."
+    return f"To get this speed, use {', or '.join(ways)}."
 
 
 def not_for_speed_alone(lack: Shortfall, names: Names) -> str:
@@ -67,7 +67,7 @@ def unknown_quality(comparison: Comparison) -> str | None:
     ):
         return None
     return (
-        "Quality was not measured, and faster steps need not give a good model sooner. To check, set `train_steps` in "
+        "Quality was not compared, and faster steps need not give a good model sooner. To check, set `train_steps` in "
         f"{suite_file(comparison.candidate)}. Each side then trains for that many steps, and is evaluated."
     )
 

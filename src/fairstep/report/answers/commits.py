@@ -61,6 +61,8 @@ def of_commits(titled: Sequence[tuple[str, Standing]], wording: Wording) -> Stat
     counts = Counter(outcome.news for _, outcome in outcomes)
     tally = listing([f"{words} in {counts[news]}" for news, words in _NEWS.items() if counts[news]])
     overall = f"That is in {title}. Of the {len(titled)} workloads, the change {tally}."
+    if counts[worst.news] == len(titled):
+        overall = f"That is in {title}. The change {_NEWS[worst.news]} in each of the {len(titled)} workloads."
     return replace(said, headline=sentences(said.headline, overall))
 
 

@@ -52,8 +52,11 @@ def of_ranking(standing: Standing, names: Names) -> tuple[str, list[Comparison]]
         winner, subject = (candidate, "it") if focus.candidate is standing.winner else (baseline, candidate)
         gain = f"{subject} {verb}s {_against(focus, baseline)}{_memory(focus)}"
         return f"{winner} is the fastest of {field}: {gain}.", [focus]
-    how = f"tie as the fastest of {field}" if standing.is_tie else f"are the fastest of {field}, and too close to rank"
-    said = f"{names.some(top, _MOST_NAMED) if len(top) <= _MOST_NAMED else len(top)} {how}"
+    said = f"{names.some(top)} tie as the fastest of {field}"
+    if len(top) > _MOST_NAMED:
+        said = f"{len(top)} of {field} {'tie as the fastest' if standing.is_tie else 'are too close to rank'}"
+    elif not standing.is_tie:
+        said = f"{names.some(top)} are the fastest of {field}, and too close to rank"
     wins = list(filter(None, map(standing.win_of, top)))
     if len(wins) == len(top) <= _MOST_NAMED and len({win.baseline for win in wins}) == 1:
         ratios = listing([ratio_figure(win.speedup).value for win in wins])
@@ -105,7 +108,7 @@ def _from_and_to(comparison: Comparison, baseline: str) -> str:
     if steps_are_alike(comparison.sides):
         what, (before, after) = "a step", (step_time(timing.step_ms).value for timing in timings)
     else:
-        what, before, after = "the work", *(figure(timing.items_per_s).value for timing in timings)
+        what, before, after = "the same work", *(figure(timing.items_per_s).value for timing in timings)
         after += f" {timings[1].unit} a second"
     return f"{what} {_against(comparison, baseline)}, from {before} to {after}"
 

@@ -10,7 +10,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.rankings import of_standing
 from fairstep.report.answers.wording import WHERE, Statement, Wording
-from fairstep.report.formats import change, figure, isolated, listing, sentences, settings
+from fairstep.report.formats import capitalised, change, figure, isolated, listing, sentences, settings
 from fairstep.report.text.differences import choices
 from fairstep.report.text.names import suite_file
 from fairstep.report.text.provisos import learned_less, other_work, shortfalls
@@ -46,12 +46,12 @@ def of_sweep(found: Sequence[Standing], sweep: Ranking, wording: Wording) -> Sta
     noun = f"values of `{isolated(sweep.varied[0])}`" if len(sweep.varied) == 1 else "combinations of parameters"
     headline, details = _winners(found, noun, wording)
     standing, point = sweep.points[sweep.best], _point(sweep, sweep.best)
-    there = of_standing(standing, wording)
+    there, best = of_standing(standing, wording), _best_point(sweep, wording)
     if standing.leader and (focus := wording.lookup.claims[standing.focus]).break_even:
         details.append(f"At {point}, {wording.break_even(focus)}")
     return Statement(
         verdict="measured",
-        headline=sentences(headline, f"Overall, {_best_point(sweep, wording)}"),
+        headline=f"{headline} Overall, {best}" if headline else capitalised(best),
         details=[*details, *_level_points(sweep)],
         compared=there.compared if standing.verdicts else None,
         why=_why_there(there, f"At {point}"),

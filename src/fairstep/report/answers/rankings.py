@@ -46,7 +46,8 @@ def _ranking(standing: Standing, wording: Wording) -> Statement:
     headline, grounds = headlines.of_ranking(standing, names)
     lacks = shortfalls(top, standing.contenders)
     named = list(dict.fromkeys([*top, *(side for one in grounds for side in one.sides[::-1])]))[:_MOST_ARMS]
-    details = further_changes(grounds[0], names, has_none_yet=bool(lacks)) if len(grounds) == 1 else []
+    is_one_win = len(grounds) == 1 and grounds[0].candidate in top
+    details = further_changes(grounds[0], names, has_none_yet=bool(lacks)) if is_one_win else []
     details += [wording.break_even(focus)] if focus.break_even else []
     details += [] if lacks else wording.quality(named)
     others = shortfalls((m for m in standing.contenders if m not in named), standing.contenders)

@@ -22,6 +22,7 @@ def print_results(results: Results, verbose: bool = False, gate: Gate | None = N
     console, front = new_console(), Front(Wording(results, LONGEST_NAME))
     console.print()
     if verbose:
+        say(console, f"{front.byline}.")
         for described in front.trained:
             say(console, text(f"{front.trained_heading}: ", "bold"), described)
         print_everything(console, results)
@@ -77,7 +78,7 @@ def _print_table(console: Console, front: Front) -> None:
         shown, total = front.table.shown, front.table.total
         notes = [f"These are {shown} of {total:,} rows."] if shown < total else []
         notes += ["Brackets hold 95% intervals."] if front.has_intervals else []
-        say(console, text(" ".join([*notes, *front.speed_notes[:1], f"{front.byline}."]), "dim"))
+        say(console, text(" ".join([*notes, *front.speed_notes[:1]]), "dim"))
     if front.cards:
         _print_lines(console, front)
 

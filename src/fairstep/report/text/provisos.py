@@ -63,7 +63,7 @@ def further_changes(comparison: Comparison, names: Names, has_none_yet: bool) ->
     changes = other_work(comparison, names.said)
     both = listing([names.said(side) for side in comparison.sides[::-1]])
     if not changes and comparison.is_declared and comparison.agreement.losses == "same":
-        return [f"{both} have the same training loss at each step."] if comparison.both("has_model") else []
+        return [f"{both} have the same losses, up to rounding."] if comparison.both("has_model") else []
     if has_none_yet:
         return [f"{both} do different work: {clauses([one.text for one in changes])}."] if changes else []
     rest = [one.text for one in changes if one not in _chief(changes)]
