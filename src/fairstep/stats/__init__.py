@@ -1,1 +1,4 @@
-"""Estimates and warm-up detection, shared by measuring and analysis."""
+"""Estimates and warm-up detection, shared by measuring and analysis.
+
+These modules import `scipy` alone, which loads each of its parts at first use. Most jobs use none of them.
+"""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fairstep.records.blocks import Numbers
 from fairstep.stats.wander import Floats
@@ -31,7 +31,7 @@ class Segment:
 def segments(levels: Floats) -> list[Segment]:
     """Stretches of constant level. A lone outlier is no stretch, unless it comes first."""
     noise = _GAP_TO_DEVIATION * float(np.median(np.abs(np.diff(levels)))) if len(levels) > 2 else 0.0
-    smooth = ndimage.median_filter(levels, 3, mode="nearest")
+    smooth = scipy.ndimage.median_filter(levels, 3, mode="nearest")
     if len(smooth) > 3:
         smooth[-1] = smooth[-2]
     penalty = _PENALTY * max(noise, _LEAST_NOISE) ** 2 * math.log(len(levels) + 1)

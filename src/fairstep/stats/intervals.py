@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from fairstep.records.blocks import Numbers
 from fairstep.stats import wander
@@ -185,7 +185,7 @@ def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> E
 
 
 def t_quantile(freedom: float, confidence: float = CONFIDENCE) -> float:
-    return float(special.stdtrit(freedom, (1 + confidence) / 2))
+    return float(scipy.special.stdtrit(freedom, (1 + confidence) / 2))
 
 
 def _sums(groups: ArrayLike, values: ArrayLike) -> Floats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
-from scipy import optimize
+import scipy
 
 from fairstep.stats import intervals
 from fairstep.stats.intervals import Estimate, Series
@@ -58,4 +58,4 @@ def growth_to_decide(ratio: Estimate, units: int, margin: float) -> float | None
 
     if excess(units) <= 0:
         return 1.0
-    return None if excess(_MOST_UNITS) > 0 else math.ceil(optimize.brentq(excess, units, _MOST_UNITS)) / units
+    return None if excess(_MOST_UNITS) > 0 else math.ceil(scipy.optimize.brentq(excess, units, _MOST_UNITS)) / units

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 Floats = np.typing.NDArray[np.float64]
 
@@ -66,7 +66,7 @@ def _spread(residuals: Floats, future: float) -> Spread:
     scales = np.einsum("i,kij,j->k", series, projections, series) / freedom
     if scales.min() <= 0:
         return Spread(0.0, freedom)
-    weights = special.softmax(log_priors - freedom / 2 * np.log(scales))
+    weights = scipy.special.softmax(log_priors - freedom / 2 * np.log(scales))
     variances = scales * (of_means + future)
     logs = np.log(variances)
     disagreement = float(weights @ (logs - weights @ logs) ** 2)
@@ -86,7 +86,7 @@ def _models(n: int) -> tuple[Floats, Floats, Floats]:
     """For each model: the form that gives its restricted likelihood, its weight's constant, and Var(mean)."""
     projections, constants, of_means = [], [], []
     for correlation, odds in ODDS.items():
-        matrix = linalg.toeplitz(correlation ** np.arange(n))
+        matrix = scipy.linalg.toeplitz(correlation ** np.arange(n))
         inverse = np.linalg.inv(matrix)
         sums = inverse.sum(axis=0)
         projections.append(inverse - np.outer(sums, sums) / sums.sum())

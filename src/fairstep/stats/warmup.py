@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import Literal
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fairstep.records.blocks import Numbers
 from fairstep.stats.changes import Segment, medians, segments
@@ -104,7 +104,7 @@ def _means(values: Floats, starts: Numbers) -> Floats:
 def _lasting(levels: Floats) -> Floats:
     """Without passing disturbances. A slow start stays, however short."""
     width = 2 * int(PASSING_SHARE * len(levels)) + 1
-    lasting, with_ends = (ndimage.median_filter(levels, width, mode=mode) for mode in ("mirror", "nearest"))
+    lasting, with_ends = (scipy.ndimage.median_filter(levels, width, mode=mode) for mode in ("mirror", "nearest"))
     lasting[: width // 2] = np.maximum(lasting, with_ends)[: width // 2]
     return np.asarray(lasting, dtype=np.float64)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scipy import linalg, ndimage, special  # noqa: F401  Or the statistics would load them in the middle of a round.
+
 from fairstep.measure import budget, pacing
 from fairstep.measure.designs import design
 from fairstep.measure.experiment import Experiment
