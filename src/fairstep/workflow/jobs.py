@@ -43,6 +43,7 @@ from fairstep.remote.client import measure_over_ssh
 from fairstep.remote.renting import measure_on_rented
 from fairstep.report.formats import case_name, counted
 from fairstep.report.ownership import check_report_folder
+from fairstep.workflow.printing import publish_pdf
 from fairstep.workflow.setting_up import Environments
 
 
@@ -149,8 +150,6 @@ def report(plan: Plan, _: str) -> None:
 
 
 def pdf(plan: Plan, _: str) -> None:
-    from fairstep.workflow.publish import publish_pdf
-
     publish_pdf(plan.out, plan.base)
     log("Wrote report.pdf.")
 

@@ -1,26 +1,23 @@
 """Gathers runs, and writes the report and the summary."""
 
-import gc
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
-from fairstep.environments.install import pango_variables
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs
 from fairstep.report.outputs.figures import figure_files
 from fairstep.report.outputs.html import page_html
 from fairstep.report.outputs.microbench import microbench_files
-from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.outputs.summary_csv import summary_csv
 from fairstep.report.outputs.summary_json import summary_json
 from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.outputs.terminal import print_results
 from fairstep.report.ownership import FIGURES, MICROBENCH, check_report_files, is_own_figure
 from fairstep.report.page import build_page
+from fairstep.workflow.printing import publish_pdf as publish_pdf
 
 
 def publish(folders: Sequence[Path], out: Path) -> None:
@@ -49,19 +46,3 @@ def publish(folders: Sequence[Path], out: Path) -> None:
         write_atomically(out / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
     print_results(results)
-
-
-def publish_pdf(out: Path, here: Path) -> None:
-    """`here` is the folder in which the user typed the command."""
-    gc.collect()  # The runs hang on in cycles, and WeasyPrint needs their memory.
-    html = (out / "report.html").read_text(encoding="utf-8")
-    pdf = render_pdf(html, pango_variables, partial(print, file=sys.stderr))
-    check_report_files(out, ["report.pdf"])
-    write_atomically(out / "report.pdf", pdf)
-    print(f"\n{where_to_read(out, here)}")
-
-
-def where_to_read(out: Path, here: Path) -> str:
-    folder = out.resolve()
-    shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
-    return f"Report: {shown / 'report.html'} and {shown / 'report.pdf'}"
