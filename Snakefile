@@ -4,7 +4,10 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-from fairstep.workflow.graph import graph_or_exit
+from fairstep.startup import lasting_imports
+
+with lasting_imports():
+    from fairstep.workflow.graph import graph_or_exit
 
 graph = graph_or_exit(config)
 

@@ -41,8 +41,8 @@ def finished_trials(out: Path) -> dict[Path, bytes]:
 def stage(workflow: psutil.Process) -> str:
     with contextlib.suppress(psutil.Error):
         for words in (process.cmdline() for process in workflow.children(recursive=True)):
-            if "fairstep.workflow.jobs" in words:
-                return words[words.index("fairstep.workflow.jobs") + 1]
+            if "fairstep.workflow" in words:
+                return words[words.index("fairstep.workflow") + 1]
     return "between jobs"
 
 

@@ -11,7 +11,7 @@ from fairstep.planning.plan import Plan
 
 
 def start_job(plan: Plan, job: str, subject: str, log: Path) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-m", "fairstep.workflow.jobs", job, subject, str(log)]
+    command = [sys.executable, "-P", "-m", "fairstep.workflow", job, subject, str(log)]
     # The thread variables that a job inherits never reach a trial. These keep numpy's pool in the job idle.
     variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     with deferring_ctrl_c():

@@ -43,6 +43,7 @@ from fairstep.remote.client import measure_over_ssh
 from fairstep.remote.renting import measure_on_rented
 from fairstep.report.formats import case_name, counted
 from fairstep.report.ownership import check_report_folder
+from fairstep.startup import lasting_imports
 from fairstep.workflow.printing import publish_pdf
 from fairstep.workflow.setting_up import Environments
 
@@ -143,7 +144,8 @@ def manifest(plan: Plan, _: str) -> None:
 
 
 def report(plan: Plan, _: str) -> None:
-    from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
+    with lasting_imports():
+        from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
 
     publish([plan.out], plan.out)
     log("Wrote report.html and the summaries.")
@@ -245,7 +247,3 @@ def main(job: str, subject: str, log_file: str) -> int:
         return 1
     log("Finished.")
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
