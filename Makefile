@@ -6,11 +6,13 @@ INSIDE_IMAGES := $(shell find src/fairstep/worker src/fairstep/workloads -name '
 # Each job prints its output in one piece, where this make can do that.
 SIDE_BY_SIDE := --jobs=3 $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 ON_ALL_CORES := --numprocesses=logical --dist=worksteal
+ON_A_CORE_EACH := --numprocesses=auto --maxprocesses=4 --dist=loadgroup --core-each
 
 # The tests start hundreds of Pythons, and each would compile Fairstep anew.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: report gpu-check test quick simulated-tests torch-tests real-tests slow images lint setup
+.PHONY: one-core-tests whole-machine-tests
 
 # Measure the default suite on this machine, and write results/report.html and results/report.pdf.
 report: setup
@@ -20,7 +22,7 @@ report: setup
 gpu-check: setup
 	$(BIN)/fairstep pack --suite gpu-check --out gpu-check
 
-# All but the slow tests. The real ones measure, so they run alone, as do torch's, whose threads crawl on a shared core.
+# All but the slow tests. The real ones measure, so nothing runs beside them or torch's, whose threads crawl on a shared core.
 test: $(VENV)/.dev
 	$(MAKE) $(SIDE_BY_SIDE) images lint simulated-tests
 	$(MAKE) torch-tests
@@ -36,8 +38,15 @@ simulated-tests: $(VENV)/.dev
 torch-tests: $(VENV)/.dev
 	$(BIN)/pytest -v tests/*/with_torch
 
-real-tests: $(VENV)/.dev
-	$(BIN)/pytest -m "real and not slow" --durations=20
+real-tests:
+	$(MAKE) one-core-tests
+	$(MAKE) whole-machine-tests
+
+one-core-tests: $(VENV)/.dev
+	$(BIN)/pytest $(ON_A_CORE_EACH) -m "one_core and not slow" --durations=20
+
+whole-machine-tests: $(VENV)/.dev
+	$(BIN)/pytest -m "real and not one_core and not slow" --durations=20
 
 slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow

@@ -40,6 +40,12 @@ def given_paths(config):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--core-each", action="store_true", help="give each of xdist's processes a core to itself")
+
+
+def pytest_configure(config):
+    if config.option.core_each:
+        config.pluginmanager.import_plugin("core_each")
 
 
 def pytest_cmdline_main(config):

@@ -114,6 +114,7 @@ def test_only_what_changed_is_measured_again_and_nothing_is_lost(tiny, folder):
     assert any('"width.txt"' in path.read_text() for path in cases.glob("mine-*/*/reads.json"))
 
 
+@pytest.mark.one_core
 def test_a_bad_suite_exits_2_through_snakemake_too(folder):
     (folder / "bad.yaml").write_text("workloads: [microgtp]")
     done = snakemake(folder / "bad.yaml", folder / "bad")
@@ -175,6 +176,7 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
     assert [(c["baseline"], c["differs"]) for c in summary["comparisons"]] == [("007/a", [])]
 
 
+@pytest.mark.one_core
 def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_alike(folder, containers, probes):
     suite = """
     budget: 1s
@@ -202,6 +204,7 @@ def test_the_native_adder_passes_parity_and_every_arms_weights_are_evaluated_ali
     assert "aten::embedding" in {event.get("name") for event in json.loads(trace.read_text())["traceEvents"]}
 
 
+@pytest.mark.one_core
 def test_a_compiled_arm_runs_compiled_from_snakemake_to_the_summary(folder, containers):
     (folder / "compiled.yaml").write_text("""
     budget: 1s
@@ -236,6 +239,7 @@ def test_a_compiled_arm_starts_cold_and_one_that_only_claims_to_compile_is_unfai
     assert compiled.logged[0].opened.t_s < compiled.check.opened.t_s  # Nothing had filled the cache.
 
 
+@pytest.mark.one_core
 def test_kernels_run_without_a_container_and_a_size_that_does_not_fit_is_skipped(folder, probes):
     suite = """
     budget: 1s

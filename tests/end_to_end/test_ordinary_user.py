@@ -28,6 +28,7 @@ for name, apptainer in (("found", found), ("unpacked", unpacked)):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 @pytest.mark.skipif(os.geteuid() != 0, reason="all the other tests already run as an ordinary user")
 def test_an_ordinary_user_fetches_apptainer_builds_an_image_and_owns_what_it_writes(containers):
     with tempfile.TemporaryDirectory(prefix="été à Zürich ") as folder:

@@ -252,6 +252,7 @@ def test_a_source_excuses_no_broken_step(tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_commit_runs_its_own_modules_and_files_in_a_container(project, containers, probes):
     for name, text in {"shape.py": "WIDTH = 10", "lib/library.py": "FACTOR = 7", "depth.txt": "11"}.items():
         (project / name).write_text(text)
@@ -266,6 +267,7 @@ def test_a_commit_runs_its_own_modules_and_files_in_a_container(project, contain
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_the_numpy_trainer_computes_what_pytorch_does(tmp_path, containers, probes):
     folder = shutil.copytree(ROOT / "examples/numpy-trainer", tmp_path / "example")
     suite = (folder / "suite.yaml").read_text().replace("30s", "1s").replace("[64, 2048]", "64")
@@ -276,6 +278,7 @@ def test_the_numpy_trainer_computes_what_pytorch_does(tmp_path, containers, prob
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_command_that_breaks_the_protocol_fails_alone_and_is_told_how(tmp_path, probes):
     expected = {
         "garbage": "not one line of JSON",

@@ -238,6 +238,8 @@ def test_a_notebook_is_warned_of_one_in_the_suite_that_is_written_for_it(tmp_pat
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("remote-runs")
 @pytest.mark.usefixtures("containers")
 @pytest.mark.parametrize(
     "flag",

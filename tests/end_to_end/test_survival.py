@@ -124,6 +124,7 @@ def test_a_half_built_image_or_environment_is_never_taken_for_a_whole_one(tmp_pa
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_damaged_image_is_no_result_of_the_workloads_and_has_a_remedy(containers, tmp_path):
     whole = containers.launcher(locked("cpu-openblas"))
     with containers._built(locked("cpu-openblas").lock).open("rb") as file:
@@ -134,6 +135,7 @@ def test_a_damaged_image_is_no_result_of_the_workloads_and_has_a_remedy(containe
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_broken_download_installs_nothing_and_is_made_good_the_next_time(write, tmp_path, monkeypatch):
     monkeypatch.setenv("FAIRSTEP_CACHE", str(tmp_path / "cache"))
     lock = obtain_lock(read_spec(write("env.yaml", "dependencies: [tzdata]")))
@@ -175,6 +177,8 @@ def attempts(folder):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("twice")
 def test_two_invocations_at_once_measure_each_case_once(twice):
     folder, said = twice
     assert sorted("Another invocation is measuring this suite" in one for one in said) == [False, True]
@@ -183,6 +187,8 @@ def test_two_invocations_at_once_measure_each_case_once(twice):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("twice")
 def test_however_the_workflow_is_stopped_nothing_is_lost_or_left_and_again_resumes(twice, tmp_path):
     folder = shutil.copytree(twice[0], tmp_path / "copy")
     cases = folder / "results/laptop/suite/cases"

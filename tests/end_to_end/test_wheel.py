@@ -34,6 +34,7 @@ def test_the_wheel_has_every_file_that_a_run_needs_and_no_other(installed):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_the_starter_reaches_a_report_from_the_wheel_with_no_network(installed, containers, tmp_path):
     def run(*words, offline=False):
         command = [sys.executable, *words]

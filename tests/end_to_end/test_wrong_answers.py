@@ -35,6 +35,7 @@ class Outcome:
         return " ".join(change["text"] for change in self.rows[arm]["changes"])
 
     def complaints(self):
+        """A single stalled step can add one, so a test that wants none needs an idle machine."""
         raised = (f for f in self.results.findings if f.judgement.outcome in ("warn", "fail"))
         return {f.rule: f.judgement for f in raised if f.rule not in OF_THE_HOST}
 
@@ -48,6 +49,7 @@ def against_plain(tmp_path, containers, probes):
     return compare
 
 
+@pytest.mark.one_core
 def test_an_arm_is_audited_with_its_own_params(against_plain):
     found = against_plain("cut_by_params", cut={"params": {"fast": True}}, still={"params": {"rate": 0}})
     assert found.rows["cut"]["losses"] == "different"
@@ -61,6 +63,7 @@ def test_an_arm_is_audited_with_its_own_params(against_plain):
     assert [(f["rule"], f["arm"]) for f in of_others if "identical" in f["evidence"]] == [("same-start", "cut")]
 
 
+@pytest.mark.one_core
 def test_other_training_by_params_is_a_fair_question_and_is_named(against_plain):
     found = against_plain("fine_tuning", lora={"params": {"rank": 4}}, sgd={"params": {"optimizer": "SGD"}})
     assert not found.objections("lora") | found.objections("sgd")
@@ -71,16 +74,19 @@ def test_other_training_by_params_is_a_fair_question_and_is_named(against_plain)
     assert not [f for f in found.summary["findings"] if f["arm"] != "plain" and "are identical" in f["evidence"]]
 
 
+@pytest.mark.one_core
 def test_rows_that_are_counted_and_never_used_win_nothing(against_plain):
     found = against_plain("dropped_by_params", more={"params": {"parts": 4}})
     assert "4 times the items" in found.objections("more")["same-items"].evidence
 
 
+@pytest.mark.one_core
 def test_padding_that_one_side_counts_is_unfair(against_plain):
     found = against_plain("padding_counted", padded=BUG)
     assert found.objections("padded")["same-items"].gains == "laptop/padded"
 
 
+@pytest.mark.one_core
 def test_operations_that_one_side_leaves_out_are_named_though_the_losses_agree(against_plain):
     found = against_plain("clipping_skipped", skipped=BUG)
     assert found.rows["skipped"]["losses"] == "same"
@@ -103,6 +109,7 @@ def test_the_tensors_of_a_dataclass_are_checked(against_plain):
     assert found.complaints() == {}
 
 
+@pytest.mark.one_core
 def test_a_list_of_optimizers_trains_and_an_emulated_one_only_warns(against_plain):
     # Whatever this CPU has, these arms may use no bf16.
     arm = {"vars": {"ONEDNN_MAX_CPU_ISA": "AVX2"}}
@@ -112,12 +119,14 @@ def test_a_list_of_optimizers_trains_and_an_emulated_one_only_warns(against_plai
     assert found.said("native-dtype", "second")["outcome"] == "warn"
 
 
+@pytest.mark.one_core
 def test_a_loader_that_restarts_its_worker_only_shifts_the_random_stream(against_plain):
     found = against_plain("loader_workers", restarted={"vars": {"RESTART": "1"}})
     assert found.said("same-work", "restarted")["outcome"] == "pass"
     assert not found.objections("restarted")
 
 
+@pytest.mark.one_core
 def test_a_workload_that_cannot_be_watched_is_still_timed(against_plain):
     found = against_plain("shy", second={})
     assert [found.said(rule, "second")["outcome"] for rule in ("weights-train", "same-work")] == ["unknown"] * 2
@@ -150,6 +159,7 @@ COMMITS = {
         ("mends_its_syntax", 0, "pass", "nothing to compare with"),
     ],
 )
+@pytest.mark.one_core
 def test_the_gate_judges_a_real_commit(tmp_path, containers, probes, fairstep, commit, status, outcome, words):
     before, after = COMMITS[commit]
     (tmp_path / "model.py").write_text(before)

@@ -9,7 +9,7 @@ from fairstep.environments import apptainer
 from fairstep.environments.apptainer import Apptainer
 from fairstep.errors import FairstepError
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.one_core]
 
 
 def test_a_gpu_is_reached_only_if_ldconfig_lists_its_driver(containers, write, tmp_path, monkeypatch):

@@ -63,6 +63,7 @@ def test_an_extension_replaces_the_packages_that_it_names_and_keeps_the_rest(wri
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_pip_packages_are_locked_beside_condas_for_any_platform_and_checked_when_installed(write, tmp_path):
     spec = read_worker_spec(write("env.yaml", "extends: cpu-openblas\npip: [six==1.16.0, 'opt-einsum-fx', mpmath<1.3]"))
     lock = solve_whole(spec, "linux-64")
@@ -84,6 +85,7 @@ def test_pip_packages_are_locked_beside_condas_for_any_platform_and_checked_when
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 class TestAgainstCondaForge:
     @pytest.fixture
     def spec(self, write, tmp_path, monkeypatch):
@@ -110,6 +112,7 @@ class TestAgainstCondaForge:
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_where_no_container_starts_auto_falls_back_and_says_why(monkeypatch):
     monkeypatch.setattr("fairstep.environments.apptainer._FLAG_SETS", [("--no-such-flag",)])
     monkeypatch.setattr(runtimes, "_found", runtimes._found.__wrapped__)

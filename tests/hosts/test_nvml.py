@@ -12,7 +12,7 @@ from fairstep.doctor import live
 from fairstep.hosts.gpus import nvidia_gpus
 from fairstep.measure.meters import Meters
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.one_core, pytest.mark.xdist_group("nvml")]
 MIB = 2**20
 A100 = {"name": "NVIDIA A100-SXM4-80GB", "uuid": "GPU-a", "mig": 1, "sm_mhz": 1275, "top_mhz": 1410, "celsius": 27}
 A100 |= {"milliwatts": 67_030, "limit_milliwatts": 500_000, "millijoules": 5000, "reasons": 0, "processes": 0}

@@ -123,6 +123,7 @@ def test_a_table_of_whole_jobs_is_not_taken_for_steps(write, imported, text):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imported):
     write("Snakefile", 'rule train:\n    output: touch("done")\n    benchmark: "train.tsv"\n    shell: "sleep 0.1"\n')
     subprocess.run([BIN / "snakemake", "--cores=1"], cwd=tmp_path, check=True, capture_output=True)

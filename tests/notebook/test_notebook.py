@@ -76,6 +76,7 @@ def test_a_loaded_report_has_the_summary_and_shows_itself(tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_model_defined_in_a_notebook_is_measured(notebook, containers):
     names = notebook(
         "import fairstep\nfrom fairstep import Workload\nHIDDEN = 7",

@@ -22,6 +22,7 @@ from fairstep.environments.install import uv_program
 from fairstep.environments.own_pythons import host_launcher
 from fairstep.errors import InputError
 from fairstep.files import files_under
+from fairstep.hosts.exclusive import LOCK_VARIABLE
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import make_request
 from fairstep.records.archives import take_up_archive, write_archive
@@ -80,6 +81,7 @@ def measuring(pack):
 
     def start(out, *flags, token=TOKEN):
         variables = {"PATH": os.defpath, "HOME": "/nonexistent", "PYTHONPATH": str(more), "MY_TOKEN": token}
+        variables[LOCK_VARIABLE] = os.environ.get(LOCK_VARIABLE, "")
         command = [*offline, python, "-B", pack / "measure.py", "--out", out, *flags]
         return subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
@@ -92,6 +94,8 @@ def ended(process):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 def test_a_pack_is_small_and_holds_no_secret_and_no_path_of_this_machine(pack):
     assert sum(path.stat().st_size for path in files_under(pack)) < 50e6
     plan = (pack / "pack.json").read_text()
@@ -99,6 +103,8 @@ def test_a_pack_is_small_and_holds_no_secret_and_no_path_of_this_machine(pack):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 def test_killed_and_started_again_from_its_archive_alone_it_finishes(measuring, tmp_path, fairstep):
     with measuring(tmp_path / "first", "--host", "node") as first:
         wait_until(lambda: first.poll() is not None or (tmp_path / "first/runs.zip").exists(), "the first case")
@@ -126,6 +132,8 @@ def test_killed_and_started_again_from_its_archive_alone_it_finishes(measuring, 
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 @pytest.mark.parametrize(
     ("flags", "token", "expected", "words"),
     [
@@ -142,6 +150,8 @@ def test_it_starts_nothing_that_cannot_end_well(measuring, tmp_path, flags, toke
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
     status, said = ended(measuring(tmp_path, "--deadline", "24s", token="never-ending"))
     assert status == 3, said
@@ -149,6 +159,8 @@ def test_a_case_that_overruns_is_stopped_for_the_deadline(measuring, tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 def test_a_file_that_was_edited_in_the_pack_is_refused(pack, measuring, tmp_path):
     (file := pack / "files/project/data/width").write_text("32")
     status, said = ended(measuring(tmp_path))
@@ -158,6 +170,8 @@ def test_a_file_that_was_edited_in_the_pack_is_refused(pack, measuring, tmp_path
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("pack")
 def test_a_python_without_torch_is_told_so(pack):
     done = subprocess.run([sys.executable, "-S", pack / "measure.py"], capture_output=True, text=True)
     assert done.returncode == 2

@@ -426,6 +426,7 @@ def test_an_edited_config_is_measured_against_the_commit_in_a_container(project,
 
 
 @pytest.mark.real
+@pytest.mark.one_core
 def test_a_command_is_watched_and_prepare_runs_again_for_what_it_read(project, probes):
     shutil.copy(ROOT / "tests/support/toy_trainer.py", project.folder)
     project.put("train.py", "import runpy; open('config.json'); runpy.run_path('toy_trainer.py', run_name='__main__')")

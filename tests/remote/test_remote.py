@@ -69,6 +69,8 @@ def two_hosts(lab, containers, tmp_path_factory):
 
 
 @pytest.mark.real
+@pytest.mark.one_core
+@pytest.mark.xdist_group("remote-runs")
 class TestOverSsh:
     def test_a_dropped_connection_loses_no_finished_case_and_keeps_the_broken_one(self, two_hosts):
         assert two_hosts["copied"] == ["nothing"]

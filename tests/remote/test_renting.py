@@ -28,7 +28,7 @@ from fairstep.planning.request import make_request
 from fairstep.remote import machine, renting
 from fairstep.remote.client import remote_run_id
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.one_core, pytest.mark.xdist_group("remote-runs")]
 
 # The stand-in's machine has no GPU, so the first case is complete as soon as it begins.
 INSTANT = "workloads: [{name: first, file: toys.py, arms: [cuda]}]\narms: [cuda]\n"

@@ -78,6 +78,7 @@ def measure(folder):
     return graph.plan
 
 
+@pytest.mark.one_core
 def test_the_graph_has_a_named_node_for_each_job(own_workload):
     labels = re.findall(r'label = "(.*?)"', look(own_workload, "--dag"))
     assert Counter(re.sub(r"-[0-9a-f]{12}", "", label.replace(r"\n", " ")) for label in labels) == {
@@ -91,6 +92,7 @@ def test_the_graph_has_a_named_node_for_each_job(own_workload):
 
 
 @pytest.mark.parametrize("flags", [["--again"], ["--profile", "gcp-a100"]])
+@pytest.mark.one_core
 def test_fairsteps_own_dry_run_makes_no_cache(own_workload, flags):
     before = on_disk(own_workload)
     command = [BIN / "fairstep", "run", "--suite", "s.yaml", "--dry-run", *flags]
@@ -99,6 +101,7 @@ def test_fairsteps_own_dry_run_makes_no_cache(own_workload, flags):
     assert on_disk(own_workload) == before
 
 
+@pytest.mark.one_core
 def test_a_dry_run_counts_a_case_whose_logs_have_gone_and_keeps_its_marker(folder):
     plan = measure(folder)
     assert "case" not in job_counts(look(folder, "-n"))
@@ -108,6 +111,7 @@ def test_a_dry_run_counts_a_case_whose_logs_have_gone_and_keeps_its_marker(folde
     assert "in a good condition" in look(folder, "--lint")
 
 
+@pytest.mark.one_core
 def test_the_summary_has_the_cases_that_were_hindered_as_pending(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sensors.Sensors, "on_battery", lambda _: True)
@@ -116,6 +120,7 @@ def test_the_summary_has_the_cases_that_were_hindered_as_pending(folder):
     assert [row.endswith("update pending") for row in rows] == [True, True]
 
 
+@pytest.mark.one_core
 def test_a_dry_run_shows_that_an_environment_which_failed_is_tried_again(folder):
     plan = measure(folder)
     note_unusable(plan.software["cpu-onednn"], "The download broke.")

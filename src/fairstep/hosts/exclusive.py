@@ -8,6 +8,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+LOCK_VARIABLE = "FAIRSTEP_HOST_LOCK"
+"""Another file for the host's lock. It is for tests, which hold the usual one and then share out the cores."""
 _held: dict[Path, BaseFileLock] = {}
 
 
@@ -37,7 +39,7 @@ def _acquire(lock: BaseFileLock, if_taken: str) -> bool:
 def exclusive_host() -> Iterator[None]:
     """The kernel drops this lock when its process dies, so it never has to be cleared by hand."""
     # Not in the cache or $TMPDIR: invocations that differ in those still share the cores.
-    lock = FileLock(f"/tmp/fairstep-{os.getuid()}.lock")
+    lock = FileLock(os.environ.get(LOCK_VARIABLE) or f"/tmp/fairstep-{os.getuid()}.lock")
     _acquire(lock, "Another Fairstep job is using this host.")
     try:
         yield

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from services.processes import free_port, listens, program, wait_until
 
+PASSED_ON = ("SSL_CERT", "DOCKER_HOST", "FAIRSTEP_HOST_LOCK")
+
 
 def configure(folder, cache):
     """`folder/ssh_config` then names it `lab`. Its sessions use `cache`, so that nothing is downloaded twice."""
@@ -17,7 +19,7 @@ def configure(folder, cache):
     port = free_port()
     (folder / "port").write_text(str(port))
     (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}")
-    passed = {name: value for name, value in os.environ.items() if name.startswith(("SSL_CERT", "DOCKER_HOST"))}
+    passed = {name: value for name, value in os.environ.items() if name.startswith(PASSED_ON)}
     variables = " ".join(json.dumps(f"{k}={v}") for k, v in (passed | {"FAIRSTEP_CACHE": cache}).items())
     (folder / "sshd_config").write_text(f"""
 ListenAddress 127.0.0.1:{port}
