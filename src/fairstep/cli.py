@@ -44,7 +44,8 @@ def _schema(_: argparse.Namespace) -> None:
 
 def _report(arguments: argparse.Namespace) -> None:
     from fairstep.planning.describing import mark_report_stale
-    from fairstep.workflow.publish import publish, publish_pdf
+    from fairstep.workflow.printing import publish_pdf
+    from fairstep.workflow.publish import publish
 
     publish(arguments.folders, arguments.out, verbose=arguments.verbose)
     mark_report_stale(arguments.out)  # This report may be of other runs than those that lie there.

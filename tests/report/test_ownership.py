@@ -11,7 +11,8 @@ from studies import write_microbench
 from fairstep.environments.locking.locks import this_platform
 from fairstep.errors import InputError
 from fairstep.notebook.suites import write_suite
-from fairstep.workflow.publish import publish, publish_pdf
+from fairstep.workflow.printing import publish_pdf
+from fairstep.workflow.publish import publish
 
 pytestmark = pytest.mark.long
 

@@ -26,7 +26,8 @@ from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.page import build_page
 from fairstep.stats.intervals import Estimate
-from fairstep.workflow.publish import publish, publish_pdf
+from fairstep.workflow.printing import publish_pdf
+from fairstep.workflow.publish import publish
 
 pytestmark = pytest.mark.long
 

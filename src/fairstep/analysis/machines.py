@@ -1,13 +1,17 @@
 """What prose calls a machine: its hardware. A host's own name may be a default, such as `laptop` for a server."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from fairstep.analysis.measurements import Measurement
 from fairstep.records.model import HostFacts
-from fairstep.records.run import Run
+
+if TYPE_CHECKING:  # Planning names the machine too, and is not to import the analysis.
+    from fairstep.analysis.measurements import Measurement
+    from fairstep.records.run import Run
 
 _PADDING = re.compile(r"\((R|TM)\)|\b(CPU|Processor|\d+-Core|\d+th Gen)\b|(@|\bwith\b|\bw/).*", re.IGNORECASE)
 _UNKNOWN = "an unknown machine"

@@ -43,6 +43,8 @@ from fairstep.remote.client import measure_over_ssh
 from fairstep.remote.renting import measure_on_rented
 from fairstep.report.formats import case_name, counted
 from fairstep.report.ownership import check_report_folder
+from fairstep.startup import lasting_imports
+from fairstep.workflow.printing import publish_pdf
 from fairstep.workflow.setting_up import Environments
 
 
@@ -145,15 +147,14 @@ def manifest(plan: Plan, _: str) -> None:
 
 
 def report(plan: Plan, _: str) -> None:
-    from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
+    with lasting_imports():
+        from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
 
     publish([plan.out], plan.out, plan.base, plan.verbose)
     log("Wrote report.html and the summaries.")
 
 
 def pdf(plan: Plan, _: str) -> None:
-    from fairstep.workflow.publish import publish_pdf
-
     publish_pdf(plan.out)
     log("Wrote report.pdf.")
 
@@ -255,7 +256,3 @@ def main(job: str, subject: str, log_file: str) -> int:
         return 1
     log("Finished.")
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))

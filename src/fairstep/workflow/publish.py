@@ -1,20 +1,16 @@
 """Gathers runs, and writes the report and the summary."""
 
-import gc
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from fairstep.audit.results import audit_runs
-from fairstep.environments.install import pango_variables
 from fairstep.errors import InputError
 from fairstep.files import write_atomically
 from fairstep.records.reading import read_runs
 from fairstep.report.outputs.figures import figure_files
 from fairstep.report.outputs.html import page_html
 from fairstep.report.outputs.microbench import microbench_files
-from fairstep.report.outputs.pdf import render_pdf
 from fairstep.report.outputs.summary_csv import summary_csv
 from fairstep.report.outputs.summary_json import summary_json
 from fairstep.report.outputs.summary_md import summary_markdown
@@ -49,15 +45,6 @@ def publish(folders: Sequence[Path], out: Path, here: Path | None = None, verbos
         write_atomically(out / name, content)
     (out / "report.pdf").unlink(missing_ok=True)
     print_results(results, verbose, footnote=where_to_read(out, here or Path.cwd()))
-
-
-def publish_pdf(out: Path) -> None:
-    """It prints nothing, so that the answer stays the last thing on the screen."""
-    gc.collect()  # The runs hang on in cycles, and WeasyPrint needs their memory.
-    html = (out / "report.html").read_text(encoding="utf-8")
-    pdf = render_pdf(html, pango_variables, partial(print, file=sys.stderr))
-    check_report_files(out, ["report.pdf"])
-    write_atomically(out / "report.pdf", pdf)
 
 
 def where_to_read(out: Path, here: Path) -> str:
