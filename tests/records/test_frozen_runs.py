@@ -56,8 +56,8 @@ def test_the_times_of_a_run_give_its_figures_when_they_are_imported(tmp_path):
     assert rates[0] == pytest.approx(rates[1])
 
 
-def test_the_published_example_still_supports_its_report():
-    folder = ROOT / "examples/cnn-run"
+@pytest.mark.parametrize("folder", [ROOT / "examples/cnn-run", ROOT / "tests/runs/released-example"])
+def test_a_published_example_still_supports_its_report(folder):
     results, published = audited(folder), json.loads((folder / "summary.json").read_text())
     assert [finding.rule for finding in results.findings if finding.failed] == []
     assert [(claim.verdict, claim.comparison.speedup.value) for claim in results.claims] == [

@@ -25,6 +25,7 @@ from fairstep.stats.intervals import Estimate
 pytestmark = pytest.mark.long
 
 GPU = {"device": Device(name="Made-up GPU", memory_bytes=2**34, cache_bytes=None)}
+MUCH = "That makes much of the difference in speed"
 
 
 def front_of(folder):
@@ -122,8 +123,10 @@ def test_other_batches_are_compared_for_the_same_items(tmp_path, fairstep):
     ((_, said),) = front.cards
     assert "large uses `batch=128`, while small uses `batch=32`" in said.compared
     assert "6,400 tokens a second for large and 3,200 tokens a second for small" in said.times
-    assert said.why[1].startswith("For every 32 tokens, the backward pass takes 2 ms for large against 4 ms for small")
-    assert [bar.total for bar in front.chart.bars] == ["5 ms", "10 ms"]
+    assert said.why[1].startswith(
+        "For every 32 tokens, the backward pass takes 2.0 ms for large against 4.0 ms for small"
+    )
+    assert [bar.total for bar in front.chart.bars] == ["5.0 ms", "10 ms"]
     assert "Throughput" in fairstep("audit", tmp_path)[1]
 
 
@@ -166,7 +169,8 @@ def faulting(name, step_ms, share):
     [
         ((20, 0.12), (10, 0.15), "Each side spends about 12–15%", "That does not change the answer."),
         ((20, 0.2), (10, 0), "a spends about 20%", "That does not change the answer."),
-        ((11.5, 0.2), (10, 0), "a spends about 20%", "That makes much of the difference in speed."),
+        ((20, 0.4), (10, 0), "a spends about 40%", f"{MUCH}, but does not change which is faster."),
+        ((11.5, 0.2), (10, 0), "a spends about 20%", f"{MUCH}."),
         ((11.5, 0), (10, 0.2), "b spends about 20%", "That does not change the answer."),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 from answers import AT_A_COMMIT, BEFORE, CRASH
-from made_up import Side, audited, write_run
+from made_up import Side, audited, replay, write_run
 from reports import write_cases
 
 from fairstep.records.model import Pairing
@@ -108,6 +108,26 @@ def test_the_advice_has_every_setting_that_gave_the_speed(tmp_path):
     sides = Side("a", 20), Side("b", 10, declared=half), Side("c", 5, declared=half | {"mode": "compile"})
     write_run(tmp_path, *sides, compare=[Pairing(baseline=x, candidate=y) for x, y in ("ab", "bc")])
     assert answer(tmp_path).advice == "To get this speed, use bf16 and `torch.compile`."
+
+
+def test_an_arm_whose_interval_is_merely_wide_is_not_recommended(tmp_path):
+    write_run(tmp_path, variant("a", 12), variant("b", 10), variant("wide", 11.5, noise=0.3), rounds=4)
+    said = answer(tmp_path)
+    assert said.headline.endswith("Fairstep cannot tell whether it is also faster than wide.")
+    assert said.advice == "To get this speed, use `method=b`."
+
+
+@pytest.mark.parametrize(
+    ("fast", "is_other_work"),
+    [({"fused": (6, 600)}, False), ({}, True)],
+    ids=["replaced", "left out"],
+)
+def test_the_same_losses_by_other_operations_are_no_other_work(tmp_path, fast, is_other_work):
+    slow = Side("slow", 20, replay=replay(lambda _: {"softmax": (6, 600)}))
+    write_run(tmp_path, slow, variant("fast", 10, replay=replay(lambda _: fast)))
+    said = answer(tmp_path)
+    assert ("different work" in said.headline) == is_other_work
+    assert ("same losses, by different tensor operations" in said.paragraph) != is_other_work
 
 
 def test_a_cost_that_could_reorder_the_ranking_is_not_called_harmless(tmp_path):

@@ -17,7 +17,7 @@ from fairstep.workflow.publish import publish
 pytestmark = pytest.mark.long
 
 REPORT = ["summary.json", "summary.csv", "summary.md", "report.html", "report.pdf", "figures/ratios.svg"]
-RELEASED = ROOT / "examples/cnn-run"
+RELEASED = ROOT / "tests/runs/released-example"
 TIMES = "step,step_ms\n" + "".join(f"{step},{100 + step % 3}\n" for step in range(40))
 THEIRS = {
     "summary.json": '{\n "format": 1,\n "best_loss": 0.1\n}\n',

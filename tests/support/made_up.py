@@ -147,6 +147,8 @@ class Side:
     unseeded: bool = False
     traceback: str | None = None
     reason: str = "Boom"
+    noise: float | None = None
+    """In place of the run's."""
     parts_ms: dict | None = None
     memory_mib: int = 300
     metrics: dict | None = None
@@ -208,7 +210,7 @@ def write_run(
         level = draw.uniform(1 - drift, 1 + drift)
         for index, side in enumerate(sides):
             if side.status == "ok":
-                for event in _trial(side, number, level * draw.gauss(1, noise)):
+                for event in _trial(side, number, level * draw.gauss(1, side.noise or noise)):
                     writer.append(f"trials/{number}-{index}.jsonl", event)
     for side in (side for side in sides if side.rounded_loss):
         opened, ready, check, *_, closed = _trial(replace(side, loss=side.rounded_loss), 0, 1)

@@ -1,5 +1,6 @@
 """Whether a warning could change a comparison's verdict."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from fairstep.analysis.comparisons import Comparison, verdict_of
@@ -7,6 +8,9 @@ from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.audit.registry import ITSELF, NEITHER, OTHER_HOSTS, RIVALS
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.stats.groups import grouped
+
+_MUCH = 1 / 3
+"""Of a lead, on a log scale."""
 
 
 def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurement, float]) -> set[Measurement]:
@@ -16,15 +20,22 @@ def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurem
     """
     comparison = claim.comparison
     baseline, candidate = comparison.sides
-    if all(0 <= costs.get(side, 1) < 1 for side in comparison.sides):
-        without = comparison.speedup.scaled((1 - costs[baseline]) / (1 - costs[candidate]))
-        if verdict_of(without, comparison.margin, fair=True) == claim.verdict:
+    if factor := _without(comparison, costs):
+        if verdict_of(comparison.speedup.scaled(factor), comparison.margin, fair=True) == claim.verdict:
             return set()
         favoured = {min(comparison.sides, key=costs.__getitem__)}
     else:
         favoured = {side for finding in warnings for side in _favoured(finding, comparison)}
     loser = {"faster": baseline, "slower": candidate}.get(claim.verdict)
     return favoured - {loser}
+
+
+def inflates(claim: Claim, costs: Mapping[Measurement, float]) -> bool:
+    """Whether the lead would be much smaller without these costs, although it may remain."""
+    factor, ratio = _without(claim.comparison, costs), claim.comparison.speedup.value
+    if factor is None or claim.verdict == "same":
+        return False
+    return -math.log(factor) / math.log(ratio) >= _MUCH
 
 
 def ranking_claims(results: Results) -> list[Claim]:
@@ -36,6 +47,13 @@ def ranking_claims(results: Results) -> list[Claim]:
         for pair in (Comparison(m, fastest) for m in arms if m is not fastest and {m, fastest} not in met):
             found.append(Claim(pair, verdict_of(pair.speedup, pair.margin, fair=True), [], []))
     return found
+
+
+def _without(comparison: Comparison, costs: Mapping[Measurement, float]) -> float | None:
+    """What would multiply the speedup, if neither side had its cost."""
+    if not all(0 <= costs.get(side, 1) < 1 for side in comparison.sides):
+        return None
+    return (1 - costs[comparison.baseline]) / (1 - costs[comparison.candidate])
 
 
 def _favoured(finding: Finding, comparison: Comparison) -> list[Measurement]:

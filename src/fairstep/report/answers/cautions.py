@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.bearing import flattered, ranking_claims
+from fairstep.audit.bearing import flattered, inflates, ranking_claims
 from fairstep.audit.registry import about, all_rules
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import counted, listing, opening
@@ -89,6 +89,9 @@ class Cautions:
             return Caution(kind, what, None, remedy)
         helped = {claim.comparison: flattered(claim, own, self._costs.get(first.rule, {})) for claim, own in claims}
         if not (sides := [side for found in helped.values() for side in found]):
+            if any(inflates(claim, self._costs.get(first.rule, {})) for claim, _ in claims):
+                bearing = "That makes much of the difference in speed, but does not change which is faster."
+                return Caution(kind, what, bearing, remedy, may_matter=True)
             return Caution(kind, what, "That does not change the answer.", remedy)
         if first.judgement.cost is not None:
             is_tie = all(claim.verdict == "same" for claim, _ in claims if helped[claim.comparison])

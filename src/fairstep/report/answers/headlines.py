@@ -52,12 +52,16 @@ def of_ranking(standing: Standing, names: Names) -> tuple[str, list[Comparison]]
         winner, subject = (candidate, "it") if focus.candidate is standing.winner else (baseline, candidate)
         gain = f"{subject} {verb}s {_against(focus, baseline)}{_memory(focus)}"
         return f"{winner} is the fastest of {field}: {gain}.", [focus]
+    wins = list(filter(None, map(standing.win_of, top)))
+    if focus in wins and len(wins) < len(top) and not standing.is_tie:
+        rivals = names.some([m for m in top if m is not focus.candidate])
+        gain = f"{candidate} {verb}s {_against(focus, baseline)}{_memory(focus)}"
+        return f"{gain}. Fairstep cannot tell whether it is also faster than {rivals}.", [focus]
     said = f"{names.some(top)} tie as the fastest of {field}"
     if len(top) > _MOST_NAMED:
         said = f"{len(top)} of {field} {'tie as the fastest' if standing.is_tie else 'are too close to rank'}"
     elif not standing.is_tie:
         said = f"{names.some(top)} are the fastest of {field}, and too close to rank"
-    wins = list(filter(None, map(standing.win_of, top)))
     if len(wins) == len(top) <= _MOST_NAMED and len({win.baseline for win in wins}) == 1:
         ratios = listing([ratio_figure(win.speedup).value for win in wins])
         return f"{said}: they {verb} {ratios} as fast as {baseline}.", wins

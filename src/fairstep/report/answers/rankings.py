@@ -82,9 +82,11 @@ def _advice(standing: Standing, lacks: list[Shortfall], wording: Wording) -> str
     if not good:
         others = names.some([lack.arm for lack in lacks[1:]])
         return sentences(not_for_speed_alone(lacks[0], names), others and f"The same goes for {others}.")
-    if root in good:
+    # One whose interval is merely wide is level with the fastest, and has still won nothing.
+    proven = [m for m in good if m is not root and (standing.win_of(m) or m is standing.winner)]
+    if root in good and (standing.is_tie or not proven):
         return f"For speed, stay with {names.said(root)}."
-    return sentences(to_get_the_speed(good[:MOST_REASONS], root), unmeasured)
+    return sentences(to_get_the_speed((proven or good)[:MOST_REASONS], root), unmeasured)
 
 
 def _unranked(standing: Standing, wording: Wording) -> list[str]:

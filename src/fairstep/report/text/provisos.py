@@ -39,11 +39,15 @@ def shortfalls(arms: Iterable[Measurement], rivals: Sequence[Measurement]) -> li
 
 
 def other_work(comparison: Comparison, name: Name = lambda side: side.title) -> list[Change]:
-    """An optimizer that makes the same update with other operations, as a fused one does, is only faster."""
+    """Reaching the same losses by other operations, as a fused kernel does, is only faster. Leaving some out is not."""
     changes = changes_of(comparison, name)
     kinds = {one.kind for one in changes}
-    is_same_update = comparison.agreement.losses == "same" and kinds - {"operations"} == {"optimizer"}
-    return [] if is_same_update and not is_of_commits(comparison) else changes
+    if comparison.agreement.losses != "same" or kinds - {"optimizer", "operations"} or is_of_commits(comparison):
+        return changes
+    apart = comparison.operations.apart if comparison.operations else []
+    fast, slow = (1, 0) if comparison.speedup.value > 1 else (0, 1)
+    only_fewer = all(operation.elements[fast] < operation.elements[slow] for operation in apart)
+    return changes if only_fewer and "optimizer" not in kinds else []
 
 
 def learned_less(lack: Shortfall, names: Names) -> str:
@@ -63,7 +67,8 @@ def further_changes(comparison: Comparison, names: Names, has_none_yet: bool) ->
     changes = other_work(comparison, names.said)
     both = listing([names.said(side) for side in comparison.sides[::-1]])
     if not changes and comparison.is_declared and comparison.agreement.losses == "same":
-        return [f"{both} have the same losses, up to rounding."] if comparison.both("has_model") else []
+        means = ", by different tensor operations" if changes_of(comparison) else ""
+        return [f"{both} compute the same losses{means}."] if comparison.both("has_model") else []
     if has_none_yet:
         return [f"{both} do different work: {clauses([one.text for one in changes])}."] if changes else []
     rest = [one.text for one in changes if one not in _chief(changes)]

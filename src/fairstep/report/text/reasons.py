@@ -94,7 +94,9 @@ def chart_of(title: str, standing: Standing, is_one_of_many: bool) -> Chart | No
 
 
 def rough_ms(ms: float) -> str:
-    return f"{rough(ms / 1000)} s" if ms >= 1000 else f"{rough(ms)} ms" if ms < 100 else f"{ms:.0f} ms"
+    if ms >= 1000:
+        return f"{ms / 1000:,.1f} s"
+    return f"{rough(ms)} ms" if ms < 1 else f"{ms:.{1 if ms < 10 else 0}f} ms"
 
 
 def amount(items: float) -> str:
