@@ -49,7 +49,9 @@ def operations_in_words(comparison: Comparison, name: Name, amounts: bool = True
     found, said = comparison.operations.apart, []
     for place in (1, 0):
         if missing := [operation for operation in found if not operation.calls[place]]:
-            said.append(f"{name(comparison.sides[place])} leaves out {_named(missing)}")
+            adds = comparison.is_declared and not place  # It is the candidate that was changed.
+            subject = f"{name(comparison.candidate)} adds" if adds else f"{name(comparison.sides[place])} leaves out"
+            said.append(f"{subject} {_named(missing)}")
     if said or not amounts:
         return ", and ".join(said) or None
     most, ours = found[0], name(comparison.candidate)

@@ -33,7 +33,7 @@ def unless_declared(check: _Check) -> _Check:
             said = without_params(check, comparison) or (said if said and said.outcome in ("pass", "unknown") else None)
         if said and said.outcome == "fail" and "source" in comparison.differs:
             evidence = f"{said.evidence} {_STILL_FAIR}, because the two run different versions of the code."
-            return Judgement("warn", evidence, _REMEDY, gains=said.gains)
+            return Judgement("warn", evidence, _REMEDY, gains=said.gains, is_work=True)
         return said
 
     return excusing

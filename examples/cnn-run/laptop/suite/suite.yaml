@@ -1,5 +1,5 @@
 title: How should this CNN be trained?
-budget: 90s
+budget: 4m
 workloads:
   - name: cnn
     file: cnn.py:build

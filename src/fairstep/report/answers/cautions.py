@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.bearing import flattered, inflates, ranking_claims
+from fairstep.audit.changes import changes_of
 from fairstep.audit.registry import about, all_rules
 from fairstep.audit.results import Claim, Finding, Results
-from fairstep.report.formats import counted, listing, opening
+from fairstep.report.formats import counted, listing, opening, sentences
 from fairstep.report.text.caveats import is_about_one_side
 from fairstep.report.text.names import Names
 from fairstep.stats.groups import grouped
@@ -44,6 +45,7 @@ class Cautions:
         self._titles = {m.title for m in results.measurements if m.ok}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
         self._claims = [*results.claims, *ranking_claims(results)]
+        self._changed = {claim.comparison.sides for claim in results.claims if changes_of(claim.comparison)}
         self._costs: dict[str, dict[Measurement, float]] = {}
         for finding in results.findings:
             if finding.measurement and finding.judgement.cost is not None:
@@ -61,15 +63,16 @@ class Cautions:
         lacking = [f for f in rest if f.judgement.outcome == "unknown" and not self._is_a_caution(f)]
         return [*cautions, *self._notes(), *self._unchecked(lacking), *self._skipped()]
 
-    def of(self, findings: Sequence[Finding]) -> list[Caution]:
-        return [replace(self._of(group), findings=group) for group in _alike(findings)]
+    def of(self, findings: Sequence[Finding], say_where: bool = True) -> list[Caution]:
+        return [replace(self._of(group, say_where), findings=group) for group in _alike(findings)]
 
     def _is_a_caution(self, finding: Finding) -> bool:
         if finding.judgement.outcome == "unknown":  # That a log can show little is the main thing to know of it.
             return not finding.measurement and not all(arm.takes_turns for arm in finding.log.capabilities.values())
-        return finding.failed or bool(finding.waiver) or finding.rule not in _IN_THE_ANSWER
+        is_a_told_change = finding.judgement.is_work and (finding.against, finding.measurement) in self._changed
+        return finding.failed or bool(finding.waiver) or not (finding.rule in _IN_THE_ANSWER or is_a_told_change)
 
-    def _of(self, group: list[Finding]) -> Caution:
+    def _of(self, group: list[Finding], say_where: bool) -> Caution:
         first = group[0]
         evidence = opening(_merged([finding.judgement.evidence for finding in group]), _LONGEST)
         arms = [finding.measurement for finding in group if finding.measurement]
@@ -77,7 +80,7 @@ class Cautions:
             evidence = about(self._subject(arms), evidence)
         reason = first.waiver and opening(first.waiver, _LONGEST)
         waiver = reason and f"That fails a check, which the suite file waives with this reason: “{reason}”"
-        what = " ".join(filter(None, [evidence, self._worst(group), self._where(group), waiver]))
+        what = sentences(evidence, self._worst(group), self._where(group) if say_where else None, waiver)
         kind, remedy = first.judgement.outcome, first.judgement.remedy
         if kind == "unknown" or not all(m.ok for m in arms):
             return Caution(kind, what, None, remedy, may_matter=True)

@@ -93,6 +93,9 @@ def _unranked(standing: Standing, wording: Wording) -> list[str]:
     """Sentences for the arms that the headline says nothing of: those that failed, and those compared apart."""
     fates = grouped(standing.failed, headlines.fate)
     said = [f"{wording.names.some(arms)} {fate}." for fate, arms in fates.items()]
+    unfair = [one.candidate for one, verdict in standing.verdicts.items() if verdict == "unfair" and one.is_asked]
+    if standing.leader and (left := [m for m in unfair if m not in standing.contenders]):
+        said.append(f"{wording.names.some(left)} could not be compared fairly.")
     apart = [one for one in standing.verdicts if one.is_asked and one.candidate not in standing.contenders]
     fair = [wording.lookup.claims[one] for one in apart if standing.verdicts[one] != "unfair"]
     # Across hosts, an arm that failed a check is compared with its namesake, which is no result.

@@ -109,7 +109,7 @@ class Wording:
 
     def objecting(self, verdict: str, headline: str, findings: Sequence[Finding]) -> Statement:
         """With more reasons than it has room for, the cautions have the rest."""
-        cautions = self.cautions.of(findings)
+        cautions = self.cautions.of(findings, say_where=False)
         shown = cautions[:MOST_REASONS]
         return Statement(
             verdict=verdict,
