@@ -210,7 +210,7 @@ def test_the_answers_sentence_names_declared_work(tmp_path):
     judged(tmp_path, {}, {"declared": FAST, "step_ms": 4, "seen": seen, "loss": other_loss})
     assert headline(tmp_path).endswith(
         "But they do different work: b trains only its last layer (100 weights instead of 1,000), "
-        "and the losses differ.**"
+        "and the training losses differ.**"
     )
     assert "Also, b does 0.4 times as much arithmetic for each item." in render_html(audited(tmp_path))
 

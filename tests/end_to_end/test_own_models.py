@@ -232,6 +232,10 @@ class TestPlanning:
             planned(project, f"workloads: [{{name: adder, params: {params}}}]")
         assert len(planned(project, "workloads: [{name: adder, params: {batch: [64,128]}}]").cases) == 2
 
+    def test_an_argument_that_is_given_as_a_key_is_told_its_place(self, project):
+        with pytest.raises(InputError, match="put it under `params`"):
+            planned(project, "workloads: [{name: a, file: model.py}]\narms: [{name: a, batch: 2}]")
+
     def test_a_key_in_the_wrong_place_is_told_its_place(self, project):
         with pytest.raises(InputError, match=r"unknown key 'prepare'\. It belongs in an entry under `workloads`"):
             planned(project, "workloads: [adder]\nprepare: model.py:fetch")

@@ -25,7 +25,7 @@ from fairstep.stats.intervals import Estimate
 pytestmark = pytest.mark.long
 
 GPU = {"device": Device(name="Made-up GPU", memory_bytes=2**34, cache_bytes=None)}
-MUCH = "That makes much of the difference in speed"
+MUCH = "That accounts for much of the difference in speed"
 
 
 def front_of(folder):
@@ -156,7 +156,7 @@ def test_an_arm_that_learned_less_is_not_recommended(tmp_path, slow, fast, learn
 def test_nor_is_one_that_learned_less_than_a_third_arm(tmp_path):
     write_run(tmp_path, trained("a", 20, loss=3.0), trained("b", 15, loss=1.0), trained("c", 10, loss=3.0))
     ((_, said),) = front_of(tmp_path).cards
-    assert "But c learned less: after 100 steps its `loss` is 3, against 1 for b." in said.headline
+    assert "But c learned less: in one training of 100 steps its `loss` came to 3, against 1 for b." in said.headline
     assert said.advice.startswith("Do not choose c")
 
 

@@ -38,7 +38,7 @@ def changes_of(comparison: Comparison, name: Name = lambda side: side.title) -> 
     said["operations"] = operations_in_words(comparison, name, amounts=not any(said.values()))
     step = comparison.agreement.parts_at
     if comparison.agreement.losses == "different" and not (step and comparison.is_shifted_by(step)):
-        said["losses"] = "the losses differ" if ours.capabilities.has_model else "the results differ"
+        said["losses"] = "the training losses differ" if ours.capabilities.has_model else "the results differ"
     return [Change(kind, text) for kind, text in said.items() if text]
 
 

@@ -77,6 +77,8 @@ def _problem(error: ErrorDetails, whole: type[Section]) -> str:
             is_singular = f"{place[-1]}s" in section.model_fields
             home = None if is_singular else _home_of(str(place[-1]), whole)
             hint = home or suggest(place[-1], section.model_fields)
+            if hint.startswith("Choices") and "params" in section.model_fields:
+                hint += " If it is an argument of the workload's function, put it under `params`."
             return f"unknown key '{place[-1]}'. {hint}"
         case "missing":
             return "this key is required."

@@ -25,8 +25,9 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
     if "netlib" in name or (probe.threads > 1 and probe.working_threads == 1 and gain < SCALES_FROM * 1.3):
         evidence = f"It uses a matrix library (BLAS) that works on one thread only: {name} reaches {rates}."
         remedy = (
-            "In the suite file, remove any limit on threads, such as `OMP_NUM_THREADS`, from that side's `vars`. If it "
-            "has none, give it `env: cpu-onednn` or `env: cpu-openblas`, whose libraries are built with threads."
+            f"If the suite file limits the threads of {measurement.title} with a variable such as `OMP_NUM_THREADS`, "
+            "remove that. Its torch may also have been built without threads. Fairstep's own builds have them: "
+            "`env: cpu-openblas` for OpenBLAS, or `env: cpu-onednn` for MKL. Then run the same command."
         )
         return Judgement("fail", evidence, remedy)
     own = (probe.blas.library or "").partition(".")[0].partition("_")[0]

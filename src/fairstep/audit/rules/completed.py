@@ -88,5 +88,8 @@ def _crashed(measurement: Measurement) -> Judgement:
     if "ModuleNotFoundError" in reason and measurement.arm.env.lower() == "host":
         hint = "Install the package in the machine's own Python, which `env: host` uses."
     kept = " The report has the traceback." if record.traceback else ""
-    remedy = f"{hint}{kept} Then run the same command. If the fix was not in your code, add --again to measure anew."
+    remedy = (
+        f"{hint}{kept} Then run the same command. If you changed no file of the workload, add --again, or this result "
+        "is reused."
+    )
     return Judgement("fail", evidence if evidence.endswith((".", "?", "!")) else f"{evidence}.", remedy)

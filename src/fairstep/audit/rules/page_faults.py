@@ -25,9 +25,9 @@ def page_faults(measurement: Measurement) -> Judgement | None:
     )
     if share < WARN_FROM:
         return Judgement("pass", evidence, cost=float(share))
-    settings = " and ".join(f"`{name}={value}`" for name, value in _KEEP_MEMORY.items())
+    settings = ", ".join(f"{name}: {value}" for name, value in _KEEP_MEMORY.items())
     remedy = (
-        f"To avoid this cost, set the environment variables {settings} in your training, and under each variant's "
-        "`vars` in the suite file."
+        f"To avoid this cost, give each variant `vars: {{{settings}}}` in the suite file, and export those "
+        "environment variables before you start your own training."
     )
     return Judgement("warn", evidence, remedy, habit=float(share), cost=float(share), variables=_KEEP_MEMORY)

@@ -9,7 +9,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.changes import changes_of
 from fairstep.audit.results import Claim
-from fairstep.report.formats import budget, listing, sentences
+from fairstep.report.formats import budget, figure, listing, percent, sentences
 from fairstep.report.text.differences import choices, is_of_commits
 from fairstep.report.text.names import Names, suite_file
 from fairstep.report.text.reasons import PARTS
@@ -31,7 +31,8 @@ def advice_on(claim: Claim, lacks: Sequence[Shortfall], names: Names) -> str:
     elif claim.verdict == "slower" and comparison.differs and comparison.both("takes_turns"):
         said = f"For speed, stay with {names.said(comparison.baseline)}."
     else:
-        said = to_get_the_speed([comparison.candidate], comparison.baseline)
+        winner = comparison.candidate
+        said = sentences(to_get_the_speed([winner], comparison.baseline), if_long_enough(claim, winner))
     return sentences(said, unknown_quality(comparison))
 
 
@@ -44,9 +45,15 @@ def to_get_the_speed(winners: Sequence[Measurement], baseline: Measurement) -> s
     return f"To get this speed, use {', or '.join(ways)}."
 
 
+def if_long_enough(claim: Claim, winner: Measurement) -> str | None:
+    if claim.break_even is None or claim.comparison.candidate is not winner:
+        return None
+    return f"Its longer start pays off only in a training of more than about {figure(claim.break_even).value} steps."
+
+
 def not_for_speed_alone(lack: Shortfall, names: Names) -> str:
-    check = f"raise `train_steps` in {suite_file(lack.arm)} to see whether it catches up"
-    then = f"That is from one training of each side, so {check}." if lack.is_clear else _JUDGE
+    check = f"To see whether it catches up, give it a larger `train_steps` in {suite_file(lack.arm)}."
+    then = f"Both sides trained for the same number of steps, from one seed. {check}" if lack.is_clear else _JUDGE
     return f"Do not choose {names.said(lack.arm)} for its speed alone. {then}"
 
 
@@ -67,8 +74,9 @@ def unknown_quality(comparison: Comparison) -> str | None:
     ):
         return None
     return (
-        "Quality was not compared, and faster steps need not give a good model sooner. To check, set `train_steps` in "
-        f"{suite_file(comparison.candidate)}. Each side then trains for that many steps, and is evaluated."
+        "Quality was not compared, and faster steps need not give a good model sooner. To check, give the workload "
+        f"`train_steps: 500` or so in {suite_file(comparison.candidate)}. Each side then trains for that many steps, "
+        "and is evaluated."
     )
 
 
@@ -84,7 +92,7 @@ def to_decide(claim: Claim) -> str:
     wanted = budget(max(attempt.wall_s, attempt.case.budget_s) + claim.more_time_s)
     return (
         f"The times varied too much, so measure for longer: set `budget: {wanted}` in {suite_file(m)}{_and_target(m)}. "
-        "That is likely to show either a winner or a tie."
+        f"That is likely to show a winner, or a difference of under {percent(comparison.margin)}."
     )
 
 

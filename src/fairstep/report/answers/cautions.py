@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.bearing import flattered, inflates, ranking_claims
 from fairstep.audit.changes import changes_of
-from fairstep.audit.registry import about, all_rules
+from fairstep.audit.registry import NEITHER, about, all_rules
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.report.formats import counted, listing, opening, sentences
 from fairstep.report.text.caveats import is_about_one_side
@@ -89,17 +89,22 @@ class Cautions:
             bearing = "That makes the comparison unfair." if is_unfair else "Such a time cannot be trusted."
             return Caution(kind, what, bearing, remedy, may_matter=True)
         if not (claims := self._touched(group)):
-            return Caution(kind, what, None, remedy)
+            pairs = (claim.comparison for claim in self._results.claims if claim.verdict == "inconclusive")
+            undecided = {side for pair in pairs for side in pair.sides}
+            is_open = any(f.judgement.gains != NEITHER and f.measurement in undecided for f in group)
+            return Caution(kind, what, "That could affect the comparison." if is_open else None, remedy, is_open)
         helped = {claim.comparison: flattered(claim, own, self._costs.get(first.rule, {})) for claim, own in claims}
         if not (sides := [side for found in helped.values() for side in found]):
             if any(inflates(claim, self._costs.get(first.rule, {})) for claim, _ in claims):
-                bearing = "That makes much of the difference in speed, but does not change which is faster."
+                bearing = "That accounts for much of the difference in speed, but does not change which is faster."
                 return Caution(kind, what, bearing, remedy, may_matter=True)
             return Caution(kind, what, "That does not change the answer.", remedy)
         if first.judgement.cost is not None:
             is_tie = all(claim.verdict == "same" for claim, _ in claims if helped[claim.comparison])
             bearing = (
-                "Without that, it might not be a tie." if is_tie else "That makes much of the difference in speed."
+                "Without that, it might not be a tie."
+                if is_tie
+                else "That accounts for much of the difference in speed."
             )
             return Caution(kind, what, bearing, remedy, may_matter=True)
         is_one_sided = len({side.title for side in sides}) == 1

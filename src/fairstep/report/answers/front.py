@@ -14,7 +14,7 @@ from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import counted, isolated, listing
 from fairstep.report.text.names import Names
 from fairstep.report.text.reasons import chart_of
-from fairstep.report.text.trained import what_was_trained
+from fairstep.report.text.trained import in_brief, what_was_trained
 
 LONGEST_NAME = 36
 _MOST_CARDS, _MOST_ROWS, _MOST_ARMS = 2, 8, 10
@@ -66,7 +66,7 @@ class Front:
         self.more_lines = len(lines) - len(self.lines)
         self.chart = chart_of(*chief[0], len(found) > 1) if len(chief) == 1 else None
         described = (what_was_trained([m for m in standing.arms if m.ok], self.names) for _, standing in chief)
-        self.trained = [" ".join(sentences) for sentences in described if sentences]
+        self.trained = list(dict.fromkeys(" ".join(sentences) for sentences in described if sentences))
         self.trained_heading = (
             "What was measured" if any(s.first.log.case.task != "train" for _, s in chief) else "What was trained"
         )
@@ -74,6 +74,12 @@ class Front:
             self.trained_heading += f", in {chief[0][0]}"
         self.cautions = wording.cautions.besides([finding for _, said in self.cards for finding in said.told])
         self.byline = _byline(wording)
+        self.brief = in_brief(*chief[0], self.names) if len(found) == 1 and chief else None
+        """What was trained and on what, in one line."""
+        is_measured = any(
+            claim.verdict != "unfair" and claim.comparison.both("takes_turns") for claim in results.claims
+        )
+        self.reach = "With another model, batch size or machine, the answer may be different." if is_measured else None
 
 
 def _room(rows: Sequence[Row], by_arm: bool, names: Names) -> int:

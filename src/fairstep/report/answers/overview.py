@@ -7,12 +7,12 @@ from fairstep.analysis.answers.points import Ranking
 from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
+from fairstep.report.answers.advice import if_long_enough
 from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.rankings import of_standing
 from fairstep.report.answers.wording import WHERE, Statement, Wording
 from fairstep.report.formats import capitalised, change, figure, isolated, listing, sentences, settings
 from fairstep.report.text.differences import choices
-from fairstep.report.text.names import suite_file
 from fairstep.report.text.provisos import learned_less, other_work, shortfalls
 from fairstep.stats.groups import grouped
 from fairstep.stats.intervals import Estimate
@@ -146,7 +146,7 @@ def _best_point(sweep: Ranking, wording: Wording) -> str:
     if sweep.is_flat:
         return f"throughput is about the same whatever {_varied(sweep)} is: up to {rate}."
     who = f"{wording.names.said(best)} reaches" if len(sweep.points[best].arms) > 1 else "it reaches"
-    least = f"It is lowest at {_point(sweep, worst)}, with {figure(worst.timing.items_per_s).value}."
+    least = f"At {_point(sweep, worst)}, the best is only {figure(worst.timing.items_per_s).value}."
     return f"throughput is highest at {_point(sweep, best)}, where {who} {rate}. {least}"
 
 
@@ -181,11 +181,11 @@ def _advice(sweep: Ranking, wording: Wording) -> str | None:
     if standing.leader and len(standing.top) < len(standing.contenders) and best is not standing.root:
         pair = Comparison(standing.root, best)
         ways += choices(pair, best) if pair.both("takes_turns") else []
-    said = f"For the highest throughput, use {listing(ways)}."
+    late = standing.leader and if_long_enough(wording.lookup.claims[standing.focus], best)
+    said = sentences(f"For the highest throughput, use {listing(ways)}.", late or None)
     if best.metrics or best.log.case.task != "train":
         return said
-    check = f"To check, set `train_steps` in {suite_file(best)}."
-    return f"{said} But {_varied(sweep)} may change what the model learns, which was not measured. {check}"
+    return f"{said} {_varied(sweep)} may also change what the model learns, which was not measured."
 
 
 def _of_the_arms(sweep: Ranking, wording: Wording) -> str | None:

@@ -34,13 +34,14 @@ def of_claim(claim: Claim, wording: Wording) -> Statement:
     details += [wording.break_even(claim)] if claim.break_even else []
     details += [] if lacks else wording.quality(sides)
     waived = wording.cautions.of(claim.waived)[:MOST_REASONS]
+    in_question = "optimizer" if "optimizer" in comparison.differs else None
     return Statement(
         verdict=claim.verdict,
         headline=sentences(headline, proviso([comparison], lacks, names)),
         details=details + [caution.what for caution in waived],
         compared=compared,
         times=None if is_decided and is_of_commits(comparison) else wording.times(sides),
-        why=(WHY, why(comparison, names)) if is_decided else wording.largest_part(comparison.sides),
+        why=(WHY, why(comparison, names)) if is_decided else wording.largest_part(comparison.sides, in_question),
         advice=advice_on(claim, lacks, names),
         code=lines_to_copy(comparison, wording.lookup) if claim.verdict == "faster" and not lacks else "",
         told=[finding for caution in waived for finding in caution.findings],

@@ -7,6 +7,7 @@ from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.comparisons import Comparison
 from fairstep.report.answers import headlines, pairs
 from fairstep.report.answers.advice import (
+    if_long_enough,
     not_for_speed_alone,
     prefer_quality,
     to_decide,
@@ -86,7 +87,8 @@ def _advice(standing: Standing, lacks: list[Shortfall], wording: Wording) -> str
     proven = [m for m in good if m is not root and (standing.win_of(m) or m is standing.winner)]
     if root in good and (standing.is_tie or not proven):
         return f"For speed, stay with {names.said(root)}."
-    return sentences(to_get_the_speed((proven or good)[:MOST_REASONS], root), unmeasured)
+    chosen = (proven or good)[:MOST_REASONS]
+    return sentences(to_get_the_speed(chosen, root), if_long_enough(focus, chosen[0]), unmeasured)
 
 
 def _unranked(standing: Standing, wording: Wording) -> list[str]:

@@ -1,11 +1,13 @@
 """The answer's table, which the first page, summary.md and the terminal each lay out in their own way."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from fairstep.analysis.answers.breakdown import steps_are_alike
 from fairstep.analysis.answers.quality import shortfall, shown_metrics
 from fairstep.analysis.answers.standings import Standing
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.results import Claim
@@ -152,8 +154,9 @@ def batches_differ(rows: Sequence[Row]) -> bool:
 def speed_notes(rows: Sequence[Row]) -> list[str]:
     ran = [row.measurement for row in rows if row.measurement and row.measurement.ok]
     notes = [evidence_sentence(ran)] if ran else []
-    if any(row.claim and row.claim.comparison.paired and row.state != "unfair" for row in rows):
-        notes.append("The variants ran side by side, which makes their ratio more precise than their times.")
+    fair = [row.claim.comparison for row in rows if row.claim and row.state != "unfair"]
+    if fair and all(one.paired and _is_tighter_than_its_times(one) for one in fair):
+        notes.append("The variants alternated every few steps, so their ratio is more precise than their times.")
     if margins := {row.claim.comparison.margin for row in rows if row.claim and row.state == "same"}:
         notes.append(f"A tie is a difference of under {' or '.join(map(percent, sorted(margins)))}.")
     return notes
@@ -166,7 +169,7 @@ def projection_notes(rows: Sequence[Row], wording: Wording) -> list[str]:
         opening = "An epoch is" if is_plain_epoch else "The projected time is for"
         notes.append(f"{opening} {amount_of(projected[0]) if is_plain_epoch else amounts.pop()}.")
     if any(projection.training_s.low for projection in projected):
-        notes.append("The interval of such a time also allows for the machine's speed to drift.")
+        notes.append("A time for so many steps is extrapolated, with room for the machine's speed to drift.")
     if rough := [projection for projection in projected if projection.is_too_rough]:
         worst = max(rough, key=lambda projection: projection.training_s.error or 0)
         remedy = "" if len(rows) == 1 else f" {to_narrow(worst)}"  # The answer for one arm has said it.
@@ -177,15 +180,23 @@ def projection_notes(rows: Sequence[Row], wording: Wording) -> list[str]:
     if prices:
         each = listing([f"{price(per_hour)} an hour for the {host}" for host, per_hour in prices.items()])
         listed = f": {each}" if len(prices) <= _MOST_PRICES else ""
-        notes.append(
-            f"The cost is that of this time with its start-up, at the price given for the whole machine{listed}."
-        )
+        notes.append(f"The cost is for that time and the start-up, at the price given for the whole machine{listed}.")
+    if any(_leaves_a_gpu_idle(projection.measurement) for projection in projected if projection.cost):
+        notes.append("So a variant on the CPU also pays for the GPU that it leaves idle.")
     return notes
 
 
 def _quality(m: Measurement, standing: Standing) -> list[str]:
     lack = shortfall(m, standing.contenders) if m.ok else None
     return [how_it_learned(lack)] if lack and (lack.is_clear or m is not standing.root) else []
+
+
+def _is_tighter_than_its_times(comparison: Comparison) -> bool:
+    return (comparison.speedup.error or math.inf) < min(side.timing.step_ms.error or 0 for side in comparison.sides)
+
+
+def _leaves_a_gpu_idle(m: Measurement) -> bool:
+    return m.arm.device == "cpu" and m.capabilities.takes_turns and bool(m.execution.host.gpus)
 
 
 def _row(

@@ -17,11 +17,12 @@ from fairstep.report.formats import (
     listing,
     metric,
     rough_time,
+    sentences,
     step_time,
 )
 from fairstep.report.lookup import Lookup
 from fairstep.report.text.names import Names, timed_thing
-from fairstep.report.text.reasons import largest_part
+from fairstep.report.text.reasons import largest_part, one_part
 
 MOST_REASONS = 2
 WHY, WHERE, NEXT = "Why", "Where the time goes", "What to do next"
@@ -103,8 +104,9 @@ class Wording:
         values = [f"{metric(m.metrics[name])} for {self.names.said(m)}" for m in trained if name in m.metrics]
         return [f"After {listing(list(steps))} steps of training, `{isolated(name)}` is {listing(values)}."]
 
-    def largest_part(self, arms: Sequence[Measurement]) -> tuple[str, str] | None:
-        said = largest_part(arms, self.names)
+    def largest_part(self, arms: Sequence[Measurement], in_question: str | None = None) -> tuple[str, str] | None:
+        """And the part that is `in_question`, where the arms differ in one."""
+        said = sentences(largest_part(arms, self.names), in_question and one_part(in_question, arms, self.names))
         return (WHERE, said) if said else None
 
     def objecting(self, verdict: str, headline: str, findings: Sequence[Finding]) -> Statement:
@@ -114,7 +116,7 @@ class Wording:
         return Statement(
             verdict=verdict,
             headline=headline,
-            why=(WHY, " ".join(caution.what for caution in shown)) if shown else None,
+            why=("What went wrong", " ".join(caution.what for caution in shown)) if shown else None,
             advice=" ".join(dict.fromkeys(caution.remedy for caution in shown if caution.remedy)) or None,
             told=[finding for caution in shown for finding in caution.findings],
         )

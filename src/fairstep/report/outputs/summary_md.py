@@ -4,7 +4,7 @@ import re
 
 from fairstep.report.answers.front import Front
 from fairstep.report.answers.wording import Statement
-from fairstep.report.formats import printable
+from fairstep.report.formats import printable, sentences
 from fairstep.report.outputs.markdown import escaped, markdown_table
 from fairstep.report.page import Page
 
@@ -21,7 +21,15 @@ def summary_markdown(page: Page) -> str:
     blocks += [f"**{front.trained_heading}.** {_prose(text)}" for text in front.trained]
     if front.cautions:
         blocks += ["## Keep in mind", "\n".join(f"- {_prose(str(caution))}" for caution in front.cautions)]
-    return "\n\n".join([*blocks, f"{escaped(front.byline)}. The evidence is in report.html and report.pdf."]) + "\n"
+    return (
+        "\n\n".join(
+            [
+                *blocks,
+                sentences(front.reach, f"{escaped(front.byline)}.", "The evidence is in report.html and report.pdf."),
+            ]
+        )
+        + "\n"
+    )
 
 
 def _card(said: Statement) -> list[str]:
@@ -50,6 +58,6 @@ def _prose(text: str) -> str:
     parts = re.split(r"`([^`]+)`", " ".join(printable(text).split()))
     # The dots keep the spaces at either end of a part.
     return "".join(
-        f"`{part}`" if index % 2 and not re.search("[{}<>]", part) else escaped(f".{part}.")[1:-1]
+        f"`{part}`" if index % 2 and not re.search(r"\{[{%#]|[<>]", part) else escaped(f".{part}.")[1:-1]
         for index, part in enumerate(parts)
     )

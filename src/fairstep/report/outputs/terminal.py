@@ -67,6 +67,8 @@ def _print_gate(console: Console, gate: Gate) -> None:
 
 
 def _print_table(console: Console, front: Front) -> None:
+    if front.brief:
+        say(console, text(front.brief, "bold"))
     if front.rows:
         hidden = _ON_THE_PAGE_ONLY if batches_differ(front.rows) else (*_ON_THE_PAGE_ONLY, "throughput")
         columns = [column for column in front.columns if column.key not in hidden]

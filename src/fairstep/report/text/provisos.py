@@ -54,8 +54,8 @@ def learned_less(lack: Shortfall, names: Names) -> str:
     own, other = (metric(side.metrics[lack.metric]) for side in (lack.arm, lack.rival))
     steps = [side.arm.train_steps or 0 for side in (lack.arm, lack.rival)]
     rival = names.said(lack.rival) + (f" after {steps[1]:,}" if steps[0] != steps[1] else "")
-    reached = f"after {steps[0]:,} steps its `{isolated(lack.metric)}` is {own}, against {other} for {rival}"
-    return f"{names.said(lack.arm)} {how_it_learned(lack)}: {reached}"
+    reached = f"in one training of {steps[0]:,} steps its `{isolated(lack.metric)}` came to {own}, against {other}"
+    return f"{names.said(lack.arm)} {how_it_learned(lack)}: {reached} for {rival}"
 
 
 def how_it_learned(lack: Shortfall) -> str:
@@ -65,12 +65,15 @@ def how_it_learned(lack: Shortfall) -> str:
 def further_changes(comparison: Comparison, names: Names, has_none_yet: bool) -> list[str]:
     """A sentence for what the proviso had no room for. It `has_none_yet` if that spoke of quality instead."""
     changes = other_work(comparison, names.said)
+    if {one.kind for one in changes} - {"operations", "losses"}:  # Those follow from the rest, and the audit has them.
+        changes = [one for one in changes if one.kind != "operations"]
     both = listing([names.said(side) for side in comparison.sides[::-1]])
     if not changes and comparison.is_declared and comparison.agreement.losses == "same":
         means = ", by different tensor operations" if changes_of(comparison) else ""
         return [f"{both} compute the same losses{means}."] if comparison.both("has_model") else []
     if has_none_yet:
-        return [f"{both} do different work: {clauses([one.text for one in changes])}."] if changes else []
+        work = [one.text for one in changes if one.kind != "losses"]
+        return [f"{both} do different work: {clauses(work)}."] if work else []
     rest = [one.text for one in changes if one not in _chief(changes)]
     return [f"Also, {clauses(rest)}."] if rest else []
 

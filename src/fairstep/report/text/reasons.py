@@ -20,6 +20,7 @@ PARTS = {
     "other": "the time between the parts",
 }
 _MOST_BARS, _LEAST_SHARE = 6, 0.003
+_ABOUT = 0.025
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,18 @@ def largest_part(arms: Sequence[Measurement], names: Names) -> str | None:
         return f"The largest part of a step is {listing(each)}."
     part = parts.pop()
     share = sum(own[part] for own in shares.values()) / len(shares)
+    if any(abs(own[part] - share) > _ABOUT for own in shares.values()):
+        each = [f"{own[part]:.0%} for {names.said(m)}" for m, own in shares.items()]
+        return f"The largest part of a step is {PARTS.get(part, part)}: {listing(each)}."
     where = " on both sides" if len(arms) == 2 else ""
     return f"The largest part of a step{where} is {PARTS.get(part, part)}, with about {share:.0%} of the time."
+
+
+def one_part(part: str, arms: Sequence[Measurement], names: Names) -> str | None:
+    if not all(part in parts_ms(m) for m in arms):
+        return None
+    times = [f"{rough_ms(parts_ms(m)[part])} for {names.said(m)}" for m in arms]
+    return f"{capitalised(PARTS[part])} takes {listing(times)}."
 
 
 def chart_of(title: str, standing: Standing, is_one_of_many: bool) -> Chart | None:

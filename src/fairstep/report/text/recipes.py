@@ -106,7 +106,9 @@ def _torch_lines(m: Measurement, variables: dict[str, str]) -> list[str]:
         lines.append(f"torch.set_num_threads({m.execution.threads})")
     if device == "cuda":
         lines += (
-            ["# TF32 was off in this measurement. With it on, the GPU may be faster."] if arm.dtype == "fp32" else []
+            ["# As measured, with TF32 off. True may be faster and less precise, and was not measured."]
+            if arm.dtype == "fp32"
+            else []
         )
         lines += [f"torch.backends.{part}.allow_tf32 = {arm.dtype == 'tf32'}" for part in ("cuda.matmul", "cudnn")]
     if not m.capabilities.has_model:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from fairstep.analysis.answers.breakdown import steps_are_alike
+from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.measurements import Measurement
 from fairstep.report.formats import clauses, clipped, counted, isolated, listing, settings
 from fairstep.report.text.names import Names, timed_thing
@@ -18,6 +19,18 @@ def what_was_trained(arms: Sequence[Measurement], names: Names) -> list[str]:
     watched = [m for m in arms if m.capabilities.takes_turns]
     said = [_parameters(watched, names), _weights(watched, names), batch_sentence(watched, names)] if watched else []
     return [sentence for sentence in said if sentence]
+
+
+def in_brief(title: str, standing: Standing, names: Names) -> str | None:
+    if not (arms := [m for m in standing.arms if m.ok and m.capabilities.takes_turns]):
+        return None
+    sizes = [m.execution.ready.parameters for m in arms if m.execution.ready.parameters]
+    facts = [f"{_span(sizes)} weights"] if sizes else []
+    if steps_are_alike(arms):
+        facts.append(f"{amount(arms[0].timing.items_per_step)} {isolated(arms[0].timing.unit)} a step")
+    if not names.several_hosts:
+        facts.append(f"on {names.host(arms[0].run)}")
+    return f"{title}: {', '.join(facts)}" if facts else title
 
 
 def batch_sentence(arms: Sequence[Measurement], names: Names) -> str | None:
