@@ -99,7 +99,7 @@ def test_the_rule_reaches_the_terminal_the_summary_and_the_report(fairstep, tmp_
     rule = "was read in seconds, as a running total"
     _, printed, _ = fairstep("import", LOGS / "epochs_running_total.csv", "--out", tmp_path)
     assert rule in printed
-    assert "those of whole epochs" in printed
+    assert "A whole epoch of epochs_running_total takes 30.0 s." in printed
     assert rule in json.loads((tmp_path / "summary.json").read_text())["measurements"][0]["imported"]["note"]
     assert rule in (tmp_path / "report.html").read_text()
 

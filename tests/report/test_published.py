@@ -80,7 +80,7 @@ def test_the_pdf_and_the_markdown_have_the_summarys_figures(out, pages):
     best = change(Estimate(**fair[6]["speedup"]))
     assert "=1+1 is the fastest at both values of" in pages[0]
     assert best.value in pages[0]
-    assert f"| {best} |" in read(out / "summary.md")
+    assert re.search(rf"\| {best.value} as baseline\S+ \({best.interval}\)", read(out / "summary.md"))
 
 
 def test_the_first_page_is_one_page_and_the_contents_lead_to_each_section(out, pages):

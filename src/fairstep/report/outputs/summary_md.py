@@ -18,7 +18,7 @@ def summary_markdown(page: Page) -> str:
     blocks += [f"**{escaped(title)}:** {_prose(said.headline)}" for title, said in front.lines]
     if front.rows:
         blocks += _table(front)
-    blocks += [f"**{front.trained_heading}.** {_prose(text)}" for text in front.trained]
+    blocks += [f"**{escaped(front.trained_heading)}.** {_prose(text)}" for text in front.trained]
     if front.cautions:
         blocks += ["## Keep in mind", "\n".join(f"- {_prose(str(caution))}" for caution in front.cautions)]
     return (
