@@ -129,7 +129,7 @@ def test_a_real_snakemake_benchmark_is_not_taken_for_a_step(write, tmp_path, imp
     subprocess.run([BIN / "snakemake", "--cores=1"], cwd=tmp_path, check=True, capture_output=True)
     results = imported(tmp_path / "train.tsv")
     assert outcomes(results)["step-times"] == "warn"
-    assert "A job takes" in render_html(results)
+    assert "A job of train takes" in render_html(results)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ IN_TORCH = {"uses_torch": True, "inspectable": True, "fairstep_clock": True, "tr
 def started(file, **setup):
     programs.import_programs()
     request = Start(file=str(file), function="build", params={}, paths=[], seed=0, setup=Setup(**setup))
-    return starting.start(request, Affinity())
+    program, _ = starting.start(request, Affinity())
+    return program
 
 
 @pytest.fixture(autouse=True)
