@@ -130,6 +130,8 @@ class Steps(StepFacts):
     loss: list[float | None] | None
     items: list[float]
     parts_ns: dict[str, list[int]] | None = None
+    queued_s: float | None = None
+    """How long other programs kept its threads from their cores, in the steps after the `settling`."""
 
     def __post_init__(self) -> None:
         if min(self.step_ns, default=1) <= 0:
@@ -275,6 +277,8 @@ class RunSteps(Request[Steps], op="run"):
     steps: int
     split: bool = False
     """Whether to time the parts of each step too."""
+    settling: int | None = None
+    """How many of the steps come before those that count. If it is given, the reply may have `queued_s`."""
 
 
 @dataclass(frozen=True)
@@ -322,7 +326,7 @@ class FindStray(Request[Stray], op="stray"): ...
 
 
 def encode_request(request: Request[Any]) -> str:
-    optional = ("room_bytes", "watch")  # A command need not know them, so they are left out where they say nothing.
+    optional = ("room_bytes", "watch", "settling")  # A command need not know them, so they are left out where they say nothing.
     fields = {name: value for name, value in vars(request).items() if value is not None or name not in optional}
     return json.dumps({"op": request.op} | fields, default=vars)
 

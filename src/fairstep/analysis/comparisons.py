@@ -1,5 +1,6 @@
 """In what two measurements differ, and by how much."""
 
+from fairstep.stats.clean_turns import Counted, counted_turns
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -150,18 +151,18 @@ class Comparison:
     @cached_property
     def speedup(self) -> Estimate:
         """The candidate's items per second over the baseline's."""
-        if self._turns is None:
+        if self.turns is None:
             watched_s = [side.timing.watched_s for side in self.sides]
             return intervals.unpaired_ratio(self.baseline.timing.series, self.candidate.timing.series, watched_s)
-        estimate = intervals.paired_ratio(*self._turns)
+        estimate = self.turns.ratio()
         return stopping.allowing_for_stop(estimate, self.units) if self.baseline.stopped_early else estimate
 
     @property
     def units(self) -> int:
         """The rounds, or pairs of parents, that the interval rests on."""
-        if self._turns is None:
+        if self.turns is None:
             return min(side.timing.series.round_count for side in self.sides)
-        return stopping.count_units(*self._turns)
+        return stopping.count_units(*self.turns.pair)
 
     @property
     def more_time_s(self) -> float | None:
@@ -183,11 +184,12 @@ class Comparison:
         return ours / theirs if theirs and ours and len(on_gpu) == 1 else None
 
     @cached_property
-    def _turns(self) -> tuple[Series, Series] | None:
+    def turns(self) -> Counted | None:
+        """None unless the two took turns."""
         if not self.paired:
             return None
         slow, fast = paired_series([side.trials for side in self.sides], self.baseline.phase)
-        return (slow, fast) if slow.rounds else None
+        return counted_turns(slow, fast) if slow.rounds else None
 
 
 def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:

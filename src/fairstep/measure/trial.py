@@ -25,6 +25,7 @@ from fairstep.stats.counted import TRACED
 
 _GROWING: tuple[Phase, ...] = ("check", "twin", "first", "warmup", "train")
 _MAY_COMPILE: tuple[Phase, ...] = ("check", "twin", "first", "train")
+_COUNTED: tuple[Phase, ...] = ("timed", "anchor")
 _MOST_REPEATS = 50
 
 
@@ -77,9 +78,10 @@ class LiveTrial:
         A step that compiles is start-up, whenever it comes. The steps around it are not counted, and are run again.
         """
         phases = [phase for phase, steps in parts for _ in range(steps)]
+        settling = phases.count("settle") if phases[-1] in _COUNTED and self.capabilities.fairstep_clock else None
         for _ in range(_MOST_REPEATS):
             room_bytes = self._room() if phases[0] in _GROWING else None
-            reply, metering = self._metered(RunSteps(len(phases), split, room_bytes=room_bytes))
+            reply, metering = self._metered(RunSteps(len(phases), split, settling, room_bytes=room_bytes))
             if not reply.compiled_in or phases[0] in _MAY_COMPILE:
                 return self._log_blocks(reply, parts, metering)
             uncounted: Phase = "warmup" if phases[-1] == "warmup" else "settle"
@@ -178,6 +180,7 @@ class LiveTrial:
                 gpu=metering.readings_in(t_s, spent_s),
                 usage=usage if span.stop == len(reply.step_ns) else None,
                 waited_s=(metering.span_s * spent_s * 1e9 / total_ns or None) if own_clock else None,
+                queued_s=reply.queued_s if phase in _COUNTED else None,
             )
             self.note(block)
             first, t_s = span.stop, t_s + spent_s

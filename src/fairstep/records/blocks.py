@@ -51,6 +51,7 @@ class _Columns:
     threads: Column
     helpers: Column
     waited_s: Column
+    queued_s: Column
     has_loss: Mask
     has_usage: Mask
     paths: dict[str, Column]
@@ -88,6 +89,7 @@ class Blocks(Sequence[Block]):
             threads=Column([block.threads for block in blocks], whole=True),
             helpers=Column([block.helpers for block in blocks], whole=True),
             waited_s=Column([block.waited_s for block in blocks]),
+            queued_s=Column([block.queued_s for block in blocks]),
             has_loss=np.array([block.loss is not None for block in blocks], np.bool_),
             has_usage=np.array([block.usage is not None for block in blocks], np.bool_),
             paths={path: Column([block.paths.get(path, 0) for block in blocks], whole=True) for path in paths},
@@ -111,6 +113,10 @@ class Blocks(Sequence[Block]):
         labels = self._columns.phase.copy()
         labels[self._places()[which]] = _NUMBER_OF[phase]
         return Blocks(replace(self._columns, phase=labels), self._chosen)
+
+    def unqueued(self) -> "Blocks":
+        """As if no other program had kept them waiting."""
+        return Blocks(replace(self._columns, queued_s=Column(0 * self._columns.queued_s[_ALL])), self._chosen)
 
     @property
     def step_ns(self) -> Numbers:
@@ -148,6 +154,11 @@ class Blocks(Sequence[Block]):
         return self._columns.waited_s[self._chosen]
 
     @property
+    def queued_s(self) -> Numbers:
+        """NaN stands for None."""
+        return self._columns.queued_s[self._chosen]
+
+    @property
     def paths(self) -> Counter[str]:
         return +Counter({path: int(steps[self._chosen].sum()) for path, steps in self._columns.paths.items()})
 
@@ -163,7 +174,7 @@ class Blocks(Sequence[Block]):
 
     def numbers(self) -> Iterator[tuple[str, Numbers]]:
         """The columns of floats, but for the losses, by the name of their field."""
-        yield from (("items", self.items), ("t_s", self.t_s), ("waited_s", self.waited_s))
+        yield from (("items", self.items), ("t_s", self.t_s), ("waited_s", self.waited_s), ("queued_s", self.queued_s))
         yield from (("energy_j", self.energy_j(part)) for part in self._columns.energy_j)
         yield from ((name, self.usage(name)) for name, whole in _USAGE.items() if not whole)
 
@@ -207,6 +218,7 @@ class Blocks(Sequence[Block]):
     def __iter__(self) -> Iterator[Block]:
         columns, chosen = self._columns, self._chosen
         step_ns, items, waited_s = self.step_ns.tolist(), self.items.tolist(), known(self.waited_s)
+        queued_s = known(self.queued_s)
         losses = known(columns.loss[self._steps(chosen)])
         usages = zip(*(known(self.usage(name)) for name in _USAGE), strict=True)
         paths = {path: steps[chosen].tolist() for path, steps in columns.paths.items()}
@@ -231,6 +243,7 @@ class Blocks(Sequence[Block]):
                 gpu=columns.gpu.get(place, []),
                 usage=Usage(**dict(zip(_USAGE, next(usages), strict=True)), shapes=shapes) if has_usage else None,
                 waited_s=waited_s[row],
+                queued_s=queued_s[row],
             )
 
     def _are(self, phases: Sequence[Phase]) -> Mask:

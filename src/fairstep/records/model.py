@@ -346,6 +346,8 @@ class Block(Record):
     usage: Usage | None = None
     waited_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """For a native trainer: these steps' share of how long its reply took, by Fairstep's clock."""
+    queued_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How long other programs kept its compute threads from their cores, summed over those threads."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":

@@ -1,5 +1,7 @@
 """Which of a case's steps count. The measuring loop and the analysis both ask here, so that they agree."""
 
+from fairstep.stats.clean_turns import own_stalls_ns
+from fairstep.stats.disturbance import busy_rounds, counts_waits
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +28,7 @@ _LONGEST_OWN = 2
 Arms = Sequence[Sequence[Trial]]
 
 _traces: WeakKeyDictionary[Trial, Trace] = WeakKeyDictionary()
+_quiet: WeakKeyDictionary[Trial, Trial] = WeakKeyDictionary()
 _means: WeakKeyDictionary[Trial, tuple[float, float]] = WeakKeyDictionary()
 
 
@@ -41,6 +44,8 @@ class CountedSteps:
 def counted_steps(arms: Arms, samples: Sequence[Sample], host: HostFacts) -> CountedSteps:
     """From the timed trials of each arm. One that would have only disturbed rounds left keeps them."""
     disturbed = disturbed_rounds(samples, arms, host)
+    busy = busy_rounds(samples, arms, host) if counts_waits(arms) else frozenset()
+    arms = [[trial if trial.round in busy else _unqueued(trial) for trial in trials] for trials in arms]
     kept = [[trial for trial in trials if trial.round not in disturbed] or trials for trials in _after_warmup(arms)]
     biases = [turn_bias(trials) for trials in kept if trials]
     is_misread = None not in biases and any(map(is_biased, biases))
@@ -81,7 +86,16 @@ def series(trials: Sequence[Trial], phase: Phase) -> Series:
     traces = evened_out([blocks.step_ns.astype(np.float64) for blocks in whole], marks)
     spent_ns = [blocks.sums(trace[marked]) for blocks, trace, marked in zip(counted, traces, marks, strict=True)]
     turns = [trial for trial, blocks in zip(trials, counted, strict=True) for _ in range(len(blocks))]
+    queued_s = [np.nan_to_num(blocks.queued_s) for blocks in counted]
+    stalled_ns = (
+        own_stalls_ns(trace[marked], blocks.sizes, 1e9 * queued)
+        for blocks, trace, marked, queued in zip(counted, traces, marks, queued_s, strict=True)
+        if len(blocks)
+    )
+    is_queued = any(queued.any() for queued in queued_s)
     return Series(
+        queued_s=joined(queued_s) if is_queued else None,
+        stalled_s=joined(stalled_ns) / 1e9 if is_queued else None,
         seconds=joined(spent_ns) / 1e9,
         amounts=joined(blocks.sums(blocks.items) for blocks in counted),
         rounds=[trial.opened.round for trial in turns],
@@ -110,6 +124,8 @@ def is_biased(bias: Estimate | None) -> bool:
 
 
 def _short_and_long(trial: Trial) -> tuple[float, float] | None:
+    if np.nansum(trial.blocks_of().queued_s):  # Its one long block has met another share of the load than its turns.
+        return None
     if trial not in _means:
         timed, anchor = trial.blocks_of("timed").step_ns, trial.blocks_of("anchor").step_ns
         if not (fewest := min(len(timed), len(anchor))):
@@ -128,6 +144,15 @@ def _turns_within(trial: Trial, recurring: Warmup) -> int:
     steps, spent_ns = (np.cumsum(each) - each for each in (blocks.sizes, blocks.sums(blocks.step_ns)))
     cold = (steps < recurring.steps) | (spent_ns < max(recurring.seconds, own_s) * 1e9)
     return int((cold & blocks.are("timed")).sum())
+
+
+def _unqueued(trial: Trial) -> Trial:
+    if not np.nansum(trial.blocks_of().queued_s):
+        return trial
+    if trial not in _quiet:
+        _quiet[trial] = replace(trial, blocks=trial.blocks_of().unqueued())
+        _traces[_quiet[trial]] = trace_of(trial)
+    return _quiet[trial]
 
 
 def _without_turns(trial: Trial, turns: int) -> Trial:

@@ -67,6 +67,10 @@ class Series:
     rounds: Sequence[int]
     parents: Sequence[int | None]
     """The process that each block's trial was forked from, if any."""
+    queued_s: Numbers | None = None
+    """For each block, how long other programs kept its threads from their cores. None if they never did."""
+    stalled_s: Numbers | None = None
+    """With `queued_s`: what each block lost in stalls that this wait does not explain."""
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Series":

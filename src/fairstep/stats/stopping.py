@@ -1,5 +1,6 @@
 """When a case is precise enough to stop, and how much longer it would need to be decisive."""
 
+from fairstep.stats.clean_turns import counted_turns
 import math
 from collections.abc import Sequence
 from itertools import combinations
@@ -41,8 +42,10 @@ def precise_enough(arms: Sequence[Series], target_error: float) -> bool:
     if arms[0].round_count < EARLIEST_STOP or not target_error:
         return False
     if len(arms) == 1:
-        return tight(intervals.mean(arms[0]), arms[0].round_count)
-    return all(tight(intervals.paired_ratio(*pair), count_units(*pair)) for pair in combinations(arms, 2))
+        own = counted_turns(arms[0])
+        return tight(own.widened(intervals.mean(own.sides[0])), own.sides[0].round_count)
+    pairs = (counted_turns(*pair) for pair in combinations(arms, 2))
+    return all(tight(one.ratio(), count_units(*one.pair)) for one in pairs)
 
 
 def growth_to_decide(ratio: Estimate, units: int, margin: float) -> float | None:

@@ -1,5 +1,6 @@
 """Clocks steps: on the CPU by its clock, and on an accelerator by events in its queue."""
 
+from fairstep.worker.timing.queueing import QueueMeter
 import math
 import time
 from collections import Counter
@@ -31,6 +32,7 @@ class Timed:
     items: list[float] = field(default_factory=list)
     last_batch: Any = None
     parts_ns: dict[str, list[int]] = field(default_factory=dict)
+    queued_s: float | None = None
 
     def slowest_step(self) -> int:
         return self.step_ns.index(max(self.step_ns))
@@ -47,13 +49,21 @@ class TimedProgram(Program):
         self._usage = UsageMeter()
         self._timed = Timed()
         self._device_peak_bytes = 0
+        self._metering: tuple[QueueMeter, int] | None = None
 
-    def run(self, steps: int, split: bool = False) -> Steps:
+    def run(self, steps: int, split: bool = False, settling: int | None = None) -> Steps:
+        meter = QueueMeter() if settling is not None and not split and not self._device else None
+        self._metering = (meter, settling or 0) if meter else None
         facts = self._take_steps(steps, split)
         timed, self._timed = self._timed, Timed()
         losses = [loss if math.isfinite(loss) else None for loss in timed.loss] if self._has_losses else None
         return Steps(
-            **vars(facts), step_ns=timed.step_ns, loss=losses, items=timed.items, parts_ns=timed.parts_ns or None
+            **vars(facts),
+            step_ns=timed.step_ns,
+            loss=losses,
+            items=timed.items,
+            parts_ns=timed.parts_ns or None,
+            queued_s=timed.queued_s,
         )
 
     def heat(self, seconds: float) -> Seconds:
@@ -86,11 +96,11 @@ class TimedProgram(Program):
         if self._timer:
             more = self._timer.time(step, steps, read, lambda: count(None))
         else:
-            more = time_on_host(step, steps, read, count, varying)
+            more = time_on_host(step, steps, read, count, varying, *self._metering or ())
         self._timed.step_ns += more.step_ns
         self._timed.loss += more.loss
         self._timed.items += more.items
-        self._timed.last_batch = more.last_batch
+        self._timed.last_batch, self._timed.queued_s = more.last_batch, more.queued_s
 
     def _time_parts(self, steps: int, time_one: Callable[[], None]) -> None:
         for _ in range(steps):
@@ -105,12 +115,14 @@ class TimedProgram(Program):
 
 
 def time_on_host(
-    step: Step, steps: int, read: Callable[[Any], float], count: Callable[[Any], float], varying: bool
+    step: Step, steps: int, read: Callable[[Any], float], count: Callable[[Any], float], varying: bool, meter: QueueMeter | None = None, settling: int = 0,
 ) -> Timed:
     """Counting items and reading the loss happen between steps, off the clock."""
     clock_ns = time.perf_counter_ns
     step_ns, losses, counts = [], [], []
-    for _ in range(steps):
+    for number in range(steps):
+        if meter and number == settling:
+            meter.start()
         batch = loss = None  # The step holds them too, and frees them on the clock.
         began = clock_ns()
         batch, loss = step()
@@ -119,7 +131,8 @@ def time_on_host(
         losses.append(read(loss))
         if varying:
             counts.append(count(batch))
-    return Timed(step_ns, losses, counts or [count(batch)] * steps, batch)
+    queued_s = meter.queued_s() if meter else None
+    return Timed(step_ns, losses, counts or [count(batch)] * steps, batch, queued_s=queued_s)
 
 
 class DeviceTimer:
