@@ -316,7 +316,9 @@ class ReadMemory(Request[Memory], op="memory"): ...
 class TakeCensus(Request[Census | None], op="census"): ...
 
 
-class Inspect(Request[Inspection | None], op="inspect"): ...
+@dataclass(frozen=True)
+class Inspect(Request[Inspection | None], op="inspect"):
+    most_steps: int | None = None
 
 
 class SaveWeights(Request[File], op="save"): ...
@@ -326,7 +328,8 @@ class FindStray(Request[Stray], op="stray"): ...
 
 
 def encode_request(request: Request[Any]) -> str:
-    optional = ("room_bytes", "watch", "settling")  # A command need not know them, so they are left out where they say nothing.
+    # A command need not know these, so they are left out where they say nothing.
+    optional = ("room_bytes", "watch", "settling", "most_steps")
     fields = {name: value for name, value in vars(request).items() if value is not None or name not in optional}
     return json.dumps({"op": request.op} | fields, default=vars)
 

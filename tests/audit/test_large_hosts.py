@@ -19,7 +19,7 @@ from fairstep.records.trial import Trial
 from fairstep.report.outputs.html import page_html
 from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.page import build_page
-from fairstep.stats.load import Load
+from fairstep.stats.busy.load import Load
 
 MAC = host_of(12, system="Darwin", machine="arm64", can_bind=False, default_threads=8, efficiency_cores=4)
 

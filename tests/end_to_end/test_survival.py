@@ -32,7 +32,7 @@ from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.protocol import RunSteps, Setup, Start
 from fairstep.records.model import Environment
 from fairstep.scratch import new_scratch
-from fairstep.stats.disturbance import slept_rounds
+from fairstep.stats.busy.disturbance import slept_rounds
 
 TRAINER = ROOT / "tests/support/toy_trainer.py"
 SUITE = """\

@@ -6,117 +6,30 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from made_up import HOST, SCRUBBER, audited, describe, probe
-from stand_in_worker import StandInWorker
+from simulated_loop import Loop, steady
 
 from fairstep.analysis.projections import project
-from fairstep.measure import case as measuring
-from fairstep.measure import meters, rounds, trial
-from fairstep.measure.workers import parents
+from fairstep.measure import meters, rounds
 from fairstep.measure.workers.errors import WorkerError
-from fairstep.measure.workers.process import Placement
 from fairstep.records import model
-from fairstep.records.writing import AttemptWriter
 from fairstep.report.outputs.html import render_html
-from fairstep.suite.task import Task
 
 pytestmark = pytest.mark.long
 
 
-class Launcher:
-    environment = model.Environment(name="simulated", lock_digest="a" * 64, runtime="apptainer")
+@pytest.fixture
+def loop(tmp_path, monkeypatch):
+    return Loop(tmp_path, monkeypatch.setattr)
 
 
 @pytest.fixture
-def now():
-    return SimpleNamespace(s=0.0)
+def now(loop):
+    return loop.now
 
 
 @pytest.fixture
-def measure(tmp_path, monkeypatch, now):
-    """`measure(a=f, b=g)`, where f(step, seconds that this worker has run) is that step's time in seconds.
-
-    An f with a `thaw` or `start` method is told of those too. Arms with the same f share a parent.
-    """
-
-    class Worker(StandInWorker):
-        forks = True
-
-        def __init__(self, supervisor, placement, cwd, parent=None):
-            self.cost, self.steps, self.ran_s, self.forked = placement.vars, itertools.count(), 0.0, bool(parent)
-
-        def take(self, op, **arguments):
-            self.op, self.request = op, arguments
-            if op == "run":
-                began_s, now.running = now.s, self.cost
-                self.steps_run = self.run(**arguments)
-                self.done_s, now.s = now.s, began_s
-
-        def is_busy_after(self, seconds):
-            now.s = min(now.s + seconds, self.done_s)
-            return now.s < self.done_s
-
-        def reply(self):
-            if self.op == "run":
-                now.s, now.running = self.done_s, None
-                return self.steps_run
-            now.s += {"import": 1, "start": 0.05 if self.forked else 1}.get(self.op, 0)
-            if self.op == "start":
-                getattr(self.cost, "start", lambda: None)()
-            ready = {"import_s": 0, "build_s": 0, "parameters": 1, "unit": "x", "epoch_items": None, "optimizer": ""}
-            ready["device"] = getattr(self.cost, "device", None)
-            now.s += self.request.get("seconds", 0)
-            replies = {"import": {"forks": self.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}
-            return replies.get(self.op, {"seconds": self.request["seconds"]} if self.op == "soak" else {})
-
-        def run(self, steps, split, room_bytes=None):
-            step_ns, compiled_in = [], []
-            getattr(self.cost, "thaw", lambda: None)()
-            for step in itertools.islice(self.steps, steps):
-                seconds = self.cost(step, self.ran_s)
-                now.s, self.ran_s = now.s + seconds, self.ran_s + seconds
-                if step in getattr(self.cost, "compiles", ()):
-                    compiled_in.append(len(step_ns))
-                step_ns.append(round(seconds * 1e9))
-            reply = {"step_ns": step_ns, "loss": [1.0] * steps, "items": [1] * steps, "threads": 2}
-            parts = {"parts_ns": {"data": [max(0, ns - 10**6) for ns in step_ns]}} if split else {}
-            reply |= {"compiled_in": compiled_in, "path": "compile" if hasattr(self.cost, "compiles") else "eager"}
-            return reply | parts | {"helpers": getattr(self.cost, "helpers", 0)}
-
-    sample = model.Sample(
-        round=1, t_s=0, span_s=1, busy_s=[0], steal_s=None, own_s=0, others_s={}, memory_available_bytes=1
-    )
-    monkeypatch.setattr(trial, "WorkerProcess", Worker)
-    monkeypatch.setattr(parents, "WorkerProcess", Worker)
-    monkeypatch.setattr(
-        measuring, "Supervisor", lambda *_: SimpleNamespace(close=lambda: None, scratch=tmp_path, pids=[])
-    )
-    monkeypatch.setattr(rounds, "Telemetry", lambda *_: SimpleNamespace(due=lambda: False, sample=lambda: sample))
-    monkeypatch.setattr(meters, "PackageEnergy", lambda: SimpleNamespace(total_j=lambda: None))
-    monkeypatch.setattr(random, "SystemRandom", lambda: random.Random(0))
-
-    def run(budget_s=60, target_error=0.0, forks=True, arms=None, **costs):
-        Worker.forks = forks
-        arms = [model.Arm(name=name, env="simulated", **(arms or {}).get(name, {})) for name in costs]
-        shared = {"params": {}, "arms": arms}
-        case = model.Case(
-            key="c", workload="w", workload_digest="d", budget_s=budget_s, target_error=target_error, **shared
-        )
-        paths = {"file": tmp_path, "folder": tmp_path, "code_files": []}
-        task = Task(name="w", digest="d", function="build", **shared, **paths)
-        entrants = {
-            name: measuring.Entrant(Placement(Launcher, 2, None, cost), probe()) for name, cost in costs.items()
-        }
-        writer = AttemptWriter(tmp_path / "cases/c", SCRUBBER)
-        measuring.measure_case(task, case, entrants, {}, HOST, writer, lambda *_: None, lambda: now.s)
-        describe(tmp_path, [case])
-        return audited(tmp_path)
-
-    return run
-
-
-def steady(seconds):
-    return lambda step, ran_s: seconds
+def measure(loop):
+    return loop.measure
 
 
 def timing(results, arm=0):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairstep.errors import InputError
+from fairstep.measure.experiment import Status
 from fairstep.notebook.suites import write_suite
 from fairstep.planning.planner import make_plan
 from fairstep.planning.progress import case_progress
@@ -172,5 +173,5 @@ def test_the_dry_run_and_the_progress_show_a_sweeps_points(write, fairstep, caps
     assert "  m (steps=500): a, b (amp=false)" in said
     plan = make_plan(make_request("laptop", {"suite": suite, "out": tmp_path / "out"}, again=False))
     with case_progress("2/2", plan.description.cases[1], 0) as progress:
-        progress("timing (repeat 1)", 0, 5)
+        progress(Status("timing (repeat 1)", 0, 5))
     assert capsys.readouterr().err.startswith("[2/2] m (steps=500): timing (repeat 1)")

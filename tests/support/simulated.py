@@ -1,13 +1,14 @@
 """Cases on simulated hosts, whose true step times are known. The estimates and the stopping rule are the real ones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import signal
 
 from fairstep.stats import intervals, stopping
 from fairstep.stats.intervals import Series
+from fairstep.stats.sittings import Seen, deviation_of, drift_of
 
 BLOCK_S = 0.03
 TURNS = 44
@@ -91,7 +92,7 @@ def trial_run(host, quantity, random):
     pair, early = case(host, random, [slow_s, fast_s], shared=quantity == "ratio, one parent")
     estimate = intervals.paired_ratio(*pair)
     if early:
-        estimate = stopping.allowing_for_stop(estimate, stopping.count_units(*pair))
+        estimate = stopping.allowing_for_stop(estimate, stopping.fewest_units(pair))
     return estimate, slow_s / fast_s, early
 
 
@@ -100,3 +101,28 @@ def coverage(host, quantity, runs, seed=0):
     random = np.random.default_rng(seed)
     results = [trial_run(host, quantity, random) for _ in range(runs)]
     return np.mean([e.low <= truth <= e.high for e, truth, _ in results]), np.mean([early for *_, early in results])
+
+
+def held_from_sittings(drift, runs, seed=0):
+    """The share of absolute intervals that hold the long-run mean, from three sittings on different days."""
+    random, held = np.random.default_rng(seed), 0
+    for _ in range(runs):
+        seconds = np.repeat(random.lognormal(-(drift**2) / 2, drift, 3), 10) * random.normal(1, 0.02, 30)
+        seen = [Seen(day * 86_400, own.sum(), 10) for day, own in enumerate(seconds.reshape(3, 10))]
+        estimate = intervals.mean(replace(Series.of(seconds), drift=drift_of(seen, deviation_of(seen))))
+        held += estimate.low <= 1 <= estimate.high
+    return held / runs
+
+
+def held_after_looks(most, runs, seed=0):
+    """The share of last intervals that hold 1, for a user who measures identical arms again until one wins."""
+    random, held = np.random.default_rng(seed), 0
+
+    def is_held(ratios, looks):
+        estimate = stopping.allowing_for_looks(intervals.geometric_mean(ratios), len(ratios), looks)
+        return estimate.low <= 1 <= estimate.high
+
+    for _ in range(runs):
+        ratios = random.lognormal(0, 0.02, 12 * most)
+        held += all(is_held(ratios[: 12 * looks], looks) for looks in range(1, most + 1))
+    return held / runs

@@ -1,6 +1,5 @@
 """In what two measurements differ, and by how much."""
 
-from fairstep.stats.clean_turns import Counted, counted_turns
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,10 +9,13 @@ from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import Operations, first_shift, operations_apart
 from fairstep.records.capabilities import Capability
+from fairstep.records.model import Design
 from fairstep.stats import intervals, stopping
 from fairstep.stats.break_even import break_even
+from fairstep.stats.busy.clean_turns import bounded
 from fairstep.stats.counted import paired_series
-from fairstep.stats.intervals import Estimate, Series
+from fairstep.stats.intervals import Bounds, Estimate
+from fairstep.stats.pairs import Pair
 
 Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 
@@ -59,6 +61,11 @@ class Comparison:
     @property
     def paired(self) -> bool:
         return self.baseline.log is self.candidate.log and self.both("takes_turns")
+
+    @property
+    def design(self) -> Design | None:
+        attempt = self.candidate.log.attempt
+        return attempt.method.design if attempt and self.paired else None
 
     @property
     def margin(self) -> float:
@@ -144,30 +151,33 @@ class Comparison:
             return None
         faster = self.speedup.value > 1
         slow, fast = self.sides if faster else self.sides[::-1]
-        step_s = intervals.prediction(slow.timing.series, slow.timing.watched_s).scaled(slow.timing.items_per_step)
+        step_s = slow.timing.future_item_s.scaled(slow.timing.items_per_step)
         speedup = self.speedup if faster else self.speedup.inverse()
         return break_even(fast.execution.startup_s - slow.execution.startup_s, step_s, speedup)
 
     @cached_property
     def speedup(self) -> Estimate:
         """The candidate's items per second over the baseline's."""
-        if self.turns is None:
-            watched_s = [side.timing.watched_s for side in self.sides]
-            return intervals.unpaired_ratio(self.baseline.timing.series, self.candidate.timing.series, watched_s)
-        estimate = self.turns.ratio()
-        return stopping.allowing_for_stop(estimate, self.units) if self.baseline.stopped_early else estimate
+        baseline, candidate = (side.timing for side in self.sides)
+        if self._pair is None:
+            watched_s = [baseline.watched_s, candidate.watched_s]
+            estimate = intervals.unpaired_ratio(baseline.series, candidate.series, watched_s)
+            return bounded(estimate, baseline.own_share, candidate.own_share)
+        estimate = self._pair.as_timed
+        if self.baseline.stopped_early:
+            estimate = stopping.allowing_for_stop(estimate, self.units)
+        estimate = stopping.allowing_for_looks(estimate, self.units, len(self.baseline.log.sittings))
+        return self._pair.bounded(estimate) if baseline.allows_for_load else estimate
 
     @property
     def units(self) -> int:
         """The rounds, or pairs of parents, that the interval rests on."""
-        if self.turns is None:
-            return min(side.timing.series.round_count for side in self.sides)
-        return stopping.count_units(*self.turns.pair)
+        return self._pair.units if self._pair else min(side.timing.series.round_count for side in self.sides)
 
     @property
     def more_time_s(self) -> float | None:
         """About how much longer each side's case would have to run for a verdict, if the ratio stayed as it is."""
-        if not self.paired:  # Its allowance for drift does not shrink as rounds are added.
+        if not self.paired or isinstance(self.speedup, Bounds):  # Neither allowance shrinks as rounds are added.
             return None
         growth = stopping.growth_to_decide(self.speedup, self.units, self.margin)
         walls_s = [side.log.attempt.wall_s for side in self.sides if side.log.attempt]
@@ -184,12 +194,12 @@ class Comparison:
         return ours / theirs if theirs and ours and len(on_gpu) == 1 else None
 
     @cached_property
-    def turns(self) -> Counted | None:
-        """None unless the two took turns."""
+    def _pair(self) -> Pair | None:
         if not self.paired:
             return None
-        slow, fast = paired_series([side.trials for side in self.sides], self.baseline.phase)
-        return counted_turns(slow, fast) if slow.rounds else None
+        whole_trials = self.baseline.log.has_whole_trials
+        slow, fast = paired_series([side.trials for side in self.sides], self.baseline.phase, whole_trials)
+        return Pair.of(slow, fast, whole_trials) if slow.rounds else None
 
 
 def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:

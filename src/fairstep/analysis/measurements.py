@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from fairstep.analysis.execution import Execution
 from fairstep.analysis.timing import Timing, timing_of_log, timing_of_trials
@@ -15,11 +16,14 @@ from fairstep.records.imported import LogOrigin, Process
 from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, Params, Phase, Replay
 from fairstep.records.run import CaseLog, Run
 from fairstep.records.trial import Trial
-from fairstep.stats.counted import counted_steps
+from fairstep.stats.counted import CountedSteps, counted_steps
 from fairstep.stats.groups import grouped
 from fairstep.stats.trends import trends
 from fairstep.stats.warmup import Trend
 
+BUSY_HOST = "busy-host"
+"""The rule whose waiver takes the times of a busy machine as they are."""
+_counted: WeakKeyDictionary[CaseLog, CountedSteps] = WeakKeyDictionary()
 _SMALL_WORDS = {
     "after",
     "before",
@@ -90,7 +94,7 @@ class Measurement:
 
     @property
     def stopped_early(self) -> bool:
-        return self.log.attempt is not None and self.log.attempt.method.stopped_by == "target_error"
+        return any(sitting.attempt.method.stopped_by == "target_error" for sitting in self.log.sittings)
 
     @property
     def origin(self) -> LogOrigin:
@@ -105,7 +109,10 @@ class Measurement:
         assert self.log.attempt
         # With several arms, it was their ratio that stopped the case.
         alone = sum(arm.status == "ok" for arm in self.log.attempt.arms) == 1
-        return timing_of_trials(self.logged, self.trials, self.phase, alone and self.stopped_early)
+        timing = timing_of_trials(self.logged, self.trials, self.phase, alone and self.stopped_early)
+        waivers = (waiver for waiver in self.run.manifest.waivers if waiver.rule == BUSY_HOST)
+        timing.allows_for_load = not any(waiver.workload in (None, self.log.case.workload) for waiver in waivers)
+        return timing
 
     @cached_property
     def execution(self) -> Execution:
@@ -202,17 +209,36 @@ def measurements_of(run: Run) -> list[Measurement]:
     return [measurement for log in run.cases for measurement in _of_case(run, log)]
 
 
-def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
+def counted_in(log: CaseLog) -> CountedSteps:
+    """Only for a case that Fairstep measured. It has a list of trials for each of the case's arms."""
+    assert log.attempt
+    if log not in _counted:
+        arms, sittings = list(_timed_trials(log).values()), [sitting.rounds for sitting in log.pooled]
+        _counted[log] = counted_steps(arms, log.telemetry, log.attempt.host, log.has_whole_trials, sittings)
+    return _counted[log]
+
+
+def _timed_trials(log: CaseLog) -> dict[str, list[Trial]]:
+    """By arm. One that failed has none."""
     timed = grouped((trial for trial in log.trials if trial.is_timed), lambda trial: trial.opened.arm)
+    ran = {record.name for record in log.attempt.arms if record.status == "ok"} if log.attempt else set()
+    return {arm.name: timed[arm.name] if arm.name in ran else [] for arm in log.case.arms}
+
+
+def _of_case(run: Run, log: CaseLog) -> list[Measurement]:
+    timed = _timed_trials(log)
     processes = grouped(log.processes, lambda process: process.arm)
     measurements = []
     for arm in log.case.arms:
         record = _record(log, arm, has_steps=bool(timed[arm.name] or processes[arm.name]))
-        logged = timed[arm.name] if record.status == "ok" else []
-        measurements.append(Measurement(run, log, arm, record, logged, processes[arm.name]))
+        measurements.append(Measurement(run, log, arm, record, timed[arm.name], processes[arm.name]))
     if log.attempt:
         arms = [m.logged for m in measurements]
-        counted, trend_of = counted_steps(arms, log.telemetry, log.attempt.host), trends(arms)
+        together = [[trials] for trials in arms] if log.has_whole_trials else [arms]
+        counted, trend_of = (
+            counted_in(log),
+            {trial: trend for some in together for trial, trend in trends(some).items()},
+        )
         for m, trials in zip(measurements, counted.trials, strict=True):
             m.trials, m.phase, m.disturbed_rounds = trials, counted.phase, counted.disturbed_rounds
             m.trends = [trend_of[trial] for trial in m.logged]

@@ -32,7 +32,7 @@ def power_of(m: Measurement) -> Power:
     for part in ("cpu", "gpu"):
         joules = joined(blocks.energy_j(part) for blocks in counted)
         if not np.isnan(joules).any() and joules.any():
-            energy[part] = intervals.mean(replace(m.timing.series, seconds=joules))
+            energy[part] = intervals.mean(replace(m.timing.series, seconds=joules[m.timing.selection.kept], drift=None))
 
     def median(field: str) -> float | None:
         values = [value for reading in readings if (value := getattr(reading, field)) is not None]

@@ -64,7 +64,7 @@ class Projection:
 
 
 def pace_of(measurement: Measurement) -> Pace:
-    item_s = intervals.prediction(measurement.timing.series, measurement.timing.watched_s)
+    item_s = measurement.timing.future_item_s
     # Where no start-up was seen, none is projected.
     starts = _startups_s(measurement, item_s.value) if measurement.capabilities.takes_turns else [0.0]
     return Pace(_spanning(starts[0], starts, item_s), item_s)

@@ -118,7 +118,7 @@ def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
     elif comparison.is_declared and "changed" in fail_on and not all(side.start for side in comparison.sides):
         reason = f"Fairstep could not see whether {candidate} does the same work as {baseline} in {workload}."
         yield Gate("undecided", reason, blocks=True)
-    if claim.verdict == "inconclusive":
+    if claim.verdict == "inconclusive" and not claim.busy:
         reason = f"The comparison of {candidate} with {baseline} in {workload} is inconclusive."
         yield Gate("undecided", reason, blocks="inconclusive" in fail_on)
 

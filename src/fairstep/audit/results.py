@@ -5,21 +5,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from fairstep.analysis.answers.sweeps import Sweep, sweeps_of
 from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
+from fairstep.analysis.drift import allow_for_drift
 from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.machines import places_of
-from fairstep.analysis.measurements import Measurement, measurements_of
+from fairstep.analysis.measurements import BUSY_HOST, Measurement, measurements_of
 from fairstep.analysis.pairings import choose_comparisons, with_best_arms
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.analysis.roofline import Roofline, rooflines_of
+from fairstep.audit.attempts import lost_attempts, with_pooled_attempts
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
-from fairstep.audit.registry import Judgement, Scope, Subject, all_rules
+from fairstep.audit.registry import NEITHER, Judgement, Scope, Subject, all_rules
 from fairstep.records.run import CaseLog, Run
-from fairstep.stats.intervals import Estimate
+from fairstep.stats.intervals import Bounds, Estimate
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,28 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What one attempt gave by itself, for a comparison whose case has several."""
+
+    folder: str
+    started: str
+    speedup: Estimate
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
 class Claim:
     comparison: Comparison
     verdict: Verdict
     objections: list[Finding]
     """The failures that make it unfair."""
     waived: list[Finding]
+    busy: Finding | None = None
+    """What left it inconclusive, if other programs did."""
+    readings: Sequence[Reading] = ()
+
+    def counts(self, reading: Reading) -> bool:
+        return any(sitting.folder == reading.folder for sitting in self.comparison.candidate.log.sittings)
 
     @property
     def more_time_s(self) -> float | None:
@@ -77,6 +96,27 @@ class Results:
 
 
 def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
+    """An attempt of a case that has several is first audited by itself."""
+    failed_rules: dict[CaseLog, set[str]] = {}
+    readings: dict[tuple[Path, str, str, str], list[Reading]] = defaultdict(list)
+
+    def key(claim: Claim) -> tuple[Path, str, str, str]:
+        baseline, candidate = claim.comparison.sides
+        return candidate.run.path, candidate.log.case.key, baseline.label, candidate.label
+
+    repeated = [(run, log) for run in runs for log in run.cases if log.earlier]
+    for run, newest in repeated:
+        for log in (log for log in (*newest.earlier, newest) if log.attempt):
+            alone, (sitting,) = _audited([replace(run, cases=[log])]), log.sittings
+            failed_rules[log] = {finding.rule for finding in alone.findings if finding.failed}
+            for claim in alone.claims:
+                speedup = claim.comparison.speedup
+                readings[key(claim)].append(Reading(sitting.folder, sitting.attempt.started, speedup, claim.verdict))
+    results = _audited([with_pooled_attempts(run, failed_rules) for run in runs], refused)
+    return replace(results, claims=[replace(claim, readings=readings[key(claim)]) for claim in results.claims])
+
+
+def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     rules = all_rules()
     found: dict[Subject, list[Finding]] = defaultdict(list)
 
@@ -91,7 +131,11 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         return judged("comparison", comparison, candidate.run, candidate.log, candidate, baseline)
 
     def failures(*subjects: Subject) -> list[Finding]:
-        return [finding for subject in subjects for finding in found[subject] if finding.failed]
+        """A busy host widens an interval, and is no fault of the set-up."""
+        return [f for subject in subjects for f in found[subject] if f.failed and f.rule != BUSY_HOST]
+
+    def busy(*logs: CaseLog) -> Finding | None:
+        return next((f for log in logs for f in found[log] if f.failed and f.rule == BUSY_HOST), None)
 
     def shared(comparison: Comparison, finding: Finding) -> bool:
         if finding.against or not finding.measurement:
@@ -131,6 +175,7 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         return finding
 
     measurements = [measurement for run in runs for measurement in measurements_of(run)]
+    allow_for_drift(measurements)
     for m, place in places_of(measurements).items():
         m.place = place
     for run in runs:
@@ -150,10 +195,17 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         objections = [finding for finding in failures(*subjects) if not excused(comparison, finding)]
         waived = [finding for subject in subjects for finding in found[subject] if finding.waiver]
         verdict = verdict_of(comparison.speedup, comparison.margin, fair=not objections)
-        claims.append(Claim(comparison, verdict, objections, waived))
+        is_too_busy = verdict == "inconclusive" and isinstance(comparison.speedup, Bounds)
+        hindrance = busy(baseline.log, candidate.log) if is_too_busy else None
+        claims.append(Claim(comparison, verdict, objections, waived, hindrance))
         for side in comparison.sides:
             compared_in[side].append(comparison)
     found |= {m: [softened(finding, compared_in[m]) for finding in found[m]] for m in measurements}
+    too_busy = {claim.busy.log for claim in claims if claim.busy and claim.comparison.is_asked}
+    for log in {
+        side.log for claim in claims if claim.verdict != "unfair" for side in claim.comparison.sides
+    } - too_busy:
+        found[log] = [_allowed_for(finding) if finding is busy(log) else finding for finding in found[log]]
 
     projections, unprojected = projections_of(measurements)
     return Results(
@@ -166,9 +218,10 @@ def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         rooflines=rooflines_of(measurements),
         kernels={m: kernel_rate(m) for m in measurements if m.ok and not m.capabilities.has_model},
         powers={m: power for m in measurements if m.ok and m.capabilities.takes_turns and (power := power_of(m)).known},
-        unsound=frozenset(m for m in measurements if failures(m.log, m)),
+        unsound=frozenset(m for m in measurements if failures(m.log, m) or (busy(m.log) and not compared_in[m])),
         notes=[
             *(f"One set of results was left out. {reason}" for reason in refused),
+            *chain.from_iterable(map(lost_attempts, runs)),
             *unanswered,
             *unprojected,
             *unused_prices(runs),
@@ -190,6 +243,12 @@ def _mixed_hardware(run: Run) -> str | None:
         f"The results in the folder {run.name} were measured on different machines ({'; '.join(kinds)}), so do not "
         "compare the times of one workload with those of another."
     )
+
+
+def _allowed_for(finding: Finding) -> Finding:
+    """A load that left no comparison open."""
+    remedy = "For an exact ratio, stop the other programs, then run the same command with --again."
+    return replace(finding, judgement=replace(finding.judgement, outcome="warn", gains=NEITHER, remedy=remedy))
 
 
 def _waived(finding: Finding) -> Finding:

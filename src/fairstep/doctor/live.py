@@ -20,7 +20,7 @@ from fairstep.hosts.gpus import GpuMeter, nvml
 from fairstep.hosts.hindrances import bar_on_containers
 from fairstep.hosts.telemetry import Telemetry
 from fairstep.records.model import SLOWDOWNS, SURE_SLOWDOWNS, Gpu, HostFacts, Sample
-from fairstep.stats.load import HEAVY, Load
+from fairstep.stats.busy.load import HEAVY, Load
 
 _WATCH_S = 1.5
 _BLAS_PATIENCE_S = 120

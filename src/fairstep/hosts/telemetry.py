@@ -17,7 +17,7 @@ from fairstep.hosts.awake import slept_s
 from fairstep.hosts.sensors import Sensors
 from fairstep.hosts.sysfs import read_text
 from fairstep.records.model import Sample
-from fairstep.stats.disturbance import SLEPT
+from fairstep.stats.busy.disturbance import SLEPT
 
 PERIOD_S = 0.5
 NAMED_PROGRAMS = 3
@@ -57,10 +57,12 @@ class Telemetry:
         idle_s, steal_s = _since(before.idle_s, now.idle_s), _since(before.steal_s, now.steal_s)
         # Linux times idleness exactly but samples busy time at its ticks, so busy is taken as the rest.
         busy_s = {cpu: span_s - idle - steal_s.get(cpu, 0) for cpu, idle in idle_s.items()}
+        used_s = Counter({process: s - before.others_s.get(process, 0.0) for process, s in now.others_s.items()})
         others_s: dict[str, float] = defaultdict(float)
-        for process, total_s in now.others_s.items():
-            if (used_s := total_s - before.others_s.get(process, 0.0)) > 0:
-                others_s[_name(process)] += used_s
+        pids: dict[str, int] = {}
+        for process, seconds in (+used_s).most_common():
+            others_s[name := _name(process)] += seconds
+            pids.setdefault(name, process.pid)
         busiest = Counter(others_s).most_common(NAMED_PROGRAMS)
         return Sample(
             round=self._round,
@@ -69,7 +71,8 @@ class Telemetry:
             busy_s=_by_cpu(busy_s),
             steal_s=_by_cpu(steal_s) or None,
             own_s=round(now.own_s - before.own_s, 4),
-            others_s={name: round(used_s, 4) for name, used_s in busiest},
+            others_s={name: round(seconds, 4) for name, seconds in busiest},
+            pids={name: pids[name] for name, _ in busiest},
             memory_available_bytes=psutil.virtual_memory().available,
             clock_mhz=self._sensors.clock_mhz(),
             temperature_c=self._sensors.temperature_c(),

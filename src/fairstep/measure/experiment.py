@@ -1,7 +1,7 @@
 """One case while it is measured: the arms that are still in it, and what they have given so far."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,17 +9,31 @@ from typing import NamedTuple
 from fairstep.measure.context import Context
 from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
-from fairstep.measure.workers.errors import WorkerError
+from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.measure.workers.parents import Parents
 from fairstep.measure.workers.process import Placement
 from fairstep.protocol import Capabilities
 from fairstep.records.capabilities import capabilities_of
 from fairstep.records.model import Arm, Case, Sample, StoppedBy
 from fairstep.records.trial import Trial
+from fairstep.stats.intervals import Estimate
 
-Progress = Callable[[str, float, float], None]
-"""Told the stage, the seconds spent and the seconds left. It is never called while a block is running."""
 INTERRUPTED = "The measurement was interrupted."
+
+
+@dataclass(frozen=True)
+class Status:
+    stage: str
+    spent_s: float
+    left_s: float
+    so_far: Sequence[tuple[str, str, Estimate]] = ()
+    """The speedups in the rounds so far, each with its baseline and its candidate. Nothing has audited them."""
+    needed_s: float | None = None
+    """Given once, as soon as it is known that the least measurement takes longer than the budget."""
+
+
+Progress = Callable[[Status], None]
+"""It is never called while a block is running."""
 
 
 class Placed(NamedTuple):
@@ -34,6 +48,10 @@ class Experiment:
     arms: list[Placed]
     parents: Parents
     progress: Progress
+    budget_s: float
+    """What this attempt may spend. Earlier ones, and the probes, may have used a part of the case's."""
+    save: Callable[["Experiment"], None] = lambda _: None
+    """Call it between rounds. An attempt that is interrupted goes on from the last call."""
     timed: dict[str, list[Trial]] = field(init=False)
     """By arm, a trial for each round so far."""
     rounds: int = 0
@@ -44,6 +62,16 @@ class Experiment:
     samples: list[Sample] = field(default_factory=list)
     failures: dict[str, WorkerError] = field(default_factory=dict)
     stopped_by: StoppedBy = "no_arms"
+    whole_trials: bool = False
+    """Whether each trial must end before the next begins."""
+    checks: dict[str, Trial] = field(default_factory=dict)
+    """By arm, its parity check, which shows how long a step takes before any has been timed."""
+    designs_done: list[str] = field(default_factory=list)
+    resumed_after: list[int] = field(default_factory=list)
+    so_far: Sequence[tuple[str, str, Estimate]] = ()
+    is_too_busy: bool = False
+    """Whether other programs have so far left the answer open."""
+    has_said_needed: bool = False
 
     def __post_init__(self) -> None:
         self.timed = {arm.name: [] for arm, _ in self.arms}
@@ -54,6 +82,15 @@ class Experiment:
     def capabilities(self, arm: Arm) -> Capabilities:
         """As its first timed trial declared them."""
         return capabilities_of(arm, next((trial.ready for trial in self.timed[arm.name]), None))
+
+    @property
+    def has_no_rival(self) -> bool:
+        """Whether all arms but one have crashed."""
+        return self.would_have_no_rival({})
+
+    def would_have_no_rival(self, failures: Mapping[str, WorkerError]) -> bool:
+        has_crashed = any(not isinstance(error, SkippedError) for error in (self.failures | dict(failures)).values())
+        return has_crashed and sum(arm.name not in failures for arm, _ in self.arms) == 1
 
     def drop(self, failures: Mapping[str, WorkerError]) -> None:
         self.failures |= failures
@@ -83,4 +120,4 @@ class Experiment:
             trial.close(error)
 
     def announce(self, stage: str, left_s: float) -> None:
-        self.progress(stage, self.context.clock(), left_s)
+        self.progress(Status(stage, self.context.clock(), left_s, self.so_far))

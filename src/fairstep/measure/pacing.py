@@ -31,12 +31,19 @@ DETAILED_ROUNDS = 3
 """The first rounds also split steps into their parts, and time evaluations and checkpoints."""
 ANCHOR_SHARE = 0.1
 TURNS_PER_ORDER = 16
+REPLAY_SHARE = 0.15
+"""Of the budget."""
+LEAST_REPLAY_S, LEAST_FIRST_TRIAL_S = 2.0, 1.0
+"""Per arm, however small the budget."""
+FEWEST_WHOLE_ROUNDS = 4
+_SHORTEST_BLOCK_S, _MOST_SHORTENING = 0.009, 6
+_MOST_INSPECTED_STEPS = 4
 _BLOCKS_IN_ANCHOR = 3
 _BLOCK_PER_SETTLING = 3
 _LONG_BLOCK_S = 1.0
 _RECENT_NS, _RECENT_STEPS = 1e9, 50
 _FIRST_TRIAL_STEPS = 53
-_FEWEST_STEPS = 30
+_FEWEST_STEPS = 22
 """Of an arm in a case: the parity check and its repeats, the inspections, and the fewest rounds."""
 _HEAVY_SHARE = 0.05
 _SPLIT_S = 0.1
@@ -69,7 +76,18 @@ def generation_s(budget_s: float, start_s: float) -> float:
 
 
 def check_steps(budget_s: float, slowest_step_s: float) -> int:
-    return min(MOST_CHECK_STEPS, int(budget_s / 50 / slowest_step_s))
+    """Two show one update. A third is run unless it alone would take a fiftieth of the budget and half a second."""
+    affordable = int(budget_s / 50 / slowest_step_s)
+    return min(MOST_CHECK_STEPS, max(affordable, 3 if affordable or slowest_step_s < 0.5 else 2))
+
+
+def inspected_steps(budget_s: float, slowest_step_s: float) -> int:
+    return max(1, min(_MOST_INSPECTED_STEPS, int(max(budget_s / 50, 0.5) / slowest_step_s)))
+
+
+def shortened_s(block_s: float) -> float:
+    """Where other programs keep getting in the way, a shorter block has a better chance to fall between them."""
+    return max(_SHORTEST_BLOCK_S, block_s / _MOST_SHORTENING)
 
 
 def recent_step_s(trial: Trial) -> float:

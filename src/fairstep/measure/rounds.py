@@ -6,34 +6,45 @@ from types import TracebackType
 
 from fairstep.hosts.telemetry import Telemetry, allowed_cpus
 from fairstep.measure import pacing
-from fairstep.measure.experiment import INTERRUPTED, Experiment
+from fairstep.measure.experiment import INTERRUPTED, Experiment, Placed
 from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
-from fairstep.measure.workers.errors import OutOfMemoryError, SkippedError, WorkerError
+from fairstep.measure.workers.errors import CrowdedError, OutOfMemoryError, SkippedError, WorkerError
 from fairstep.protocol import ChoreName
-from fairstep.records.model import TELEMETRY, Phase, Role, Sample
+from fairstep.records.model import TELEMETRY, Arm, Phase, Role, Sample
+from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.counted import TRACED
 from fairstep.stats.warmup import Trace, Warmup
+
+_OFTEN, _REMEMBERED_TURNS = 0.4, 8
 
 
 class Round:
     """A trial that fails leaves the round, and the others go on. Leaving the `with` block ends them all."""
 
-    def __init__(self, experiment: Experiment, number: int) -> None:
+    def __init__(self, experiment: Experiment, number: int, arms: Sequence[Placed] | None = None) -> None:
+        """As whole trials, each arm has one of these to itself."""
+        self.arms = experiment.arms if arms is None else arms
         self.trials: list[LiveTrial] = []
         self.failures: dict[str, WorkerError] = {}
         self.samples: list[Sample] = []
+        self.closing_s = 0.0
         self._experiment, self._number = experiment, number
         self._context, self._order, self._free = experiment.context, experiment.order, experiment.free_batches
         self._turns = 0
+        self._held_up = 0.0
+        """The share of the latest turns in which a trial waited for a core."""
         self._telemetry: Telemetry | None = None
 
     def __enter__(self) -> "Round":
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
+    def __exit__(self, _: type[BaseException] | None, error: BaseException | None, __: TracebackType | None) -> None:
+        reason = str(error) if isinstance(error, CrowdedError) else INTERRUPTED
+        began_s = self._context.clock()
         for trial in self.trials:
-            trial.close(INTERRUPTED if kind else None)
+            trial.close(reason if error else None)
+        self.closing_s = self._context.clock() - began_s
 
     @property
     def compiling_s(self) -> float:
@@ -41,7 +52,7 @@ class Round:
 
     def start(self, role: Role, alone: bool, inspected: bool) -> None:
         """Arms start together to save time, or `alone`, one after the other, when start-up is being timed."""
-        for arm, placement in self._order.sample(self._experiment.arms, len(self._experiment.arms)):
+        for arm, placement in self._order.sample(self.arms, len(self.arms)):
             spec = TrialSpec(arm, placement, role, self._number, alone=alone, inspected=inspected)
             self.trials.append(self._experiment.launch(spec))
             if alone:
@@ -83,9 +94,11 @@ class Round:
         while any(map(cold, self.trials)):
             self._turn("timed")
 
-    def turns_for(self, seconds: float) -> None:
+    def turns_for(self, seconds: float, deadline_s: float) -> None:
         """Of each arm's own steps. The slowest arm sets the length, since a fast one's blocks may be capped."""
         while self.trials and max(trial.traced_s for trial in self.trials) < seconds:
+            if self._context.clock() >= deadline_s:
+                break
             self._turn("timed")
 
     def turns_until_known(self, deadline_s: float) -> None:
@@ -133,15 +146,16 @@ class Round:
                     with suppress(WorkerError):  # The projection then says what it lacks.
                         trial.time_chore(chore)
 
-    def inspect(self, trace: bool) -> None:
+    def inspect(self, trace: bool, most_steps: int | None) -> None:
         """Watch and count what a step does, and if asked profile a few. No failure here loses an arm's times."""
         for trial in self.trials:
             if trace:
                 with suppress(WorkerError):
                     trial.keep_trace(pacing.TRACED_STEPS)
-            for look in (trial.inspect, trial.take_census):
-                with suppress(WorkerError):
-                    look()
+            with suppress(WorkerError):
+                trial.inspect(most_steps)
+            with suppress(WorkerError):
+                trial.take_census()
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
@@ -160,8 +174,13 @@ class Round:
         for trial in list(self.trials):
             one_s, free = step_s[trial.arm.name], self._free.get(trial.arm.name, 0)
             settle = pacing.settle_steps(one_s, free, seconds, self._order, trial.arm.device)
+            is_short = self._held_up > _OFTEN and phase == "timed" and not free
             with self._guarded(trial):
-                trial.run(("settle", settle), (phase, pacing.timed_steps(one_s, seconds)))
+                steps = pacing.timed_steps(one_s, pacing.shortened_s(seconds) if is_short else seconds)
+                trial.run(("settle", settle), (phase, steps))
+        latest = (trial.log.blocks[-1] for trial in self.trials)
+        was_hit = any(1e9 * (block.queued_s or 0) > HIT_FROM * sum(block.step_ns) for block in latest)
+        self._held_up += (was_hit - self._held_up) / _REMEMBERED_TURNS
 
     def _sample(self) -> None:
         if self._telemetry:
@@ -196,15 +215,17 @@ class Round:
         try:
             yield
         except WorkerError as error:
-            # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.
-            too_large = isinstance(error, OutOfMemoryError) and self._number <= 1
-            self.failures[trial.arm.name] = self._too_large(trial, error) if too_large else error
             self.trials.remove(trial)
             trial.close(str(error))
+            # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.
+            if not isinstance(error, OutOfMemoryError) or self._number > 1:
+                self.failures[trial.arm.name] = error
+            elif any(trial.arm.device in ("cpu", other.arm.device) for other in self.trials):
+                raise CrowdedError(trial.arm.name) from None
+            else:
+                self.failures[trial.arm.name] = too_large(trial.arm, error)
 
-    def _too_large(self, trial: LiveTrial, error: WorkerError) -> SkippedError:
-        rivals = [other for other in self.trials if other is not trial and other.arm.device == trial.arm.device]
-        memory = "the machine's free memory" if trial.arm.device == "cpu" else "the GPU's memory"
-        return SkippedError(
-            f"It does not fit in {memory}{', beside the other variants' if rivals else ''}.", error.traceback
-        )
+
+def too_large(arm: Arm, error: WorkerError) -> SkippedError:
+    memory = "the machine's free memory" if arm.device == "cpu" else "the GPU's memory"
+    return SkippedError(f"It does not fit in {memory}.", error.traceback)

@@ -48,7 +48,7 @@ class TrialSpec:
             mode="eager" if self.role in _PLAIN_ROLES else arm.mode,
             task=task.task,
             data_on_device=arm.data_on_device,
-            cache=str(scratch / f"compiled-{arm_label(task, arm)}") if arm.compiles else None,
+            cache=str(compiled_folder(task, arm, scratch)) if arm.compiles else None,
             inspected=self.inspected,
             rounded_as=arm.dtype if self.role == "rounding" else None,
             replayed=self.role == "replay",
@@ -75,6 +75,10 @@ def start_request(task: Task, code: Code, own_params: Params, seed: int) -> Star
 def arm_label(task: Task, arm: Arm) -> str:
     """For the names of its files."""
     return f"arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
+
+
+def compiled_folder(task: Task, arm: Arm, scratch: Path) -> Path:
+    return scratch / f"compiled-{arm_label(task, arm)}"
 
 
 def differing_settings(arm: Arm, other: Arm) -> set[str]:

@@ -59,6 +59,7 @@ class LiveTrial:
         writer = TrialWriter(context.writer, f"{self._stem}.jsonl", opened)
         self.log, self.note = writer.trial, writer.note
         self._worker = WorkerProcess(supervisor, spec.placement, task.folder, parent.worker if parent else None)
+        self._is_running = True
         self._worker.send(self._start)
 
     @property
@@ -106,8 +107,9 @@ class LiveTrial:
         if census := self._ask(protocol.TakeCensus(room_bytes=self._room())):
             self.note(census)
 
-    def inspect(self) -> None:
-        if inspection := self._ask(protocol.Inspect(room_bytes=self._room())):
+    def inspect(self, most_steps: int | None = None) -> None:
+        most_steps = most_steps if self.capabilities.fairstep_clock else None
+        if inspection := self._ask(protocol.Inspect(most_steps, room_bytes=self._room())):
             self.note(inspection)
 
     def replay(self, steps: int) -> None:
@@ -122,17 +124,17 @@ class LiveTrial:
             self._context.writer.keep_text(name, self._worker.read_text(file))
 
     def save_weights(self) -> Path:
-        """The file lasts until the trial is closed."""
+        """The file lasts until the case ends. The worker is then ended, so that another can have its memory."""
         if not (file := self._ask(protocol.SaveWeights()).file):
             raise WorkerError("It has no weights to save.")
-        return self._worker.home / file
+        kept = (self._worker.home / file).rename(self._worker.home.with_suffix(Path(file).suffix or ".weights"))
+        self._end_worker()
+        return kept
 
     def close(self, error: str | None = None) -> None:
         if self.log.closed:
             return
-        self._holding.close()
-        if printed := self._worker.close():
-            self._context.writer.keep_text(f"{self._stem}.output.txt", printed)
+        self._end_worker()
         closed = Closed(
             error=error,
             peak_memory_bytes=self._memory.peak_bytes,
@@ -141,6 +143,12 @@ class LiveTrial:
             **vars(self._state),
         )
         self.note(closed)
+
+    def _end_worker(self) -> None:
+        self._holding.close()
+        if self._is_running and (printed := self._worker.close()):
+            self._context.writer.keep_text(f"{self._stem}.output.txt", printed)
+        self._is_running = False
 
     def _metered(self, request: RunSteps) -> tuple[Steps, Metering]:
         expected_s = request.steps * max(self.log.blocks[-1].step_ns) / 1e9 if self.log.blocks else 0.0

@@ -21,7 +21,8 @@ from fairstep.interrupts import stop_once, uninterrupted
 from fairstep.packs.contents import FILES, PACKAGE_ROOT, Contents, read_contents
 from fairstep.planning.child import start_job
 from fairstep.planning.describing import describe
-from fairstep.planning.earlier.hindered import attempt_to_replace, present_states
+from fairstep.planning.earlier.further import after_earlier_attempts
+from fairstep.planning.earlier.hindered import present_states
 from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run
 from fairstep.planning.earlier.step_times import with_step_times
@@ -135,9 +136,9 @@ def _plan_for_this_host(contents: Contents, pack: Path, run: Path, again: bool) 
         update = {
             "case": planned.case.model_copy(update={"key": key}),
             "task": planned.task.model_copy(update={"out": run.parent.parent}),
-            "superseded": attempt_to_replace(layout.case_folder(run, key), unfinished, states),
         }
-        cases[key] = planned.model_copy(update=update)
+        folder, waivers = layout.case_folder(run, key), plan.description.waivers
+        cases[key] = after_earlier_attempts(planned.model_copy(update=update), folder, unfinished, states, waivers)
     description = plan.description.model_copy(update={"host": run.parent.name, "suite": run.name})
     here = {"again": again, "cases": cases, "description": description, "software": {HOST: software}}
     plan = with_step_times(plan.model_copy(update=here).for_host(host))
@@ -195,7 +196,7 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
             except subprocess.TimeoutExpired:
                 say(
                     f"{case_name(planned.case)} was stopped at the deadline, "
-                    "and will start from the beginning next time."
+                    "and will go on from its last finished round next time."
                 )
                 break
         if status:

@@ -25,3 +25,18 @@ def reused(plan: Plan) -> list[str]:
     due = plan.due()
     names = [case_name(planned.case) for key, planned in plan.cases.items() if key not in due]
     return [f"Earlier results are reused for {some_of(names, _MOST_NAMED)}."] if names else []
+
+
+def added_to(plan: Plan) -> list[str]:
+    """One line, if any case that is due has a result already."""
+    names = [case_name(planned.case) for planned in plan.due().values() if planned.superseded]
+    return [f"This adds to the earlier measurements of {some_of(names, _MOST_NAMED)}."] if names else []
+
+
+def beyond_the_budget(plan: Plan) -> list[str]:
+    arms = [arm for planned in plan.due().values() for arm in planned.running]
+    lines = {
+        "The first compilation may make it take longer than that.": any(arm.compiles for arm in arms),
+        "The training that `train_steps` asks for comes on top of that.": any(arm.train_steps for arm in arms),
+    }
+    return [line for line, applies in lines.items() if applies]

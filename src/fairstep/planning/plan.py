@@ -24,6 +24,8 @@ from fairstep.records.privacy.scrub import Scrubber
 from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Task
 
+REPORTING_S = 8
+"""What the report and its PDF take, beyond the budgets."""
 _COMPILING_S, _TRAINING_S = 120, 900
 _NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas", "llvm-openmp", "libgomp")
 
@@ -54,7 +56,13 @@ class PlannedCase(Record):
     """The key of the probe for each arm that will run, once the host is known."""
     local_run: LocalRun | None = None
     superseded: str | None = None
-    """The attempt that is to be replaced: for `--again`, or because what hindered it may have gone."""
+    """The newest complete attempt, if another is to follow it."""
+    is_hindered: bool = False
+    """Whether that is only because what hindered it may have gone."""
+    spent_s: float = 0.0
+    """The part of the budget that earlier attempts have used, if the next is only to make up the rest."""
+    done_s: float = 0.0
+    """What an interrupted attempt has spent on the rounds that it finished."""
     gpu_budget: float | Literal["auto"] | None = None
     fewer_threads: bool = False
     step_s: dict[str, float] = {}
@@ -79,7 +87,14 @@ class PlannedCase(Record):
         step_s = [self.step_s.get(arm.name, 0.0) for arm in self.running]
         steps_s = pacing.long_steps_s(len(devices), max(step_s))
         training_s = sum((arm.train_steps or 0) * one_s for arm, one_s in zip(self.running, step_s, strict=True))
-        return max(self.budget_s, pacing.least_case_s(devices), steps_s) + training_s
+        return (
+            max(max(self.budget_s - self.spent_s, pacing.least_case_s(devices), steps_s) - self.done_s, 0) + training_s
+        )
+
+    @property
+    def may_overrun(self) -> bool:
+        """Whether it has work whose length is not known beforehand, and which no budget can cut short."""
+        return any(arm.compiles or arm.train_steps for arm in self.running)
 
     @property
     def longest_s(self) -> float:
@@ -114,6 +129,8 @@ class PlannedCase(Record):
 class Plan(Record):
     again: bool
     verbose: bool = False
+    overdrawn_s: float = 0.0
+    """For a job: by how much the jobs before it have run over the budgets, as its probes do."""
     base: Path
     out: Path
     run: Path
@@ -195,8 +212,8 @@ class Plan(Record):
 
     def hindered_attempt(self, key: str) -> Path | None:
         """The case's result, if the case is due only because what hindered it may have gone."""
-        superseded = self.cases[key].superseded
-        return layout.case_folder(self.run, key) / superseded if superseded and not self.again else None
+        planned = self.cases[key]
+        return layout.case_folder(self.run, key) / str(planned.superseded) if planned.is_hindered else None
 
     def check_unchanged(self) -> None:
         """Raises FairstepError if the files of a case that is due have been edited since it was planned."""

@@ -24,7 +24,8 @@ from fairstep.hosts.facts import host_facts
 from fairstep.measure.preflight.support import skip_reason, skip_reason_unseen
 from fairstep.paths import PACKAGE, cache
 from fairstep.planning.destination import Destination, find_destination
-from fairstep.planning.earlier.hindered import attempt_to_replace, present_states
+from fairstep.planning.earlier.further import after_earlier_attempts
+from fairstep.planning.earlier.hindered import present_states
 from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run, origin_of
 from fairstep.planning.earlier.reuse import Reuse
@@ -82,29 +83,28 @@ def make_plan(request: Request) -> Plan:
     cases: dict[str, PlannedCase] = {}
     again = UNFINISHED_AGAIN.read(run) if request.again else None
     reuse = Reuse(run, out, tasks if destination.is_remote else None, is_job=request.purpose == "job")
-    states = present_states() if host else None
+    states, waivers = present_states() if host else None, list(_waivers(suite, file))
     for given in tasks:
         task, skipped = in_host_python(given) if is_packed else (given, _skipped(given, destination, host))
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env, destination.platform) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
         gpu_budget = None if task.budget_s else _gpu_budget(suite)
-        case = _case(suite, file, task, [*setting, gpu_budget, suite.fewer_threads], reuse)
-        local_run = superseded = None
+        case = _case(suite, file, task, [*setting, suite.fewer_threads], reuse)
+        local_run = None
         if running and _runs_locally(task, destination):
             arm = _local_arm(given, skipped) if destination.is_remote else running[0]
             local_run = _local_run(task, arm, software_of)
-        if request.again or destination.kind != "gcp":  # No machine is rented only to see if a hindrance has gone.
-            superseded = attempt_to_replace(layout.case_folder(run, case.key), again, states)
-        cases[case.key] = PlannedCase(
+        planned = PlannedCase(
             case=case,
             task=task,
             skipped=skipped,
             local_run=local_run,
-            superseded=superseded,
             gpu_budget=gpu_budget,
             fewer_threads=suite.fewer_threads,
         )
+        folder, is_rented = layout.case_folder(run, case.key), destination.kind == "gcp"
+        cases[case.key] = after_earlier_attempts(planned, folder, again, states, waivers, is_rented)
 
     plan = Plan(
         again=request.again,
@@ -230,6 +230,7 @@ def _code_digest(runtime: str) -> str:
         "observations.py",
         "registries.py",
         "records/trial.py",
+        "records/unfinished.py",
         "records/capabilities.py",
         "hosts/telemetry.py",
         "hosts/sensors.py",
@@ -250,8 +251,11 @@ def _case(suite: Suite, file: SuiteFile, task: Task, setting: object, reuse: Reu
         chores=_chores_to_time(suite, task),
         task=task.task,
         trace=suite.trace,
+        whole_trials=suite.whole_trials,
     )
-    identity = sealed_identity([case.model_dump(), setting, *sorted(suite.secrets)], case, task, file)
+    # A larger budget or a smaller target adds to what has been measured, so neither is part of the key.
+    what = case.model_copy(update={"budget_s": 0.0, "target_error": 0.0})
+    identity = sealed_identity([what.model_dump(), setting, *sorted(suite.secrets)], what, task, file)
     return public_case(case, file).model_copy(update={"key": reuse.key(task, identity)})
 
 

@@ -3,20 +3,23 @@
 It has no thread of its own, so nothing is drawn while a step is timed.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.live import Live
 from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as Display
+from rich.progress import Progress as Bars
+from rich.text import Text
 
 from fairstep.files import write_atomically
-from fairstep.measure.experiment import Progress
+from fairstep.measure.experiment import Progress, Status
 from fairstep.records.model import Case
 from fairstep.records.privacy.scrub import Scrubber
-from fairstep.report.formats import case_name, printable
+from fairstep.report.formats import case_name, change, isolated, printable, rough_time, sentences
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _logs: dict[Path, Scrubber] = {}
@@ -42,28 +45,44 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def case_progress(position: str, case: Case, later_s: float) -> Iterator[Progress]:
-    """A bar on a terminal, and a line per stage anywhere else. `later_s` is the budget of the cases to come."""
+def case_progress(position: str, case: Case, later_s: float, spent_s: float = 0.0) -> Iterator[Progress]:
+    """A bar on a terminal, and a line per stage anywhere else.
+
+    `later_s` is what the cases to come and the report will take, and `spent_s` what has gone of this case's budget.
+    """
     title = printable(f"[{position}] {case_name(case)}")
 
-    def status(stage: str, left_s: float) -> str:
-        minutes, seconds = divmod(round(left_s + later_s), 60)
-        return f"{stage}, about {minutes}:{seconds:02d} left"
+    def said(status: Status) -> str:
+        if status.needed_s:
+            say(
+                f"{case_name(case)} cannot keep to its budget of {rough_time(case.budget_s)}. The least that gives an "
+                f"interval takes about {rough_time(spent_s + status.needed_s)} in all, and Fairstep is running that."
+            )
+        minutes, seconds = divmod(math.ceil(status.left_s + later_s), 60)
+        return f"{status.stage}, up to {minutes}:{seconds:02d} left"
 
     if not _console.is_terminal:
-        yield lambda stage, _, left_s: say(f"{title}: {status(stage, left_s)}")
+        yield lambda status: say(sentences(f"{title}: {said(status)}", _so_far(status)))
         return
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(20),
-        TextColumn("{task.fields[status]}"),
+    bars = Bars(
+        TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[status]}", markup=False)
     )
-    with Display(*columns, console=_console, auto_refresh=False) as display:
-        bar = display.add_task(title, status="")
+    with Live(bars, console=_console, auto_refresh=False) as display:
+        bar = bars.add_task(title, status="")
 
-        def draw(stage: str, spent_s: float, left_s: float) -> None:
-            log(f"{title}: {status(stage, left_s)}")
-            display.update(bar, completed=spent_s, total=spent_s + left_s, status=status(stage, left_s), refresh=True)
+        def draw(status: Status) -> None:
+            log(sentences(f"{title}: {(text := said(status))}", _so_far(status)))
+            bars.update(bar, completed=status.spent_s, total=status.spent_s + status.left_s, status=text)
+            display.update(Group(bars, Text(printable(_so_far(status)), "dim")), refresh=True)
 
         yield draw
-        display.update(bar, completed=1, total=1, status="done", refresh=True)
+        bars.update(bar, completed=1, total=1, status="done")
+        display.update(bars, refresh=True)
+
+
+def _so_far(status: Status) -> str:
+    """Of the arm that leads."""
+    if not status.so_far:
+        return ""
+    baseline, candidate, speedup = max(status.so_far, key=lambda entry: entry[2].value)
+    return f"(so far, and unchecked: {isolated(candidate)} against {isolated(baseline)}, {change(speedup)})"

@@ -114,9 +114,18 @@ class Blocks(Sequence[Block]):
         labels[self._places()[which]] = _NUMBER_OF[phase]
         return Blocks(replace(self._columns, phase=labels), self._chosen)
 
-    def unqueued(self) -> "Blocks":
-        """As if no other program had kept them waiting."""
-        return Blocks(replace(self._columns, queued_s=Column(0 * self._columns.queued_s[_ALL])), self._chosen)
+    def with_queued(self, queued_s: Numbers) -> "Blocks":
+        """`queued_s` has an entry for each of them."""
+        column = self._columns.queued_s[_ALL]
+        column[self._chosen] = queued_s
+        return Blocks(replace(self._columns, queued_s=Column(column)), self._chosen)
+
+    def later_by(self, seconds: float) -> "Blocks":
+        gpu = {
+            place: [reading.model_copy(update={"t_s": reading.t_s + seconds}) for reading in readings]
+            for place, readings in self._columns.gpu.items()
+        }
+        return Blocks(replace(self._columns, t_s=Column(self._columns.t_s[_ALL] + seconds), gpu=gpu), self._chosen)
 
     @property
     def step_ns(self) -> Numbers:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from fairstep.records.model import ATTEMPT, MANIFEST
+from fairstep.records.model import ATTEMPT, MANIFEST, UNFINISHED
 
 ORIGIN = "origin.json"
 STATE = ".state"
@@ -23,8 +23,18 @@ def attempts(case: Path) -> list[Path]:
     return sorted(found, key=_number)
 
 
+def complete(case: Path) -> list[Path]:
+    return [path for path in attempts(case) if (path / ATTEMPT).is_file()]
+
+
 def newest_complete(case: Path) -> Path | None:
-    return next((path for path in reversed(attempts(case)) if (path / ATTEMPT).is_file()), None)
+    return next(reversed(complete(case)), None)
+
+
+def resumable(case: Path) -> Path | None:
+    """The case's last attempt, if it was interrupted after a round had ended."""
+    last = attempts(case)[-1:]
+    return next((path for path in last if (path / UNFINISHED).is_file() and not (path / ATTEMPT).is_file()), None)
 
 
 def new_attempt(case: Path) -> Path:

@@ -1,9 +1,10 @@
 """Everything that a run stores. docs/run-format.md describes the files."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
 
 from fairstep.files import digest_of
 from fairstep.observations import Built, Census, Inspection, Probe, Stretch
@@ -12,6 +13,7 @@ from fairstep.protocol import ChoreName, Started
 FORMAT = 1
 MANIFEST = "manifest.json"
 ATTEMPT = "attempt.json"
+UNFINISHED = "unfinished.json"
 OWN_CHECKSUM = "own_checksum"
 TELEMETRY = "telemetry.jsonl"
 
@@ -24,7 +26,8 @@ SLOWDOWNS = ("hardware slowdown", "thermal slowdown", "hardware thermal slowdown
 """Of a GPU's reasons for a low clock, those that are faults. Reaching its power cap is not one."""
 SURE_SLOWDOWNS = SLOWDOWNS[2:]
 """These halve the clock at least. The others also show during a change of clock, or at a laptop's usual limit."""
-StoppedBy = Literal["budget", "target_error", "no_arms"]
+StoppedBy = Literal["budget", "target_error", "no_arms", "no_rival"]
+Design = Literal["turns", "whole-trials"]
 Status = Literal["ok", "skipped", "failed"]
 
 
@@ -133,6 +136,8 @@ class Case(Record):
     """What is timed besides steps, because a projection needs it."""
     task: str = "train"
     trace: bool = False
+    whole_trials: bool = False
+    """Whether the suite asks for them. Arms that do not fit in memory together get them anyway."""
 
 
 class Environment(Record):
@@ -174,6 +179,9 @@ class Method(Record):
     """By arm, the steps that it spent after each freeze on using up what its loader had gained."""
     rounds: int
     stopped_by: StoppedBy
+    design: Design = "turns"
+    resumed_after: list[int] = []
+    """For each time that it was interrupted, the rounds that it had finished."""
 
 
 class Sealed(Record):
@@ -186,16 +194,25 @@ class Sealed(Record):
 
 UNINSTALLED = "environment "
 """How a hindrance's name begins, if that environment could not be set up."""
+BUSY = "busy"
+"""The hindrance of an attempt in which other programs left the answer open."""
+
+
+def _a_date(text: str) -> str:
+    datetime.fromisoformat(text)
+    return text
 
 
 class Attempt(Sealed):
-    started: str
+    started: Annotated[str, AfterValidator(_a_date)]
     wall_s: float
     host: HostFacts
     arms: list[ArmRecord]
     method: Method
     hindrances: dict[str, str] = {}
     """What spoilt it and may pass, such as a battery, each with its state."""
+    adds_up: bool = False
+    """Whether it may be pooled with the case's other attempts. In earlier versions, a new one replaced the old."""
 
 
 class Pairing(Record):
@@ -271,7 +288,7 @@ class Opened(Record):
     seed: int | None = None
     """Earlier versions stored neither. Reading a run fills both in."""
     round: int
-    """The timed trials of one round took turns with each other."""
+    """The timed trials of one round took turns with each other, or as whole trials ran one after the other."""
     t_s: float
     cpus: list[int] | None
     started_alone: bool
@@ -347,7 +364,7 @@ class Block(Record):
     waited_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """For a native trainer: these steps' share of how long its reply took, by Fairstep's clock."""
     queued_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """How long other programs kept its compute threads from their cores, summed over those threads."""
+    """How long its compute threads waited for their cores, all added up, less what its own helpers ran."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":
@@ -414,6 +431,8 @@ class Sample(Record):
     """CPU time of the trials and of Fairstep itself."""
     others_s: dict[str, float]
     """CPU time of the busiest other programs, by name."""
+    pids: dict[str, int] = {}
+    """For each of those names, the id of its busiest process."""
     memory_available_bytes: int
     clock_mhz: float | None = None
     temperature_c: float | None = None

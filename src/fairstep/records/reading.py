@@ -16,7 +16,7 @@ from fairstep.records.plausible import checked, require_distinct
 from fairstep.records.readers.attempts import read_case
 from fairstep.records.readers.folder import UNREADABLE, RunFolder, changed, why, without_clutter
 from fairstep.records.readers.matching import part_by_reads
-from fairstep.records.run import CaseLog, Run, UnusedAttempt
+from fairstep.records.run import DELETED, CaseLog, Run, UnusedAttempt
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
@@ -171,6 +171,4 @@ def _unused(run: Path, cases: list[CaseLog], sealed: list[str]) -> list[UnusedAt
             else:
                 reason = "The suite, the code or the hardware has changed since."
             unused.append(UnusedAttempt(folder, reason))
-    return unused + [
-        UnusedAttempt(name, "It has been deleted.") for name in sorted(sealed) if not (run / name).is_dir()
-    ]
+    return unused + [UnusedAttempt(name, DELETED) for name in sorted(sealed) if not (run / name).is_dir()]

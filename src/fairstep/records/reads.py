@@ -34,6 +34,16 @@ class Reads(Record):
     not_from_source: dict[str, list[str]] = Field(default_factory=dict)
     """By arm, the present files that it read although its `source` has them otherwise."""
 
+    def plus(self, earlier: "Reads") -> "Reads":
+        """With what was read before an interruption."""
+        files = sorted({*earlier.files, *self.files}, key=lambda read: (read.path, read.how, read.arm or ""))
+        update = {
+            "files": files,
+            "unwatched": [name for name in self.unwatched if name in earlier.unwatched],
+            "not_from_source": earlier.not_from_source | self.not_from_source,
+        }
+        return self.model_copy(update=update)
+
     def contents(self) -> dict[str, str | None]:
         """Of the files that any host would find under the same name."""
         opened = (read for read in self.files if read.how in ("read", "looked") and not read.arm and not read.made)

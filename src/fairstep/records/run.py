@@ -12,10 +12,22 @@ from fairstep.records.model import Attempt, Case, Manifest, Sample, Sealed
 from fairstep.records.reads import Reads
 from fairstep.records.trial import Trial
 
+DELETED = "It has been deleted."
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """One of the attempts that a case's log is made of."""
+
+    folder: str
+    attempt: Attempt
+    rounds: range
+    """As the log numbers them."""
+
 
 @dataclass(eq=False)
 class CaseLog:
-    """The newest complete attempt of a case."""
+    """A case's newest complete attempt, as it is read. The audit then pools it with the `earlier` ones."""
 
     case: Case
     folder: str | None = None
@@ -33,6 +45,20 @@ class CaseLog:
     """One sentence for each file that is missing, changed or unreadable."""
     unchecked: list[str] = field(default_factory=list)
     """One sentence for each file that has no checksum, so that a change in it would not show."""
+    earlier: list["CaseLog"] = field(default_factory=list)
+    """The case's other complete attempts, oldest first."""
+    pooled: list[Sitting] = field(default_factory=list)
+    """Only if it is made of several attempts."""
+
+    @property
+    def sittings(self) -> list[Sitting]:
+        if self.pooled or not (self.folder and self.attempt):
+            return self.pooled
+        return [Sitting(self.folder, self.attempt, range(1, self.attempt.method.rounds + 1))]
+
+    @property
+    def has_whole_trials(self) -> bool:
+        return self.attempt is not None and self.attempt.method.design == "whole-trials"
 
     @property
     def seal(self) -> Sealed | None:
@@ -56,6 +82,10 @@ class CaseLog:
 class UnusedAttempt:
     folder: str
     reason: str
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.reason == DELETED
 
 
 @dataclass(eq=False)

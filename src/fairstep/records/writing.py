@@ -11,13 +11,23 @@ from pydantic_core import to_jsonable_python
 
 from fairstep.files import file_digest, files_under, is_clutter, tree_digests, write_atomically, writing
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, MANIFEST, OWN_CHECKSUM, Event, Manifest, Record, Sealed, own_checksum
+from fairstep.records.model import (
+    ATTEMPT,
+    MANIFEST,
+    OWN_CHECKSUM,
+    UNFINISHED,
+    Event,
+    Manifest,
+    Record,
+    Sealed,
+    own_checksum,
+)
 from fairstep.records.privacy.scrub import Scrubber
 
 
 class AttemptWriter:
-    def __init__(self, case_folder: Path, scrubber: Scrubber) -> None:
-        self.folder = layout.new_attempt(case_folder)
+    def __init__(self, case_folder: Path, scrubber: Scrubber, resumed: Path | None = None) -> None:
+        self.folder = resumed or layout.new_attempt(case_folder)
         self._scrubber = scrubber
 
     def append(self, name: str, *records: Record | Event) -> None:
@@ -42,8 +52,12 @@ class AttemptWriter:
         for path in files_under(self.folder):  # Or a power cut could leave a seal on logs that never reached the disk.
             with writing(path), path.open("rb") as file:
                 os.fsync(file.fileno())
-        sealed = attempt.model_copy(update={"checksums": tree_digests(self.folder)})
-        write_record(self.folder / ATTEMPT, sealed, self._scrubber)
+        checksums = {name: digest for name, digest in tree_digests(self.folder).items() if name != UNFINISHED}
+        self.replace(ATTEMPT, attempt.model_copy(update={"checksums": checksums}))
+        (self.folder / UNFINISHED).unlink(missing_ok=True)
+
+    def replace(self, name: str, record: Record) -> None:
+        write_record(self.folder / name, record, self._scrubber)
 
     def _path(self, name: str) -> Path:
         path = self.folder / name

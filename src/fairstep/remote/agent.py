@@ -75,9 +75,11 @@ class Agent:
         self._wire.send({})
 
     def attempt(self, stored: str | None) -> None:
-        """Drop the one that the sender has `stored`, and send the next, if there is one."""
+        """Drop the one that the sender has `stored`, and send the next, if there is one that cannot go on here."""
         with exclusive_host():  # The job of a connection that was lost unnoticed may still be measuring.
-            found = [path for case in sorted(self._run.glob("cases/*")) for path in layout.attempts(case)]
+            cases = sorted(self._run.glob("cases/*"))
+            going_on = {layout.resumable(case) for case in cases if case.name in self._plan.cases}
+            found = [path for case in cases for path in layout.attempts(case) if path not in going_on]
             names = {path.relative_to(self._run).as_posix(): path for path in found}
             if stored in names:
                 # Renamed first, or a rest of it would be taken for another attempt.

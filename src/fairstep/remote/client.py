@@ -121,7 +121,7 @@ class _Session:
         self._ask("run", job=job, subject=subject, collected=sorted(self._plan.cases.keys() - self._plan.due().keys()))
 
     def _collect(self) -> None:
-        """Every attempt that the host has, interrupted ones too."""
+        """Every attempt that the host has, and interrupted ones too unless they can go on there."""
         name = None
         while True:
             with tempfile.TemporaryDirectory(prefix=".arriving-", dir=self._plan.run) as folder:

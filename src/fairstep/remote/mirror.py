@@ -60,7 +60,8 @@ def relocated(plan: Plan, root: Path, their_package: Path, run: Path) -> Plan:
         unlinked: dict[str, object] = {"linked": [], "copied_from": None, "stamp": None}
         variants = {name: code.model_copy(update=unlinked) for name, code in planned.task.variants.items()}
         task = planned.task.model_copy(update=unlinked | {"variants": variants})
-        return planned.model_copy(update={"local_run": local_run, "task": task, "superseded": None})
+        here = {"local_run": local_run, "task": task, "superseded": None, "is_hindered": False}
+        return planned.model_copy(update=here)
 
     private = {str(root): ""} | {str(moved(Path(folder))): shown for folder, shown in plan.private.items()}
     plan = with_paths(plan, moved)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fairstep.errors import printable as printable
 from fairstep.records.model import Case
-from fairstep.stats.intervals import Estimate
+from fairstep.stats.intervals import Bounds, Estimate
 
 _TIME_UNITS = (
     (2 * 365.25 * 86400, 365.25 * 86400, "years"),
@@ -44,6 +44,8 @@ def figure(estimate: Estimate, unit: str = "") -> Figure:
 
 def ratio_figure(ratio: Estimate) -> Figure:
     """An end of the interval that stops short of 1 is not rounded onto it."""
+    if isinstance(ratio, Bounds) and ratio.low and ratio.low > 1:
+        return Figure(_at_least(ratio.low).removesuffix(" as fast"), None)
     shown = figure(ratio, "×")
     if ratio.low is None or ratio.high is None or shown.interval is None or ratio.low <= 1 <= ratio.high:
         return shown
@@ -55,6 +57,8 @@ def change(speedup: Estimate) -> Figure:
     """How a candidate does against its baseline. Every output words a ratio through this, so all point one way."""
     if speedup.low is not None and speedup.high is not None and speedup.low <= 1 <= speedup.high:
         return small_change(speedup)
+    if isinstance(speedup, Bounds) and speedup.low and speedup.high:
+        return Figure(_at_least(speedup.low if speedup.low > 1 else speedup.high), None)
     if speedup.value >= 1:
         shown = ratio_figure(speedup)
         return Figure(f"{shown.value} as fast", shown.interval)
@@ -64,6 +68,16 @@ def change(speedup: Estimate) -> Figure:
         return Figure(f"{shown.value} slower", shown.interval)
     shown = figure(longer.plus(Estimate(-1, -1, -1)).scaled(100), "%")
     return Figure(f"{shown.value} slower", shown.interval and f"{shown.interval}%")
+
+
+def _at_least(speedup: float) -> str:
+    """Rounded towards no difference, unless that would leave none."""
+    times = max(speedup, 1 / speedup)
+    digits = next((digits for digits in (1 if times >= 1.5 else 2, 3, 4) if int(times * 10**digits) > 10**digits), 4)
+    least = int(times * 10**digits) / 10**digits
+    if speedup < 1 and times < _TIMES_FROM:
+        return f"at least {100 * (least - 1):.{max(0, digits - 2)}f}% slower"
+    return f"at least {least:,.{digits}f}× {'as fast' if speedup > 1 else 'slower'}"
 
 
 def small_change(speedup: Estimate) -> Figure:

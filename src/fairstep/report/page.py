@@ -76,6 +76,7 @@ class Ratios:
         pairs = {(c.baseline.label, c.candidate.label, *c.differs): c for c in fair if c.both("takes_turns")}
         self.pairs = abridged(pairs.values(), limits=_PAIRS)
         """One comparison for each pair of arms."""
+        self.readings = abridged(((claim, one) for claim in results.claims for one in claim.readings), limits=_PAIRS)
 
 
 class Times:

@@ -1,19 +1,19 @@
 """Which of a case's steps count. The measuring loop and the analysis both ask here, so that they agree."""
 
-from fairstep.stats.clean_turns import own_stalls_ns
-from fairstep.stats.disturbance import busy_rounds, counts_waits
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fairstep.records.blocks import joined
+from fairstep.records.blocks import Blocks, Numbers, joined
 from fairstep.records.model import HostFacts, Phase, Sample
 from fairstep.records.trial import Trial
 from fairstep.stats import intervals
-from fairstep.stats.disturbance import disturbed_rounds
+from fairstep.stats.busy.clean_turns import HIT_FROM, stalled_ns, without_waits
+from fairstep.stats.busy.disturbance import Arms, disturbed_rounds
+from fairstep.stats.busy.waits import Waits
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.periodic import evened_out
 from fairstep.stats.warmup import Trace, Warmup, recurring_warmup
@@ -25,28 +25,41 @@ TOLERATED_BIAS = 0.02
 _COMMON_FROM = 2
 _LONGEST_OWN = 2
 
-Arms = Sequence[Sequence[Trial]]
-
 _traces: WeakKeyDictionary[Trial, Trace] = WeakKeyDictionary()
-_quiet: WeakKeyDictionary[Trial, Trial] = WeakKeyDictionary()
 _means: WeakKeyDictionary[Trial, tuple[float, float]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class CountedSteps:
     trials: list[list[Trial]]
-    """For each arm, those that outlasted the warm-up and were not disturbed. Turns inside it are relabelled."""
+    """For each arm, those that outlasted the warm-up and were not disturbed. Turns inside it are relabelled.
+
+    Their `queued_s` is only what other programs caused.
+    """
     phase: Phase
     """That of the steps which count: `timed`, or `anchor` if short turns misread an arm."""
     disturbed_rounds: list[int]
 
 
-def counted_steps(arms: Arms, samples: Sequence[Sample], host: HostFacts) -> CountedSteps:
-    """From the timed trials of each arm. One that would have only disturbed rounds left keeps them."""
+def counted_steps(
+    arms: Arms, samples: Sequence[Sample], host: HostFacts, whole_trials: bool = False, sittings: Sequence[range] = ()
+) -> CountedSteps:
+    """From the timed trials of each arm. One that would have only disturbed rounds left keeps them.
+
+    `sittings` has the rounds of each, if there were several. A quiet one does not make up for a busy one.
+    """
     disturbed = disturbed_rounds(samples, arms, host)
-    busy = busy_rounds(samples, arms, host) if counts_waits(arms) else frozenset()
-    arms = [[trial if trial.round in busy else _unqueued(trial) for trial in trials] for trials in arms]
-    kept = [[trial for trial in trials if trial.round not in disturbed] or trials for trials in _after_warmup(arms)]
+    undisturbed = [sample for sample in samples if sample.round not in disturbed]
+    waits = {rounds: Waits(arms, [one for one in undisturbed if one.round in rounds], host) for rounds in sittings}
+    overall = Waits(arms, undisturbed, host)
+
+    def judged(trial: Trial) -> Trial:
+        own = next((found for rounds, found in waits.items() if trial.round in rounds), overall)
+        return _with_waits(trial, own.of(trial))
+
+    arms = [list(map(judged, trials)) for trials in arms]
+    warm = [_after_warmup([trials])[0] for trials in arms] if whole_trials else _after_warmup(arms)
+    kept = [[trial for trial in trials if trial.round not in disturbed] or trials for trials in warm]
     biases = [turn_bias(trials) for trials in kept if trials]
     is_misread = None not in biases and any(map(is_biased, biases))
     return CountedSteps(kept, "anchor" if is_misread else "timed", sorted(disturbed))
@@ -83,30 +96,42 @@ def series(trials: Sequence[Trial], phase: Phase) -> Series:
     """Seconds and items. A periodic stall is spread over all steps."""
     whole, counted = ([trial.blocks_of(*phases) for trial in trials] for phases in ((), (phase,)))
     marks = [np.repeat(blocks.are(phase), blocks.sizes) for blocks in whole]
-    traces = evened_out([blocks.step_ns.astype(np.float64) for blocks in whole], marks)
-    spent_ns = [blocks.sums(trace[marked]) for blocks, trace, marked in zip(counted, traces, marks, strict=True)]
+    is_queued = any(np.nansum(blocks.queued_s) for blocks in counted)
+    logged = [blocks.step_ns.astype(np.float64) for blocks in whole]
+    eased = [_eased(blocks) for blocks in whole] if is_queued else logged
+    evened = evened_out(eased, marks)
+    traces = [own + (raw - less) for own, raw, less in zip(evened, logged, eased, strict=True)]
+
+    def by_block(steps: Iterable[Numbers]) -> Numbers:
+        return joined(blocks.sums(own) for blocks, own in zip(counted, steps, strict=True)) / 1e9
+
+    stalls = (stalled_ns(trace[marked]) for trace, marked in zip(evened, marks, strict=True))
     turns = [trial for trial, blocks in zip(trials, counted, strict=True) for _ in range(len(blocks))]
-    queued_s = [np.nan_to_num(blocks.queued_s) for blocks in counted]
-    stalled_ns = (
-        own_stalls_ns(trace[marked], blocks.sizes, 1e9 * queued)
-        for blocks, trace, marked, queued in zip(counted, traces, marks, queued_s, strict=True)
-        if len(blocks)
-    )
-    is_queued = any(queued.any() for queued in queued_s)
     return Series(
-        queued_s=joined(queued_s) if is_queued else None,
-        stalled_s=joined(stalled_ns) / 1e9 if is_queued else None,
-        seconds=joined(spent_ns) / 1e9,
+        seconds=by_block(trace[marked] for trace, marked in zip(traces, marks, strict=True)),
         amounts=joined(blocks.sums(blocks.items) for blocks in counted),
         rounds=[trial.opened.round for trial in turns],
         parents=[trial.opened.parent for trial in turns],
+        queued_s=np.nan_to_num(joined(blocks.queued_s for blocks in counted)) if is_queued else None,
+        stalled_s=by_block(stalls) if is_queued else None,
     )
 
 
-def paired_series(arms: Arms, phase: Phase) -> list[Series]:
-    """Of the rounds in which all arms took the same turns."""
-    shared = set.intersection(*({(t.round, len(t.blocks_of(phase))) for t in trials} for trials in arms))
-    return [series([t for t in trials if (t.round, len(t.blocks_of(phase))) in shared], phase) for trials in arms]
+def paired_series(arms: Arms, phase: Phase, whole_trials: bool = False) -> list[Series]:
+    """Of the rounds in which all arms took the same turns, or had a whole trial."""
+
+    def shape(trial: Trial) -> tuple[int, int]:
+        turns = len(trial.blocks_of(phase))
+        return trial.round, min(turns, 1) if whole_trials else turns
+
+    shared = set.intersection(*(set(map(shape, trials)) for trials in arms))
+    return [series([trial for trial in trials if shape(trial) in shared], phase) for trials in arms]
+
+
+def clean_step_ns(blocks: Blocks) -> Numbers:
+    """The steps of those blocks that no other program held up."""
+    is_hit = 1e9 * blocks.queued_s > HIT_FROM * blocks.sums(blocks.step_ns)
+    return blocks.step_ns[~np.repeat(is_hit, blocks.sizes)]
 
 
 def turn_bias(trials: Sequence[Trial], confidence: float = BIAS_CONFIDENCE) -> Estimate | None:
@@ -124,10 +149,8 @@ def is_biased(bias: Estimate | None) -> bool:
 
 
 def _short_and_long(trial: Trial) -> tuple[float, float] | None:
-    if np.nansum(trial.blocks_of().queued_s):  # Its one long block has met another share of the load than its turns.
-        return None
     if trial not in _means:
-        timed, anchor = trial.blocks_of("timed").step_ns, trial.blocks_of("anchor").step_ns
+        timed, anchor = clean_step_ns(trial.blocks_of("timed")), clean_step_ns(trial.blocks_of("anchor"))
         if not (fewest := min(len(timed), len(anchor))):
             return None
         # A cost too rare to be sure of a place in the long block would pass for a bias.
@@ -146,13 +169,17 @@ def _turns_within(trial: Trial, recurring: Warmup) -> int:
     return int((cold & blocks.are("timed")).sum())
 
 
-def _unqueued(trial: Trial) -> Trial:
-    if not np.nansum(trial.blocks_of().queued_s):
+def _eased(blocks: Blocks) -> Numbers:
+    return without_waits(blocks.step_ns.astype(np.float64), blocks.sizes, 1e9 * np.nan_to_num(blocks.queued_s))
+
+
+def _with_waits(trial: Trial, queued_s: Numbers) -> Trial:
+    blocks = trial.blocks_of()
+    if not queued_s.any() and not np.nansum(blocks.queued_s):
         return trial
-    if trial not in _quiet:
-        _quiet[trial] = replace(trial, blocks=trial.blocks_of().unqueued())
-        _traces[_quiet[trial]] = trace_of(trial)
-    return _quiet[trial]
+    judged = replace(trial, blocks=blocks.with_queued(queued_s))
+    _traces[judged] = trace_of(trial)
+    return judged
 
 
 def _without_turns(trial: Trial, turns: int) -> Trial:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fairstep.records.blocks import Numbers
 from fairstep.stats import wander
-from fairstep.stats.wander import Floats, Spread
+from fairstep.stats.wander import Drift, Floats, Spread
 
 CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
@@ -37,7 +37,7 @@ class Estimate:
     def scaled(self, factor: float) -> "Estimate":
         if self.low is None or self.high is None:
             return Estimate(self.value * factor)
-        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+        return replace(self, value=self.value * factor, low=self.low * factor, high=self.high * factor)
 
     def widened(self, factor: float) -> "Estimate":
         """With each end `factor` times as far from the value, on a log scale."""
@@ -54,7 +54,11 @@ class Estimate:
     def inverse(self) -> "Estimate":
         if self.low is None or self.high is None:
             return Estimate(1 / self.value)
-        return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
+        return replace(self, value=1 / self.value, low=1 / self.high, high=1 / self.low)
+
+
+class Bounds(Estimate):
+    """Its interval allows for other programs' load. Its value is as it was timed under that load."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,8 @@ class Series:
     """For each block, how long other programs kept its threads from their cores. None if they never did."""
     stalled_s: Numbers | None = None
     """With `queued_s`: what each block lost in stalls that this wait does not explain."""
+    drift: Drift | None = None
+    """None unless its host has had several sittings."""
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Series":
@@ -106,17 +112,18 @@ def mean(series: Series) -> Estimate:
     """The long-run time per amount on one host."""
     if series.round_count < FEWEST_ROUNDS:
         return Estimate(series.value)
-    return _around(series.value, series.spread)
+    by_rounds = _around(series.value, series.spread)
+    return (
+        _hull(by_rounds, _around(series.value, Spread(series.drift.of_mean, math.inf))) if series.drift else by_rounds
+    )
 
 
 def prediction(series: Series, watched_s: float) -> Estimate:
     """The time per amount in a future run, from a case that lasted `watched_s`."""
     if series.round_count < FEWEST_ROUNDS:
         return Estimate(series.value)
-    future, past = _around(series.value, wander.of_future_run(series.residuals(), watched_s)), mean(series)
-    # With few or lopsided rounds, the mean's own interval can reach further.
-    ends = [end for estimate in (future, past) for end in (estimate.low, estimate.high) if end is not None]
-    return Estimate(series.value, min(ends), max(ends))
+    future = _around(series.value, wander.of_future_run(series.residuals(), watched_s, series.drift))
+    return _hull(future, mean(series))  # With few or lopsided rounds, the mean's own interval can reach further.
 
 
 def growth_to_narrow(series: Series, watched_s: float, span: float) -> int | None:
@@ -125,7 +132,7 @@ def growth_to_narrow(series: Series, watched_s: float, span: float) -> int | Non
     None if even `MOST_GROWTH` would not do, were the rounds to go on differing as much as they did.
     """
     for growth in range(2, MOST_GROWTH + 1):
-        spread = wander.of_future_run(series.residuals(), growth * watched_s)
+        spread = wander.of_future_run(series.residuals(), growth * watched_s, series.drift)
         if 2 * t_quantile(growth * spread.freedom) * math.sqrt(spread.variance) <= math.log(span):
             return growth
     return None
@@ -179,17 +186,22 @@ def independent_units(one: Series, other: Series) -> np.typing.NDArray[np.int64]
 def unpaired_ratio(numerator: Series, denominator: Series, watched_s: Sequence[float] | None = None) -> Estimate:
     """The ratio of two arms that were measured apart, with Welch's degrees of freedom.
 
-    Given for how long each was watched, it allows for a drift of either host that was too slow to see.
+    Given for how long each was watched, it allows for the drift of either host: as its sittings showed it, or else
+    by a cautious default.
     """
     value = numerator.value / denominator.value
     if min(numerator.round_count, denominator.round_count) < FEWEST_ROUNDS:
         return Estimate(value)
     sides = [numerator.spread, denominator.spread]
     if watched_s:
-        sides = list(map(wander.with_unseen_drift, sides, watched_s))
+        sides = list(map(_with_its_drift, (numerator, denominator), watched_s))
     variance = sum(side.variance for side in sides)
     doubt = sum(side.variance**2 / side.freedom for side in sides)
     return _around(value, Spread(variance, variance**2 / doubt if doubt else math.inf))
+
+
+def _with_its_drift(series: Series, watched_s: float) -> Spread:
+    return wander.with_drift(series.spread, series.drift.of_mean if series.drift else wander.unseen_drift(watched_s))
 
 
 def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
@@ -203,6 +215,11 @@ def geometric_mean(ratios: Sequence[float], confidence: float = CONFIDENCE) -> E
 
 def t_quantile(freedom: float, confidence: float = CONFIDENCE) -> float:
     return float(scipy.special.stdtrit(freedom, (1 + confidence) / 2))
+
+
+def _hull(one: Estimate, other: Estimate) -> Estimate:
+    ends = [end for estimate in (one, other) for end in (estimate.low, estimate.high) if end is not None]
+    return Estimate(one.value, min(ends), max(ends)) if ends else one
 
 
 def _sums(groups: ArrayLike, values: ArrayLike) -> Floats:

@@ -1,6 +1,5 @@
 """When a case is precise enough to stop, and how much longer it would need to be decisive."""
 
-from fairstep.stats.clean_turns import counted_turns
 import math
 from collections.abc import Sequence
 from itertools import combinations
@@ -8,7 +7,9 @@ from itertools import combinations
 import scipy
 
 from fairstep.stats import intervals
+from fairstep.stats.busy.clean_turns import Selection, bounded
 from fairstep.stats.intervals import Estimate, Series
+from fairstep.stats.pairs import Pair
 
 EARLIEST_STOP = 6
 FEWEST_UNITS = 4
@@ -24,28 +25,38 @@ def allowing_for_stop(estimate: Estimate, units: int) -> Estimate:
     return estimate.widened(1 + _ALLOWANCE / max(units - 1, 1))
 
 
-def count_units(one: Series, other: Series) -> int:
-    return int(intervals.independent_units(one, other).max(initial=-1)) + 1
+def allowing_for_looks(estimate: Estimate, units: int, looks: int) -> Estimate:
+    """Whoever measures again until an interval pleases them gets many chances to be wrong.
+
+    So the second look may err a quarter as often as the first, the third a ninth as often, and so on.
+    """
+    if looks < 2 or units < 2:
+        return estimate
+    confidence = 1 - (1 - intervals.CONFIDENCE) / looks**2
+    return estimate.widened(intervals.t_quantile(units - 1, confidence) / intervals.t_quantile(units - 1))
 
 
 def fewest_units(arms: Sequence[Series]) -> int:
-    return min((count_units(*pair) for pair in combinations(arms, 2)), default=arms[0].round_count)
+    """Whatever other programs did."""
+    firsts = [_first_of_each_round(series) for series in arms]
+    units = (int(intervals.independent_units(*pair).max(initial=-1)) + 1 for pair in combinations(firsts, 2))
+    return min(units, default=arms[0].round_count)
 
 
-def precise_enough(arms: Sequence[Series], target_error: float) -> bool:
+def precise_enough(arms: Sequence[Series], target_error: float, whole_trials: bool = False) -> bool:
     """Whether every ratio's interval is within the target. With one arm, its own interval is."""
 
     def tight(estimate: Estimate, units: int) -> bool:
-        error = allowing_for_stop(estimate, units).error
-        return units >= FEWEST_UNITS and error is not None and error <= target_error
+        return units >= FEWEST_UNITS and estimate.error is not None and estimate.error <= target_error
 
     if arms[0].round_count < EARLIEST_STOP or not target_error:
         return False
     if len(arms) == 1:
-        own = counted_turns(arms[0])
-        return tight(own.widened(intervals.mean(own.sides[0])), own.sides[0].round_count)
-    pairs = (counted_turns(*pair) for pair in combinations(arms, 2))
-    return all(tight(one.ratio(), count_units(*one.pair)) for one in pairs)
+        own = Selection.of(arms[0])
+        units = own.series.round_count
+        return tight(bounded(allowing_for_stop(intervals.mean(own.series), units), own.own_share), units)
+    pairs = (Pair.of(above, below, whole_trials) for above, below in combinations(arms, 2))
+    return all(tight(pair.bounded(allowing_for_stop(pair.as_timed, pair.units)), pair.units) for pair in pairs)
 
 
 def growth_to_decide(ratio: Estimate, units: int, margin: float) -> float | None:
@@ -62,3 +73,8 @@ def growth_to_decide(ratio: Estimate, units: int, margin: float) -> float | None
     if excess(units) <= 0:
         return 1.0
     return None if excess(_MOST_UNITS) > 0 else math.ceil(scipy.optimize.brentq(excess, units, _MOST_UNITS)) / units
+
+
+def _first_of_each_round(series: Series) -> Series:
+    parents = dict(zip(series.rounds, series.parents, strict=True))
+    return Series([1] * len(parents), [1] * len(parents), list(parents), list(parents.values()))

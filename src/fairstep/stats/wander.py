@@ -35,6 +35,15 @@ class Spread:
     """Of the mean. Delays only ever add time, and rounds that miss them understate both mean and spread."""
 
 
+@dataclass(frozen=True)
+class Drift:
+    """The relative variances that a host has shown between its sittings."""
+
+    of_mean: float
+    """Of the mean of those in which the arm was measured."""
+    of_one: float
+
+
 def of_mean(residuals: Floats) -> Spread:
     spread = _spread(residuals, future=0.0)
     if not spread.variance:
@@ -43,18 +52,24 @@ def of_mean(residuals: Floats) -> Spread:
     return replace(spread, skew=max(skew, 0.0) / len(residuals) ** 0.5)
 
 
-def of_future_run(residuals: Floats, watched_s: float) -> Spread:
+def of_future_run(residuals: Floats, watched_s: float, shown: Drift | None = None) -> Spread:
     """Of a future run about the measured mean.
 
     However long, it may stray as far as one round does, and by a drift that was too slow to see in `watched_s`.
     """
     within = float(residuals.var() - _shortened(residuals).var())
     spread = _spread(residuals, future=1.0)
-    return with_unseen_drift(replace(spread, variance=spread.variance + max(within, 0.0)), watched_s)
+    seen = replace(spread, variance=spread.variance + max(within, 0.0))
+    return with_drift(seen, shown.of_mean + shown.of_one if shown else unseen_drift(watched_s))
 
 
-def with_unseen_drift(seen: Spread, watched_s: float) -> Spread:
-    variance = seen.variance + UNSEEN_DRIFT**2 / (1 + watched_s / UNSEEN_HALVES_S)
+def unseen_drift(watched_s: float) -> float:
+    """The variance that is allowed for where a host has had only one sitting."""
+    return UNSEEN_DRIFT**2 / (1 + watched_s / UNSEEN_HALVES_S)
+
+
+def with_drift(seen: Spread, drift: float) -> Spread:
+    variance = seen.variance + drift
     # Satterthwaite's degrees of freedom, of which the allowance costs none.
     return Spread(variance, seen.freedom * (variance / seen.variance) ** 2 if seen.variance else math.inf)
 

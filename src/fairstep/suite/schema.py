@@ -341,6 +341,7 @@ class Suite(Section):
     budget: Seconds = 120.0
     gpu_budget: Annotated[float | Literal["auto"], _typed(_seconds_or_auto)] | None = None
     fewer_threads: Switch = False
+    whole_trials: Switch = False
     target_error: Percentage = 0.02
     margin: Percentage = 0.05
     runtime: Annotated[

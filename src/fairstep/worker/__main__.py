@@ -86,7 +86,7 @@ def _ask(program: Program, request: Request[Any]) -> object:
         case protocol.TakeCensus():
             return program.take_census()
         case protocol.Inspect():
-            return program.inspect()
+            return program.inspect(request.most_steps)
         case protocol.SaveWeights():
             return program.save_weights()
         case protocol.FindStray():

@@ -32,7 +32,7 @@ class Program:
     def take_census(self) -> Census | None:
         return None
 
-    def inspect(self) -> Inspection | None:
+    def inspect(self, most_steps: int | None = None) -> Inspection | None:
         return None
 
     def trace(self, steps: int) -> File:

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -46,6 +47,8 @@ _CHATTER = (
     "Unable to guess SLURM account",
 )
 _PROGRESS_EVENTS = ("job_info", "job_finished", "progress", "resources_info", "run_info")
+_MOST_CARRIED_S = 20
+"""A case that overruns by more has said so, and the next is not made to pay for it."""
 _INVOCATIONS = f"{STATE}/invocations"
 
 
@@ -60,6 +63,7 @@ class Graph:
         self._request = request
         self.plan = plan = make_plan(request)
         self._due, self._preparations = plan.due(), plan.preparations()
+        self._overdrawn_s = 0.0
         self._replanned = not self._preparations
         own = plan.run / _INVOCATIONS / request.invocation
         self.environment = str(cache("markers", "{software}.installed"))
@@ -124,13 +128,19 @@ class Graph:
     def run(self, job: str, subject: str, log: object) -> None:
         if job in ("manifest", "report", "pdf"):  # Snakemake deletes a report before it has it written.
             hold_until_exit(self.plan.out / ".logs/report.lock", "Another Fairstep command is writing this report.")
-        with start_job(self.plan, job, subject, Path(str(log))) as child, shutdown.tied(child):
+        plan, began = self.plan.model_copy(update={"overdrawn_s": self._overdrawn_s}), time.monotonic()
+        with start_job(plan, job, subject, Path(str(log))) as child, shutdown.tied(child):
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
                 ended = "was stopped" if shutdown.stopping.is_set() else "did not finish"
                 raise WorkflowError(f"The workflow's `{job}` job {ended}. Run the same command again to resume.")
+        if job in ("probe", "case"):
+            allowed_s = self._planned(subject).expected_s if job == "case" else 0.0
+            is_announced = job == "case" and self._planned(subject).may_overrun
+            overrun_s = min(time.monotonic() - began - allowed_s, 0 if is_announced else _MOST_CARRIED_S)
+            self._overdrawn_s = max(0.0, self._overdrawn_s + overrun_s)
 
     def _planned(self, key: str) -> PlannedCase:
         if key not in self.plan.cases:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -21,10 +22,11 @@ from fairstep.hosts.exclusive import exclusive_host
 from fairstep.hosts.facts import host_facts
 from fairstep.hosts.hindrances import CONTAINERS
 from fairstep.interrupts import accept_ctrl_c, stop_once
-from fairstep.measure.case import Entrant, measure_case
+from fairstep.measure.case import Entrant, measure_case, setting_of
 from fairstep.measure.preflight import preparation
 from fairstep.measure.preflight.probe import probe_environment
 from fairstep.measure.preflight.rehearsal import rehearse
+from fairstep.measure.resuming import find_resumed
 from fairstep.measure.workers.errors import WorkerError
 from fairstep.measure.workers.process import Placement
 from fairstep.observations import Probe
@@ -32,7 +34,7 @@ from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
 from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
+from fairstep.planning.plan import REPORTING_S, Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
 from fairstep.records import layout
 from fairstep.records.layout import STATE
@@ -109,7 +111,7 @@ def case(plan: Plan, key: str) -> None:
         plan = plan.for_host(host)
     planned, environments, scrubber = plan.cases[key], _environments(plan), plan.scrubber()
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
-    later_s = sum(plan.cases[other].expected_s for other in due if other != key)
+    later_s = sum(plan.cases[other].expected_s for other in due if other != key) + REPORTING_S
 
     used = {arm.env: environments.software[arm.env] for arm in planned.running}
     unusable = {name: reason for name, software in used.items() if (reason := environments.set_up(software))}
@@ -118,7 +120,7 @@ def case(plan: Plan, key: str) -> None:
     if keeps_its_result(planned.case, plan.hindered_attempt(key), present | hindrances):
         return
 
-    probes, entrants = {}, {}
+    probes, entrants, probing_from = {}, {}, time.monotonic()
     for arm in (arm for arm in planned.running if arm.name not in skipped):
         if (name := planned.probes[arm.name]) not in probes:
             file = None if is_node else _probe_file(plan.run, name)
@@ -128,10 +130,27 @@ def case(plan: Plan, key: str) -> None:
         hindrances[CONTAINERS] = present[CONTAINERS]
 
     describe(plan)  # An interrupted run can then be read, with the cases that it finished.
-    writer = AttemptWriter(layout.case_folder(plan.run, key), scrubber)
+    folder = layout.case_folder(plan.run, key)
+    resumed = find_resumed(folder, planned.task, setting_of(host, entrants))
+    writer = AttemptWriter(folder, scrubber, resumed.folder if resumed else None)
+    if resumed:
+        rounds = counted(resumed.state.method.rounds, "repeat")
+        say(f"{case_name(planned.case)} was interrupted, and goes on after the {rounds} that it had finished.")
     log(f"Measuring {', '.join(entrants) or 'no arm'} into cases/{key}/{writer.folder.name}")
-    with kept_awake(), case_progress(position, planned.case, later_s) as progress:
-        measure_case(planned.task, planned.case, entrants, skipped, host, writer, progress, hindrances=hindrances)
+    spent_s = planned.spent_s + plan.overdrawn_s / len(due) + time.monotonic() - probing_from
+    with kept_awake(), case_progress(position, planned.case, later_s, spent_s) as progress:
+        measure_case(
+            planned.task,
+            planned.case,
+            entrants,
+            skipped,
+            host,
+            writer,
+            progress,
+            hindrances=hindrances,
+            spent_s=spent_s,
+            resumed=resumed,
+        )
     describe(plan)
 
 

@@ -1,33 +1,41 @@
 from collections import Counter
-from collections.abc import Callable
 
+from fairstep.analysis.measurements import BUSY_HOST, counted_in
 from fairstep.audit.evidence import UNRECORDED
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
 from fairstep.records.model import Sample
 from fairstep.records.run import CaseLog
-from fairstep.stats.disturbance import disturbed_rounds, slept_rounds
-from fairstep.stats.load import DISTURBED_FROM, HEAVY, WIDESPREAD_SHARE, Load
+from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection
+from fairstep.stats.busy.disturbance import slept_rounds
+from fairstep.stats.busy.load import HEAVY, Load, in_cores
+from fairstep.stats.counted import series
 
 # Loads are in cores: 1.0 is one core, fully used.
-BURST, FAIL_BURST_SHARE = 0.35, 0.15
 WARN_FROM, NOTICEABLE = 0.1, 0.25
-# The kernel counts in steps of 10 ms, which would make a burst of any shorter sample.
-SHORTEST_BURST_S = 0.3
 UNSEEN_WINDOWS = "Under WSL, Fairstep cannot see how much of the processor Windows programs use."
+_FEW_DROPPED = 0.15
+_STOP_THEM = "Stop the other programs if you can, then run the same command. It measures further."
+_NARROWER = "Without those programs, the same budget would give a narrower interval."
 
 
-@rule("busy-host", "case", EITHER, "other programs were using the processor")
+@rule(BUSY_HOST, "case", EITHER, "other programs were using the processor")
 def busy_host(log: CaseLog) -> Judgement:
-    """Nothing else used the processor while steps were timed.
+    """Other programs did not slow the steps that count.
 
     The threads of a step wait for each other, so one shared core can slow a step several times over, and it does not
-    slow every variant equally. The rule fails if other programs took 0.2 of a core on average from the CPUs that the
-    variants ran on, or 0.35 of a core for 15% of the time. It also fails if they took half a core from those CPUs and
-    their SMT siblings together, or half a core anywhere if that is a tenth of the whole machine. It warns from 0.1 of a
-    core on the variants' cores, and from half a core anywhere.
+    slow every variant equally. Fairstep times the variants in short turns, and counts only the turns in which no other
+    program kept them waiting for a core. The rule warns if that left out more than 15% of a variant's turns.
 
-    Fairstep repeats its measurement several times, and sets aside a repeat that other programs disturbed. The rule does
-    not judge such repeats, but it warns that there were some.
+    If too few turns were undisturbed, all of them count, and every interval is widened by what the waiting could
+    explain. If that is 7% of a variant's time or more, and a comparison is then left inconclusive, the rule fails. That
+    never makes a comparison unfair. A waiver of this rule takes such times as they are, with no wider interval.
+
+    Where waits are not counted, Fairstep goes by how much of the processor other programs used. It sets aside a repeat
+    of the measurement in which they took 0.2 of a core from the CPUs that the variants ran on, if few repeats were like
+    that. It takes the whole machine for busy if they took 0.2 of a core on average, or 0.35 of a core for 15% of the
+    time. The same goes for half a core of those CPUs and their SMT siblings together, and for half a core anywhere if
+    that is a tenth of the machine. In any case, the rule warns from 0.1 of a core on the variants' cores, and from half
+    a core anywhere.
 
     A larger machine has more background activity, so 0.5% of each CPU beyond the first two is not counted. Where
     threads cannot be bound to cores, an eighth of each efficiency core is not counted either. A single program that
@@ -36,36 +44,28 @@ def busy_host(log: CaseLog) -> Judgement:
     counters do not move, as under gVisor.
     """
     assert log.attempt
-    recorded, host = log.telemetry, log.attempt.host
-    aside = disturbed_rounds(recorded, [log.trials], host)
-    samples = [sample for sample in recorded if sample.round not in aside]
-    span_s = sum(sample.span_s for sample in samples)
-    if span_s <= 0:
+    counted, recorded, host = counted_in(log), log.telemetry, log.attempt.host
+    samples = [sample for sample in recorded if sample.round not in counted.disturbed_rounds]
+    if (span_s := sum(sample.span_s for sample in samples)) <= 0:
         return UNRECORDED
     load = Load.of(host, log.trials)
-
-    def mean(seconds: Callable[[Sample], float]) -> float:
-        return max(0.0, sum(map(seconds, samples)) / span_s)
-
-    anywhere, on_our_cores = mean(load.anywhere_s), mean(load.with_siblings_s)
-    widespread = anywhere >= max(HEAVY, WIDESPREAD_SHARE * host.physical_cores)
-    bursts = mean(lambda s: s.span_s if s.span_s >= SHORTEST_BURST_S and load.taken_s(s) >= BURST * s.span_s else 0.0)
-    is_noticeable = mean(load.busiest_s) >= NOTICEABLE
-    culprits = _chiefly(samples, load) if anywhere >= WARN_FROM or bursts >= FAIL_BURST_SHARE or is_noticeable else ""
-    used = f"other programs used {mean(load.foreign_s):.2f} cores on average{culprits}"
+    anywhere, is_noticeable = in_cores(load.anywhere_s, samples), in_cores(load.busiest_s, samples) >= NOTICEABLE
+    cores = f"{in_cores(load.foreign_s, samples):.2f} cores on average"
+    held_up = [
+        trials for trials in counted.trials if any((t.blocks_of(counted.phase).queued_s > 0).any() for t in trials)
+    ]
+    if said := _of_turns([Selection.of(series(trials, counted.phase)) for trials in held_up], cores, samples, load):
+        return said
+    used = f"other programs used {cores}{_chiefly(samples, load) if anywhere >= WARN_FROM or is_noticeable else ''}"
     remedy = "Stop the other programs, then measure again with --again."
-    if mean(load.taken_s) >= DISTURBED_FROM or on_our_cores >= HEAVY or widespread:
-        return Judgement("fail", f"The machine was busy while steps were timed: {used}.", remedy)
-    if bursts >= FAIL_BURST_SHARE:
-        return Judgement("fail", f"The machine was busy in bursts, for {bursts:.0%} of the time: {used}.", remedy)
-    if aside := aside - slept_rounds(recorded):
+    if aside := set(counted.disturbed_rounds) - slept_rounds(recorded):
         culprits = _chiefly([sample for sample in recorded if sample.round in aside], load)
         evidence = (
             f"Other programs disturbed {len(aside)} of the {log.attempt.method.rounds} repeats of the "
             f"measurement{culprits}. Fairstep left the disturbed times out of every figure."
         )
         return Judgement("warn", evidence, remedy, gains=NEITHER)
-    if on_our_cores >= WARN_FROM or anywhere >= HEAVY or is_noticeable:
+    if in_cores(load.with_siblings_s, samples) >= WARN_FROM or anywhere >= HEAVY or is_noticeable:
         return Judgement("warn", f"The machine was not quite idle: {used}.", remedy)
     if not all(map(load.is_counted, samples)):
         return Judgement("unknown", "The machine does not report how busy its processor is.")
@@ -76,10 +76,36 @@ def busy_host(log: CaseLog) -> Judgement:
     return Judgement("pass", f"The machine was quiet during {span_s:.0f} s of timing: {used}.")
 
 
+def _of_turns(arms: list[Selection], cores: str, samples: list[Sample], load: Load) -> Judgement | None:
+    """None if other programs held up few of them."""
+    if not arms:
+        return None
+    used = f"other programs used {cores}{_chiefly(samples, load)}"
+    if (own_share := min(arm.own_share for arm in arms)) < 1:
+        evidence = (
+            f"The machine was busy: {used}. Too few steps were undisturbed, so the intervals allow for that load."
+        )
+        if own_share < SERIOUS_BELOW:
+            return Judgement("fail", evidence, _STOP_THEM)
+        return Judgement("warn", evidence, _NARROWER, gains=NEITHER)
+    if min(arm.kept.mean() for arm in arms) >= 1 - _FEW_DROPPED:
+        return None
+    share = min(arm.kept.mean() for arm in arms)
+    evidence = (
+        f"The machine was in use: {used}. Fairstep counted only the steps that they did not hold up, which was "
+        f"{share:.0%} of those of the variant that they held up most."
+    )
+    return Judgement("warn", evidence, _NARROWER, gains=NEITHER)
+
+
 def _chiefly(samples: list[Sample], load: Load) -> str:
-    used_s: Counter[str] = Counter()
+    by_name: Counter[str] = Counter()
+    by_process: Counter[tuple[str, int]] = Counter()
     for sample in samples:
-        used_s.update(sample.others_s)
+        by_name.update(sample.others_s)
+        by_process.update({(name, pid): sample.others_s.get(name, 0) for name, pid in sample.pids.items()})
+    pids = {name: pid for (name, pid), _ in reversed(by_process.most_common())}
     total_s = sum(map(load.foreign_s, samples))
-    names = [f"'{name}'" for name, seconds in used_s.most_common(2) if seconds >= total_s / 4]
+    chief = [name for name, seconds in by_name.most_common(2) if seconds >= total_s / 4]
+    names = [f"'{name}' (process {pids[name]})" if name in pids else f"'{name}'" for name in chief]
     return f", mainly {' and '.join(names)}" if names else ""

@@ -9,10 +9,11 @@ def complete_logs(log: CaseLog) -> Judgement | None:
     Fairstep repeats its measurement several times, with a fresh process for each variant, and within a repeat every
     variant is timed in the same number of short bursts. The rule fails if a variant's process is missing from a repeat,
     or if it has fewer bursts than another variant's. That holds even if the checksums have been made to agree.
+    Variants that ran one after the other, as whole trials, need not have as many bursts as each other.
     """
     if log.attempt is None or not (arms := [arm.name for arm in log.attempt.arms if arm.status == "ok"]):
         return None
-    turns = {(t.opened.arm, t.round): len(t.blocks_of("timed")) for t in log.trials if t.finished}
+    turns = {(t.opened.arm, t.round): len(t.blocks_of("timed")) for t in log.trials if t.finished and t.role == "timed"}
     remedy = "Get a complete copy of the results, or measure again with --again."
     for number in range(1, log.attempt.method.rounds + 1):
         counts = {arm: turns.get((arm, number)) for arm in arms}
@@ -20,7 +21,7 @@ def complete_logs(log: CaseLog) -> Judgement | None:
         for arm, count in counts.items():
             if count is None:
                 return Judgement("fail", f"The log of process {number} of {arm} is missing from {log.folder}.", remedy)
-            if count < most:
+            if count < most and not log.has_whole_trials:
                 evidence = (
                     f"The log of process {number} of {arm} is incomplete: it holds {count} of the {most} bursts of "
                     "steps that were timed."

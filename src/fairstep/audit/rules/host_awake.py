@@ -1,7 +1,8 @@
+from fairstep.analysis.measurements import counted_in
 from fairstep.audit.evidence import listing
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
 from fairstep.records.run import CaseLog
-from fairstep.stats.disturbance import SLEPT, disturbed_rounds, slept_rounds
+from fairstep.stats.busy.disturbance import SLEPT, slept_rounds
 
 
 @rule("host-awake", "case", EITHER, "the machine stayed awake")
@@ -21,6 +22,6 @@ def host_awake(log: CaseLog) -> Judgement | None:
     repeats = f"{'repeat' if len(slept) == 1 else 'repeats'} {listing([str(number) for number in sorted(slept)])}"
     evidence = f"The machine slept for {total_s:,.0f} s during {repeats} of the measurement."
     remedy = "Keep the machine awake, and leave a laptop's lid open."
-    if slept <= disturbed_rounds(samples, [log.trials], log.attempt.host):
+    if slept <= set(counted_in(log).disturbed_rounds):
         return Judgement("warn", f"{evidence} Fairstep left those times out of every figure.", remedy, gains=NEITHER)
     return Judgement("fail", evidence, f"{remedy} Then measure again, with --again.")

@@ -21,6 +21,8 @@ def independent_trials(measurement: Measurement) -> Judgement | None:
         return Judgement("pass", f"It was timed in {count} separate processes.")
     processes = "one process" if count == 1 else f"{count} processes"
     evidence = f"It was timed in only {processes}, which is too few to say how precise its time is."
+    if (attempt := measurement.log.attempt) and attempt.method.stopped_by == "no_rival":
+        return None  # That nothing could be compared is the answer.
     if measurement.capabilities.takes_turns:
         return Judgement("warn", evidence, "Raise `budget` in the suite file.")
     return Judgement("warn", evidence, _REPEAT_BY_FORMAT.get(measurement.origin.format, _REPEAT))

@@ -2,6 +2,7 @@ import numpy as np
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.registry import EITHER, Judgement, rule
+from fairstep.stats.counted import clean_step_ns
 from fairstep.stats.periodic import find_period
 
 STALL = 4
@@ -20,7 +21,7 @@ def rare_stalls(measurement: Measurement) -> Judgement | None:
     if period := find_period([trial.blocks_of().step_ns for trial in measurement.trials]):
         return Judgement("pass", f"It has a very slow step every {period.steps:,} steps, and the mean includes these.")
     stalls_ns: list[float] = []
-    for steps in (blocks.step_ns for blocks in measurement.execution.counted if blocks):
+    for steps in filter(len, map(clean_step_ns, measurement.execution.counted)):
         usual = np.median(steps)
         stalls_ns += (steps[steps > STALL * usual] - usual).tolist()
     share = sum(stalls_ns) / 1e9 / np.sum(measurement.timing.series.seconds)

@@ -8,6 +8,7 @@ import numpy as np
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import LONGER, apart
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
+from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
 
@@ -40,11 +41,14 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     or if they speed up by 5% from each quarter to the next.
 
     A trend is only a warning if the work itself changes in the same way on both sides, as when sequences grow longer.
-    In an imported log, a change of 10% is only a warning, because the machine may have caused it.
+    In an imported log, a change of 10% is only a warning, because the machine may have caused it. So is a trend on a
+    machine that was too busy to leave any steps undisturbed.
     """
     if not measurement.capabilities.takes_turns:
         return _of_a_log(measurement) if measurement.capabilities.times_steps else None
     said = _of_trials(measurement)
+    if said.outcome == "fail" and measurement.timing.own_share < SERIOUS_BELOW:
+        return replace(said, outcome="warn", evidence=f"{said.evidence} Other programs may have caused that.")
     return replace(said, habit="its work changes") if _work_changes(measurement) else said
 
 

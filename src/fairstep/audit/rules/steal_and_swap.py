@@ -1,7 +1,7 @@
 from fairstep.audit.evidence import UNRECORDED
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
-from fairstep.stats.load import Load
+from fairstep.stats.busy.load import Load
 
 WARN_STEAL, FAIL_STEAL = 0.1, 0.25
 WARN_PAGES, FAIL_PAGES = 25, 250

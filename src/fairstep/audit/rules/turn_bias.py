@@ -4,6 +4,7 @@ from fairstep.stats.counted import is_biased, turn_bias
 from fairstep.stats.intervals import CONFIDENCE
 
 UNKNOWN_FROM = 0.25
+_MOSTLY = 0.9
 
 
 @rule("turn-bias", "arm", NEITHER, "timing in short bursts changed the step time")
@@ -21,7 +22,10 @@ def short_turns_read_true(measurement: Measurement) -> Judgement | None:
         return None
     setting = "A smaller `target_error`" if measurement.stopped_early else "A larger `budget`"
     too_short = "It was not measured for long enough to check whether timing it in short bursts changed its speed."
-    settle = f"{setting} in the suite file would settle this."
+    settle: str | None = f"{setting} in the suite file would settle this."
+    if measurement.timing.own_share < 1 or measurement.timing.counted_turns < _MOSTLY * measurement.timing.turns:
+        too_short = "It was held up by other programs too often to check whether short bursts changed its speed."
+        settle = None
     shown = turn_bias(measurement.trials, CONFIDENCE)
     if shown is None or shown.low is None or shown.high is None:
         return Judgement("unknown", too_short, settle)

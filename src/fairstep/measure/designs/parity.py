@@ -6,52 +6,81 @@ If a trial fails here its evidence is unknown, and no arm is lost unless it cann
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from fairstep.files import digest_of
 from fairstep.measure import budget, pacing
 from fairstep.measure.designs import design
 from fairstep.measure.experiment import Experiment
+from fairstep.measure.fitting import run_round
 from fairstep.measure.rounds import Round
 from fairstep.measure.spec import TrialSpec, differing_settings
 from fairstep.measure.trial import LiveTrial
 from fairstep.measure.workers.errors import HungError, SkippedError, WorkerError
 
-_OPENING_STEPS = 3
+_OPENING_STEPS = 2
+_STAGE = "checking the losses"
 
 
 @design(order=30)
 def check_parity(experiment: Experiment) -> None:
-    experiment.announce("checking the losses", budget.left_s(experiment))
-    with Round(experiment, number=0) as check:
-        # One at a time, so that each arm is allowed only the memory that the others have left.
-        check.start("check", alone=True, inspected=True)
-        _run_checks(check, experiment.case.budget_s)
+    experiment.announce(_STAGE, budget.left_s(experiment))
+    plans: list[_Plan] = []
+    parts = run_round(experiment, 0, partial(_run_checks, experiment, plans))
     # The check watches every operation, which not all code can bear. A fault of the workload's own comes again.
-    experiment.drop({arm: e for arm, e in check.failures.items() if isinstance(e, SkippedError | HungError)})
-    checks = {trial.arm.name: trial for trial in check.trials}
-    _run_controls(experiment, checks)
+    failures = (pair for part in parts for pair in part.failures.items())
+    experiment.drop({arm: error for arm, error in failures if isinstance(error, SkippedError | HungError)})
+    checks = {trial.arm.name: trial for part in parts for trial in part.trials}
+    budget.say_if_short(experiment, _STAGE)
+    if checks:
+        _run_controls(experiment, checks, plans[0])
     if experiment.context.task.file:
         _run_rounding_checks(experiment, checks)
 
 
-def _run_checks(check: Round, budget_s: float) -> None:
-    """The same number of steps on every arm, as many as a small part of the budget pays for."""
+class _Plan(NamedTuple):
+    steps: int
+    inspected_steps: int
+
+
+def _run_checks(experiment: Experiment, plans: list[_Plan], check: Round) -> None:
+    """The same number of steps on every arm, as many as a small part of the budget pays for.
+
+    Of whole trials, the first that gets that far makes the plan for all.
+    """
+    # One at a time, so that each arm is allowed only the memory that the others have left.
+    check.start("check", alone=True, inspected=True)
     check.run_all("check", 1)
     check.run_all("check", _OPENING_STEPS - 1)
     if not check.trials:
         return
-    # Each arm's quickest so far, since the others may have compiled.
-    steps = pacing.check_steps(budget_s, max(min(trial.log.step_ns()) for trial in check.trials) / 1e9)
-    if any("graph" in trial.arm.mode for trial in check.trials):
-        steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
+    experiment.checks |= {trial.arm.name: trial.log for trial in check.trials}
+    # Each arm's quickest so far, since the other may have compiled.
+    step_s = [min(trial.log.step_ns()) / 1e9 for trial in check.trials]
+    if not (plans and experiment.whole_trials):
+        plans[:] = [_plan(experiment, max(step_s))]
+    steps, inspected_steps = plans[0]
+    budget.say_if_short(
+        experiment, _STAGE, (steps - _OPENING_STEPS + inspected_steps) * sum(step_s) + steps * max(step_s)
+    )
     if steps > _OPENING_STEPS:
         check.run_all("check", steps - _OPENING_STEPS)
     for trial in check.trials:
         with suppress(WorkerError):
-            trial.inspect()
+            trial.inspect(inspected_steps)
 
 
-def _run_controls(experiment: Experiment, checks: Mapping[str, LiveTrial]) -> None:
+def _plan(experiment: Experiment, slowest_s: float) -> _Plan:
+    steps = pacing.check_steps(experiment.budget_s, slowest_s)
+    if experiment.whole_trials:  # An arm that is still to come may be much slower.
+        steps = min(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
+    if any("graph" in arm.mode for arm, _ in experiment.arms):
+        steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
+    return _Plan(steps, pacing.inspected_steps(experiment.budget_s, slowest_s))
+
+
+def _run_controls(experiment: Experiment, checks: Mapping[str, LiveTrial], plan: _Plan) -> None:
     """The check again without an arm's `params`, or they would excuse whatever else it differs in."""
     for arm, placement in experiment.arms:
         differences = [differing_settings(arm, other) for other, _ in experiment.arms]
@@ -60,7 +89,7 @@ def _run_controls(experiment: Experiment, checks: Mapping[str, LiveTrial]) -> No
             with suppress(WorkerError), experiment.trial(spec) as control:
                 control.run(("check", len(checks[arm.name].log.step_ns("check"))))
                 with suppress(WorkerError):
-                    control.inspect()
+                    control.inspect(plan.inspected_steps)
 
 
 def _run_rounding_checks(experiment: Experiment, checks: Mapping[str, LiveTrial]) -> None:

@@ -50,4 +50,4 @@ def _evaluate(experiment: Experiment, spec: TrialSpec, weights: Path, judge: Pla
     supervisor = context.supervisors[judge.launcher]
     with closing(WorkerProcess(supervisor, judge, task.folder, parent.worker if parent else None)) as worker:
         worker.ask(start_request(task, task.code_of(spec.arm), spec.arm.params, spec.seed), context.patience_s)
-        return worker.ask(Evaluate(str(shutil.copy(weights, worker.home))), context.patience_s).metrics or {}
+        return worker.ask(Evaluate(str(shutil.move(weights, worker.home))), context.patience_s).metrics or {}

@@ -1,25 +1,22 @@
 """Did the arms do the same work all along? Their first trials are run again, untimed, counting every operation."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from fairstep.measure import pacing
+from fairstep.measure import budget, pacing
 from fairstep.measure.designs import design
-from fairstep.measure.experiment import Experiment
+from fairstep.measure.experiment import Experiment, Placed
 from fairstep.measure.spec import TrialSpec, differing_settings
 from fairstep.measure.workers.errors import WorkerError
 from fairstep.records.model import Arm
 
 _STRETCHES, _MOST_STRETCHES = 20, 400
-_SLOWED_BY = 6
-"""Counting slows a step, a small one most. A replay is cut short once it has taken this many times the trial's time."""
-_LEAST_PATIENCE_S = 10.0
 
 
-@design(order=50)
+@design(order=45)
 def replay_first_trials(experiment: Experiment) -> None:
-    """Of each arm whose code could tell it from another, as far as both got in their first trials."""
+    """Of each arm whose code could tell it from another, as far as both got in their first trials, or time allows."""
     can, clock = experiment.capabilities, experiment.context.clock
     watchable = [placed for placed in experiment.arms if can(placed.arm).has_model and can(placed.arm).inspectable]
     firsts = {arm.name: experiment.timed[arm.name][0] for arm, _ in watchable}
@@ -31,21 +28,31 @@ def replay_first_trials(experiment: Experiment) -> None:
             wanted[arm.name] = max(shared)
     if not wanted:
         return
-    fewest, most = min(wanted.values()), max(wanted.values())
+    specs = [
+        TrialSpec(arm, placement, "replay", own_params=own_params)
+        for arm, placement in watchable
+        if arm.name in wanted
+        for own_params in ((True, False) if _has_control(arm, watchable) else (True,))
+    ]
+    each_s, step_s = budget.replay_s(experiment, len(specs)), budget.step_times(experiment)
+    affordable = max(1, int(each_s / max(step_s[name] for name in wanted)))
+    fewest, most = (min(pick(wanted.values()), affordable) for pick in (min, max))
     stretch = min(fewest, math.ceil(max(fewest / _STRETCHES, most / _MOST_STRETCHES)))
-    trial_s = {name: firsts[name].seconds() * steps / lengths[name] for name, steps in wanted.items()}
-    for arm, placement in (pair for pair in watchable if pair[0].name in wanted):
-        experiment.announce(f"counting the operations of {arm.name}", 2 * sum(trial_s.values()))
-        patience_s = max(_LEAST_PATIENCE_S, _SLOWED_BY * trial_s.pop(arm.name))
-        has_control = arm.params and any(arm.params != o.params and arm.vars != o.vars for o, _ in watchable)
-        for own_params in (True, False) if has_control else (True,):
-            spec = TrialSpec(arm, placement, "replay", own_params=own_params)
-            with suppress(WorkerError), experiment.trial(spec) as replay:
-                deadline_s = clock() + patience_s
-                for _ in range(math.ceil(wanted[arm.name] / stretch)):
-                    replay.replay(stretch)
-                    if clock() > deadline_s:
-                        break
+    reached = math.inf
+    # The slowest first, since the others need go no further than it got.
+    for spec in sorted(specs, key=lambda spec: step_s[spec.arm.name], reverse=True):
+        experiment.announce(f"counting the operations of {spec.arm.name}", budget.left_s(experiment))
+        with suppress(WorkerError), experiment.trial(spec) as replay:
+            deadline_s = clock() + each_s
+            for done in range(1, math.ceil(min(wanted[spec.arm.name], reached) / stretch) + 1):
+                replay.replay(stretch)
+                if clock() > deadline_s:
+                    reached = done * stretch if len(wanted) == 2 else reached
+                    break
+
+
+def _has_control(arm: Arm, arms: Sequence[Placed]) -> bool:
+    return bool(arm.params) and any(arm.params != other.params and arm.vars != other.vars for other, _ in arms)
 
 
 def _steps_to_compare(arm: Arm, other: Arm, lengths: Mapping[str, int]) -> int:

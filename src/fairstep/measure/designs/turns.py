@@ -1,19 +1,26 @@
-"""Whose step is faster? Fresh trials of all arms take turns, in round after round, until the answer is good enough."""
+"""Whose step is faster? Fresh trials of all arms take turns, in round after round, until the answer is good enough.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+Arms that do not fit in memory together have the same rounds, in which each takes its turns by itself.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
 
 from scipy import linalg, ndimage, special  # noqa: F401  Or the statistics would load them in the middle of a round.
 
 from fairstep.measure import budget, pacing
 from fairstep.measure.designs import design
 from fairstep.measure.experiment import Experiment
+from fairstep.measure.fitting import run_round
 from fairstep.measure.rounds import Round
 from fairstep.records.model import Phase, StoppedBy
 from fairstep.stats import stopping
+from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection
+from fairstep.stats.busy.disturbance import slept_rounds
 from fairstep.stats.counted import counted_steps, needed_warmup, paired_series
-from fairstep.stats.disturbance import slept_rounds
-from fairstep.stats.intervals import FEWEST_ROUNDS
+from fairstep.stats.intervals import FEWEST_ROUNDS, Series
+from fairstep.stats.pairs import Pair
 
 _MOST_OWED_ROUNDS = FEWEST_ROUNDS + 2
 _LOOK_AGAIN = 1.1
@@ -29,63 +36,114 @@ def compile_in_the_first_round(experiment: Experiment) -> None:
 
 
 @design(order=40)
+def time_the_first_round(experiment: Experiment) -> None:
+    if experiment.arms and not experiment.rounds:
+        experiment.announce("timing (repeat 1)", budget.left_s(experiment))
+        _first_round(experiment)
+
+
+@design(order=50)
 def take_turns(experiment: Experiment) -> None:
     stopper = _Stopper(experiment)
     while not (stopped_by := stopper.reason_to_stop()):
-        experiment.announce(f"timing (repeat {experiment.rounds + 1})", budget.left_s(experiment))
-        if not experiment.rounds:
-            _first_round(experiment)
-            continue
+        stage = f"timing (repeat {experiment.rounds + 1})"
+        budget.say_if_short(experiment, stage)
+        experiment.announce(stage, budget.left_s(experiment))
         if _parents_are_old(experiment, stopper.needs_more_rounds):
             experiment.renew_parents()
         _later_round(experiment, pacing.ANCHOR_SHARE if stopper.phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
+        experiment.save(experiment)
     experiment.stopped_by = stopped_by
 
 
 def _first_round(experiment: Experiment) -> None:
     """It times start-up, is long enough to show where the warm-up ends, and is inspected."""
-    clock, case = experiment.context.clock, experiment.case
-    began, turns_s, arms = clock(), budget.turns_s(experiment), len(experiment.arms)
-    with _timed_round(experiment, first=True) as current:
-        # A cold compilation is paid once, and must not be planned for again.
-        once_s = clock() - began if _compiles(experiment) else 0.0
-        current.heat_devices(pacing.FIRST_SOAK_S)
-        experiment.overhead_s = clock() - began - once_s
-        left_s = max(case.budget_s - once_s, case.budget_s / 4)
-        # Its turns count like any others, so the length of the first trial costs little precision.
-        current.turns_for(pacing.first_trial_s(budget.paced_s(experiment, left_s), arms) - turns_s / arms / 2)
-        current.take_turns(turns_s / 2, pacing.ANCHOR_SHARE)
-        current.turns_until_known(began + once_s + pacing.FIRST_ROUND_SHARE * left_s)
-        current.finish(split=True, chores=case.chores)
-        current.inspect(case.trace)
+    began_s = experiment.context.clock()
+    _timed_round(experiment, partial(_first_trials, experiment, began_s))
+    _look(experiment)
+
+
+def _first_trials(experiment: Experiment, round_began_s: float, current: Round) -> float:
+    clock, case, arms = experiment.context.clock, experiment.case, len(experiment.arms)
+    began_s, turns_s, share = clock(), budget.turns_s(experiment), len(current.arms) / arms
+    current.start("timed", alone=True, inspected=True)
+    current.open()
+    # A cold compilation is paid once, and must not be planned for again.
+    once_s = clock() - began_s if _compiles(experiment) else 0.0
+    current.heat_devices(pacing.FIRST_SOAK_S)
+    opening_s = clock() - began_s - once_s
+    left_s = max(experiment.budget_s - once_s, experiment.budget_s / 4)
+    trial_s = pacing.first_trial_s(budget.paced_s(experiment, left_s), arms)
+    room_s = min(pacing.FIRST_ROUND_SHARE * left_s, left_s - round_began_s - budget.after_first_turns_s(experiment))
+    least_s = len(current.arms) * min(trial_s, pacing.LEAST_FIRST_TRIAL_S)
+    is_lone = experiment.would_have_no_rival(current.failures)
+    deadline_s = clock() + (0 if is_lone else max(share * room_s - opening_s, least_s))
+    # Its turns count like any others, so the length of the first trial costs little precision.
+    current.turns_for(trial_s - turns_s / arms / 2, deadline_s - share * turns_s / 2)
+    current.take_turns(share * turns_s / 2, pacing.ANCHOR_SHARE)
+    current.turns_until_known(deadline_s)
+    current.finish(split=True, chores=case.chores)
+    current.inspect(case.trace, budget.inspected_steps(experiment))
+    return opening_s
 
 
 def _later_round(experiment: Experiment, anchor_share: float) -> None:
     clock, case = experiment.context.clock, experiment.case
-    began, turns_s = clock(), budget.turns_s(experiment)
     is_detailed = experiment.rounds < pacing.DETAILED_ROUNDS
-    with _timed_round(experiment, first=False) as current:
-        current.heat_devices(pacing.LATER_SOAK_S)
-        opening_s, compiled_s = clock() - began, current.compiling_s
-        current.turns_until_warm({name: needed_warmup(trials) for name, trials in experiment.timed.items()})
-        left_s = case.budget_s - clock() - opening_s
-        current.take_turns(max(min(turns_s, left_s), budget.SHORTEST_ROUND * turns_s), anchor_share)
-        experiment.overhead_s = opening_s + current.compiling_s - compiled_s
-        current.finish(split=is_detailed and clock() < case.budget_s, chores=case.chores if is_detailed else [])
+    is_cold = _compiles(experiment) and experiment.rounds in experiment.resumed_after
+    # What is left is shared among the rounds that are still owed.
+    owed, usual_s = max(1, budget.owed_rounds(experiment)), budget.turns_s(experiment)
+    spare_s = (experiment.budget_s - clock()) / owed - (budget.next_round_s(experiment) - usual_s)
+    turns_s = max(min(usual_s, spare_s), budget.SHORTEST_ROUND * usual_s)
 
-
-@contextmanager
-def _timed_round(experiment: Experiment, first: bool) -> Iterator[Round]:
-    """Its trials have made their first steps. Afterwards, the experiment has them."""
-    with Round(experiment, experiment.rounds + 1) as current:
-        current.start("timed", alone=first, inspected=first)
+    def trials(current: Round) -> float:
+        began_s, share = clock(), len(current.arms) / len(experiment.arms)
+        current.start("timed", alone=False, inspected=False)
         current.open()
-        yield current
-    for trial in current.trials:
-        experiment.timed[trial.arm.name].append(trial.log)
-    experiment.samples += current.samples
-    experiment.drop(current.failures)
+        current.heat_devices(pacing.LATER_SOAK_S)
+        opening_s, compiled_s = clock() - began_s, current.compiling_s
+        current.turns_until_warm({name: needed_warmup(trials) for name, trials in experiment.timed.items()})
+        current.take_turns(share * turns_s, anchor_share)
+        current.finish(split=is_detailed and clock() < experiment.budget_s, chores=case.chores if is_detailed else [])
+        return share * experiment.overhead_s if is_cold else opening_s + current.compiling_s - compiled_s
+
+    _timed_round(experiment, trials)
+
+
+def _timed_round(experiment: Experiment, run_trials: Callable[[Round], float]) -> None:
+    """`run_trials` returns what it spent on opening them. Afterwards, the experiment has them."""
+    opening_s: dict[Round, float] = {}
+
+    def body(current: Round) -> None:
+        opening_s[current] = run_trials(current)
+
+    parts = run_round(experiment, experiment.rounds + 1, body)
+    for part in parts:
+        for trial in part.trials:
+            experiment.timed[trial.arm.name].append(trial.log)
+        experiment.samples += part.samples
+        experiment.drop(part.failures)
+    experiment.overhead_s = sum(opening_s[part] + part.closing_s for part in parts)
     experiment.rounds += 1
+
+
+def _look(experiment: Experiment) -> tuple[Phase, list[Series]]:
+    """The steps that count so far. It also renews the running estimate."""
+    if not experiment.arms:
+        return "timed", []
+    whole_trials = experiment.whole_trials
+    counted = counted_steps(list(experiment.timed.values()), experiment.samples, experiment.context.host, whole_trials)
+    series = paired_series(counted.trials, counted.phase, whole_trials)
+    by_arm = {arm.name: own for (arm, _), own in zip(experiment.arms, series, strict=True) if own.rounds}
+    # As in the report, an earlier commit is the baseline.
+    baseline = min((arm for arm, _ in experiment.arms), key=lambda arm: not arm.source).name
+    pairs = {name: Pair.of(by_arm[baseline], own, whole_trials) for name, own in by_arm.items() if name != baseline}
+    experiment.so_far = [(baseline, name, pair.bounded(pair.as_timed)) for name, pair in pairs.items()]
+    selections = [pair.above for pair in pairs.values()] + [pair.below for pair in pairs.values()]
+    is_busy = any(one.own_share < SERIOUS_BELOW for one in selections or map(Selection.of, by_arm.values()))
+    is_open = any((ratio.low or 0) <= 1 <= (ratio.high or math.inf) for *_, ratio in experiment.so_far)
+    experiment.is_too_busy = is_busy and (is_open or not pairs)
+    return counted.phase, series
 
 
 def _compiles(experiment: Experiment) -> bool:
@@ -93,7 +151,7 @@ def _compiles(experiment: Experiment) -> bool:
 
 
 def _parents_are_old(experiment: Experiment, needs_more_rounds: bool) -> bool:
-    parents, now_s, budget_s = experiment.parents, experiment.context.clock(), experiment.case.budget_s
+    parents, now_s, budget_s = experiment.parents, experiment.context.clock(), experiment.budget_s
     if parents.cancel_out(placement for _, placement in experiment.arms):
         return False
     next_round_s = budget.next_round_s(experiment)
@@ -119,18 +177,22 @@ class _Stopper:
         experiment, rounds = self._experiment, self._experiment.rounds
         if not experiment.arms:
             return "no_arms"
-        if rounds - min(len(slept_rounds(experiment.samples)), FEWEST_ROUNDS) < FEWEST_ROUNDS:
-            return None
+        if experiment.has_no_rival:
+            return "no_rival"
+        series = None
         # Looking costs time in proportion to all that was logged, so a long case looks less and less often.
         if rounds >= _LOOK_AGAIN * self._looked:
             self._looked = rounds
-            counted = counted_steps(list(experiment.timed.values()), experiment.samples, experiment.context.host)
-            self.phase = counted.phase
-            series = paired_series(counted.trials, counted.phase)
-            if stopping.precise_enough(series, experiment.case.target_error):
-                return "target_error"
+            self.phase, series = _look(experiment)
             self.needs_more_rounds = rounds < _MOST_OWED_ROUNDS and stopping.fewest_units(series) < FEWEST_ROUNDS
-        if self.needs_more_rounds:
+        awake = rounds - min(len(slept_rounds(experiment.samples)), FEWEST_ROUNDS)
+        if awake < FEWEST_ROUNDS or budget.owed_rounds(experiment):
             return None
-        ends_s = experiment.context.clock() + budget.next_round_s(experiment, budget.SHORTEST_ROUND)
-        return "budget" if ends_s > experiment.case.budget_s else None
+        if series and stopping.precise_enough(series, experiment.case.target_error, experiment.whole_trials):
+            return "target_error"
+        next_s = budget.next_round_s(experiment, budget.SHORTEST_ROUND) * (2 if experiment.whole_trials else 1)
+        if self.needs_more_rounds or experiment.context.clock() + next_s <= experiment.budget_s:
+            return None
+        if series is None:
+            _look(experiment)
+        return "budget"

@@ -15,5 +15,13 @@ class HungError(WorkerError):
     """It gave no answer."""
 
 
+class CrowdedError(Exception):
+    """An arm ran out of memory beside others, and may fit by itself."""
+
+    def __init__(self, arm: str) -> None:
+        super().__init__(f"It was ended, because {arm} ran out of memory beside the other variants.")
+        self.arm = arm
+
+
 class OutOfMemoryError(WorkerError):
     """An allocation was refused, before the host ran short."""

@@ -20,14 +20,15 @@ class Parent:
 
 
 class Parents:
-    def __init__(self, context: Context, cores: int) -> None:
+    def __init__(self, context: Context, cores: int, earlier: int = 0) -> None:
+        """`earlier` is how many there were before an interruption."""
         self.generations = 0
         self.began_s = self.start_s = 0.0
         self._context = context
         self._cores = cores
         self._living: list[Parent] = []
         self._unforkable: list[Placement] = []
-        self._count = 0
+        self._count = earlier
 
     def of(self, placement: Placement) -> Parent | None:
         """None where each trial has to import for itself."""

@@ -1,13 +1,12 @@
 """Whether a stored result was spoilt by something that has since been put right."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from fairstep.hosts.hindrances import BATTERY, CONTAINERS, GOVERNOR, THEN, present_hindrances
 from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.progress import say
-from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, UNINSTALLED, Case, Record
+from fairstep.records.model import ATTEMPT, BUSY, UNINSTALLED, Case, Record
 from fairstep.report.formats import case_name
 
 
@@ -23,28 +22,18 @@ def uninstalled_states(names: Iterable[str]) -> dict[str, str]:
     return {UNINSTALLED + name: "not set up" for name in names}
 
 
-def has_cleared(attempt: Path, states: Mapping[str, str] | None) -> bool:
-    """`states` is None for a host that cannot be seen from here. An environment is known only by trying it again."""
+def has_cleared(attempt: Path, states: Mapping[str, str] | None, accepted: Collection[str] = ()) -> bool:
+    """`states` is None for a host that cannot be seen from here. An environment or a load is known only by trying."""
     stored = read_if_valid(_Hindered, attempt / ATTEMPT)
-    recorded = stored.hindrances if stored else {}
+    recorded = {name: state for name, state in (stored.hindrances if stored else {}).items() if name not in accepted}
     if states is None:
-        return any(name == BATTERY or name.startswith(UNINSTALLED) for name in recorded)
+        return any(name in (BATTERY, BUSY) or name.startswith(UNINSTALLED) for name in recorded)
     if BATTERY in states:  # The new result would be worse than the old.
         return False
     gone = recorded.keys() - states.keys()
     # A governor that changed in mid-case is at rest now. For containers, a runtime may have been installed.
     fixed = THEN in recorded.get(GOVERNOR, "") or recorded.get(CONTAINERS) not in (None, states.get(CONTAINERS))
     return bool(gone) or fixed
-
-
-def attempt_to_replace(
-    case: Path, again: Mapping[str, str | None] | None, states: Mapping[str, str] | None
-) -> str | None:
-    """`again` is None without `--again`, and otherwise what an unfinished one has yet to replace."""
-    newest = layout.newest_complete(case)
-    if again is not None:
-        return again.get(case.name, newest.name if newest else None)
-    return newest.name if newest and has_cleared(newest, states) else None
 
 
 def keeps_its_result(case: Case, hindered: Path | None, states: Mapping[str, str]) -> bool:

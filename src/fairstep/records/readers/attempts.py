@@ -1,4 +1,6 @@
-"""Reads one case's newest complete attempt. What is wrong with it is noted as its damage, and never raised."""
+"""Reads one case's complete attempts. What is wrong with one is noted as its damage, and never raised."""
+
+from pathlib import Path
 
 from fairstep import limits
 from fairstep.files import is_clutter
@@ -14,12 +16,17 @@ from fairstep.records.trial import Trial, read_trial
 
 def read_case(run: RunFolder, manifest: Manifest, case: Case, sealed: list[str]) -> CaseLog:
     """`sealed` names the case's attempt folders that the manifest knows."""
-    path = layout.newest_complete(layout.case_folder(run.path, case.key))
-    log = CaseLog(case, path.relative_to(run.path).as_posix() if path else None)
+    paths = layout.complete(layout.case_folder(run.path, case.key))
+    log = _read_attempt(run, manifest, case, paths[-1]) if paths else CaseLog(case)
     later = [name for name in sealed if (len(name), name) > (len(log.folder or ""), log.folder or "")]
-    log.damage += [f"{name}/{ATTEMPT} is missing, so the case's newest attempt cannot be read." for name in later]
-    if path is None:
-        return log
+    log.damage[:0] = [f"{name}/{ATTEMPT} is missing, so the case's newest attempt cannot be read." for name in later]
+    if log.attempt:
+        log.earlier = [_read_attempt(run, manifest, case, path) for path in paths[:-1]]
+    return log
+
+
+def _read_attempt(run: RunFolder, manifest: Manifest, case: Case, path: Path) -> CaseLog:
+    log = CaseLog(case, path.relative_to(run.path).as_posix())
     try:
         checksums = _read_seal(run, manifest, log).checksums
     except UNREADABLE as error:

@@ -82,10 +82,15 @@ def unknown_quality(comparison: Comparison) -> str | None:
 
 def to_decide(claim: Claim) -> str:
     comparison = claim.comparison
+    if claim.busy and claim.busy.judgement.remedy:
+        return claim.busy.judgement.remedy
     if not comparison.both("takes_turns"):
         return "Import more runs of each side, or better, measure both side by side with `fairstep run`."
     if not comparison.paired:
-        return "Times from two machines are rough. A larger `budget` in the suite file narrows them a little."
+        return (
+            "Times from two machines are rough until each has shown how steady it is. Measure again on both, with "
+            "--again, at another time of day."
+        )
     m, attempt = comparison.candidate, comparison.candidate.log.attempt
     if not claim.more_time_s or not attempt:
         return f"The times varied too much, so measure for longer: raise `budget` in {suite_file(m)}{_and_target(m)}."

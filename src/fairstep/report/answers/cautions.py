@@ -84,6 +84,8 @@ class Cautions:
         kind, remedy = first.judgement.outcome, first.judgement.remedy
         if kind == "unknown" or not all(m.ok for m in arms):
             return Caution(kind, what, None, remedy, may_matter=True)
+        if any(claim.busy is first for claim in self._results.claims):
+            return Caution(kind, what, "That left a comparison inconclusive.", remedy, may_matter=True)
         if first.failed:
             is_unfair = any(id(finding) in self._objections for finding in group)
             bearing = "That makes the comparison unfair." if is_unfair else "Such a time cannot be trusted."

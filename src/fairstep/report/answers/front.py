@@ -91,7 +91,7 @@ def _room(rows: Sequence[Row], by_arm: bool, names: Names) -> int:
 
 def _byline(wording: Wording) -> str:
     runs = wording.results.runs
-    attempts = [(run, log.attempt) for run in runs for log in run.cases if log.attempt]
+    attempts = [(run, sitting.attempt) for run in runs for log in run.cases for sitting in log.sittings]
     if not attempts:
         is_imported = any(m.ok for m in wording.results.measurements)
         return "Read from other tools' logs" if is_imported else "Nothing has been measured yet"

@@ -10,6 +10,7 @@ from fairstep.audit.results import Claim
 from fairstep.report.formats import capitalised, change, figure, listing, percent, ratio_figure, rough, step_time
 from fairstep.report.text.differences import is_of_commits
 from fairstep.report.text.names import Names, verb_of, version_of
+from fairstep.stats.intervals import Bounds
 
 _LESS_MEMORY, _MORE_MEMORY = 0.8, 1.25
 _MOST_NAMED = 4
@@ -29,7 +30,8 @@ def of_claim(claim: Claim, names: Names) -> str:
         reading = f"It could be anything from {shown.interval}"
         if shown.interval is None:
             reading = f"It reads {shown.value}, but there are too few measurements to say how much of that is chance"
-        said = f"Fairstep cannot tell whether {candidate} is faster or slower than {baseline}. {reading}"
+        opening = "The machine was too busy to tell" if claim.busy else "Fairstep cannot tell"
+        said = f"{opening} whether {candidate} is faster or slower than {baseline}. {reading}"
     elif is_of_commits(comparison):
         said = f"{subject} makes {_from_and_to(comparison, baseline)}"
     else:
@@ -47,7 +49,9 @@ def of_ranking(standing: Standing, names: Names) -> tuple[str, list[Comparison]]
         among = [one for one, verdict in standing.verdicts.items() if one.candidate in top and verdict != "unfair"]
         if standing.is_tie:
             return f"It is a tie: {field} differ in speed by less than {percent(focus.margin)}.", among
-        return f"Fairstep cannot tell which of {field} is the fastest.", among
+        is_too_busy = any(isinstance(one.speedup, Bounds) for one in among)
+        opening = "The machine was too busy to tell" if is_too_busy else "Fairstep cannot tell"
+        return f"{opening} which of {field} is the fastest.", among
     if standing.winner:
         winner, subject = (candidate, "it") if focus.candidate is standing.winner else (baseline, candidate)
         gain = f"{subject} {verb}s {_against(focus, baseline)}{_memory(focus)}"
@@ -109,6 +113,8 @@ def _against(comparison: Comparison, baseline: str) -> str:
 
 def _from_and_to(comparison: Comparison, baseline: str) -> str:
     timings = [side.timing for side in comparison.sides]
+    if isinstance(comparison.speedup, Bounds):  # The two times include the load.
+        return f"{'a step' if steps_are_alike(comparison.sides) else 'the same work'} {_against(comparison, baseline)}"
     if steps_are_alike(comparison.sides):
         what, (before, after) = "a step", (step_time(timing.step_ms).value for timing in timings)
     else:

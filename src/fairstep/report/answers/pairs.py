@@ -14,6 +14,7 @@ from fairstep.report.text.differences import differences, is_of_commits
 from fairstep.report.text.names import timed_thing, version_of
 from fairstep.report.text.projected import amount_of, counts_items
 from fairstep.report.text.provisos import further_changes, proviso, shortfalls
+from fairstep.report.text.readings import earlier_readings
 from fairstep.report.text.reasons import why
 from fairstep.report.text.recipes import lines_to_copy
 
@@ -26,13 +27,18 @@ def of_claim(claim: Claim, wording: Wording) -> Statement:
     comparison, names = claim.comparison, wording.names
     headline, compared = headlines.of_claim(claim, names), differences(comparison, names.said)
     if claim.verdict == "unfair":
-        return replace(wording.objecting("unfair", headline, claim.objections), compared=compared)
+        said = wording.objecting("unfair", headline, claim.objections)
+        return replace(said, compared=compared, details=earlier_readings(claim))
+    if claim.busy:
+        said = wording.objecting("inconclusive", headline, [claim.busy])
+        return replace(said, compared=compared, details=earlier_readings(claim))
     sides = comparison.sides[::-1]
     praised = {"faster": sides[:1], "slower": sides[1:]}.get(claim.verdict, sides)
     lacks, is_decided = shortfalls(praised, sides), len(praised) == 1
     details = further_changes(comparison, names, has_none_yet=bool(lacks))
     details += [wording.break_even(claim)] if claim.break_even else []
     details += [] if lacks else wording.quality(sides)
+    details += earlier_readings(claim)
     waived = wording.cautions.of(claim.waived)[:MOST_REASONS]
     in_question = "optimizer" if "optimizer" in comparison.differs else None
     return Statement(

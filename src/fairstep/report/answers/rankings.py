@@ -18,6 +18,7 @@ from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wordin
 from fairstep.report.formats import sentences
 from fairstep.report.text.differences import differences
 from fairstep.report.text.provisos import further_changes, learned_less, proviso, shortfalls
+from fairstep.report.text.readings import earlier_readings
 from fairstep.report.text.reasons import why
 from fairstep.report.text.recipes import lines_to_copy
 from fairstep.stats.groups import grouped
@@ -51,6 +52,7 @@ def _ranking(standing: Standing, wording: Wording) -> Statement:
     details = further_changes(grounds[0], names, has_none_yet=bool(lacks)) if is_one_win else []
     details += [wording.break_even(focus)] if focus.break_even else []
     details += [] if lacks else wording.quality(named)
+    details += earlier_readings(focus, names)
     others = shortfalls((m for m in standing.contenders if m not in named), standing.contenders)
     details += [f"{learned_less(lack, names)}." for lack in others[:1]]
     waived = wording.cautions.of([finding for one in grounds for finding in wording.lookup.claims[one].waived])

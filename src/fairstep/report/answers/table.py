@@ -155,7 +155,14 @@ def speed_notes(rows: Sequence[Row]) -> list[str]:
     ran = [row.measurement for row in rows if row.measurement and row.measurement.ok]
     notes = [evidence_sentence(ran)] if ran else []
     fair = [row.claim.comparison for row in rows if row.claim and row.state != "unfair"]
-    if fair and all(one.paired and _is_tighter_than_its_times(one) for one in fair):
+    if any(one.design == "whole-trials" for one in fair):
+        why = (
+            ""
+            if all(one.candidate.log.case.whole_trials for one in fair)
+            else " do not fit in memory together, so they"
+        )
+        notes.append(f"The variants{why} ran one after the other, in an alternating order.")
+    elif fair and all(one.paired and _is_tighter_than_its_times(one) for one in fair):
         notes.append("The variants alternated every few steps, so their ratio is more precise than their times.")
     if margins := {row.claim.comparison.margin for row in rows if row.claim and row.state == "same"}:
         notes.append(f"A tie is a difference of under {' or '.join(map(percent, sorted(margins)))}.")

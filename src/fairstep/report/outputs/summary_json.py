@@ -11,8 +11,9 @@ from fairstep.analysis.projections import Projection
 from fairstep.analysis.roofline import Roofline
 from fairstep.audit.changes import changes_of
 from fairstep.audit.gate import Gate, gate_of
-from fairstep.audit.results import Claim, Finding, Results
+from fairstep.audit.results import Claim, Finding, Reading, Results
 from fairstep.records.run import CaseLog
+from fairstep.stats.intervals import Bounds
 
 SUMMARY_FORMAT = 1
 
@@ -63,6 +64,7 @@ def measurement_row(m: Measurement) -> Row:
         "defaults": ready and ready.defaults,
         "batch_shape": next(iter(m.batch_shapes), None),
         "timed_steps": timing and timing.timed_steps,
+        "turns": timing and execution and {"taken": timing.turns, "counted": timing.counted_turns},
         "unit": timing and timing.unit,
         "threads": execution and execution.threads,
         "startup_s": execution and execution.startup_s,
@@ -81,6 +83,8 @@ def measurement_row(m: Measurement) -> Row:
         "metrics": {name: {"value": value, "low": None, "high": None} for name, value in m.metrics.items() if m.ok},
         "imported": None,
         "attempt": m.log.folder,
+        "attempts": [sitting.folder for sitting in m.log.sittings],
+        "drift": timing and timing.drift and timing.drift.of_one**0.5,
         "image_sha256": environment and environment.image_sha256,
     }
     if timing and not takes_turns:
@@ -107,10 +111,23 @@ def comparison_row(claim: Claim) -> Row:
             for lost in comparison.beaten
         ],
         "asked": comparison.is_asked,
-        "design": "turns" if comparison.paired else None,
+        "design": comparison.design,
+        "reason": claim.busy and claim.busy.judgement.evidence,
+        "allows_for_load": isinstance(comparison.speedup, Bounds),
+        "attempts": [_reading_row(reading, claim.counts(reading)) for reading in claim.readings],
         "waived": [{"rule": finding.rule, "reason": finding.waiver} for finding in claim.waived],
         "more_time_s": claim.more_time_s,
         "break_even_step": asdict(claim.break_even) if claim.break_even else None,
+    }
+
+
+def _reading_row(reading: Reading, is_used: bool) -> Row:
+    return {
+        "attempt": reading.folder,
+        "started": reading.started,
+        "used": is_used,
+        "speedup": asdict(reading.speedup),
+        "verdict": reading.verdict,
     }
 
 

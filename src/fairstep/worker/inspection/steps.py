@@ -22,10 +22,14 @@ _PATIENCE_S = (math.inf, 4.0, 4.0, 0.2)
 """Before each step. It takes three to show that the work does not vary."""
 
 
-def watch_steps(prepare: Prepare, place: torch.device, weights: Weights | None = None) -> Inspection:
+def watch_steps(
+    prepare: Prepare, place: torch.device, most_steps: int | None, weights: Weights | None = None
+) -> Inspection:
     watch, began = Watch(place), time.monotonic()
     steps: list[WatchedStep] = []
-    while len(steps) < _MOST_STEPS and time.monotonic() - began <= _PATIENCE_S[len(steps)]:
+    while (
+        len(steps) < min(most_steps or _MOST_STEPS, _MOST_STEPS) and time.monotonic() - began <= _PATIENCE_S[len(steps)]
+    ):
         steps.append(_watch_one(prepare, watch, weights))
     return watch.findings(steps, weights.record(watch.parameters_used) if weights else None)
 

@@ -48,8 +48,8 @@ class KernelProgram(TimedProgram):
             working_set_bytes=self._kernel.working_set_bytes,
         )
 
-    def inspect(self) -> Inspection:
-        return watch_steps(lambda: (self._call, [], float(self._kernel.items)), self._place)
+    def inspect(self, most_steps: int | None = None) -> Inspection:
+        return watch_steps(lambda: (self._call, [], float(self._kernel.items)), self._place, most_steps)
 
     def _take_steps(self, steps: int, split: bool) -> StepFacts:
         call, items = self._call, float(self._kernel.items)

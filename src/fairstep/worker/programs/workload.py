@@ -87,13 +87,14 @@ class WorkloadProgram(TimedProgram):
                 batch, loss = self._eager_step()
             return self._trainer.read_loss(loss), self._trainer.count_items(batch)
 
-    def inspect(self) -> Inspection:
+    def inspect(self, most_steps: int | None = None) -> Inspection:
         """Runs a few more steps, eagerly. So it is a trial's last act but for the census."""
         origin = self._origin.record(self._weights) if self._origin and self._weights else None
         # With the same draws on every arm, work that varies at random varies alike.
         drawing = self._portable.stepping() if self._portable else contextlib.nullcontext()
         with self._trainer.grad_mode(), torch.compiler.set_stance("force_eager"), drawing:
-            return replace(watch_steps(self._step_with_its_data_made, self._place, self._weights), origin=origin)
+            seen = watch_steps(self._step_with_its_data_made, self._place, most_steps, self._weights)
+        return replace(seen, origin=origin)
 
     def take_census(self) -> Census:
         with self._trainer.grad_mode(), torch.compiler.set_stance("force_eager"):

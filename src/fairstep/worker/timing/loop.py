@@ -1,6 +1,5 @@
 """Clocks steps: on the CPU by its clock, and on an accelerator by events in its queue."""
 
-from fairstep.worker.timing.queueing import QueueMeter
 import math
 import time
 from collections import Counter
@@ -17,6 +16,7 @@ from fairstep.worker.process import memory
 from fairstep.worker.program import Program
 from fairstep.worker.timing.devices import Accelerator, place_of, waiting_clock
 from fairstep.worker.timing.heating import heat
+from fairstep.worker.timing.queueing import QueueMeter
 from fairstep.worker.timing.usage import UsageMeter
 from fairstep.worker.training.losses import kept
 
@@ -115,7 +115,13 @@ class TimedProgram(Program):
 
 
 def time_on_host(
-    step: Step, steps: int, read: Callable[[Any], float], count: Callable[[Any], float], varying: bool, meter: QueueMeter | None = None, settling: int = 0,
+    step: Step,
+    steps: int,
+    read: Callable[[Any], float],
+    count: Callable[[Any], float],
+    varying: bool,
+    meter: QueueMeter | None = None,
+    settling: int = 0,
 ) -> Timed:
     """Counting items and reading the loss happen between steps, off the clock."""
     clock_ns = time.perf_counter_ns

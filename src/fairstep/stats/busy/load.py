@@ -1,6 +1,6 @@
 """What other programs took of the cores that a case's arms use, beyond what any idle host of its size shows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from fairstep.records.model import HostFacts, Sample, is_gvisor
@@ -11,6 +11,9 @@ DISTURBED_FROM = 0.2
 HEAVY = 0.5
 WIDESPREAD_SHARE = 0.1
 """Of a host's cores."""
+BURST, BURSTY_FROM = 0.35, 0.15
+"""A load, and the share of the time from which it matters."""
+_SHORTEST_BURST_S = 0.3  # The kernel counts in steps of 10 ms, which would make a burst of any shorter sample.
 _BACKGROUND_PER_CPU = 0.005
 """Timer ticks and the kernel's own threads. The bars above allow for two CPUs' worth."""
 _PER_EFFICIENCY_CORE = 0.125
@@ -57,6 +60,25 @@ class Load:
         spare_s = (self._efficient_allowance() + self._gpu_allowance()) * sample.span_s
         return min(max(sample.others_s.values(), default=0.0), self._seen_s(sample, self.cpus)) - spare_s
 
+    def is_widespread(self, samples: Sequence[Sample]) -> bool:
+        return in_cores(self.anywhere_s, samples) >= max(HEAVY, WIDESPREAD_SHARE * self.host.physical_cores)
+
+    def share_in_bursts(self, samples: Sequence[Sample]) -> float:
+        def burst_s(sample: Sample) -> float:
+            is_burst = sample.span_s >= _SHORTEST_BURST_S and self.taken_s(sample) >= BURST * sample.span_s
+            return sample.span_s if is_burst else 0.0
+
+        return in_cores(burst_s, samples)
+
+    def is_crowding(self, samples: Sequence[Sample]) -> bool:
+        """Whether there was enough of it to spoil times that nothing else vouches for."""
+        return (
+            in_cores(self.taken_s, samples) >= DISTURBED_FROM
+            or in_cores(self.with_siblings_s, samples) >= HEAVY
+            or self.is_widespread(samples)
+            or self.share_in_bursts(samples) >= BURSTY_FROM
+        )
+
     def _taken_s(self, sample: Sample, cpus: Collection[int]) -> float:
         count = len(cpus) if self._is_by_cpu(sample, cpus) else self.host.logical_cpus
         allowed = _background(count) + self._efficient_allowance()
@@ -85,6 +107,11 @@ class Load:
         heavy_s = busiest_s if busiest_s >= HEAVY * sample.span_s else 0.0
         rest_s = taken_s - allowed * sample.span_s
         return max(rest_s, min(taken_s, heavy_s)) if heavy_s else rest_s
+
+
+def in_cores(seconds: Callable[[Sample], float], samples: Sequence[Sample]) -> float:
+    span_s = sum(sample.span_s for sample in samples)
+    return max(0.0, sum(map(seconds, samples)) / span_s) if span_s > 0 else 0.0
 
 
 def _background(cpus: int) -> float:

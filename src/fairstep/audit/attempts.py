@@ -1,0 +1,58 @@
+"""Which of a case's attempts count: every sound one that is like the newest, so that none can be picked to flatter."""
+
+from collections.abc import Mapping, Set
+from dataclasses import replace
+
+from fairstep.audit.registry import find_rule
+from fairstep.records.pooling import difference, pooled
+from fairstep.records.run import CaseLog, Run, UnusedAttempt
+
+_OF_THE_MACHINE = {"steal-and-swap", "host-awake", "cpu-clock", "power-state", "gpu-state"}
+"""These judge an attempt's machine, and never its outcome. A busy one needs no place: its clean turns are sound."""
+_DAMAGED = "Its logs are damaged."
+
+
+def with_pooled_attempts(run: Run, failed_rules: Mapping[CaseLog, Set[str]]) -> Run:
+    """`failed_rules` has those that each attempt of a repeated case fails by itself."""
+    if not any(log.earlier for log in run.cases):
+        return run
+    cases, reasons = [], dict[str | None, str | None]()
+    for newest in run.cases:
+        each = [*newest.earlier, newest]
+        left_out = _left_out(each, failed_rules) if newest.earlier else {}
+        cases.append(pooled([log for log in each if log not in left_out]))
+        reasons |= {log.folder: left_out.get(log) for log in each}
+    unused = [old for old in run.unused if old.folder not in reasons]
+    unused += [UnusedAttempt(folder, reason) for folder, reason in reasons.items() if folder and reason]
+    return replace(run, cases=cases, unused=sorted(unused, key=lambda old: old.folder))
+
+
+def lost_attempts(run: Run) -> list[str]:
+    """A sentence for each case whose figures lack an attempt that should have counted."""
+    lost = [old.folder for old in run.unused if old.is_deleted or old.reason == _DAMAGED]
+    return [
+        f"An earlier measurement of {log.case.workload} has been deleted or damaged, so the figures leave it out "
+        f"({run.name}/{folder})."
+        for log in run.cases
+        if log.attempt and log.attempt.adds_up
+        for folder in [folder for folder in lost if folder.startswith(f"cases/{log.case.key}/")][:1]
+    ]
+
+
+def _left_out(attempts: list[CaseLog], failed_rules: Mapping[CaseLog, Set[str]]) -> dict[CaseLog, str]:
+    """Each with the reason. A newest attempt that is damaged stands alone, so that the audit says so."""
+    *earlier, newest = attempts
+    assert newest.attempt
+    if newest.damage or not newest.attempt.adds_up:
+        return dict.fromkeys(earlier, "The case was measured again.")
+    reasons = {log: _DAMAGED for log in earlier if log.damage or not log.attempt}
+    faults = {log: sorted(failed_rules[log] & _OF_THE_MACHINE) for log in attempts if log not in reasons}
+    # An older result may stand in for one that its machine spoilt, but not for one that is of something else.
+    like = [log for log in faults if not difference(log, newest, but_for_the_machine=True)]
+    last = next((log for log in reversed(like) if not faults[log]), newest)
+    for log in (log for log in faults if log is not last):
+        if faults[log]:
+            reasons[log] = f"It failed the check of whether {find_rule(faults[log][0]).topic}."
+        elif reason := difference(log, last):
+            reasons[log] = reason
+    return reasons

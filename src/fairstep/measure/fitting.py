@@ -1,0 +1,51 @@
+"""Runs a round's arms together if they fit in memory together, and otherwise one after the other, as whole trials."""
+
+import shutil
+from collections.abc import Callable
+
+from fairstep.measure.experiment import Experiment, Placed
+from fairstep.measure.rounds import Round, too_large
+from fairstep.measure.spec import TrialSpec, compiled_folder
+from fairstep.measure.workers.errors import CrowdedError, OutOfMemoryError, WorkerError
+
+
+def run_round(experiment: Experiment, number: int, body: Callable[[Round], None]) -> list[Round]:
+    """`body` starts the trials of the `Round` that it is given. They have all ended when this returns."""
+    while not experiment.whole_trials:
+        try:
+            with Round(experiment, number) as together:
+                body(together)
+        except CrowdedError as crowded:
+            _make_room(experiment, crowded.arm)
+        else:
+            return [together]
+    parts = []
+    for placed in _balanced(experiment, number):
+        with Round(experiment, number, [placed]) as own:
+            body(own)
+        parts.append(own)
+    return parts
+
+
+def _make_room(experiment: Experiment, name: str) -> None:
+    """An arm that does not fit even by itself is dropped, and the others can still take turns."""
+    arm, placement = next(placed for placed in experiment.arms if placed.arm.name == name)
+    try:
+        with experiment.trial(TrialSpec(arm, placement, "fitting")) as trial:
+            trial.run(("first", 1))
+            trial.run(("warmup", 1))  # The optimizer's state is there only now.
+    except WorkerError as error:
+        experiment.drop({name: too_large(arm, error) if isinstance(error, OutOfMemoryError) else error})
+    else:
+        experiment.whole_trials = True
+    if not experiment.rounds:  # The first round must find nothing compiled.
+        for arm, placement in experiment.arms:
+            scratch = experiment.context.supervisors[placement.launcher].scratch
+            shutil.rmtree(compiled_folder(experiment.context.task, arm, scratch), ignore_errors=True)
+
+
+def _balanced(experiment: Experiment, number: int) -> list[Placed]:
+    """Each even round reverses the one before it, so that a steady drift of the host meets all arms alike."""
+    if number % 2 or not number:
+        return experiment.order.sample(experiment.arms, len(experiment.arms))
+    return sorted(experiment.arms, key=lambda placed: experiment.timed[placed.arm.name][-1].opened.t_s, reverse=True)

@@ -1,0 +1,92 @@
+"""Saves an experiment between its rounds, and takes it up again after an interruption."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from fairstep.files import file_digest, files_under
+from fairstep.measure import budget, pacing
+from fairstep.measure.experiment import Experiment
+from fairstep.measure.spec import SEED
+from fairstep.measure.workers.errors import SkippedError, WorkerError
+from fairstep.records import layout
+from fairstep.records.model import TELEMETRY, UNFINISHED, Arm, ArmRecord, Method
+from fairstep.records.reads import Reads
+from fairstep.records.unfinished import Resumed, Unfinished, read_unfinished
+from fairstep.suite.states import States
+from fairstep.suite.task import Task
+
+
+def find_resumed(case: Path, task: Task, setting: str) -> Resumed | None:
+    """The case's interrupted attempt, if the machine and all that its trials read are still as they were."""
+    folder = layout.resumable(case)
+    if not (resumed := read_unfinished(folder) if folder else None) or resumed.state.setting != setting:
+        return None
+    reads = resumed.state.reads
+    stands = not reads.unsettled and not reads.left_out and States(task.out).hold(reads.files, task)
+    return resumed if stands else None
+
+
+def take_up(experiment: Experiment, resumed: Resumed) -> None:
+    state, method = resumed.state, resumed.state.method
+    for trial in sorted(resumed.trials, key=lambda trial: trial.round):
+        if trial.is_timed:
+            experiment.timed[trial.opened.arm].append(trial)
+    kinds = {"skipped": SkippedError, "failed": WorkerError}
+    experiment.drop({arm.name: kinds[arm.status](str(arm.reason), arm.traceback) for arm in state.dropped})
+    experiment.rounds, experiment.samples, experiment.overhead_s = method.rounds, resumed.samples, state.overhead_s
+    experiment.designs_done, experiment.resumed_after = state.designs_done, [*method.resumed_after, method.rounds]
+    experiment.whole_trials, experiment.stopped_by = method.design == "whole-trials", method.stopped_by
+    experiment.free_batches |= method.free_batches
+
+
+def method_of(experiment: Experiment) -> Method:
+    return Method(
+        seed=SEED,
+        order_seed=experiment.order_seed,
+        block_s=budget.least_block_s(experiment),
+        settle_s=pacing.SETTLE_S,
+        free_batches=experiment.free_batches,
+        rounds=experiment.rounds,
+        stopped_by=experiment.stopped_by,
+        design="whole-trials" if experiment.whole_trials else "turns",
+        resumed_after=experiment.resumed_after,
+    )
+
+
+def record_of(name: str, failure: WorkerError) -> ArmRecord:
+    is_skipped = isinstance(failure, SkippedError)
+    return ArmRecord(
+        name=name, status="skipped" if is_skipped else "failed", reason=str(failure), traceback=failure.traceback
+    )
+
+
+class Saver:
+    def __init__(self, setting: str, started: str, evidence: Callable[[], tuple[Reads, list[Arm]]]) -> None:
+        """`evidence` is asked for once. A later trial repeats the start of the first, and so reads nothing new."""
+        self._setting, self._started, self._evidence = setting, started, cache(evidence)
+        self._checksums: dict[str, str] = {}
+
+    def __call__(self, experiment: Experiment) -> None:
+        if not experiment.rounds or not experiment.arms:
+            return
+        writer = experiment.context.writer
+        reads, arms = self._evidence()
+        for path in files_under(writer.folder):
+            name = path.relative_to(writer.folder).as_posix()
+            if name not in self._checksums and name not in (TELEMETRY, UNFINISHED):
+                self._checksums[name] = file_digest(path)
+        state = Unfinished(
+            setting=self._setting,
+            started=self._started,
+            spent_s=round(experiment.context.clock(), 3),
+            method=method_of(experiment),
+            designs_done=experiment.designs_done,
+            overhead_s=experiment.overhead_s,
+            dropped=[record_of(*pair) for pair in experiment.failures.items()],
+            arms=arms,
+            reads=reads,
+            samples=len(experiment.samples),
+            checksums=self._checksums,
+        )
+        writer.replace(UNFINISHED, state)

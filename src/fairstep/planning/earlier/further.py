@@ -1,0 +1,56 @@
+"""Whether a case that has a result is to be measured further, and for how long."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairstep.analysis.measurements import BUSY_HOST
+from fairstep.planning.earlier.hindered import has_cleared
+from fairstep.planning.earlier.notes import read_if_valid
+from fairstep.planning.plan import PlannedCase
+from fairstep.records import layout
+from fairstep.records.model import ATTEMPT, BUSY, UNFINISHED, Attempt, Record, Waiver
+
+
+class _Spent(Record):
+    spent_s: float
+
+
+def after_earlier_attempts(
+    planned: PlannedCase,
+    folder: Path,
+    again: Mapping[str, str | None] | None,
+    states: Mapping[str, str] | None,
+    waivers: Sequence[Waiver],
+    is_rented: bool = False,
+) -> PlannedCase:
+    """`again` is None without `--again`, and otherwise the attempts that an unfinished one has yet to follow."""
+    newest, unfinished = layout.newest_complete(folder), layout.resumable(folder)
+    so_far = read_if_valid(_Spent, unfinished / UNFINISHED) if unfinished else None
+    update: dict[str, object] = {"superseded": None, "done_s": so_far.spent_s if so_far else 0.0}
+    is_waived = any(one.rule == BUSY_HOST and one.workload in (None, planned.case.workload) for one in waivers)
+    if again is not None:
+        update["superseded"] = again.get(folder.name, newest.name if newest else None)
+    elif newest is None:
+        pass
+    elif (spent_s := _spent_s(planned, folder)) is not None:
+        update |= {"superseded": newest.name, "spent_s": spent_s}
+    elif unfinished:  # Or stopping an attempt that does not please would be a way to hide it.
+        update["superseded"] = newest.name
+    # No machine is rented only to see if a hindrance has gone.
+    elif not is_rented and has_cleared(newest, states, [BUSY] if is_waived else []):
+        update |= {"superseded": newest.name, "is_hindered": True}
+    return planned.model_copy(update=update)
+
+
+def _spent_s(planned: PlannedCase, folder: Path) -> float | None:
+    """How much of the budget counts as used. None unless the suite now asks for more than has been measured."""
+    attempts = list(filter(None, (read_if_valid(Attempt, path / ATTEMPT) for path in layout.complete(folder))))
+    if not attempts:
+        return None
+    newest, asked_s = attempts[-1], max(attempt.case.budget_s for attempt in attempts)
+    wanted, spent_s = planned.for_host(newest.host).case, sum(attempt.wall_s for attempt in attempts)
+    if wanted.budget_s > asked_s:
+        # One that hung may only have been slow, and its result will not be added to.
+        return 0.0 if any(arm.status == "failed" for arm in newest.arms) else min(spent_s, asked_s)
+    is_stricter = newest.method.stopped_by == "target_error" and wanted.target_error < newest.case.target_error
+    return spent_s if is_stricter and spent_s < wanted.budget_s else None

@@ -1,0 +1,111 @@
+"""An arm's clean blocks: those in which no other program held it up."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairstep.records.blocks import Mask, Numbers
+from fairstep.stats.intervals import FEWEST_ROUNDS, Bounds, Estimate, Series
+from fairstep.stats.periodic import STALL
+
+HIT_FROM = 0.02
+"""Of a block's time."""
+FEWEST_CLEAN = 12
+SERIOUS_BELOW = 0.93
+"""Of an `own_share`."""
+_AFTERMATH = 1.25
+"""A wait costs more than its length, since a thread comes back to cold caches, and wakes others that have given up."""
+_LEAST_OWN = 0.05
+_MOST_EXPONENT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which of an arm's blocks its figures rest on."""
+
+    taken: Series
+    kept: Mask
+    """The clean ones, or all if too few are clean."""
+
+    @classmethod
+    def of(cls, taken: Series) -> "Selection":
+        clean = ~hit(taken)
+        is_enough = clean.sum() >= FEWEST_CLEAN and len(np.unique(np.asarray(taken.rounds)[clean])) >= FEWEST_ROUNDS
+        return cls(taken, clean) if is_enough else cls.of_all(taken)
+
+    @classmethod
+    def of_all(cls, taken: Series) -> "Selection":
+        return cls(taken, np.ones(len(taken.seconds), np.bool_))
+
+    @cached_property
+    def own_share(self) -> float:
+        """The least part of the kept time that the arm would have taken by itself. 1 if all of it is clean."""
+        if self.taken.queued_s is None or not (spoilt := hit(self.taken) & self.kept).any():
+            return 1.0
+        share = _AFTERMATH * float(self.taken.queued_s[spoilt].sum() / np.sum(self.taken.seconds))
+        return max(_LEAST_OWN, 1 - share)
+
+    @cached_property
+    def seconds(self) -> Numbers:
+        """Of every block. A long one is hit more often than a short one, so the kept ones make up for that.
+
+        They get the arm's own stalls at the rate that all of their round's blocks had, and are scaled for the lesser
+        slow blocks that are missing among them.
+        """
+        taken = self.taken
+        seconds, amounts = np.asarray(taken.seconds), np.asarray(taken.amounts)
+        if self.kept.all() or taken.stalled_s is None:
+            return seconds
+        rounds = np.unique(taken.rounds, return_inverse=True)[1]
+        stall_rates = np.bincount(rounds, taken.stalled_s) / np.bincount(rounds, amounts)
+        plain_s = np.maximum(seconds - taken.stalled_s, _LEAST_OWN * seconds)
+        return np.asarray(plain_s * self._for_the_missing(plain_s, rounds) + stall_rates[rounds] * amounts)
+
+    @cached_property
+    def series(self) -> Series:
+        if self.kept.all():
+            return self.taken
+        places, taken = np.flatnonzero(self.kept).tolist(), self.taken
+        rounds, parents = ([values[at] for at in places] for values in (taken.rounds, taken.parents))
+        amounts = np.asarray(taken.amounts)[places]
+        return replace(taken, seconds=self.seconds[places], amounts=amounts, rounds=rounds, parents=parents)
+
+    def _for_the_missing(self, plain_s: Numbers, rounds: Numbers) -> float:
+        """Weighs each clean block by how unlikely one of its length was to stay clean, if hits come at random."""
+        assert self.taken.queued_s is not None
+        free_share = max(_LEAST_OWN, 1 - self.taken.queued_s.sum() / np.sum(self.taken.seconds))
+        seconds, amounts, rounds = (np.asarray(each)[self.kept] for each in (plain_s, self.taken.amounts, rounds))
+        hits_per_s = max(0.0, -np.log(self.kept.mean() / free_share)) / seconds.mean()
+        # Against its own round, since a drift of the host is no part of an arm's pattern.
+        round_s, round_amounts, counts = (np.bincount(rounds, each)[rounds] for each in (seconds, amounts, None))
+        weights = np.exp(np.minimum(hits_per_s * (seconds - round_s / counts), _MOST_EXPONENT))
+        return float(weights @ seconds / (weights @ (amounts * round_s / round_amounts)))
+
+
+def hit(series: Series) -> Mask:
+    if series.queued_s is None:
+        return np.zeros(len(series.seconds), np.bool_)
+    return np.asarray(series.queued_s > HIT_FROM * np.asarray(series.seconds))
+
+
+def bounded(estimate: Estimate, own_share: float, rivals_share: float = 1.0) -> Estimate:
+    """A time, or its ratio to a rival's, with an interval that is wider by all that the load may explain."""
+    if own_share == rivals_share == 1 or estimate.low is None or estimate.high is None:
+        return estimate
+    return Bounds(estimate.value, estimate.low * own_share, estimate.high / rivals_share)
+
+
+def without_waits(step_ns: Numbers, sizes: Numbers, queued_ns: Numbers) -> Numbers:
+    """One trial's steps, with each block's wait taken from those of its steps that were slower than usual."""
+    excess = np.maximum(step_ns - np.median(step_ns), 0)
+    by_block = np.add.reduceat(excess, np.cumsum(sizes) - sizes)
+    # What is left of a wait that explains nearly all of a slow step is its aftermath, and no stall.
+    explained = np.where(_AFTERMATH * queued_ns >= by_block, 1, queued_ns / np.maximum(by_block, 1))
+    return np.asarray(step_ns - excess * np.repeat(explained, sizes))
+
+
+def stalled_ns(step_ns: Numbers) -> Numbers:
+    """What each of one trial's steps took beyond the usual, if it was very slow."""
+    usual = np.median(step_ns) if len(step_ns) else 0
+    return np.where(step_ns > STALL * usual, step_ns - usual, 0)

@@ -1,0 +1,119 @@
+"""An interrupted attempt goes on, and later attempts add to earlier ones. The machine is simulated."""
+
+import json
+import shutil
+
+import pytest
+from made_up import audited
+from simulated_loop import Loop, noisy, steady
+
+from fairstep.measure.workers.errors import WorkerError
+from fairstep.report.answers.front import Front
+from fairstep.report.answers.wording import Wording
+from fairstep.report.outputs.html import render_html
+from fairstep.report.outputs.summary_json import summary_json
+
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture
+def loop(tmp_path, monkeypatch):
+    return Loop(tmp_path, monkeypatch.setattr)
+
+
+def killed(loop, after_s, budget_s=60, **more):
+    loop.killed_at_s = loop.now.s + after_s
+    with pytest.raises(KeyboardInterrupt):
+        loop.measure(budget_s, a=noisy(0.012), b=noisy(0.01), **more)
+    loop.living.clear()
+
+
+def attempts(loop):
+    return [path.name for path in sorted(loop.folder.glob("cases/c/attempt-*"))]
+
+
+@pytest.mark.parametrize("whole_trials", [False, True])
+def test_a_case_that_was_killed_goes_on_from_its_finished_rounds(loop, whole_trials):
+    killed(loop, 48, whole_trials=whole_trials)
+    began_s = loop.now.s
+    results = loop.measure(a=noisy(0.012), b=noisy(0.01), whole_trials=whole_trials)
+    assert loop.now.s - began_s < 0.35 * 60
+    assert attempts(loop) == ["attempt-001"]
+    assert [finding.rule for finding in results.findings if finding.failed] == []
+    method = results.runs[0].cases[0].attempt.method
+    assert [trial.round for trial in results.measurements[0].logged] == list(range(1, method.rounds + 1))
+    assert method.resumed_after[0] < method.rounds
+    assert results.claims[0].comparison.speedup.value == pytest.approx(1.2, rel=0.01)
+
+
+def test_what_the_unfinished_round_logged_is_kept_apart_and_sealed(loop):
+    killed(loop, 30)
+    killed(loop, 10)
+    (attempt,) = (log.attempt for log in loop.measure(a=noisy(0.012), b=noisy(0.01)).runs[0].cases)
+    assert len(attempt.method.resumed_after) == 2
+    assert any(name.startswith("interrupted-2/") for name in attempt.checksums)
+    assert not list(loop.folder.rglob("unfinished.json"))
+
+
+@pytest.mark.parametrize("change", ["hardware", "log", "too soon"])
+def test_it_starts_anew_if_it_cannot_trust_what_is_there(loop, change):
+    killed(loop, 3 if change == "too soon" else 30)
+    if change == "hardware":
+        loop.host = loop.host.model_copy(update={"cpu_model": "Another"})
+    if change == "log":
+        log = next(loop.folder.rglob("round-002-*.jsonl"))
+        log.write_bytes(log.read_bytes()[:-50])
+    results = loop.measure(20, a=noisy(0.012), b=noisy(0.01))
+    assert attempts(loop) == ["attempt-001", "attempt-002"]
+    assert [old.reason for old in results.runs[0].unused] == ["It was interrupted."]
+
+
+def test_measuring_again_cannot_replace_a_result_with_a_more_flattering_one(loop):
+    first = loop.measure(30, a=steady(0.01), b=steady(0.011))
+    results = loop.measure(30, a=steady(0.011), b=steady(0.01))
+    (claim,) = results.claims
+    assert claim.comparison.speedup.value == pytest.approx(1, abs=0.02)
+    assert [reading.verdict for reading in claim.readings] == ["slower", "faster"]
+    assert len(results.measurements[0].trials) > 1.7 * len(first.measurements[0].trials)
+    assert [finding.rule for finding in results.findings if finding.failed] == []
+    assert "adds up 2 measurements" in Front(Wording(results)).cards[0][1].paragraph
+    assert "What each measurement gave by itself" in render_html(results)
+    summary = json.loads(summary_json(results))
+    assert [row["used"] for row in summary["comparisons"][0]["attempts"]] == [True, True]
+    assert summary["unused_attempts"] == []
+
+
+def test_more_attempts_narrow_the_interval(loop):
+    errors = [
+        loop.measure(30, a=noisy(0.01, n), b=noisy(0.01, -n - 1)).claims[0].comparison.speedup.error for n in range(4)
+    ]
+    assert errors[-1] < errors[0]
+
+
+def test_only_attempts_on_the_same_hardware_are_pooled(loop):
+    loop.measure(20, a=steady(0.01), b=steady(0.02))
+    loop.host = loop.host.model_copy(update={"cpu_model": "Another"})
+    results = loop.measure(20, a=steady(0.02), b=steady(0.01))
+    assert results.claims[0].comparison.speedup.value == pytest.approx(2)
+    assert [old.reason for old in results.runs[0].unused] == ["It was measured on other hardware."]
+    assert "not counted, read “2.000× slower”" in Front(Wording(results)).cards[0][1].paragraph
+
+
+def test_a_crash_is_not_hidden_by_an_earlier_attempt_that_ran(loop):
+    def crashing(step, _):
+        raise WorkerError("Boom")
+
+    loop.measure(20, a=steady(0.01), b=steady(0.01))
+    assert [m.record.status for m in loop.measure(20, a=steady(0.01), b=crashing).measurements] == ["ok", "failed"]
+
+
+@pytest.mark.parametrize("how", ["deleted", "edited"])
+def test_an_attempt_that_was_done_away_with_is_pointed_out(loop, how):
+    loop.measure(20, a=steady(0.01), b=steady(0.011))
+    loop.measure(20, a=steady(0.011), b=steady(0.01))
+    if how == "deleted":
+        shutil.rmtree(loop.folder / "cases/c/attempt-001")
+    else:
+        next(loop.folder.glob("cases/c/attempt-001/trials/round-002-*")).write_text("")
+    (note,) = audited(loop.folder).notes
+    assert note.startswith("An earlier measurement of w has been deleted or damaged")
