@@ -103,7 +103,7 @@ def test_a_busy_sibling_fails_on_a_large_host_too(tmp_path):
     large = HOST.model_copy(update={"physical_cores": 64})
     write_run(tmp_path, Side("a"), Side("b"), facts=large, others=lambda i: [0, 0, 1, 0])
     verdicts, faults = judged(tmp_path)
-    assert verdicts == ["unfair"]
+    assert verdicts == ["inconclusive"]
     assert faults == {("busy-host", "fail")}
 
 

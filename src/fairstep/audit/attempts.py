@@ -1,5 +1,6 @@
 """Which of a case's attempts count: every sound one that is like the newest, so that none can be picked to flatter."""
 
+from fairstep.records.run import REPLACED
 from collections.abc import Mapping, Set
 from dataclasses import replace
 
@@ -44,7 +45,7 @@ def _left_out(attempts: list[CaseLog], failed_rules: Mapping[CaseLog, Set[str]])
     *earlier, newest = attempts
     assert newest.attempt
     if newest.damage or not newest.attempt.adds_up:
-        return dict.fromkeys(earlier, "The case was measured again.")
+        return dict.fromkeys(earlier, REPLACED)
     reasons = {log: _DAMAGED for log in earlier if log.damage or not log.attempt}
     faults = {log: sorted(failed_rules[log] & _OF_THE_MACHINE) for log in attempts if log not in reasons}
     # An older result may stand in for one that its machine spoilt, but not for one that is of something else.

@@ -7,7 +7,7 @@ from fairstep.stats.intervals import FEWEST_ROUNDS
 
 SHORTEST_ROUND = 0.5
 """The share of their usual length to which the last round's turns may be cut."""
-_TOLERATED_S = 1.0
+_TOLERATED_S, _MARGIN = 1.0, 0.01
 _WATCHING_SLOWS = 1.5
 _SETTLING_ADDS = 1.4
 
@@ -44,9 +44,11 @@ def owed_rounds(experiment: Experiment) -> int:
     """Those that are run whatever the budget. Whole trials come in pairs of rounds, whose orders are opposite."""
     if experiment.has_no_rival:
         return max(0, 1 - experiment.rounds)
+    # Only its own trials show a resumed attempt which modules to keep.
+    after_resuming = int(experiment.rounds in experiment.resumed_after)
     if experiment.whole_trials and len(experiment.arms) > 1:
-        return max(pacing.FEWEST_WHOLE_ROUNDS - experiment.rounds, experiment.rounds % 2)
-    return max(0, FEWEST_ROUNDS - experiment.rounds)
+        return max(pacing.FEWEST_WHOLE_ROUNDS - experiment.rounds, experiment.rounds % 2 or 2 * after_resuming)
+    return max(FEWEST_ROUNDS - experiment.rounds, after_resuming)
 
 
 def next_round_s(experiment: Experiment, share: float = 1.0) -> float:
@@ -60,8 +62,14 @@ def next_round_s(experiment: Experiment, share: float = 1.0) -> float:
 
 
 def replay_s(experiment: Experiment, arms: int) -> float:
-    """For each of so many replays."""
-    return max(pacing.LEAST_REPLAY_S, pacing.REPLAY_SHARE * experiment.budget_s / max(arms, 1))
+    """For each of so many replays, once the first round has ended."""
+    spare_s = unspent_s(experiment) - _opening_s(experiment) - _rounds_s(experiment, owed_rounds(experiment))
+    return max(pacing.LEAST_REPLAY_S, min(pacing.REPLAY_SHARE * experiment.budget_s, spare_s) / arms)
+
+
+def unspent_s(experiment: Experiment) -> float:
+    """Less a little, since a round always takes somewhat longer than was planned."""
+    return (1 - _MARGIN) * experiment.budget_s - experiment.context.clock()
 
 
 def after_first_turns_s(experiment: Experiment) -> float:
@@ -75,7 +83,9 @@ def least_left_s(experiment: Experiment) -> float:
     if experiment.rounds or not experiment.arms:
         is_replayed = "replay_first_trials" in experiment.designs_done
         return _rounds_s(experiment, owed_rounds(experiment)) + (0 if is_replayed else _replays_s(experiment))
-    first_s = next_round_s(experiment, 0) + len(experiment.arms) * pacing.LEAST_FIRST_TRIAL_S + _soaks_s(experiment)
+    arms = len(experiment.arms)
+    trials_s = arms * pacing.first_trial_s(paced_s(experiment, experiment.budget_s), arms)
+    first_s = max(next_round_s(experiment, 0), _opening_s(experiment) + trials_s) + _soaks_s(experiment)
     return first_s + after_first_turns_s(experiment)
 
 
@@ -126,8 +136,8 @@ def _rounds_s(experiment: Experiment, rounds: int) -> float:
 
 
 def _replays_s(experiment: Experiment) -> float:
-    """As if every arm were replayed, for all the time that it may have."""
-    if (arms := len(experiment.arms)) < 2:
+    """The least, if every arm is replayed."""
+    if len(experiment.arms) < 2:
         return 0.0
     step_s = step_times(experiment).values()
-    return _opening_s(experiment) + sum(max(replay_s(experiment, arms), _WATCHING_SLOWS * one) for one in step_s)
+    return _opening_s(experiment) + sum(max(pacing.LEAST_REPLAY_S, _WATCHING_SLOWS * one) for one in step_s)

@@ -1,5 +1,6 @@
 """Measures one case into an attempt's folder: a new one, or that of an attempt which was interrupted."""
 
+from functools import partial
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from fairstep.hosts.hindrances import hindrances_in
 from fairstep.measure import budget
 from fairstep.measure.context import Context
 from fairstep.measure.designs import all_designs
-from fairstep.measure.evidence import take_evidence
+from fairstep.measure.evidence import Evidence
 from fairstep.measure.experiment import Experiment, Placed, Progress
 from fairstep.measure.meters import Meters
 from fairstep.measure.preflight.preparation import prepared_home, prepared_reads
@@ -83,11 +84,7 @@ def measure_case(
         context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host)
         numbered = max((trial.opened.parent or 0 for trial in resumed.trials), default=0) if resumed else 0
         parents = stack.enter_context(closing(Parents(context, host.default_threads, numbered)))
-
-        def evidence() -> tuple[Reads, list[Arm]]:
-            reads, as_run = take_evidence(context, prepared_from, entrants, earlier.arms if earlier else ())
-            return (reads.plus(earlier.reads) if earlier else reads), as_run
-
+        evidence = partial(Evidence, context, prepared_from, earlier)
         budget_s = max(case.budget_s - spent_s, _LEAST_SHARE * case.budget_s)
         saver = Saver(setting_of(host, entrants), started, evidence)
         experiment = Experiment(context, case, arms, parents, progress, budget_s, saver, whole_trials=case.whole_trials)
@@ -100,8 +97,9 @@ def measure_case(
             design(experiment)
             experiment.designs_done.append(design.__name__)
             experiment.save(experiment)
-        reads, as_run = evidence()
-    writer.append(READS, reads)
+        seen = evidence()
+    writer.append(READS, seen.reads)
+    seen.keep_code(entrants)
 
     def record(name: str) -> ArmRecord:
         if name in skipped:
@@ -118,7 +116,7 @@ def measure_case(
     busy = {BUSY: "too busy to tell"} if experiment.is_too_busy else {}
     writer.seal(
         Attempt(
-            case=case.model_copy(update={"arms": as_run}),
+            case=case.model_copy(update={"arms": seen.arms}),
             fairstep_version=__version__,
             started=started,
             wall_s=round(context.clock(), 3),

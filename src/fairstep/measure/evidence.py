@@ -1,5 +1,6 @@
 """What an attempt stores of the code that it ran, and of the files that its trials read."""
 
+from fairstep.records.unfinished import Unfinished
 import os
 from collections.abc import Collection, Sequence
 from itertools import chain, islice
@@ -17,20 +18,23 @@ from fairstep.suite.task import Code
 _LARGEST_SOURCE_BYTES, _MOST_LISTED_MODULES = 2**20, 500
 
 
-def take_evidence(
-    context: Context, prepared_from: Sequence[Read], running: Collection[str], earlier: Sequence[Arm] = ()
-) -> tuple[Reads, list[Arm]]:
-    """Keeps the code, and returns the reads and the arms as they ran. `earlier` has them before an interruption."""
-    task, snapshot = context.task, Snapshot()
-    reads = CaseReads(task, list(context.supervisors.values()))
-    record, as_run = reads.record(prepared_from), list(earlier) or [reads.as_run(arm) for arm in task.arms]
-    if not earlier:
-        _keep_code(context.writer, "source", task, reads.modules(None), snapshot)
-        for arm in (arm for arm, run in zip(task.arms, as_run, strict=True) if run.code and arm.name in running):
-            folder = f"variants/{arm_label(task, arm)}"
-            _keep_code(context.writer, folder, task.code_of(arm), reads.modules(arm), snapshot)
-    task.check_unchanged(snapshot)
-    return record, as_run
+class Evidence:
+    """As it stands now. Make it between trials, and before the supervisors are closed."""
+
+    def __init__(self, context: Context, prepared_from: Sequence[Read], earlier: Unfinished | None) -> None:
+        self._context = context
+        self._seen = seen = CaseReads(context.task, list(context.supervisors.values()))
+        reads = seen.record(prepared_from)
+        self.reads = reads.plus(earlier.reads) if earlier else reads
+        self.arms = earlier.arms if earlier else [seen.as_run(arm) for arm in context.task.arms]
+        """As they ran."""
+
+    def keep_code(self, running: Collection[str]) -> None:
+        task, writer, snapshot = self._context.task, self._context.writer, Snapshot()
+        _keep_code(writer, "source", task, self._seen.modules(None), snapshot)
+        for arm in (arm for arm, run in zip(task.arms, self.arms, strict=True) if run.code and arm.name in running):
+            _keep_code(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm), self._seen.modules(arm), snapshot)
+        task.check_unchanged(snapshot)
 
 
 def _keep_code(writer: AttemptWriter, folder: str, code: Code, modules: list[Path], snapshot: Snapshot) -> None:

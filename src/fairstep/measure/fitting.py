@@ -45,7 +45,11 @@ def _make_room(experiment: Experiment, name: str) -> None:
 
 
 def _balanced(experiment: Experiment, number: int) -> list[Placed]:
-    """Each even round reverses the one before it, so that a steady drift of the host meets all arms alike."""
-    if number % 2 or not number:
+    """The first round's order or its reverse, as in AB BA BA AB BA AB AB BA (the Thue-Morse sequence).
+
+    Two rounds cancel a steady drift of the host, and four a curved one. It never repeats, so no cycle keeps in step.
+    """
+    if number <= 1:
         return experiment.order.sample(experiment.arms, len(experiment.arms))
-    return sorted(experiment.arms, key=lambda placed: experiment.timed[placed.arm.name][-1].opened.t_s, reverse=True)
+    is_reversed = (number - 1).bit_count() % 2 == 1
+    return sorted(experiment.arms, key=lambda one: experiment.timed[one.arm.name][0].opened.t_s, reverse=is_reversed)

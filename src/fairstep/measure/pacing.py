@@ -33,7 +33,7 @@ ANCHOR_SHARE = 0.1
 TURNS_PER_ORDER = 16
 REPLAY_SHARE = 0.15
 """Of the budget."""
-LEAST_REPLAY_S, LEAST_FIRST_TRIAL_S = 2.0, 1.0
+LEAST_REPLAY_S = 1.0
 """Per arm, however small the budget."""
 FEWEST_WHOLE_ROUNDS = 4
 _SHORTEST_BLOCK_S, _MOST_SHORTENING = 0.009, 6
@@ -43,7 +43,7 @@ _BLOCK_PER_SETTLING = 3
 _LONG_BLOCK_S = 1.0
 _RECENT_NS, _RECENT_STEPS = 1e9, 50
 _FIRST_TRIAL_STEPS = 53
-_FEWEST_STEPS = 22
+_FEWEST_STEPS = 30
 """Of an arm in a case: the parity check and its repeats, the inspections, and the fewest rounds."""
 _HEAVY_SHARE = 0.05
 _SPLIT_S = 0.1

@@ -1,5 +1,6 @@
 """Saves an experiment between its rounds, and takes it up again after an interruption."""
 
+from fairstep.measure.evidence import Evidence
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -62,7 +63,7 @@ def record_of(name: str, failure: WorkerError) -> ArmRecord:
 
 
 class Saver:
-    def __init__(self, setting: str, started: str, evidence: Callable[[], tuple[Reads, list[Arm]]]) -> None:
+    def __init__(self, setting: str, started: str, evidence: Callable[[], Evidence]) -> None:
         """`evidence` is asked for once. A later trial repeats the start of the first, and so reads nothing new."""
         self._setting, self._started, self._evidence = setting, started, cache(evidence)
         self._checksums: dict[str, str] = {}
@@ -70,8 +71,7 @@ class Saver:
     def __call__(self, experiment: Experiment) -> None:
         if not experiment.rounds or not experiment.arms:
             return
-        writer = experiment.context.writer
-        reads, arms = self._evidence()
+        writer, seen = experiment.context.writer, self._evidence()
         for path in files_under(writer.folder):
             name = path.relative_to(writer.folder).as_posix()
             if name not in self._checksums and name not in (TELEMETRY, UNFINISHED):
@@ -84,8 +84,8 @@ class Saver:
             designs_done=experiment.designs_done,
             overhead_s=experiment.overhead_s,
             dropped=[record_of(*pair) for pair in experiment.failures.items()],
-            arms=arms,
-            reads=reads,
+            arms=seen.arms,
+            reads=seen.reads,
             samples=len(experiment.samples),
             checksums=self._checksums,
         )

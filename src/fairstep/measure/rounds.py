@@ -94,11 +94,9 @@ class Round:
         while any(map(cold, self.trials)):
             self._turn("timed")
 
-    def turns_for(self, seconds: float, deadline_s: float) -> None:
+    def turns_for(self, seconds: float) -> None:
         """Of each arm's own steps. The slowest arm sets the length, since a fast one's blocks may be capped."""
-        while self.trials and max(trial.traced_s for trial in self.trials) < seconds:
-            if self._context.clock() >= deadline_s:
-                break
+        while self._is_wanted() and max(trial.traced_s for trial in self.trials) < seconds:
             self._turn("timed")
 
     def turns_until_known(self, deadline_s: float) -> None:
@@ -109,7 +107,7 @@ class Round:
             return len(steps) < pacing.first_trial_steps(steps) or not Trace(steps[1:]).warmup().ended
 
         clock = self._context.clock
-        while clock() < deadline_s and any(map(unknown, self.trials)):
+        while clock() < deadline_s and self._is_wanted() and any(map(unknown, self.trials)):
             until_s = min(deadline_s, clock() + max(trial.traced_s for trial in self.trials) * len(self.trials) / 4)
             self._turn("timed")
             while self.trials and clock() < until_s:
@@ -156,6 +154,9 @@ class Round:
                 trial.inspect(most_steps)
             with suppress(WorkerError):
                 trial.take_census()
+
+    def _is_wanted(self) -> bool:
+        return bool(self.trials) and not self._experiment.would_have_no_rival(self.failures)
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:

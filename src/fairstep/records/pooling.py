@@ -1,5 +1,6 @@
 """Joins several attempts of a case into one log, as if their rounds had been measured in a row."""
 
+from fairstep.records.run import REPLACED
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ def difference(log: CaseLog, other: CaseLog, but_for_the_machine: bool = False) 
     assert ours
     assert theirs
     if not (ours.adds_up and theirs.adds_up):
-        return "The case was measured again."
+        return REPLACED
     differs = {
         "It was measured on other hardware.": ours.host.identity() != theirs.host.identity(),
         "Other variants ran in it.": _running(ours) != _running(theirs),

@@ -1,5 +1,6 @@
 """Reads runs, from this machine or another. Nothing in them is executed, and no path may lead out of one."""
 
+from fairstep.records.run import REPLACED
 import codecs
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -167,7 +168,7 @@ def _unused(run: Path, cases: list[CaseLog], sealed: list[str]) -> list[UnusedAt
             if not (attempt / ATTEMPT).is_file():
                 reason = "It was interrupted."
             elif case.name in current:
-                reason = "The case was measured again."
+                reason = REPLACED
             else:
                 reason = "The suite, the code or the hardware has changed since."
             unused.append(UnusedAttempt(folder, reason))

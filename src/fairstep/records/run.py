@@ -12,7 +12,7 @@ from fairstep.records.model import Attempt, Case, Manifest, Sample, Sealed
 from fairstep.records.reads import Reads
 from fairstep.records.trial import Trial
 
-DELETED = "It has been deleted."
+DELETED, REPLACED = "It has been deleted.", "The case was measured again."
 
 
 @dataclass(frozen=True)

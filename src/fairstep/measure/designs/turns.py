@@ -75,11 +75,9 @@ def _first_trials(experiment: Experiment, round_began_s: float, current: Round) 
     left_s = max(experiment.budget_s - once_s, experiment.budget_s / 4)
     trial_s = pacing.first_trial_s(budget.paced_s(experiment, left_s), arms)
     room_s = min(pacing.FIRST_ROUND_SHARE * left_s, left_s - round_began_s - budget.after_first_turns_s(experiment))
-    least_s = len(current.arms) * min(trial_s, pacing.LEAST_FIRST_TRIAL_S)
-    is_lone = experiment.would_have_no_rival(current.failures)
-    deadline_s = clock() + (0 if is_lone else max(share * room_s - opening_s, least_s))
+    deadline_s = clock() + share * room_s - opening_s
     # Its turns count like any others, so the length of the first trial costs little precision.
-    current.turns_for(trial_s - turns_s / arms / 2, deadline_s - share * turns_s / 2)
+    current.turns_for(trial_s - turns_s / arms / 2)
     current.take_turns(share * turns_s / 2, pacing.ANCHOR_SHARE)
     current.turns_until_known(deadline_s)
     current.finish(split=True, chores=case.chores)
@@ -92,8 +90,9 @@ def _later_round(experiment: Experiment, anchor_share: float) -> None:
     is_detailed = experiment.rounds < pacing.DETAILED_ROUNDS
     is_cold = _compiles(experiment) and experiment.rounds in experiment.resumed_after
     # What is left is shared among the rounds that are still owed.
-    owed, usual_s = max(1, budget.owed_rounds(experiment)), budget.turns_s(experiment)
-    spare_s = (experiment.budget_s - clock()) / owed - (budget.next_round_s(experiment) - usual_s)
+    owed = budget.owed_rounds(experiment) or (2 if experiment.whole_trials else 1)
+    usual_s = budget.turns_s(experiment)
+    spare_s = budget.unspent_s(experiment) / owed - (budget.next_round_s(experiment) - usual_s)
     turns_s = max(min(usual_s, spare_s), budget.SHORTEST_ROUND * usual_s)
 
     def trials(current: Round) -> float:
@@ -191,7 +190,7 @@ class _Stopper:
         if series and stopping.precise_enough(series, experiment.case.target_error, experiment.whole_trials):
             return "target_error"
         next_s = budget.next_round_s(experiment, budget.SHORTEST_ROUND) * (2 if experiment.whole_trials else 1)
-        if self.needs_more_rounds or experiment.context.clock() + next_s <= experiment.budget_s:
+        if self.needs_more_rounds or next_s <= budget.unspent_s(experiment):
             return None
         if series is None:
             _look(experiment)

@@ -67,7 +67,7 @@ class Selection:
         if self.kept.all():
             return self.taken
         places, taken = np.flatnonzero(self.kept).tolist(), self.taken
-        rounds, parents = ([values[at] for at in places] for values in (taken.rounds, taken.parents))
+        rounds, parents = [taken.rounds[at] for at in places], [taken.parents[at] for at in places]
         amounts = np.asarray(taken.amounts)[places]
         return replace(taken, seconds=self.seconds[places], amounts=amounts, rounds=rounds, parents=parents)
 
