@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -45,6 +48,21 @@ def measured(folder: Path, suite: str, copied_arm: str | None = None, named_for_
     return audit_runs(*read_runs([folder]))
 
 
+def fairstep_run(folder: Path, *flags: str, kill_after_s: float | None = None) -> tuple[float, str]:
+    """The whole command, on the suite in `folder`: how long it took, and what it printed."""
+    command = [Path(sys.executable).with_name("fairstep"), "run", "--suite=suite.yaml", *flags]
+    began = time.monotonic()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            printed, _ = process.communicate(timeout=kill_after_s)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            printed, _ = process.communicate()
+        else:
+            assert process.returncode == 0, printed
+    return time.monotonic() - began, printed
+
+
 def plan_in(folder: Path, suite: str) -> Plan:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "suite.yaml").write_text(suite)
@@ -62,7 +80,8 @@ def placement(plan: Plan, arm_name: str, copied: bool = False, runtime: str | No
         if not copy.exists():
             Path(shutil.copy(launcher.image, f"{copy}.partial")).rename(copy)
         launcher = replace(launcher, image=copy)
-    return Placement(launcher, host.default_threads, bound_cpus(host, host.default_threads), arm.vars)
+    threads = host.threads_for(arm)
+    return Placement(launcher, threads, bound_cpus(host, threads), arm.vars)
 
 
 def started(supervisor: Supervisor, plan: Plan, place: Placement) -> WorkerProcess:
@@ -79,10 +98,12 @@ def remembered(file: Path, compute: Callable[..., Any], *arguments: Any) -> Any:
     return json.loads(file.read_text())
 
 
-def two_arms(budget_s: float, env: str, workload: str = "name: microgpt", a: str = "", b: str = "") -> str:
+def two_arms(
+    budget_s: float, env: str, workload: str = "name: microgpt", a: str = "", b: str = "", target_error: str = "0.5%"
+) -> str:
     """A suite. `a` and `b` are further keys of each arm. The target is tight, so a run takes about its budget."""
     arms = ", ".join(f"{{name: {name}, env: {env}, {more}}}" for name, more in (("a", a), ("b", b)))
-    return f"budget: {budget_s}\ntarget_error: 0.5%\nworkloads: [{{{workload}}}]\narms: [{arms}]\n"
+    return f"budget: {budget_s}\ntarget_error: {target_error}\nworkloads: [{{{workload}}}]\narms: [{arms}]\n"
 
 
 def unfair_because(results: Results) -> str:

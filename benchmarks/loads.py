@@ -1,24 +1,15 @@
-"""Other programs' load on the machine, for the length of a `with` block."""
+"""Another program's load on the machine, for the length of a `with` block."""
 
-import multiprocessing
 import os
 import random
 import signal
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 BURST_S = 0.02
-
-
-def _in_bursts(cores: float, seed: int) -> None:
-    draw = random.Random(seed)
-    while True:
-        until = time.process_time() + BURST_S
-        while time.process_time() < until:
-            pass
-        if cores < 1:
-            time.sleep(draw.expovariate(cores / (1 - cores) / BURST_S))
 
 
 @contextmanager
@@ -27,19 +18,29 @@ def bursts(cores: float, seed: int = 0) -> Iterator[None]:
     if not cores:
         yield
         return
-    # Not our child, or the telemetry would take its load for Fairstep's own.
-    starter = multiprocessing.Process(target=_orphan, args=(cores, seed, pids := multiprocessing.SimpleQueue()))
-    starter.start()
-    pid = pids.get()
-    starter.join()
+    pid = int(subprocess.check_output([sys.executable, __file__, str(cores), str(seed)]))
     try:
         yield
     finally:
         os.kill(pid, signal.SIGKILL)
 
 
-def _orphan(cores: float, seed: int, pids: multiprocessing.SimpleQueue) -> None:
-    if pid := os.fork():
-        pids.put(pid)
+def _work(cores: float, seed: int, owner: int) -> None:
+    draw = random.Random(seed)
+    while True:
+        os.kill(owner, 0)  # This ends it, if the benchmark has been killed.
+        until = time.process_time() + BURST_S
+        while time.process_time() < until:
+            pass
+        if cores < 1:
+            time.sleep(draw.expovariate(cores / (1 - cores) / BURST_S))
+
+
+if __name__ == "__main__":
+    benchmark = os.getppid()
+    # As an orphan, or the telemetry would take its load for Fairstep's own.
+    if orphan := os.fork():
+        print(orphan)
     else:
-        _in_bursts(cores, seed)
+        os.close(1)
+        _work(float(sys.argv[1]), int(sys.argv[2]), benchmark)

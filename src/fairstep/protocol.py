@@ -130,8 +130,8 @@ class Steps(StepFacts):
     loss: list[float | None] | None
     items: list[float]
     parts_ns: dict[str, list[int]] | None = None
-    queued_s: float | None = None
-    """How long other programs kept its threads from their cores, in the steps after the `settling`."""
+    queued_s: list[float | None] | None = None
+    """For each of the `metered` blocks, how long its compute threads waited for their cores."""
 
     def __post_init__(self) -> None:
         if min(self.step_ns, default=1) <= 0:
@@ -277,8 +277,8 @@ class RunSteps(Request[Steps], op="run"):
     steps: int
     split: bool = False
     """Whether to time the parts of each step too."""
-    settling: int | None = None
-    """How many of the steps come before those that count. If it is given, the reply may have `queued_s`."""
+    metered: list[int] | None = None
+    """The steps of each block that may count. These blocks are the last of the `steps`."""
 
 
 @dataclass(frozen=True)
@@ -329,7 +329,7 @@ class FindStray(Request[Stray], op="stray"): ...
 
 def encode_request(request: Request[Any]) -> str:
     # A command need not know these, so they are left out where they say nothing.
-    optional = ("room_bytes", "watch", "settling", "most_steps")
+    optional = ("room_bytes", "watch", "metered", "most_steps")
     fields = {name: value for name, value in vars(request).items() if value is not None or name not in optional}
     return json.dumps({"op": request.op} | fields, default=vars)
 

@@ -197,7 +197,8 @@ def test_on_many_cores_the_report_says_which_count_won(tmp_path, suite):
 @pytest.mark.long
 def test_a_hog_still_spoils_a_large_simulated_host(tmp_path, suite):
     results = Machine(host_of(128, gpu=True), hog=0.9).measure(suite, tmp_path)
-    assert {claim.verdict for claim in results.claims} == {"unfair"}
+    assert {claim.verdict for claim in results.claims} == {"inconclusive"}
+    assert outcome(results, "busy-host") == "fail"
 
 
 def test_a_large_model_is_not_timed_on_threads_that_cannot_win(tmp_path, suite):

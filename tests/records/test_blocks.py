@@ -20,6 +20,7 @@ FULL = Block(
     gpu=[GpuReading(t_s=1, clock_mhz=1400)],
     usage=Usage(steps=3, seconds=0.1, page_faults=70000, system_s=0.01, updates=2, shapes="32×8"),
     waited_s=0.2,
+    queued_s=0.01,
 )
 BARE = Block(phase="settle", t_s=0, threads=1, step_ns=[250], loss=None, items=[1])
 UNCOUNTED = BARE.model_copy(update={"usage": Usage(steps=1, seconds=1, page_faults=0, system_s=0)})

@@ -8,6 +8,7 @@ from scipy import signal
 
 from fairstep.stats import intervals, stopping
 from fairstep.stats.intervals import Series
+from fairstep.stats.pairs import Pair
 from fairstep.stats.sittings import Seen, deviation_of, drift_of
 
 BLOCK_S = 0.03
@@ -92,7 +93,7 @@ def trial_run(host, quantity, random):
     pair, early = case(host, random, [slow_s, fast_s], shared=quantity == "ratio, one parent")
     estimate = intervals.paired_ratio(*pair)
     if early:
-        estimate = stopping.allowing_for_stop(estimate, stopping.fewest_units(pair))
+        estimate = stopping.allowing_for_stop(estimate, Pair.of(*pair).units)
     return estimate, slow_s / fast_s, early
 
 

@@ -152,13 +152,13 @@ class Worker(StandInWorker):
         replies = {"import": {"forks": loop.forks, "at": 0}, "start": ready, "memory": {"peak_bytes": 1}}
         return replies.get(self.op, {"seconds": self.request["seconds"]} if self.op == "soak" else {})
 
-    def run(self, steps, split, settling=None, room_bytes=None):
-        step_ns, compiled_in, queued_s = [], [], 0.0
+    def run(self, steps, split, metered=None, room_bytes=None):
+        step_ns, compiled_in, waits_s = [], [], []
         getattr(self.cost, "thaw", lambda: None)()
         for step in itertools.islice(self.steps, steps):
             seconds = self.cost(step, self.ran_s)
             waited_s = 0.0 if hasattr(self.cost, "is_spared") else self.loop.load.waited_s(self.now.s, seconds)
-            queued_s += waited_s * (len(step_ns) >= (settling or 0))
+            waits_s.append(waited_s + getattr(self.cost, "own_wait", 0) * seconds)
             seconds += waited_s
             self.now.s, self.ran_s = self.now.s + seconds, self.ran_s + seconds
             if step in getattr(self.cost, "compiles", ()):
@@ -167,8 +167,9 @@ class Worker(StandInWorker):
         reply = {"step_ns": step_ns, "loss": [1.0] * steps, "items": [1] * steps, "threads": 2}
         reply |= {"parts_ns": {"data": [max(0, ns - 10**6) for ns in step_ns]}} if split else {}
         reply |= {"compiled_in": compiled_in, "path": "compile" if hasattr(self.cost, "compiles") else "eager"}
-        if self.loop.counts_waits and settling is not None:
-            reply["queued_s"] = queued_s + getattr(self.cost, "own_wait", 0) * sum(step_ns) / 1e9
+        if self.loop.counts_waits and metered:
+            edges = itertools.accumulate([steps - sum(metered), *metered])
+            reply["queued_s"] = [sum(waits_s[first:end]) for first, end in itertools.pairwise(edges)]
         return reply | {"helpers": getattr(self.cost, "helpers", 0)}
 
     def close(self):

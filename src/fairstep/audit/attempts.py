@@ -1,12 +1,11 @@
 """Which of a case's attempts count: every sound one that is like the newest, so that none can be picked to flatter."""
 
-from fairstep.records.run import REPLACED
 from collections.abc import Mapping, Set
 from dataclasses import replace
 
 from fairstep.audit.registry import find_rule
 from fairstep.records.pooling import difference, pooled
-from fairstep.records.run import CaseLog, Run, UnusedAttempt
+from fairstep.records.run import REPLACED, CaseLog, Run, UnusedAttempt
 
 _OF_THE_MACHINE = {"steal-and-swap", "host-awake", "cpu-clock", "power-state", "gpu-state"}
 """These judge an attempt's machine, and never its outcome. A busy one needs no place: its clean turns are sound."""

@@ -130,9 +130,7 @@ def _soaks_s(experiment: Experiment) -> float:
 
 
 def _rounds_s(experiment: Experiment, rounds: int) -> float:
-    parents = experiment.parents
-    renewal_s = 0.0 if parents.cancel_out(placement for _, placement in experiment.arms) else parents.start_s
-    return rounds * (next_round_s(experiment, SHORTEST_ROUND) + renewal_s) if experiment.arms else 0.0
+    return rounds * next_round_s(experiment, SHORTEST_ROUND) if experiment.arms else 0.0
 
 
 def _replays_s(experiment: Experiment) -> float:

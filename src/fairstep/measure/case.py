@@ -1,11 +1,11 @@
 """Measures one case into an attempt's folder: a new one, or that of an attempt which was interrupted."""
 
-from functools import partial
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from fairstep import __version__
 from fairstep.environments.launchers import Access
@@ -23,8 +23,8 @@ from fairstep.measure.workers.parents import Parents
 from fairstep.measure.workers.process import Placement
 from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.observations import Probe
-from fairstep.records.model import BUSY, Arm, ArmRecord, Attempt, Case, HostFacts
-from fairstep.records.reads import READS, Reads
+from fairstep.records.model import BUSY, ArmRecord, Attempt, Case, HostFacts
+from fairstep.records.reads import READS
 from fairstep.records.unfinished import Resumed, set_aside_the_rest
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.task import Task

@@ -1,6 +1,5 @@
 """What an attempt stores of the code that it ran, and of the files that its trials read."""
 
-from fairstep.records.unfinished import Unfinished
 import os
 from collections.abc import Collection, Sequence
 from itertools import chain, islice
@@ -9,8 +8,8 @@ from pathlib import Path
 from fairstep.measure.context import Context
 from fairstep.measure.reads import CaseReads
 from fairstep.measure.spec import arm_label
-from fairstep.records.model import Arm
-from fairstep.records.reads import Read, Reads
+from fairstep.records.reads import Read
+from fairstep.records.unfinished import Unfinished
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Code

@@ -64,6 +64,8 @@ class Experiment:
     stopped_by: StoppedBy = "no_arms"
     whole_trials: bool = False
     """Whether each trial must end before the next begins."""
+    held_up: float = 0.0
+    """The share of the latest turns in which a trial waited for a core."""
     checks: dict[str, Trial] = field(default_factory=dict)
     """By arm, its parity check, which shows how long a step takes before any has been timed."""
     designs_done: list[str] = field(default_factory=list)

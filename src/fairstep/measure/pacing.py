@@ -1,6 +1,7 @@
 """How long trials, turns and blocks last. One rule serves every arm."""
 
 import random
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
 from fairstep.records.trial import Trial
@@ -36,7 +37,7 @@ REPLAY_SHARE = 0.15
 LEAST_REPLAY_S = 1.0
 """Per arm, however small the budget."""
 FEWEST_WHOLE_ROUNDS = 4
-_SHORTEST_BLOCK_S, _MOST_SHORTENING = 0.009, 6
+_SHORT_BLOCKS, _SHORTEST_BLOCK_S = 4, 0.007
 _MOST_INSPECTED_STEPS = 4
 _BLOCKS_IN_ANCHOR = 3
 _BLOCK_PER_SETTLING = 3
@@ -51,6 +52,7 @@ _PREFETCH_TEST_S = 2.0
 _WAITING_SHARE = 0.05
 _GENERATIONS = 6
 _GENERATION_PER_START = 4
+_RENEWAL_SHARE = 0.25
 
 
 def first_trial_s(budget_s: float, arms: int) -> float:
@@ -70,6 +72,11 @@ def turns_s(budget_s: float, arms: int, overhead_s: float) -> float:
     return max(min(max(budget_s / 45, 0.4), 10.0) * arms, min(2 * overhead_s, budget_s / 10))
 
 
+def renewing_pays(budget_s: float, start_s: float) -> bool:
+    """Whether the budget can spare enough parents to show their offsets. If not, an interval assumes those."""
+    return (_GENERATIONS - 2) * start_s <= _RENEWAL_SHARE * budget_s
+
+
 def generation_s(budget_s: float, start_s: float) -> float:
     """How long parents are kept where arms cannot share one. An interval needs several, and each costs `start_s`."""
     return min(budget_s / _GENERATIONS, _GENERATION_PER_START * start_s)
@@ -85,9 +92,15 @@ def inspected_steps(budget_s: float, slowest_step_s: float) -> int:
     return max(1, min(_MOST_INSPECTED_STEPS, int(max(budget_s / 50, 0.5) / slowest_step_s)))
 
 
-def shortened_s(block_s: float) -> float:
-    """Where other programs keep getting in the way, a shorter block has a better chance to fall between them."""
-    return max(_SHORTEST_BLOCK_S, block_s / _MOST_SHORTENING)
+def short_blocks(step_s: float, block_s: float) -> list[int]:
+    """The steps of each, in place of one block. They have a better chance to fall between other programs' bursts."""
+    return [timed_steps(step_s, max(_SHORTEST_BLOCK_S, block_s / _SHORT_BLOCKS))] * _SHORT_BLOCKS
+
+
+def unhindered_step_s(trial: Trial) -> float:
+    """Roughly, where other programs hold up many of its steps."""
+    steps = [ns for block in trial.blocks[-_RECENT_STEPS:] for ns in block.step_ns]
+    return statistics.quantiles(steps, n=4, method="inclusive")[0] / 1e9
 
 
 def recent_step_s(trial: Trial) -> float:

@@ -1,18 +1,17 @@
 """Saves an experiment between its rounds, and takes it up again after an interruption."""
 
-from fairstep.measure.evidence import Evidence
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from fairstep.files import file_digest, files_under
 from fairstep.measure import budget, pacing
+from fairstep.measure.evidence import Evidence
 from fairstep.measure.experiment import Experiment
 from fairstep.measure.spec import SEED
 from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.records import layout
-from fairstep.records.model import TELEMETRY, UNFINISHED, Arm, ArmRecord, Method
-from fairstep.records.reads import Reads
+from fairstep.records.model import TELEMETRY, UNFINISHED, ArmRecord, Method
 from fairstep.records.unfinished import Resumed, Unfinished, read_unfinished
 from fairstep.suite.states import States
 from fairstep.suite.task import Task

@@ -16,7 +16,7 @@ from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.counted import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
-_OFTEN, _REMEMBERED_TURNS = 0.4, 8
+_OFTEN, _REMEMBERED_TURNS = 0.3, 20
 
 
 class Round:
@@ -32,8 +32,6 @@ class Round:
         self._experiment, self._number = experiment, number
         self._context, self._order, self._free = experiment.context, experiment.order, experiment.free_batches
         self._turns = 0
-        self._held_up = 0.0
-        """The share of the latest turns in which a trial waited for a core."""
         self._telemetry: Telemetry | None = None
 
     def __enter__(self) -> "Round":
@@ -121,6 +119,8 @@ class Round:
         anchor_s = pacing.anchor_s(
             self._step_s(), self._free, anchor_share * seconds / len(self.trials), self._least_s()
         )
+        if self._is_dodging():  # A long block would never be clean.
+            anchor_s = 0.0
         short_s = max(0.0, seconds - anchor_s * len(self.trials))
         deadline, anchor_at = clock() + seconds, clock() + self._order.uniform(0, short_s)
         turns = 0
@@ -165,7 +165,8 @@ class Round:
             self._telemetry = Telemetry(self._number, self._context.clock, cpus, pids)
         elif self._telemetry.due():
             self._sample()
-        step_s = self._step_s()
+        is_short = phase == "timed" and self._is_dodging()
+        step_s = {t.arm.name: pacing.unhindered_step_s(t.log) for t in self.trials} if is_short else self._step_s()
         seconds = seconds or pacing.block_s(step_s, self._free, self._least_s())
         # An order that is kept puts each block between two of its rival's, which cancels more drift than a new
         # one at every turn. Among three or more arms, who follows whom matters too, so there it is not kept.
@@ -175,13 +176,18 @@ class Round:
         for trial in list(self.trials):
             one_s, free = step_s[trial.arm.name], self._free.get(trial.arm.name, 0)
             settle = pacing.settle_steps(one_s, free, seconds, self._order, trial.arm.device)
-            is_short = self._held_up > _OFTEN and phase == "timed" and not free
+            blocks = pacing.short_blocks(one_s, seconds) if is_short else [pacing.timed_steps(one_s, seconds)]
             with self._guarded(trial):
-                steps = pacing.timed_steps(one_s, pacing.shortened_s(seconds) if is_short else seconds)
-                trial.run(("settle", settle), (phase, steps))
+                trial.run(("settle", settle), *((phase, steps) for steps in blocks))
         latest = (trial.log.blocks[-1] for trial in self.trials)
         was_hit = any(1e9 * (block.queued_s or 0) > HIT_FROM * sum(block.step_ns) for block in latest)
-        self._held_up += (was_hit - self._held_up) / _REMEMBERED_TURNS
+        self._experiment.held_up += (was_hit - self._experiment.held_up) / _REMEMBERED_TURNS
+
+    def _is_dodging(self) -> bool:
+        """Whether other programs get in the way so often that only short blocks can be clean."""
+        if self._experiment.held_up <= _OFTEN or any(self._free.values()) or self._least_s() > pacing.BLOCK_S:
+            return False
+        return all(pacing.unhindered_step_s(trial.log) < pacing.NO_SETTLING_FROM_S for trial in self.trials)
 
     def _sample(self) -> None:
         if self._telemetry:

@@ -79,10 +79,10 @@ class LiveTrial:
         A step that compiles is start-up, whenever it comes. The steps around it are not counted, and are run again.
         """
         phases = [phase for phase, steps in parts for _ in range(steps)]
-        settling = phases.count("settle") if phases[-1] in _COUNTED and self.capabilities.fairstep_clock else None
+        metered = [steps for phase, steps in parts if phase in _COUNTED and self.capabilities.fairstep_clock]
         for _ in range(_MOST_REPEATS):
             room_bytes = self._room() if phases[0] in _GROWING else None
-            reply, metering = self._metered(RunSteps(len(phases), split, settling, room_bytes=room_bytes))
+            reply, metering = self._metered(RunSteps(len(phases), split, metered or None, room_bytes=room_bytes))
             if not reply.compiled_in or phases[0] in _MAY_COMPILE:
                 return self._log_blocks(reply, parts, metering)
             uncounted: Phase = "warmup" if phases[-1] == "warmup" else "settle"
@@ -167,6 +167,7 @@ class LiveTrial:
     def _log_blocks(self, reply: Steps, parts: Iterable[tuple[Phase, int]], metering: Metering) -> None:
         own_clock = not self.capabilities.fairstep_clock
         path = self.arm.mode if own_clock else reply.path or "eager"
+        queued_s = iter(reply.queued_s or [] if self.capabilities.fairstep_clock else [])
         first, t_s, total_ns = 0, metering.began_s, sum(reply.step_ns)
         usage = Usage(steps=len(reply.step_ns), seconds=total_ns / 1e9, **vars(reply.usage)) if reply.usage else None
         for phase, steps in parts:
@@ -188,7 +189,7 @@ class LiveTrial:
                 gpu=metering.readings_in(t_s, spent_s),
                 usage=usage if span.stop == len(reply.step_ns) else None,
                 waited_s=(metering.span_s * spent_s * 1e9 / total_ns or None) if own_clock else None,
-                queued_s=reply.queued_s if phase in _COUNTED else None,
+                queued_s=next(queued_s, None) if phase in _COUNTED else None,
             )
             self.note(block)
             first, t_s = span.stop, t_s + spent_s

@@ -1,11 +1,10 @@
 """Joins several attempts of a case into one log, as if their rounds had been measured in a row."""
 
-from fairstep.records.run import REPLACED
 from collections.abc import Sequence
 from dataclasses import replace
 
 from fairstep.records.model import BUSY, Attempt
-from fairstep.records.run import CaseLog, Sitting
+from fairstep.records.run import REPLACED, CaseLog, Sitting
 from fairstep.records.trial import Trial
 
 

@@ -1,6 +1,5 @@
 """Reads runs, from this machine or another. Nothing in them is executed, and no path may lead out of one."""
 
-from fairstep.records.run import REPLACED
 import codecs
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +16,7 @@ from fairstep.records.plausible import checked, require_distinct
 from fairstep.records.readers.attempts import read_case
 from fairstep.records.readers.folder import UNREADABLE, RunFolder, changed, why, without_clutter
 from fairstep.records.readers.matching import part_by_reads
-from fairstep.records.run import DELETED, CaseLog, Run, UnusedAttempt
+from fairstep.records.run import DELETED, REPLACED, CaseLog, Run, UnusedAttempt
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:

@@ -16,6 +16,8 @@ from fairstep.stats.wander import Drift, Floats, Spread
 CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
 MOST_GROWTH = 6
+PARENT_OFFSET = 0.01
+"""The relative deviation that is assumed of a parent's speed. docs/measurements.md has what a real host showed."""
 _FEW_ROUNDS = 5
 _WIDEST = 50
 """On a log scale. An interval that reaches further says nothing, and would overflow once it is widened."""
@@ -147,19 +149,35 @@ def paired_ratio(numerator: Series, denominator: Series, confidence: float = CON
     weights = np.sqrt(np.multiply(numerator.amounts, denominator.amounts, dtype=np.float64))
     units = independent_units(numerator, denominator)
     turns = [weights * side.seconds / side.amounts for side in (numerator, denominator)]
-    above, below = (_sums(units, side) for side in turns)
-    value, n = float(above.sum() / below.sum()), len(above)
-    if n < FEWEST_ROUNDS:
+    value = float(_sums(units, turns[0]).sum() / _sums(units, turns[1]).sum())
+    rounds = np.unique(numerator.rounds, return_inverse=True)[1]
+    are_few = has_few_parents(numerator, denominator)
+    if (spread := _jackknife(turns, rounds if are_few else units)) is None:
         return Estimate(value)
-    rests = [side.sum() - side for side in (above, below)]
-    if not np.all(rests):  # One unit so dwarfs the others that they are lost in rounding.
-        return Estimate(value)
-    without_each = np.log(rests[0] / rests[1])
-    spreads = [Spread((n - 1) * float(without_each.var()), n - 1)]
+    spreads = [spread]
     if numerator.round_count <= _FEW_ROUNDS:
-        spreads.append(_within_units(turns[0], turns[1], units))
+        spreads.append(_within_units(turns[0], turns[1], rounds if are_few else units))
     widest = max(spreads, key=lambda spread: t_quantile(spread.freedom, confidence) ** 2 * spread.variance)
+    if are_few:
+        shares, seen = _sums(units, weights) / weights.sum(), _jackknife(turns, units)
+        offsets = 2 * PARENT_OFFSET**2 * float(shares @ shares)
+        widest = wander.with_drift(widest, max(offsets, seen.variance - widest.variance if seen else 0))
     return _around(value, widest, confidence)
+
+
+def has_few_parents(one: Series, other: Series) -> bool:
+    """Whether their rounds share too few pairs of parents to show those parents' offsets, which are then assumed."""
+    units, rounds = int(independent_units(one, other).max(initial=-1)) + 1, one.round_count
+    return units < rounds and (units < FEWEST_ROUNDS or (units < _FEW_ROUNDS and rounds >= FEWEST_ROUNDS * units))
+
+
+def _jackknife(turns: Sequence[Floats], units: np.typing.NDArray[np.int64]) -> Spread | None:
+    """Of the logarithm of the ratio. None if there are too few units, or one dwarfs all others."""
+    above, below = (_sums(units, side) for side in turns)
+    rests, n = [side.sum() - side for side in (above, below)], len(above)
+    if n < FEWEST_ROUNDS or not np.all(rests):
+        return None
+    return Spread((n - 1) * float(np.log(rests[0] / rests[1]).var()), n - 1)
 
 
 def _within_units(above: Floats, below: Floats, units: np.typing.NDArray[np.int64]) -> Spread:

@@ -28,6 +28,8 @@ class Pair:
     @cached_property
     def units(self) -> int:
         """The rounds, or pairs of parents, that the interval rests on."""
+        if intervals.has_few_parents(*self._matched):
+            return self._matched[0].round_count
         return int(intervals.independent_units(*self._matched).max(initial=-1)) + 1
 
     @cached_property

@@ -36,13 +36,6 @@ def allowing_for_looks(estimate: Estimate, units: int, looks: int) -> Estimate:
     return estimate.widened(intervals.t_quantile(units - 1, confidence) / intervals.t_quantile(units - 1))
 
 
-def fewest_units(arms: Sequence[Series]) -> int:
-    """Whatever other programs did."""
-    firsts = [_first_of_each_round(series) for series in arms]
-    units = (int(intervals.independent_units(*pair).max(initial=-1)) + 1 for pair in combinations(firsts, 2))
-    return min(units, default=arms[0].round_count)
-
-
 def precise_enough(arms: Sequence[Series], target_error: float, whole_trials: bool = False) -> bool:
     """Whether every ratio's interval is within the target. With one arm, its own interval is."""
 
@@ -73,8 +66,3 @@ def growth_to_decide(ratio: Estimate, units: int, margin: float) -> float | None
     if excess(units) <= 0:
         return 1.0
     return None if excess(_MOST_UNITS) > 0 else math.ceil(scipy.optimize.brentq(excess, units, _MOST_UNITS)) / units
-
-
-def _first_of_each_round(series: Series) -> Series:
-    parents = dict(zip(series.rounds, series.parents, strict=True))
-    return Series([1] * len(parents), [1] * len(parents), list(parents), list(parents.values()))

@@ -70,7 +70,7 @@ class Worker:
 def _ask(program: Program, request: Request[Any]) -> object:
     match request:
         case protocol.RunSteps():
-            return program.run(request.steps, request.split, request.settling)
+            return program.run(request.steps, request.split, request.metered)
         case protocol.ReplaySteps():
             return program.replay(request.steps)
         case protocol.TraceSteps():

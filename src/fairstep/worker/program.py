@@ -14,7 +14,7 @@ class Program:
     def describe(self) -> Started:
         raise NotImplementedError
 
-    def run(self, steps: int, split: bool = False, settling: int | None = None) -> Steps:
+    def run(self, steps: int, split: bool = False, metered: list[int] | None = None) -> Steps:
         raise RuntimeError("This program runs no timed steps.")
 
     def replay(self, steps: int) -> Replayed:

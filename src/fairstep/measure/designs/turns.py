@@ -22,7 +22,6 @@ from fairstep.stats.counted import counted_steps, needed_warmup, paired_series
 from fairstep.stats.intervals import FEWEST_ROUNDS, Series
 from fairstep.stats.pairs import Pair
 
-_MOST_OWED_ROUNDS = FEWEST_ROUNDS + 2
 _LOOK_AGAIN = 1.1
 _ANCHOR_SHARE_IF_BIASED = 0.85
 
@@ -49,7 +48,7 @@ def take_turns(experiment: Experiment) -> None:
         stage = f"timing (repeat {experiment.rounds + 1})"
         budget.say_if_short(experiment, stage)
         experiment.announce(stage, budget.left_s(experiment))
-        if _parents_are_old(experiment, stopper.needs_more_rounds):
+        if _parents_are_old(experiment):
             experiment.renew_parents()
         _later_round(experiment, pacing.ANCHOR_SHARE if stopper.phase == "timed" else _ANCHOR_SHARE_IF_BIASED)
         experiment.save(experiment)
@@ -149,14 +148,13 @@ def _compiles(experiment: Experiment) -> bool:
     return any(arm.compiles for arm, _ in experiment.arms)
 
 
-def _parents_are_old(experiment: Experiment, needs_more_rounds: bool) -> bool:
+def _parents_are_old(experiment: Experiment) -> bool:
     parents, now_s, budget_s = experiment.parents, experiment.context.clock(), experiment.budget_s
     if parents.cancel_out(placement for _, placement in experiment.arms):
         return False
+    if parents.generations == 1 and not pacing.renewing_pays(budget_s, parents.start_s):
+        return False
     next_round_s = budget.next_round_s(experiment)
-    pressed = now_s + parents.start_s + 3 * next_round_s > budget_s
-    if pressed and (needs_more_rounds or parents.generations < FEWEST_ROUNDS):
-        return True
     age_s = now_s + next_round_s / 2 - parents.began_s
     affordable = now_s + parents.start_s + next_round_s <= budget_s
     return affordable and age_s > pacing.generation_s(budget_s, parents.start_s)
@@ -168,8 +166,6 @@ class _Stopper:
     def __init__(self, experiment: Experiment) -> None:
         self.phase: Phase = "timed"
         """The one whose steps would be counted."""
-        self.needs_more_rounds = False
-        """Whether an interval still lacks independent rounds, which are then run beyond the budget."""
         self._experiment, self._looked = experiment, 0
 
     def reason_to_stop(self) -> StoppedBy | None:
@@ -183,14 +179,13 @@ class _Stopper:
         if rounds >= _LOOK_AGAIN * self._looked:
             self._looked = rounds
             self.phase, series = _look(experiment)
-            self.needs_more_rounds = rounds < _MOST_OWED_ROUNDS and stopping.fewest_units(series) < FEWEST_ROUNDS
         awake = rounds - min(len(slept_rounds(experiment.samples)), FEWEST_ROUNDS)
         if awake < FEWEST_ROUNDS or budget.owed_rounds(experiment):
             return None
         if series and stopping.precise_enough(series, experiment.case.target_error, experiment.whole_trials):
             return "target_error"
         next_s = budget.next_round_s(experiment, budget.SHORTEST_ROUND) * (2 if experiment.whole_trials else 1)
-        if self.needs_more_rounds or next_s <= budget.unspent_s(experiment):
+        if next_s <= budget.unspent_s(experiment):
             return None
         if series is None:
             _look(experiment)

@@ -32,7 +32,6 @@ class Timed:
     items: list[float] = field(default_factory=list)
     last_batch: Any = None
     parts_ns: dict[str, list[int]] = field(default_factory=dict)
-    queued_s: float | None = None
 
     def slowest_step(self) -> int:
         return self.step_ns.index(max(self.step_ns))
@@ -49,11 +48,10 @@ class TimedProgram(Program):
         self._usage = UsageMeter()
         self._timed = Timed()
         self._device_peak_bytes = 0
-        self._metering: tuple[QueueMeter, int] | None = None
+        self._queue: QueueMeter | None = None
 
-    def run(self, steps: int, split: bool = False, settling: int | None = None) -> Steps:
-        meter = QueueMeter() if settling is not None and not split and not self._device else None
-        self._metering = (meter, settling or 0) if meter else None
+    def run(self, steps: int, split: bool = False, metered: list[int] | None = None) -> Steps:
+        self._queue = QueueMeter(steps, metered) if metered and not self._device else None
         facts = self._take_steps(steps, split)
         timed, self._timed = self._timed, Timed()
         losses = [loss if math.isfinite(loss) else None for loss in timed.loss] if self._has_losses else None
@@ -63,7 +61,7 @@ class TimedProgram(Program):
             loss=losses,
             items=timed.items,
             parts_ns=timed.parts_ns or None,
-            queued_s=timed.queued_s,
+            queued_s=self._queue.queued_s() if self._queue else None,
         )
 
     def heat(self, seconds: float) -> Seconds:
@@ -96,11 +94,11 @@ class TimedProgram(Program):
         if self._timer:
             more = self._timer.time(step, steps, read, lambda: count(None))
         else:
-            more = time_on_host(step, steps, read, count, varying, *self._metering or ())
+            more = time_on_host(step, steps, read, count, varying, self._queue, len(self._timed.step_ns))
         self._timed.step_ns += more.step_ns
         self._timed.loss += more.loss
         self._timed.items += more.items
-        self._timed.last_batch, self._timed.queued_s = more.last_batch, more.queued_s
+        self._timed.last_batch = more.last_batch
 
     def _time_parts(self, steps: int, time_one: Callable[[], None]) -> None:
         for _ in range(steps):
@@ -120,15 +118,15 @@ def time_on_host(
     read: Callable[[Any], float],
     count: Callable[[Any], float],
     varying: bool,
-    meter: QueueMeter | None = None,
-    settling: int = 0,
+    queue: QueueMeter | None = None,
+    done: int = 0,
 ) -> Timed:
-    """Counting items and reading the loss happen between steps, off the clock."""
+    """Counting items and reading the loss happen between steps, off the clock. `done` is the run's steps so far."""
     clock_ns = time.perf_counter_ns
     step_ns, losses, counts = [], [], []
-    for number in range(steps):
-        if meter and number == settling:
-            meter.start()
+    for number in range(done, done + steps):
+        if queue:
+            queue.before_step(number)
         batch = loss = None  # The step holds them too, and frees them on the clock.
         began = clock_ns()
         batch, loss = step()
@@ -137,8 +135,9 @@ def time_on_host(
         losses.append(read(loss))
         if varying:
             counts.append(count(batch))
-    queued_s = meter.queued_s() if meter else None
-    return Timed(step_ns, losses, counts or [count(batch)] * steps, batch, queued_s=queued_s)
+    if queue:
+        queue.before_step(done + steps)
+    return Timed(step_ns, losses, counts or [count(batch)] * steps, batch)
 
 
 class DeviceTimer:

@@ -9,37 +9,54 @@ import contextlib
 import multiprocessing
 import os
 import time
+from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 _MOST_HELPED = 0.1
 """Of the time. Helpers that run for longer could hide another program's share of the wait."""
 
 
+class _Reading(NamedTuple):
+    at_ns: int
+    waited_ns: int
+    helped_ns: int
+
+
 class QueueMeter:
     """For one run of steps. Create it beforehand, since finding the threads takes longer than reading them."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps: int, blocks: list[int]) -> None:
+        """`blocks` has the sizes of those that end the run."""
         self._compute, self._helpers = _threads()
-        self._before: tuple[int, int, int] | None = None
+        self._edges = {steps - after for after in accumulate([0, *reversed(blocks)])}
+        self._readings: list[_Reading | None] = []
 
-    def start(self) -> None:
-        self._before = self._read()
+    def before_step(self, number: int) -> None:
+        """Also call it after the last."""
+        if number in self._edges:
+            self._edges.remove(number)
+            self._readings.append(self._read())
 
-    def queued_s(self) -> float | None:
-        """Since `start`. None where threads are not bound, the kernel does not count, or helpers blur the count."""
-        if self._before is None or (now := self._read()) is None:
-            return None
-        span_ns, waited_ns, helped_ns = (after - before for after, before in zip(now, self._before, strict=True))
-        if helped_ns > _MOST_HELPED * span_ns:
-            return None
-        return round(max(0, waited_ns - max(0, helped_ns)) / 1e9, 6)
+    def queued_s(self) -> list[float | None]:
+        """None where threads are not bound, the kernel does not count, or helpers blur the count."""
+        return [_queued_s(*ends) for ends in pairwise(self._readings)]
 
-    def _read(self) -> tuple[int, int, int] | None:
+    def _read(self) -> _Reading | None:
         compute = list(map(_counts, self._compute))
         if not compute or not all(ran_ns for ran_ns, _ in compute):
             return None
         helped_ns = sum(_counts(file)[0] for file in self._helpers)
-        return time.perf_counter_ns(), sum(waited_ns for _, waited_ns in compute), helped_ns
+        return _Reading(time.perf_counter_ns(), sum(waited_ns for _, waited_ns in compute), helped_ns)
+
+
+def _queued_s(before: _Reading | None, after: _Reading | None) -> float | None:
+    if before is None or after is None:
+        return None
+    helped_ns = max(0, after.helped_ns - before.helped_ns)
+    if helped_ns > _MOST_HELPED * (after.at_ns - before.at_ns):
+        return None
+    return round(max(0, after.waited_ns - before.waited_ns - helped_ns) / 1e9, 6)
 
 
 def _threads() -> tuple[list[Path], list[Path]]:
