@@ -14,8 +14,11 @@ _CHORES = ("evaluation", "checkpoint")
 
 def _run(arguments: argparse.Namespace) -> int:
     from fairstep.interrupts import stop_once
-    from fairstep.planning.request import CONFIG_KEYS, make_request
-    from fairstep.workflow.launch import run_workflow
+    from fairstep.startup import lasting_imports
+
+    with lasting_imports():
+        from fairstep.planning.request import CONFIG_KEYS, make_request
+        from fairstep.workflow.launch import run_workflow
 
     stop_once()
     given = {key: getattr(arguments, key) for key in CONFIG_KEYS}

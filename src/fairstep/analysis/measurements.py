@@ -13,7 +13,7 @@ from fairstep.analysis.timing import Timing, timing_of_log, timing_of_trials
 from fairstep.observations import Inspection
 from fairstep.protocol import Capabilities
 from fairstep.records.imported import LogOrigin, Process
-from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, Params, Phase, Replay
+from fairstep.records.model import UNINSTALLED, Arm, ArmRecord, Params, Phase, Replay, accepts_load
 from fairstep.records.run import CaseLog, Run
 from fairstep.records.trial import Trial
 from fairstep.stats.counted import CountedSteps, counted_steps
@@ -21,8 +21,6 @@ from fairstep.stats.groups import grouped
 from fairstep.stats.trends import trends
 from fairstep.stats.warmup import Trend
 
-BUSY_HOST = "busy-host"
-"""The rule whose waiver takes the times of a busy machine as they are."""
 _counted: WeakKeyDictionary[CaseLog, CountedSteps] = WeakKeyDictionary()
 _SMALL_WORDS = {
     "after",
@@ -110,8 +108,7 @@ class Measurement:
         # With several arms, it was their ratio that stopped the case.
         alone = sum(arm.status == "ok" for arm in self.log.attempt.arms) == 1
         timing = timing_of_trials(self.logged, self.trials, self.phase, alone and self.stopped_early)
-        waivers = (waiver for waiver in self.run.manifest.waivers if waiver.rule == BUSY_HOST)
-        timing.allows_for_load = not any(waiver.workload in (None, self.log.case.workload) for waiver in waivers)
+        timing.allows_for_load = not accepts_load(self.run.manifest.waivers, self.log.case.workload)
         return timing
 
     @cached_property

@@ -13,7 +13,7 @@ from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
 from fairstep.analysis.drift import allow_for_drift
 from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.machines import places_of
-from fairstep.analysis.measurements import BUSY_HOST, Measurement, measurements_of
+from fairstep.analysis.measurements import Measurement, measurements_of
 from fairstep.analysis.pairings import choose_comparisons, with_best_arms
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
@@ -21,6 +21,7 @@ from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.audit.attempts import lost_attempts, with_pooled_attempts
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
 from fairstep.audit.registry import NEITHER, Judgement, Scope, Subject, all_rules
+from fairstep.records.model import BUSY_HOST
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.intervals import Bounds, Estimate
 

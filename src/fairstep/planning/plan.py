@@ -24,8 +24,6 @@ from fairstep.records.privacy.scrub import Scrubber
 from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Task
 
-REPORTING_S = 8
-"""What the report and its PDF take, beyond the budgets."""
 _COMPILING_S, _TRAINING_S = 120, 900
 _NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas", "llvm-openmp", "libgomp")
 
@@ -129,6 +127,8 @@ class PlannedCase(Record):
 class Plan(Record):
     again: bool
     verbose: bool = False
+    reporting_s: float = 8.0
+    """What the report and its PDF are expected to take, beyond the budgets."""
     overdrawn_s: float = 0.0
     """For a job: by how much the jobs before it have run over the budgets, as its probes do."""
     base: Path

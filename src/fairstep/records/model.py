@@ -1,5 +1,6 @@
 """Everything that a run stores. docs/run-format.md describes the files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Literal
@@ -240,6 +241,14 @@ class Waiver(Record):
     reason: str
     workload: str | None = None
     arm: str | None = None
+
+
+BUSY_HOST = "busy-host"
+
+
+def accepts_load(waivers: Iterable[Waiver], workload: str) -> bool:
+    """Whether the suite takes the times of a busy machine as they are."""
+    return any(waiver.rule == BUSY_HOST and waiver.workload in (None, workload) for waiver in waivers)
 
 
 class WorkingCopy(Record):

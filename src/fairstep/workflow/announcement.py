@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from fairstep.planning.opening import added_to, beyond_the_budget, nothing_to_measure, place_of, reused
-from fairstep.planning.plan import REPORTING_S, Plan
+from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records.model import Arm, Case
@@ -23,7 +23,7 @@ def announce(plan: Plan, dry_run: bool) -> None:
         unseen = "" if plan.host else " If its hardware or driver has changed, measure again with --again."
         say("\n".join([f"{nothing_to_measure(plan)}{unseen}", *sweeps]))
         return
-    total_s = sum(planned.expected_s for planned in due.values()) + REPORTING_S
+    total_s = sum(planned.expected_s for planned in due.values()) + plan.reporting_s
     say(f"Measuring the following on {place_of(plan)} will take up to about {rough_time(total_s)}:")
     for planned in due.values():
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]

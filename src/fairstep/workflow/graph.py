@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Iterable, Mapping
@@ -20,7 +21,7 @@ from fairstep.hosts import slurm
 from fairstep.hosts.exclusive import hold_until_exit
 from fairstep.measure.preflight.preparation import preparation_key
 from fairstep.paths import cache, read_only_cache
-from fairstep.planning.child import start_job
+from fairstep.planning.child import given_its_plan, waiting_job
 from fairstep.planning.describing import manifest_marker
 from fairstep.planning.earlier.notes import CHOSEN_CASES, UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import claim_run, find_run
@@ -31,6 +32,7 @@ from fairstep.records.layout import STATE
 from fairstep.remote import renting
 from fairstep.workflow import shutdown
 from fairstep.workflow.announcement import announce
+from fairstep.workflow.overhead import Overhead
 
 # No `--quiet` setting hides just these, and they would break into the progress bar.
 _CHATTER = (
@@ -47,8 +49,6 @@ _CHATTER = (
     "Unable to guess SLURM account",
 )
 _PROGRESS_EVENTS = ("job_info", "job_finished", "progress", "resources_info", "run_info")
-_MOST_CARRIED_S = 20
-"""A case that overruns by more has said so, and the next is not made to pay for it."""
 _INVOCATIONS = f"{STATE}/invocations"
 
 
@@ -60,10 +60,10 @@ class Graph:
     """
 
     def __init__(self, request: Request) -> None:
-        self._request = request
+        self._request, self.overhead = request, Overhead()
         self.plan = plan = make_plan(request)
         self._due, self._preparations = plan.due(), plan.preparations()
-        self._overdrawn_s = 0.0
+        self._waiting: dict[str, subprocess.Popen[bytes]] = {}
         self._replanned = not self._preparations
         own = plan.run / _INVOCATIONS / request.invocation
         self.environment = str(cache("markers", "{software}.installed"))
@@ -128,19 +128,17 @@ class Graph:
     def run(self, job: str, subject: str, log: object) -> None:
         if job in ("manifest", "report", "pdf"):  # Snakemake deletes a report before it has it written.
             hold_until_exit(self.plan.out / ".logs/report.lock", "Another Fairstep command is writing this report.")
-        plan, began = self.plan.model_copy(update={"overdrawn_s": self._overdrawn_s}), time.monotonic()
-        with start_job(plan, job, subject, Path(str(log))) as child, shutdown.tied(child):
+        began, child = time.monotonic(), self._waiting.pop(job, None) or waiting_job(job, subject, Path(str(log)))
+        if job == "manifest":  # All is measured, so the next two can import while this one works.
+            self._waiting = {later: waiting_job(later, "", Path(self.log(later))) for later in ("report", "pdf")}
+        with given_its_plan(child, self.overhead.applied_to(self.plan)), shutdown.tied(child):
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
                 ended = "was stopped" if shutdown.stopping.is_set() else "did not finish"
                 raise WorkflowError(f"The workflow's `{job}` job {ended}. Run the same command again to resume.")
-        if job in ("probe", "case"):
-            allowed_s = self._planned(subject).expected_s if job == "case" else 0.0
-            is_announced = job == "case" and self._planned(subject).may_overrun
-            overrun_s = min(time.monotonic() - began - allowed_s, 0 if is_announced else _MOST_CARRIED_S)
-            self._overdrawn_s = max(0.0, self._overdrawn_s + overrun_s)
+        self.overhead.note(self.plan, job, subject, time.monotonic() - began)
 
     def _planned(self, key: str) -> PlannedCase:
         if key not in self.plan.cases:
@@ -175,7 +173,7 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
             stack.enter_context(read_only_cache())
         graph = _claimed(request) if request.purpose == "run" else Graph(request)
         if request.purpose != "job":
-            announce(graph.plan, dry_run=request.purpose == "look")
+            announce(graph.overhead.applied_to(graph.plan), dry_run=request.purpose == "look")
         if request.purpose == "run" and graph.plan.due():
             _check_destination(graph)
     except FairstepError as error:

@@ -34,7 +34,7 @@ from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
 from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.plan import REPORTING_S, Plan, PlannedCase, PlannedProbe
+from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
 from fairstep.records import layout
 from fairstep.records.layout import STATE
@@ -45,7 +45,6 @@ from fairstep.remote.client import measure_over_ssh
 from fairstep.remote.renting import measure_on_rented
 from fairstep.report.formats import case_name, counted
 from fairstep.report.ownership import check_report_folder
-from fairstep.startup import lasting_imports
 from fairstep.workflow.printing import publish_pdf
 from fairstep.workflow.setting_up import Environments
 
@@ -111,7 +110,7 @@ def case(plan: Plan, key: str) -> None:
         plan = plan.for_host(host)
     planned, environments, scrubber = plan.cases[key], _environments(plan), plan.scrubber()
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
-    later_s = sum(plan.cases[other].expected_s for other in due if other != key) + REPORTING_S
+    later_s = sum(plan.cases[other].expected_s for other in due if other != key) + plan.reporting_s
 
     used = {arm.env: environments.software[arm.env] for arm in planned.running}
     unusable = {name: reason for name, software in used.items() if (reason := environments.set_up(software))}
@@ -166,8 +165,7 @@ def manifest(plan: Plan, _: str) -> None:
 
 
 def report(plan: Plan, _: str) -> None:
-    with lasting_imports():
-        from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
+    from fairstep.workflow.publish import publish  # Slow to import, so the jobs that measure do not.
 
     publish([plan.out], plan.out, plan.base, plan.verbose)
     log("Wrote report.html and the summaries.")

@@ -14,7 +14,6 @@ from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, find_profile
 from fairstep.scratch import new_scratch
 from fairstep.workflow.announcement import announce
-from fairstep.workflow.publish import where_to_read
 from fairstep.workflow.shutdown import PIPE_VARIABLE
 
 
@@ -68,6 +67,7 @@ def _show_again(plan: Plan) -> None:
     from fairstep.audit.results import audit_runs
     from fairstep.records.reading import read_runs
     from fairstep.report.outputs.terminal import print_results
+    from fairstep.workflow.publish import where_to_read
 
     unchanged = "Nothing has changed, so nothing was measured. Add --again to measure anew."
     footnote = f"{unchanged} {where_to_read(plan.out, plan.base)}"

@@ -1,9 +1,9 @@
 from collections import Counter
 
-from fairstep.analysis.measurements import BUSY_HOST, counted_in
+from fairstep.analysis.measurements import counted_in
 from fairstep.audit.evidence import UNRECORDED
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
-from fairstep.records.model import Sample
+from fairstep.records.model import BUSY_HOST, Sample
 from fairstep.records.run import CaseLog
 from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection
 from fairstep.stats.busy.disturbance import slept_rounds

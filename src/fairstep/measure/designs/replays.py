@@ -58,9 +58,9 @@ def _has_control(arm: Arm, arms: Sequence[Placed]) -> bool:
 def _steps_to_compare(arm: Arm, other: Arm, lengths: Mapping[str, int]) -> int:
     """Code seldom asks for its threads, so for those a short replay will do.
 
-    Arms that are set up alike are replayed too: their code may still go by the clock, or by a file that it keeps.
+    Arms that are set up alike get one too: their code may still go by the clock, or by a file that it keeps.
     """
     shared, differing = min(lengths[arm.name], lengths[other.name]), differing_settings(arm, other)
-    if not differing or differing & {"vars", "params", "source"}:
+    if differing & {"vars", "params", "source"}:
         return shared
-    return min(shared, pacing.MOST_CHECK_STEPS) if "threads" in differing else 0
+    return min(shared, pacing.MOST_CHECK_STEPS) if not differing or "threads" in differing else 0

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairstep.analysis.measurements import BUSY_HOST
 from fairstep.planning.earlier.hindered import has_cleared
 from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.plan import PlannedCase
 from fairstep.records import layout
-from fairstep.records.model import ATTEMPT, BUSY, UNFINISHED, Attempt, Record, Waiver
+from fairstep.records.model import ATTEMPT, BUSY, UNFINISHED, Attempt, Record, Waiver, accepts_load
 
 
 class _Spent(Record):
@@ -27,7 +26,7 @@ def after_earlier_attempts(
     newest, unfinished = layout.newest_complete(folder), layout.resumable(folder)
     so_far = read_if_valid(_Spent, unfinished / UNFINISHED) if unfinished else None
     update: dict[str, object] = {"superseded": None, "done_s": so_far.spent_s if so_far else 0.0}
-    is_waived = any(one.rule == BUSY_HOST and one.workload in (None, planned.case.workload) for one in waivers)
+    is_waived = accepts_load(waivers, planned.case.workload)
     if again is not None:
         update["superseded"] = again.get(folder.name, newest.name if newest else None)
     elif newest is None:

@@ -1,5 +1,6 @@
 """The report as a PDF. WeasyPrint runs in a child, since the search path for Pango is fixed at a process's start."""
 
+import gc
 import logging
 import os
 import re
@@ -11,6 +12,8 @@ from contextlib import redirect_stdout
 from fairstep.errors import FairstepError
 
 _NO_PANGO = 3
+_OBJECTS_PER_COLLECTION = 100_000
+"""WeasyPrint makes many objects and little garbage."""
 _NO_GLYPH = "unsupported by fonts"
 # A run's text is escaped in the page, so it cannot forge these.
 _SCREEN, _END_OF_SCREEN, _END_OF_FRONT = "<!--screen-->", "<!--/screen-->", "<!--/front-->"
@@ -54,6 +57,7 @@ def _convert(html: str, variables: dict[str, str]) -> subprocess.CompletedProces
 
 
 def _main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         with redirect_stdout(sys.stderr):
             import weasyprint
