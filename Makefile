@@ -8,7 +8,7 @@ SIDE_BY_SIDE := --jobs=3 $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 ON_ALL_CORES := --numprocesses=logical --dist=worksteal
 ON_A_CORE_EACH := --numprocesses=auto --maxprocesses=4 --dist=loadgroup --core-each
 
-# The tests start hundreds of Pythons, and each would compile Fairstep anew.
+# pip is told to compile nothing, since most of what it installs is never imported. Python then keeps what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: report gpu-check test quick simulated-tests torch-tests real-tests slow images lint setup
@@ -68,9 +68,9 @@ setup: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Fairstep needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@

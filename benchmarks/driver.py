@@ -48,19 +48,12 @@ def measured(folder: Path, suite: str, copied_arm: str | None = None, named_for_
     return audit_runs(*read_runs([folder]))
 
 
-def fairstep_run(folder: Path, *flags: str, kill_after_s: float | None = None) -> tuple[float, str]:
+def fairstep_run(folder: Path) -> tuple[float, str]:
     """The whole command, on the suite in `folder`: how long it took, and what it printed."""
-    command = [Path(sys.executable).with_name("fairstep"), "run", "--suite=suite.yaml", *flags]
-    began = time.monotonic()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        try:
-            printed, _ = process.communicate(timeout=kill_after_s)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            printed, _ = process.communicate()
-        else:
-            assert process.returncode == 0, printed
-    return time.monotonic() - began, printed
+    command, began = [Path(sys.executable).with_name("fairstep"), "run", "--suite=suite.yaml"], time.monotonic()
+    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0, done.stdout
+    return time.monotonic() - began, done.stdout
 
 
 def plan_in(folder: Path, suite: str) -> Plan:

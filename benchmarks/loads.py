@@ -7,33 +7,44 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-BURST_S = 0.02
+BURST_S, MEAN_SPELL_S = 0.02, 10
+
+
+def bursts(cores: float, seed: int = 0) -> AbstractContextManager[None]:
+    """Bursts of 20 ms of work, at random, which ask for this share of a core. 1 is a core that is always busy."""
+    return _running(str(cores), seed) if cores else nullcontext()
+
+
+def spells(seed: int) -> AbstractContextManager[None]:
+    """A busy loop that switches on and off at random, every 10 s on average."""
+    return _running("spells", seed)
 
 
 @contextmanager
-def bursts(cores: float, seed: int = 0) -> Iterator[None]:
-    """Bursts of 20 ms of work, at random, which ask for this share of a core. 1 is a core that is always busy."""
-    if not cores:
-        yield
-        return
-    pid = int(subprocess.check_output([sys.executable, __file__, str(cores), str(seed)]))
+def _running(kind: str, seed: int) -> Iterator[None]:
+    pid = int(subprocess.check_output([sys.executable, __file__, kind, str(seed)]))
     try:
         yield
     finally:
         os.kill(pid, signal.SIGKILL)
 
 
-def _work(cores: float, seed: int, owner: int) -> None:
+def _work(kind: str, seed: int, owner: int) -> None:
     draw = random.Random(seed)
+    if kind == "spells" and draw.random() < 0.5:
+        time.sleep(draw.expovariate(1 / MEAN_SPELL_S))
     while True:
         os.kill(owner, 0)  # This ends it, if the benchmark has been killed.
-        until = time.process_time() + BURST_S
-        while time.process_time() < until:
+        if kind == "spells":
+            clock, work_s, rest_s = time.monotonic, *(draw.expovariate(1 / MEAN_SPELL_S) for _ in range(2))
+        else:
+            clock, work_s, rest_s = time.process_time, BURST_S, draw.expovariate(1 / BURST_S) * (1 / float(kind) - 1)
+        until = clock() + work_s
+        while clock() < until:
             pass
-        if cores < 1:
-            time.sleep(draw.expovariate(cores / (1 - cores) / BURST_S))
+        time.sleep(rest_s)
 
 
 if __name__ == "__main__":
@@ -43,4 +54,4 @@ if __name__ == "__main__":
         print(orphan)
     else:
         os.close(1)
-        _work(float(sys.argv[1]), int(sys.argv[2]), benchmark)
+        _work(sys.argv[1], int(sys.argv[2]), benchmark)

@@ -63,3 +63,10 @@ def loaded(waits: bool = False) -> Workload:
     plain = microgpt.build()
     windows = [batch[0] for batch in itertools.islice(plain.batches, 500)]
     return replace(plain, batches=torch.utils.data.DataLoader(Slow(windows, waits), num_workers=2))
+
+
+def large(ballast_bytes: int, twice_every: int = 0) -> Workload:
+    """It holds this much memory besides."""
+    workload = build(twice_every)
+    workload.model.ballast = torch.ones(ballast_bytes, dtype=torch.uint8)
+    return workload

@@ -1,10 +1,12 @@
-"""`microgpt`'s training step under pyperf or torch's Timer, as PEER says. peers.py runs this in the environment."""
+"""`microgpt`'s training step under the tool that PEER names. peers.py runs this in the environment."""
 
 import functools
 import json
 import os
 import sys
 import time
+
+STEPS_PER_TURN = 10
 
 
 def make_step():
@@ -50,5 +52,20 @@ def under_timer(seconds: float) -> None:
     print(json.dumps([timer.blocked_autorange(min_run_time=seconds).median for timer in timers]))
 
 
+def in_two_loops(seconds: float) -> None:
+    """What a careful user would write: two models in one process, which alternate every few steps."""
+    steps, spent_s, deadline = [make_step(), make_step()], [0.0, 0.0], time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for side, step in enumerate(steps):
+            began = time.perf_counter()
+            for _ in range(STEPS_PER_TURN):
+                step()
+            spent_s[side] += time.perf_counter() - began
+    print(json.dumps(spent_s))
+
+
 if __name__ == "__main__":
-    under_pyperf() if os.environ["PEER"] == "pyperf" else under_timer(float(sys.argv[1]))
+    if os.environ["PEER"] == "pyperf":
+        under_pyperf()
+    else:
+        {"timer": under_timer, "loops": in_two_loops}[os.environ["PEER"]](float(sys.argv[1]))

@@ -1,56 +1,28 @@
-"""Fairstep, pyperf and torch's Timer on two identical arms, side by side, with and without a load that comes and goes.
+"""Fairstep, pyperf, torch's Timer and two alternating loops on identical arms, with and without a passing load.
 
 Usage: python -m benchmarks.accuracy.peers OUT [PAIRS]
-The true ratio is 1. All three use one environment, with the same variables and binding, and meet the same seeded load.
+The true ratio is 1. All use one environment, with the same variables and binding, and meet the same seeded load.
 A result that OUT already holds is kept.
 """
 
 import json
-import multiprocessing
-import random
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.driver import measured, placement, plan_in, remembered, two_arms
+from benchmarks.loads import spells
 from fairstep.environments.install import ensure_installed
 from fairstep.measure.workers.variables import speed_variables, trial_variables
 from fairstep.paths import PACKAGE
 
 BUDGET_S = 30
-MEAN_SPELL_S = 10
 ENVIRONMENT = "cpu-openblas"
 PYPERF = "pyperf==2.11.0"
 FEWEST_PROCESSES = 4
-
-
-def come_and_go(seed: int) -> None:
-    draw = random.Random(seed)
-    busy = draw.random() < 0.5
-    while True:
-        until = time.monotonic() + draw.expovariate(1 / MEAN_SPELL_S)
-        while (left_s := until - time.monotonic()) > 0:
-            if not busy:
-                time.sleep(left_s)
-        busy = not busy
-
-
-@contextmanager
-def load(seed: int | None) -> Iterator[None]:
-    if seed is None:
-        yield
-        return
-    process = multiprocessing.Process(target=come_and_go, args=(seed,), daemon=True)
-    process.start()
-    try:
-        yield
-    finally:
-        process.kill()
-        process.join()
 
 
 class Tools:
@@ -75,6 +47,10 @@ class Tools:
         first, second = json.loads(self._run("timer", str(seconds / 2)))
         return first / second
 
+    def loops(self, folder: Path, seconds: float) -> float:
+        first, second = json.loads(self._run("loops", str(seconds)))
+        return first / second
+
     def pyperf(self, folder: Path, seconds: float) -> float:
         """Its defaults, but for the number of processes: at least four a side, and more until the time is used."""
         means = []
@@ -94,7 +70,7 @@ class Tools:
 
 
 def timed(tool, folder: Path, seconds: float, seed: int | None) -> dict[str, float]:
-    with load(seed):
+    with nullcontext() if seed is None else spells(seed):
         began = time.monotonic()
         return {"ratio": tool(folder, seconds), "wall_s": time.monotonic() - began}
 
@@ -105,7 +81,7 @@ def main(folder: str, pairs: str = "10") -> None:
     for number in range(int(pairs)):
         for condition, seed in (("load", number), ("quiet", None)):
             place, seconds = out / f"peers-{condition}-{number}", 0.0
-            for name in ("fairstep", "pyperf", "timer"):
+            for name in ("fairstep", "pyperf", "timer", "loops"):
                 result = remembered(place / f"{name}.json", timed, getattr(tools, name), place, seconds, seed)
                 found.setdefault((condition, name), []).append(result)
                 seconds = seconds or result["wall_s"]

@@ -1,6 +1,6 @@
 # Every profile measures this suite by default. It has two small models, which take about half a minute each on a CPU.
 title: What trains small transformers fastest here?
-budget: 35s
+budget: 30s
 gpu_budget: auto
 fewer_threads: true
 workloads:

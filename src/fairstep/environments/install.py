@@ -84,7 +84,8 @@ def precompile(python: Path, folder: Path, prefix: Path) -> None:
     if marker.exists():
         return
     options = ["-qq", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(folder), "-p", str(prefix)]
+    options += ["-x", r"/lib/python3[^/]*/(.*/)?tests?/"]  # A quarter of all the code, which no trial imports.
     libraries = [str(path) for path in folder.glob("lib/python3*") if not path.is_symlink()]
-    # The status is ignored: some packages ship test files with deliberate syntax errors.
+    # The status is ignored: some packages ship files with deliberate syntax errors.
     subprocess.run([python, "-I", "-m", "compileall", *options, *libraries], capture_output=True)
     write_atomically(marker, "done")  # Not empty, so that it fails too if the disk was full.
