@@ -17,7 +17,7 @@ CONFIDENCE = 0.95
 FEWEST_ROUNDS = 3
 MOST_GROWTH = 6
 PARENT_OFFSET = 0.01
-"""The relative deviation that is assumed of a parent's speed. docs/measurements.md has what a real host showed."""
+"""The relative deviation that is assumed of a parent's speed."""
 _FEW_ROUNDS = 5
 _WIDEST = 50
 """On a log scale. An interval that reaches further says nothing, and would overflow once it is widened."""

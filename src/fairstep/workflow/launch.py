@@ -69,6 +69,6 @@ def _show_again(plan: Plan) -> None:
     from fairstep.report.outputs.terminal import print_results
     from fairstep.workflow.publish import where_to_read
 
-    unchanged = "Nothing has changed, so nothing was measured. Add --again to measure anew."
+    unchanged = "Nothing has changed, so nothing was measured. Add --again to measure further."
     footnote = f"{unchanged} {where_to_read(plan.out, plan.base)}"
     print_results(audit_runs(*read_runs([plan.out])), plan.verbose, footnote=footnote)
