@@ -122,7 +122,7 @@ def test_the_manuals_page_of_rules_is_that_of_their_docstrings(fairstep):
     assert (ROOT / "docs/rules.md").read_text() == reference()
     status, printed, _ = fairstep("audit", "--explain", "Busy_Host")
     assert status == 0
-    assert printed.splitlines()[0] == "Nothing else used the processor while steps were timed."
+    assert printed.splitlines()[0] == "Other programs did not slow the steps that count."
     status, _, message = fairstep("audit", "--explain", "busy")
     assert status == 2
     assert "Did you mean 'busy-host'" in message

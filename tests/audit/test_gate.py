@@ -1,9 +1,13 @@
 """What `fairstep audit` tells a job in CI: its exit status, its last line and the summary's `gate`."""
 
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from made_up import Side, falling_loss, replay, write_run
+
+from fairstep.audit import changes
 
 OLD = {"source": "git:main", "code": "old"}
 NO_MEMORY = {"status": "skipped", "traceback": "MemoryError"}
@@ -101,3 +105,12 @@ def test_a_run_that_cannot_be_read_breaks_the_gate(tmp_path, fairstep):
     status, printed, _ = fairstep("audit", tmp_path)
     assert status == 1
     assert "\nExit status 1: " in printed
+
+
+@pytest.mark.parametrize(("lengths", "is_said"), [([60, 96, 96, 84, 80, 96], False), ([40, 48, 48, 42, 44, 48], True)])
+def test_batches_of_other_lengths_are_a_change_only_beyond_chance(lengths, is_said):
+    def arm(items):
+        trial = SimpleNamespace(blocks_of=lambda: SimpleNamespace(items=np.array(items, float)))
+        return SimpleNamespace(logged=[trial], timing=SimpleNamespace(unit="tokens"))
+
+    assert bool(changes._items(arm(lengths), arm([96, 96, 72, 96, 96, 96]), lambda _: "it")) == is_said

@@ -17,6 +17,7 @@ from pypdf import PdfReader
 from workflows import failures, fairstep_run, snakemake, summary_of, without_snakemake
 
 from fairstep.files import tree_digests
+from fairstep.measure import trial
 
 pytestmark = pytest.mark.real
 
@@ -155,7 +156,7 @@ arms: [{name: a, env: cpu-openblas}, {name: b, env: cpu-openblas}]
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
 @pytest.mark.slow
-def test_a_busy_loop_is_named_and_again_measures_anew(folder):
+def test_a_busy_loop_is_named_and_the_same_command_measures_further(folder):
     hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
         os.sched_setaffinity(hog.pid, {min(os.sched_getaffinity(0))})
@@ -164,16 +165,37 @@ def test_a_busy_loop_is_named_and_again_measures_anew(folder):
     finally:
         hog.kill()
         hog.wait()
-    assert name in failures(summary_of(folder / "identical"))["busy-host", None]
-    assert "is unfair" in printed
-
-    assert "nothing was measured" in fairstep_run(folder, "identical", IDENTICAL, "--host", "007").stdout
-    fairstep_run(folder, "identical", IDENTICAL, "--host", "007", "--again", "--dry-run")
-    assert len(list(folder.glob("identical/007/identical/cases/*/attempt-*"))) == 1
-    fairstep_run(folder, "identical", IDENTICAL, "--host", "007", "--again")
     summary = summary_of(folder / "identical")
-    assert [m["attempt"][-3:] for m in summary["measurements"]] == ["002", "002"]
+    assert f"'{name}' (process {hog.pid})" in failures(summary)["busy-host", None]
+    assert (summary["comparisons"][0]["verdict"], summary["gate"]["outcome"]) == ("inconclusive", "undecided")
+    assert "too busy to tell" in printed
+
+    assert "This adds to" in fairstep_run(folder, "identical", IDENTICAL, "--host", "007", "--dry-run").stderr
+    assert len(list(folder.glob("identical/007/identical/cases/*/attempt-*"))) == 1
+    fairstep_run(folder, "identical", IDENTICAL, "--host", "007")
+    summary = summary_of(folder / "identical")
+    assert [len(m["attempts"]) for m in summary["measurements"]] == [2, 2]
     assert [(c["baseline"], c["differs"]) for c in summary["comparisons"]] == [("007/a", [])]
+
+
+@pytest.mark.one_core
+def test_arms_that_fit_only_one_at_a_time_run_as_whole_trials(folder, probes, monkeypatch):
+    def room_bytes():
+        """Of a machine with 1 GB to spare."""
+        sizes = (child.memory_info().rss for child in psutil.Process().children(recursive=True))
+        return 10**9 - 600 * 10**6 * sum(size > 600 * 10**6 for size in sizes)
+
+    monkeypatch.setattr(trial, "room_bytes", room_bytes)
+    suite = """
+    budget: 1s
+    workloads: [{name: large, file: toys.py:large, params: {megabytes: 600}}]
+    arms: [{name: a, env: cpu-openblas}, {name: b, env: cpu-openblas}]
+    """
+    summary = without_snakemake(folder / "large", suite, probes, runtime="native")
+    assert [(c["design"], c["losses"]) for c in summary["comparisons"]] == [("whole-trials", "same")]
+    trials = sorted((t for m in audited(folder / "large").measurements for t in m.logged), key=lambda t: t.opened.t_s)
+    assert "".join(one.opened.arm for one in trials) in ("abbabaab", "baababba")
+    assert all(one.blocks_of().t_s[-1] < after.opened.t_s for one, after in pairwise(trials))
 
 
 @pytest.mark.one_core

@@ -36,7 +36,8 @@ from fairstep.stats.busy.disturbance import slept_rounds
 
 TRAINER = ROOT / "tests/support/toy_trainer.py"
 SUITE = """\
-budget: 1s
+budget: 3s
+target_error: 0%
 workloads: [{name: naps, params: {case: [1, 2]}}]
 arms: [{name: a, env: cpu-openblas, command: [python, toy_trainer.py, sound]}]
 """
@@ -197,14 +198,14 @@ def test_however_the_workflow_is_stopped_nothing_is_lost_or_left_and_again_resum
         (signal.SIGTERM, os.kill),
         (signal.SIGKILL, os.kill),
     ]:
-        known = set(cases.glob("*/*"))
+        known = set(cases.glob("*/*/trials/*"))
         run = psutil.Popen([*RUN, "--again"], cwd=folder, start_new_session=True, stderr=subprocess.PIPE, text=True)
 
-        def is_in_second_case(run=run, known=known):
+        def is_in_second_case(run=run, known=known, least_round=2 if number == signal.SIGKILL else 1):
             assert run.poll() is None, run.stderr.read()
             is_one_done = any(sum(case) == 2 for case in attempts(folder))
-            new = [path for path in set(cases.glob("*/*")) - known if not (path / "attempt.json").exists()]
-            return is_one_done and any(any(path.glob("trials/round-001*")) for path in new)
+            new = set(cases.glob(f"*/*/trials/round-00[{least_round}-9]*")) - known
+            return is_one_done and any(not (path.parents[1] / "attempt.json").exists() for path in new)
 
         try:
             wait_until(is_in_second_case, "the second case")
@@ -215,12 +216,17 @@ def test_however_the_workflow_is_stopped_nothing_is_lost_or_left_and_again_resum
         assert still_running(started) == []
         assert "Traceback" not in said
         assert number == signal.SIGKILL or "the same command resumes" in said
+        complete = {path.parent for path in cases.glob("*/*/attempt.json")}
         finished = {
-            name: digest for name, digest in before.items() if "round-001" not in name and "telemetry" not in name
+            name: digest
+            for name, digest in before.items()
+            if "round-000" in name or complete.intersection((cases / name).parents)
         }
         assert finished.items() <= tree_digests(cases).items()
-    subprocess.run([*RUN, "--again"], cwd=folder, check=True, capture_output=True)
-    assert sorted(attempts(folder)) == [[True, False, False, False, True], [True, True]]
+    said = subprocess.run([*RUN, "--again"], cwd=folder, check=True, capture_output=True, text=True).stderr
+    assert "was interrupted, and goes on after the" in said
+    assert list(map(sum, attempts(folder))) == [2, 2]
+    assert sorted(bool(log.attempt.method.resumed_after) for log in audited(folder).runs[0].cases) == [False, True]
     assert [f.rule for f in audited(folder).findings if f.failed and f.rule.endswith("logs")] == []
 
 
@@ -252,7 +258,7 @@ def test_a_disk_that_fills_is_named_and_the_command_resumes_once_there_is_room(t
     assert "Traceback" not in said
     summary = json.loads(done.stdout)
     assert [m["status"] for m in summary["measurements"]] == ["ok", "ok"]
-    assert "It was interrupted." in [attempt["reason"] for attempt in summary["unused_attempts"]]
+    assert [len(m["attempts"]) for m in summary["measurements"]] == [2, 2]
 
 
 def test_a_cache_in_which_no_python_would_start_is_refused_with_the_remedy(fairstep, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from made_up import audited
+from made_up import Side, audited, write_run
 from simulated_loop import Loop, noisy, steady
 
 from fairstep.measure.workers.errors import WorkerError
@@ -96,7 +96,7 @@ def test_only_attempts_on_the_same_hardware_are_pooled(loop):
     results = loop.measure(20, a=steady(0.02), b=steady(0.01))
     assert results.claims[0].comparison.speedup.value == pytest.approx(2)
     assert [old.reason for old in results.runs[0].unused] == ["It was measured on other hardware."]
-    assert "not counted, read “2.000× slower”" in Front(Wording(results)).cards[0][1].paragraph
+    assert "not counted, read “2.00× slower”" in Front(Wording(results)).cards[0][1].paragraph
 
 
 def test_a_crash_is_not_hidden_by_an_earlier_attempt_that_ran(loop):
@@ -117,3 +117,24 @@ def test_an_attempt_that_was_done_away_with_is_pointed_out(loop, how):
         next(loop.folder.glob("cases/c/attempt-001/trials/round-002-*")).write_text("")
     (note,) = audited(loop.folder).notes
     assert note.startswith("An earlier measurement of w has been deleted or damaged")
+
+
+def test_a_released_run_keeps_its_newest_attempt_and_shows_the_earlier_verdict(tmp_path):
+    write_run(tmp_path, Side("a", 10), Side("b", 12))
+    results = audited(write_run(tmp_path, Side("a", 12), Side("b", 10)))
+    (claim,) = results.claims
+    assert claim.comparison.speedup.value == pytest.approx(1.2, rel=0.01)
+    assert [(one.verdict, claim.counts(one)) for one in claim.readings] == [("slower", False), ("faster", True)]
+    assert "not counted, read “20" in Front(Wording(results)).cards[0][1].paragraph
+
+
+@pytest.mark.parametrize(
+    ("levels", "least", "most"), [([1], 0.25, 0.4), ([1, 1.004, 0.998], 0, 0.06), ([1, 1.5, 0.7], 0.4, 2)]
+)
+def test_a_ratio_across_hosts_is_as_tight_as_their_sittings_were_steady(tmp_path, levels, least, most):
+    for host in ("here", "there"):
+        for day, level in enumerate(levels, 1):
+            dated = {"started": f"2026-01-0{day}T00:00:00+00:00", "adds_up": True}
+            write_run(tmp_path, Side("a", 10 * level), host=host, drift=0.002, attempt=dated)
+    (claim,) = audited(tmp_path).claims
+    assert least < claim.comparison.speedup.error < most

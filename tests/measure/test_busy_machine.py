@@ -10,6 +10,7 @@ from fairstep.report.answers.front import Front
 from fairstep.report.answers.wording import Wording
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.summary_json import summary_json
+from fairstep.stats.intervals import Bounds
 
 pytestmark = pytest.mark.long
 
@@ -49,7 +50,7 @@ def test_every_turn_stays_in_the_logs_and_the_outputs_say_how_many_counted(loop)
     results = loop.measure(20, one=one_thread(0.0034), two=noisy(0.003))
     spared, hit = (row["turns"] for row in json.loads(summary_json(results))["measurements"])
     assert spared["counted"] == spared["taken"] == hit["taken"]
-    assert 0.3 < hit["counted"] / hit["taken"] < 0.7
+    assert 0.3 < hit["counted"] / hit["taken"] < 0.8
     assert f"{hit['counted']:,} of {hit['taken']:,} turns" in render_html(results)
     assert "'hog' (process 4242)" in busy_host(results).evidence
 
@@ -82,7 +83,8 @@ def test_steps_that_are_only_somewhat_longer_are_not_lost_either(loop):
 def test_a_wait_that_no_other_program_caused_is_the_arms_own_cost(loop):
     results = loop.measure(20, plain=steady(0.003), crowded=having(steady(0.006), own_wait=0.5))
     speedup = results.claims[0].comparison.speedup
-    assert (speedup.low, speedup.high) == pytest.approx((0.5, 0.5))
+    assert speedup.value == pytest.approx(0.5)
+    assert not isinstance(speedup, Bounds)
     assert busy_host(results).outcome == "pass"
 
 

@@ -70,6 +70,7 @@ def test_the_docs_name_every_field_of_the_format():
     kinds = [
         kind for module in (model, imported, observations) for kind in vars(module).values() if isinstance(kind, type)
     ]
+    kinds = [kind for kind in kinds if kind.__module__.startswith("fairstep")]
     fields = {field for kind in kinds if issubclass(kind, model.Record) for field in kind.model_fields}
     fields |= {field.name for kind in filter(dataclasses.is_dataclass, kinds) for field in dataclasses.fields(kind)}
     assert fields - named == set()

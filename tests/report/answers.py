@@ -107,7 +107,32 @@ def too_rough(folder):
     return write_run(folder, side("mine", 100), facts=SERVER, rounds=3, noise=0.01, drift=0.25)
 
 
+def at_least(folder):
+    lora = method("lora", 200, (2, 84, 111, 3), 147_456, memory_mib=859)
+    sides = side("full", 540, (2, 120, 230, 188)), lora
+    return write_run(folder, *sides, facts=SERVER, noise=0.02, others=lambda _: [0.24, 0, 0, 0])
+
+
+def too_busy(folder):
+    one = side("one-thread", 100, threads=1, declared={"threads": 1})
+    return write_run(folder, one, side("two-threads", 130), facts=SERVER, noise=0.02, others=lambda _: [0.5, 0, 0, 0])
+
+
+def added_up(folder):
+    for day, fused_ms in enumerate((97, 91), 1):
+        sides = side("plain", 100), side("fused", fused_ms, ready=READY | {"optimizer": "SGD (fused)"})
+        dated = {"started": f"2026-01-0{day}T00:00:00+00:00", "adds_up": True}
+        run = write_run(folder, *sides, facts=SERVER, noise=0.04, attempt=dated)
+    return run
+
+
+def too_large_together(folder):
+    sides = side("full", 540, memory_mib=5000), method("lora", 285, (2, 124, 156, 3), 147_456, memory_mib=4400)
+    return write_run(folder, *sides, facts=SERVER, noise=0.06, design="whole-trials")
+
+
 ANSWERS = [
     *(win, two_winners, learned_less, tie, inconclusive, sweep, unfair),
     *(slower_commit, crashed_commit, cpu_and_gpu, alone, too_rough),
+    *(at_least, too_busy, added_up, too_large_together),
 ]

@@ -17,10 +17,12 @@ from reports import visible
 from rich.text import Text
 
 from fairstep.audit.registry import all_rules
+from fairstep.report.formats import change
 from fairstep.report.outputs.html import page_html
 from fairstep.report.outputs.summary_md import summary_markdown
 from fairstep.report.outputs.terminal import print_audit
 from fairstep.report.page import build_page
+from fairstep.stats.intervals import Bounds
 
 pytestmark = pytest.mark.long
 
@@ -83,3 +85,17 @@ def test_the_example_fits_a_terminal_of_80_by_24(fairstep, monkeypatch):
     lines = Text.from_ansi(fairstep("audit", ROOT / "examples/cnn-run")[1].strip()).plain.splitlines()
     assert max(map(len, lines)) <= 80
     assert len(lines) <= 24
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [
+        (1.79, 4, "at least 1.7× as fast"),
+        (1.139, 2, "at least 1.13× as fast"),
+        (1.0042, 2, "at least 1.004× as fast"),
+        (0.3, 0.8, "at least 25% slower"),
+        (0.1, 0.29, "at least 3.4× slower"),
+    ],
+)
+def test_a_ratio_under_load_is_given_by_its_nearer_end_and_rounded_towards_a_tie(low, high, said):
+    assert change(Bounds((low + high) / 2, low, high)).value == said

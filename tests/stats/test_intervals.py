@@ -74,7 +74,8 @@ def test_an_offset_between_parents_is_in_the_interval():
     apart = intervals.paired_ratio(arm([1.01, 1.02, 1.0], [1, 3, 5]), arm([1, 1, 1], [2, 4, 6]))
     shared = intervals.paired_ratio(arm([1.01, 1.02, 1.0], [1, 1, 1]), arm([1, 1, 1], [1, 1, 1]))
     assert apart.low < 1 < shared.low
-    assert intervals.paired_ratio(arm([1, 1, 1], [1, 1, 1]), arm([1, 1, 1], [2, 2, 2])).low is None
+    one_pair = intervals.paired_ratio(arm([1, 1, 1], [1, 1, 1]), arm([1, 1, 1], [2, 2, 2]))
+    assert one_pair.error == pytest.approx(1.96 * 2**0.5 * intervals.PARENT_OFFSET, rel=0.05)
 
 
 def three_rounds(seconds):

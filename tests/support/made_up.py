@@ -190,9 +190,14 @@ def write_run(
     drift=0.05,
     others=idle,
     sensors=lambda index: {},
+    attempt=None,
+    design="turns",
     **manifest,
 ):
-    """`others(i)` is the load of other programs on each CPU in the i-th telemetry sample, and `sensors(i)` more."""
+    """`others(i)` is the load of other programs on each CPU in the i-th telemetry sample, and `sensors(i)` more.
+
+    `attempt` has further fields of attempt.json.
+    """
     run = folder / host / manifest.setdefault("suite", "suite")
     arms = [side.arm() for side in sides]
     case = model.Case(
@@ -245,8 +250,10 @@ def write_run(
             others_s={"hog": 0.5 * sum(loads)},
         )
         writer.append(model.TELEMETRY, sample)
-    method = model.Method(seed=0, order_seed=0, block_s=0.04, settle_s=0.02, rounds=rounds, stopped_by="budget")
-    attempt = model.Attempt(
+    method = model.Method(
+        seed=0, order_seed=0, block_s=0.04, settle_s=0.02, rounds=rounds, stopped_by="budget", design=design
+    )
+    sealed = model.Attempt(
         case=case,
         fairstep_version="0",
         started="2026-01-01T00:00:00+00:00",
@@ -256,7 +263,7 @@ def write_run(
         method=method,
         checksums={},
     )
-    writer.seal(attempt)
+    writer.seal(sealed.model_copy(update=attempt))
     describe(run, [case], host, facts, **manifest)
     return run
 

@@ -100,6 +100,12 @@ def hungry(megabytes: int) -> Workload:
     return build(loss=lambda model, x: model(x).sum() + torch.ones(megabytes * 250_000).sum())
 
 
+def large(megabytes: int) -> Workload:
+    workload = build()
+    workload.model.ballast = torch.ones(megabytes * 10**6, dtype=torch.uint8)
+    return workload
+
+
 def careless() -> Workload:
     """Seeds nothing, and reads a file that no suite lists."""
     if Path("width.txt").exists():

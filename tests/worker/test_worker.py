@@ -3,7 +3,10 @@
 import json
 import os
 import statistics
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -279,3 +282,19 @@ def test_the_traceback_of_a_failed_build_begins_in_the_users_file(supervisors):
     with pytest.raises(WorkerError) as caught:
         start(supervisors["cpu-openblas"], "microgpt", text="missing.txt")
     assert "microgpt.py" in caught.value.traceback.splitlines()[1]
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="needs the kernel's count of waits")
+def test_a_block_counts_its_wait_for_a_core_that_another_program_has(supervisors):
+    with start(supervisors["cpu-openblas"], "build") as worker:
+        ask(worker, RunSteps(3))
+        hog = subprocess.Popen([sys.executable, "-c", "print(flush=True)\nwhile True: pass"], stdout=subprocess.PIPE)
+        try:
+            os.sched_setaffinity(hog.pid, bound_cpus(HOST, THREADS)[:1])
+            hog.stdout.readline()
+            reply = ask(worker, RunSteps(305, metered=[100, 200]))
+        finally:
+            hog.kill()
+            hog.communicate()
+    assert len(reply.queued_s) == 2
+    assert 0.1 < 1e9 * sum(reply.queued_s) / sum(reply.step_ns) < THREADS

@@ -14,6 +14,8 @@ Name = Callable[[Measurement], str]
 Kind = Literal["weights", "optimizer", "items", "flops", "precision", "operations", "losses"]
 FROM_SHARE = 0.02
 _MOST_OPERATIONS, _MOST_SETTINGS = 6, 2
+_CHANCE_REACHES = 3
+"""In standard errors."""
 _GROUPS = {SCALARS: "on single numbers", DRAWS: "that draw random numbers"}
 
 
@@ -114,11 +116,14 @@ def _optimizer(ours: Measurement, theirs: Measurement, name: Name) -> str | None
 
 def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     series = [side.logged[0].blocks_of().items for side in (ours, theirs)]
-    own, other = (float(items[: min(map(len, series))].mean()) for items in series)
+    shared = [items[: min(map(len, series))] for items in series]
+    own, other = (float(items.mean()) for items in shared)
     unit, other_unit = (side.timing.unit for side in (ours, theirs))
     if unit != other_unit:
         return f"{name(ours)} counts {unit} where {name(theirs)} counts {other_unit}"
-    if not apart(own, other, FROM_SHARE):
+    # Batches of varying lengths that are drawn in another order differ by this much.
+    by_chance = _CHANCE_REACHES * (sum(float(items.var()) for items in shared) / len(shared[0])) ** 0.5
+    if not apart(own, other, FROM_SHARE) or abs(own - other) <= by_chance:
         return None
     return f"a step of {name(ours)} has {_amount(own)} {unit} instead of {_amount(other)}"
 

@@ -89,7 +89,9 @@ def memory(sample: Sample) -> Judgement:
         evidence += f", and {swapping:,.0f} pages were swapped during this check"
     if swapping or sample.memory_available_bytes < _LOW_MEMORY_BYTES:
         return Judgement(
-            "warn", f"{evidence}.", "Close other programs. Variants are compared most precisely if they fit in memory together."
+            "warn",
+            f"{evidence}.",
+            "Close other programs. Variants that fit in memory together compare best.",
         )
     return Judgement("pass", f"{evidence}.")
 

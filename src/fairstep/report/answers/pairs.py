@@ -6,6 +6,7 @@ from dataclasses import replace
 from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Claim
+from fairstep.records.model import BUSY_HOST
 from fairstep.report.answers import headlines
 from fairstep.report.answers.advice import advice_on, to_narrow
 from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wording
@@ -56,8 +57,11 @@ def of_claim(claim: Claim, wording: Wording) -> Statement:
 
 def of_one(m: Measurement, wording: Wording) -> Statement:
     if m in wording.results.unsound:
-        headline = f"{wording.names.said(m)} failed a check, so its time cannot be trusted."
-        return wording.objecting("distrusted", headline, wording.lookup.failures(m))
+        name, failures = wording.names.said(m), wording.lookup.failures(m)
+        headline = f"{name} failed a check, so its time cannot be trusted."
+        if all(finding.rule == BUSY_HOST for finding in failures):
+            headline = f"Fairstep cannot tell how fast {name} is by itself."
+        return wording.objecting("distrusted", headline, failures)
     timing = m.timing
     time, subject = step_time(timing.step_ms), f"A {timed_thing([m])} of {wording.names.said(m, located=True)}"
     interval = f" (95% interval {time.interval})" if time.interval else ""

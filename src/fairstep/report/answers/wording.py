@@ -23,7 +23,9 @@ from fairstep.report.formats import (
 from fairstep.report.lookup import Lookup
 from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.reasons import largest_part, one_part
+from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 
+WENT_WRONG = "What went wrong"
 MOST_REASONS = 2
 WHY, WHERE, NEXT = "Why", "Where the time goes", "What to do next"
 
@@ -90,11 +92,11 @@ class Wording:
     def times(self, arms: Sequence[Measurement]) -> str:
         if steps_are_alike(arms):
             times = [f"{step_time(m.timing.step_ms).value} for {self.names.said(m)}" for m in arms]
-            return f"A {timed_thing(arms[:1])} takes {listing(times)}."
+            return f"A {timed_thing(arms[:1])} takes {listing(times)}{under_load(arms)}."
         rates = [
             f"{figure(m.timing.items_per_s).value} {m.timing.unit} a second for {self.names.said(m)}" for m in arms
         ]
-        return f"Their steps differ in size, so this compares throughput: {listing(rates)}."
+        return f"Their steps differ in size, so this compares throughput: {listing(rates)}{under_load(arms)}."
 
     def quality(self, arms: Sequence[Measurement]) -> list[str]:
         if not (trained := [m for m in arms if m.metrics]):
@@ -116,7 +118,12 @@ class Wording:
         return Statement(
             verdict=verdict,
             headline=headline,
-            why=("What went wrong", " ".join(caution.what for caution in shown)) if shown else None,
+            why=(WENT_WRONG, " ".join(caution.what for caution in shown)) if shown else None,
             advice=" ".join(dict.fromkeys(caution.remedy for caution in shown if caution.remedy)) or None,
             told=[finding for caution in shown for finding in caution.findings],
         )
+
+
+def under_load(arms: Sequence[Measurement]) -> str:
+    is_included = any(m.timing.own_share < SERIOUS_BELOW for m in arms)
+    return ", while other programs keep the machine busy" if is_included else ""

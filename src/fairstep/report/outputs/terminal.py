@@ -9,7 +9,7 @@ from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Results
 from fairstep.report.answers.front import LONGEST_NAME, Front
 from fairstep.report.answers.table import batches_differ
-from fairstep.report.answers.wording import NEXT, WHERE, Statement, Wording
+from fairstep.report.answers.wording import NEXT, WENT_WRONG, WHERE, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.outputs.console import STYLES, new_console, new_table, say, text
 from fairstep.report.outputs.verbose import print_everything
@@ -97,9 +97,10 @@ def _print_card(console: Console, said: Statement, title: str | None) -> None:
     if said.compared:
         say(console, text("What was compared: ", "bold"), said.compared)
     is_a_fault = said.verdict in ("unfair", "failed", "distrusted")
-    if said.why and not is_a_fault:
+    is_a_cause = said.why is not None and said.why[0] == WENT_WRONG
+    if said.why and not is_a_cause:
         say(console, text(f"{WHERE}: ", "bold"), said.why[1])
-    more = [*([said.why[1]] if said.why and is_a_fault else []), *said.details]
+    more = [*([said.why[1]] if said.why and is_a_cause else []), *said.details]
     answer = text(f"Answer for {title}: " if title else "Answer: ", "bold red" if is_a_fault else "bold green")
     say(console, answer, text(said.headline, "bold"), *(f" {sentence}" for sentence in more))
     if said.advice:
