@@ -10,6 +10,8 @@ SHORTEST_ROUND = 0.5
 _TOLERATED_S, _MARGIN = 1.0, 0.01
 _WATCHING_SLOWS = 1.5
 _SETTLING_ADDS = 1.4
+_WHOLE_TRIALS_PACE = 0.25
+"""Their error comes from how the host changes between two of them, so many short ones beat a few long ones."""
 
 
 def least_block_s(experiment: Experiment) -> float:
@@ -19,12 +21,13 @@ def least_block_s(experiment: Experiment) -> float:
 def paced_s(experiment: Experiment, budget_s: float) -> float:
     """What sets the length of trials. A budget that grows with the arms is to buy them all as many rounds."""
     grows = any(arm.added_for or arm.device != "cpu" for arm, _ in experiment.arms)
-    return budget_s * min(1, 2 / len(experiment.arms)) if grows else budget_s
+    return _pace(experiment) * (budget_s * min(1, 2 / len(experiment.arms)) if grows else budget_s)
 
 
 def turns_s(experiment: Experiment) -> float:
     """Of all arms together, in one round."""
-    return pacing.turns_s(paced_s(experiment, experiment.budget_s), len(experiment.arms), experiment.overhead_s)
+    overhead_s = _pace(experiment) * experiment.overhead_s
+    return pacing.turns_s(paced_s(experiment, experiment.budget_s), len(experiment.arms), overhead_s)
 
 
 def step_times(experiment: Experiment) -> dict[str, float]:
@@ -64,7 +67,8 @@ def next_round_s(experiment: Experiment, share: float = 1.0) -> float:
 def replay_s(experiment: Experiment, arms: int) -> float:
     """For each of so many replays, once the first round has ended."""
     spare_s = unspent_s(experiment) - _opening_s(experiment) - _rounds_s(experiment, owed_rounds(experiment))
-    return max(pacing.LEAST_REPLAY_S, min(pacing.REPLAY_SHARE * experiment.budget_s, spare_s) / arms)
+    share_s = _pace(experiment) * pacing.REPLAY_SHARE * experiment.budget_s
+    return max(pacing.LEAST_REPLAY_S, min(share_s, spare_s) / arms)
 
 
 def unspent_s(experiment: Experiment) -> float:
@@ -104,6 +108,10 @@ def say_if_short(experiment: Experiment, stage: str, before_s: float = 0.0) -> N
     if needed_s > experiment.budget_s + _TOLERATED_S and not experiment.has_said_needed:
         experiment.has_said_needed = True
         experiment.progress(Status(stage, now_s, before_s + left_s(experiment), needed_s=needed_s))
+
+
+def _pace(experiment: Experiment) -> float:
+    return _WHOLE_TRIALS_PACE if experiment.whole_trials else 1.0
 
 
 def _least_turns_s(experiment: Experiment, step_s: dict[str, float]) -> float:

@@ -21,6 +21,8 @@ from fairstep.records.model import Case
 from fairstep.records.privacy.scrub import Scrubber
 from fairstep.report.formats import case_name, change, isolated, printable, rough_time, sentences
 
+_SURELY_FROM = 1.2
+"""Of the budget. The time that a case needs is known no better than this."""
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _logs: dict[Path, Scrubber] = {}
 
@@ -54,9 +56,11 @@ def case_progress(position: str, case: Case, later_s: float, spent_s: float = 0.
 
     def said(status: Status) -> str:
         if status.needed_s:
+            needed_s = spent_s + status.needed_s
+            verb = "cannot" if needed_s > _SURELY_FROM * case.budget_s else "may not"
             say(
-                f"{case_name(case)} cannot keep to its budget of {rough_time(case.budget_s)}. The least that gives an "
-                f"interval takes about {rough_time(spent_s + status.needed_s)} in all, and Fairstep is running that."
+                f"{case_name(case)} {verb} keep to its budget of {rough_time(case.budget_s)}. The least that gives an "
+                f"interval takes about {rough_time(needed_s)} in all, and Fairstep is running that."
             )
         minutes, seconds = divmod(math.ceil(status.left_s + later_s), 60)
         return f"{status.stage}, up to {minutes}:{seconds:02d} left"
