@@ -4,14 +4,16 @@ import json
 import shutil
 
 import pytest
-from made_up import Side, audited, write_run
+from made_up import Side, audited, falling_loss, write_run
 from simulated_loop import Loop, noisy, steady
 
+from fairstep.hosts.hindrances import BATTERY
 from fairstep.measure.workers.errors import WorkerError
 from fairstep.report.answers.front import Front
 from fairstep.report.answers.wording import Wording
 from fairstep.report.outputs.html import render_html
 from fairstep.report.outputs.summary_json import summary_json
+from fairstep.stats.stopping import growth_to_decide
 
 pytestmark = pytest.mark.long
 
@@ -55,11 +57,13 @@ def test_what_the_unfinished_round_logged_is_kept_apart_and_sealed(loop):
     assert not list(loop.folder.rglob("unfinished.json"))
 
 
-@pytest.mark.parametrize("change", ["hardware", "log", "too soon"])
+@pytest.mark.parametrize("change", ["hardware", "battery", "log", "too soon"])
 def test_it_starts_anew_if_it_cannot_trust_what_is_there(loop, change):
     killed(loop, 3 if change == "too soon" else 30)
     if change == "hardware":
         loop.host = loop.host.model_copy(update={"cpu_model": "Another"})
+    if change == "battery":
+        loop.hindrances = {BATTERY: "discharging"}
     if change == "log":
         log = next(loop.folder.rglob("round-002-*.jsonl"))
         log.write_bytes(log.read_bytes()[:-50])
@@ -129,7 +133,7 @@ def test_a_released_run_keeps_its_newest_attempt_and_shows_the_earlier_verdict(t
 
 
 @pytest.mark.parametrize(
-    ("levels", "least", "most"), [([1], 0.25, 0.4), ([1, 1.004, 0.998], 0, 0.06), ([1, 1.5, 0.7], 0.4, 2)]
+    ("levels", "least", "most"), [([1], 0.25, 0.4), ([1, 1.004, 0.998], 0, 0.08), ([1, 1.5, 0.7], 0.4, 2)]
 )
 def test_a_ratio_across_hosts_is_as_tight_as_their_sittings_were_steady(tmp_path, levels, least, most):
     for host in ("here", "there"):
@@ -138,3 +142,36 @@ def test_a_ratio_across_hosts_is_as_tight_as_their_sittings_were_steady(tmp_path
             write_run(tmp_path, Side("a", 10 * level), host=host, drift=0.002, attempt=dated)
     (claim,) = audited(tmp_path).claims
     assert least < claim.comparison.speedup.error < most
+
+
+def test_other_cpus_of_the_same_machine_go_on_and_add_up(loop):
+    loop.measure(10, a=noisy(0.012), b=noisy(0.01))
+    killed(loop, 15, budget_s=20)
+    loop.host = loop.host.model_copy(update={"cores": [[8, 10], [9, 11]]})
+    (log,) = loop.measure(20, a=noisy(0.012), b=noisy(0.01)).runs[0].cases
+    assert [bool(sitting.attempt.method.resumed_after) for sitting in log.sittings] == [False, True]
+
+
+def test_a_later_and_shorter_check_does_not_hide_what_an_earlier_one_found(tmp_path):
+    def parts_late(step):
+        return falling_loss(step) * (1.5 if 10 <= step < 20 else 1)
+
+    write_run(tmp_path, Side("a", 12), Side("b", 10, loss=parts_late), attempt={"adds_up": True})
+    run = write_run(tmp_path, Side("a", 12, check_steps=5), Side("b", 10, check_steps=5), attempt={"adds_up": True})
+    (claim,) = audited(run).claims
+    assert [reading.verdict for reading in claim.readings] == ["unfair", "faster"]
+    assert "loss-parity" in [finding.rule for finding in claim.objections]
+
+
+def test_a_crash_that_does_not_come_again_is_still_told_and_counts_as_a_try(tmp_path):
+    write_run(tmp_path, Side("a"), Side("b", status="failed"), attempt={"adds_up": True})
+    results = audited(write_run(tmp_path, Side("a"), Side("b"), attempt={"adds_up": True}))
+    (note,) = results.notes
+    assert note.startswith("In an earlier measurement of toy, with the same code, a variant crashed.")
+    assert results.runs[0].cases[0].looks == 2
+
+
+def test_the_budget_that_is_advised_allows_for_the_second_look(tmp_path):
+    (claim,) = audited(write_run(tmp_path, Side("a", 100), Side("b", 98), noise=0.07)).claims
+    in_one_look = growth_to_decide(claim.comparison.speedup, claim.comparison.units, claim.comparison.margin)
+    assert 60 + claim.more_time_s > 1.5 * 60 * in_one_look

@@ -132,3 +132,10 @@ def test_a_waiver_takes_a_busy_machines_times_as_they_are(loop):
     results = loop.measure(20, waivers=waivers, one=one_thread(0.0034), two=noisy(0.003))
     assert results.claims[0].verdict == "slower"
     assert not gate_of(results).blocks
+
+
+def test_leaders_that_the_load_cannot_tell_apart_are_not_called_close(loop):
+    loop.load = Bursts(1)
+    results = loop.measure(30, a=noisy(0.2), b=noisy(0.01, seed=1), c=noisy(0.02, seed=2))
+    assert answer(results).headline.startswith("The machine was too busy to tell which of b and c is the fastest")
+    assert "busy" in results.runs[0].cases[0].attempt.hindrances

@@ -3,6 +3,7 @@
 import pytest
 from simulated_hosts import Machine, host_of
 
+from fairstep.hosts.sensors import Sensors
 from fairstep.planning.opening import added_to
 from fairstep.workflow import overhead
 
@@ -64,3 +65,12 @@ def test_what_would_take_a_run_15_s_past_its_budgets_comes_out_of_them(
     monkeypatch.setattr(overhead.time, "process_time", lambda: start_s)
     (ledger := overhead.Overhead()).note(plan, "probe", "", probe_s)
     assert ledger.applied_to(plan).overdrawn_s == pytest.approx(overdrawn_s)
+
+
+def test_a_larger_budget_is_not_charged_for_an_attempt_on_the_battery(suite, tmp_path, monkeypatch):
+    machine = Machine(host_of(2))
+    with monkeypatch.context() as unplugged:
+        unplugged.setattr(Sensors, "on_battery", lambda _: True)
+        machine.measure(suite("budget: 20"), tmp_path)
+    (planned,) = machine.plan(suite("budget: 25"), tmp_path).due().values()
+    assert planned.spent_s == 0

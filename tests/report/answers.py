@@ -115,7 +115,8 @@ def at_least(folder):
 
 def too_busy(folder):
     one = side("one-thread", 100, threads=1, declared={"threads": 1})
-    return write_run(folder, one, side("two-threads", 130), facts=SERVER, noise=0.02, others=lambda _: [0.5, 0, 0, 0])
+    load = {"others": lambda _: [0.5, 0, 0, 0], "attempt": {"hindrances": {"busy": "too busy to tell"}}}
+    return write_run(folder, one, side("two-threads", 130), facts=SERVER, noise=0.02, **load)
 
 
 def added_up(folder):

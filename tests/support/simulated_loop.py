@@ -72,7 +72,7 @@ class Loop:
         """`replace` sets an attribute until the loop is done with."""
         self.folder, self.now, self.statuses = folder, SimpleNamespace(s=0.0), []
         self.load, self.counts_waits, self.killed_at_s = Bursts(), False, math.inf
-        self.forks, self.living, self.host = True, [], HOST
+        self.forks, self.living, self.host, self.hindrances = True, [], HOST, {}
         draw = random.Random(seed)
         for owner in (trial, parents):
             replace(owner, "WorkerProcess", lambda *given: Worker(self, *given))
@@ -93,7 +93,9 @@ class Loop:
         entrants = {
             name: measuring.Entrant(Placement(Launcher, 2, None, cost), probe()) for name, cost in costs.items()
         }
-        resumed = find_resumed(self.folder / "cases/c", task, measuring.setting_of(self.host, entrants))
+        resumed = find_resumed(
+            self.folder / "cases/c", task, measuring.setting_of(self.host, entrants), self.hindrances
+        )
         writer = AttemptWriter(self.folder / "cases/c", SCRUBBER, resumed and resumed.folder)
         told, clock = self.statuses.append, lambda: self.now.s
         measuring.measure_case(task, case, entrants, {}, self.host, writer, told, clock, resumed=resumed)

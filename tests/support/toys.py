@@ -1,10 +1,13 @@
 """Small workloads for the tests, each with one quirk. They run in a real worker."""
 
+import hashlib
 import itertools
 import json
 import os
 import socket
+import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -104,6 +107,28 @@ def large(megabytes: int) -> Workload:
     workload = build()
     workload.model.ballast = torch.ones(megabytes * 10**6, dtype=torch.uint8)
     return workload
+
+
+def with_a_helper(kind: str) -> Workload:
+    """Each step starts a thread or a program that keeps the step's own core busy, and computes beside it."""
+
+    def loss(model, x):
+        if kind == "thread":
+            helper = threading.Thread(target=hashlib.sha256, args=[bytes(30_000_000)])
+            helper.start()
+        else:
+            helper = subprocess.Popen(["sha256sum", "/dev/zero"])
+        until = time.thread_time() + 0.02
+        while time.thread_time() < until:
+            pass
+        if kind == "thread":
+            helper.join()
+        else:
+            helper.kill()
+            helper.wait()
+        return model(x).square().mean()
+
+    return build(loss=loss)
 
 
 def careless() -> Workload:

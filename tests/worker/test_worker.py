@@ -298,3 +298,9 @@ def test_a_block_counts_its_wait_for_a_core_that_another_program_has(supervisors
             hog.communicate()
     assert len(reply.queued_s) == 2
     assert 0.1 < 1e9 * sum(reply.queued_s) / sum(reply.step_ns) < THREADS
+
+
+@pytest.mark.parametrize("kind", ["thread", "program"])
+def test_a_wait_for_what_the_step_itself_started_is_not_put_down_to_other_programs(supervisors, kind):
+    with start(supervisors["cpu-openblas"], "with_a_helper", kind=kind) as worker:
+        assert ask(worker, RunSteps(5, metered=[2, 2])).queued_s == [None, None]

@@ -162,11 +162,12 @@ class Comparison:
         if self._pair is None:
             watched_s = [baseline.watched_s, candidate.watched_s]
             estimate = intervals.unpaired_ratio(baseline.series, candidate.series, watched_s)
+            estimate = stopping.allowing_for_looks(estimate, self.units, self._looks)
             return bounded(estimate, baseline.own_share, candidate.own_share)
         estimate = self._pair.as_timed
         if self.baseline.stopped_early:
             estimate = stopping.allowing_for_stop(estimate, self.units)
-        estimate = stopping.allowing_for_looks(estimate, self.units, len(self.baseline.log.sittings))
+        estimate = stopping.allowing_for_looks(estimate, self.units, self._looks)
         return self._pair.bounded(estimate) if baseline.allows_for_load else estimate
 
     @property
@@ -179,7 +180,8 @@ class Comparison:
         """About how much longer each side's case would have to run for a verdict, if the ratio stayed as it is."""
         if not self.paired or isinstance(self.speedup, Bounds):  # Neither allowance shrinks as rounds are added.
             return None
-        growth = stopping.growth_to_decide(self.speedup, self.units, self.margin)
+        further = stopping.for_looks(self.units, self._looks + 1) / stopping.for_looks(self.units, self._looks)
+        growth = stopping.growth_to_decide(self.speedup.widened(further), self.units, self.margin)
         walls_s = [side.log.attempt.wall_s for side in self.sides if side.log.attempt]
         return None if growth is None else (growth - 1) * max(walls_s)
 
@@ -192,6 +194,10 @@ class Comparison:
         executions = [side.execution for side in self.sides]
         theirs, ours = (one.device_peak_bytes if True in on_gpu else one.peak_memory_bytes for one in executions)
         return ours / theirs if theirs and ours and len(on_gpu) == 1 else None
+
+    @property
+    def _looks(self) -> int:
+        return max(side.log.looks for side in self.sides)
 
     @cached_property
     def _pair(self) -> Pair | None:

@@ -13,7 +13,7 @@ from fairstep.stats.sittings import Seen, deviation_of, drift_of
 def allow_for_drift(measurements: Sequence[Measurement]) -> None:
     """An arm with one sitting gets the most that any other has shown on its device. Call it before times are read."""
     timed = (m for m in measurements if m.ok and m.capabilities.takes_turns)
-    for arms in grouped(timed, lambda m: (m.run.host, m.arm.device, str(m.execution.host.identity()))).values():
+    for arms in grouped(timed, lambda m: (m.run.host, m.arm.device, str(m.execution.host.hardware()))).values():
         if all(len(m.log.sittings) == 1 for m in arms):
             continue
         seen = {m: _by_sitting(m) for m in arms}

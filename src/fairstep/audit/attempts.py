@@ -5,11 +5,16 @@ from dataclasses import replace
 
 from fairstep.audit.registry import find_rule
 from fairstep.records.pooling import difference, pooled
-from fairstep.records.run import REPLACED, CaseLog, Run, UnusedAttempt
+from fairstep.records.run import DELETED, REPLACED, CaseLog, Run, UnusedAttempt
 
 _OF_THE_MACHINE = {"steal-and-swap", "host-awake", "cpu-clock", "power-state", "gpu-state"}
 """These judge an attempt's machine, and never its outcome. A busy one needs no place: its clean turns are sound."""
-_DAMAGED = "Its logs are damaged."
+_OF_THE_TIMES = {"busy-host", "steady-state"}
+_DAMAGED, _CRASHED = "Its logs are damaged.", "A variant crashed in it."
+_LOST = {
+    DELETED: "An earlier measurement of {} has been deleted or damaged, so the figures leave it out ({}).",
+    _CRASHED: "In an earlier measurement of {}, with the same code, a variant crashed. The figures leave it out ({}).",
+}
 
 
 def with_pooled_attempts(run: Run, failed_rules: Mapping[CaseLog, Set[str]]) -> Run:
@@ -20,7 +25,9 @@ def with_pooled_attempts(run: Run, failed_rules: Mapping[CaseLog, Set[str]]) -> 
     for newest in run.cases:
         each = [*newest.earlier, newest]
         left_out = _left_out(each, failed_rules) if newest.earlier else {}
-        cases.append(pooled([log for log in each if log not in left_out]))
+        cases.append(
+            _joined([log for log in each if log not in left_out], newest, failed_rules) if newest.earlier else newest
+        )
         reasons |= {log.folder: left_out.get(log) for log in each}
     unused = [old for old in run.unused if old.folder not in reasons]
     unused += [UnusedAttempt(folder, reason) for folder, reason in reasons.items() if folder and reason]
@@ -29,14 +36,32 @@ def with_pooled_attempts(run: Run, failed_rules: Mapping[CaseLog, Set[str]]) -> 
 
 def lost_attempts(run: Run) -> list[str]:
     """A sentence for each case whose figures lack an attempt that should have counted."""
-    lost = [old.folder for old in run.unused if old.is_deleted or old.reason == _DAMAGED]
-    return [
-        f"An earlier measurement of {log.case.workload} has been deleted or damaged, so the figures leave it out "
-        f"({run.name}/{folder})."
+    lost = {old.folder: _LOST.get(DELETED if old.reason == _DAMAGED else old.reason) for old in run.unused}
+    said = {
+        (log, sentence): sentence.format(log.case.workload, f"{run.name}/{folder}")
         for log in run.cases
         if log.attempt and log.attempt.adds_up
-        for folder in [folder for folder in lost if folder.startswith(f"cases/{log.case.key}/")][:1]
-    ]
+        for folder, sentence in lost.items()
+        if sentence and folder.startswith(f"cases/{log.case.key}/")
+    }
+    return list(said.values())
+
+
+def _joined(used: list[CaseLog], newest: CaseLog, failed_rules: Mapping[CaseLog, Set[str]]) -> CaseLog:
+    """A later, shorter check must not hide what a longer one found, so the untimed trials are those that found most."""
+
+    def findings(log: CaseLog) -> tuple[int, float]:
+        return len(failed_rules[log] - _OF_THE_MACHINE - _OF_THE_TIMES), log.attempt.wall_s if log.attempt else 0
+
+    tried = [log for log in (*newest.earlier, newest) if log.attempt and log.attempt.adds_up]
+    return replace(
+        pooled(used, max(used, key=findings)),
+        looks=max(1, sum(not failed_rules[log] & _OF_THE_MACHINE for log in tried)),
+        # Reading a run notes these on the newest alone.
+        case=newest.case,
+        unchecked=newest.unchecked,
+        read_otherwise=newest.read_otherwise,
+    )
 
 
 def _left_out(attempts: list[CaseLog], failed_rules: Mapping[CaseLog, Set[str]]) -> dict[CaseLog, str]:
@@ -54,5 +79,9 @@ def _left_out(attempts: list[CaseLog], failed_rules: Mapping[CaseLog, Set[str]])
         if faults[log]:
             reasons[log] = f"It failed the check of whether {find_rule(faults[log][0]).topic}."
         elif reason := difference(log, last):
-            reasons[log] = reason
+            reasons[log] = _CRASHED if _crashed(log) - _crashed(last) else reason
     return reasons
+
+
+def _crashed(log: CaseLog) -> set[str]:
+    return {arm.name for arm in log.attempt.arms if arm.status == "failed"} if log.attempt else set()

@@ -127,14 +127,16 @@ def _opening_s(experiment: Experiment) -> float:
         return experiment.overhead_s
     step_s = step_times(experiment)
     checks = {name: trial for name, trial in experiment.checks.items() if name in step_s and trial.ready}
-    return sum(
+    return _soaks_s(experiment) * pacing.LATER_SOAK_S / pacing.FIRST_SOAK_S + sum(
         trial.startup_s() - trial.opened.parent_s + max(step_s[name], pacing.LEAST_WARMUP_S)
         for name, trial in checks.items()
     )
 
 
 def _soaks_s(experiment: Experiment) -> float:
-    return len({arm.device for arm, _ in experiment.arms} - {"cpu"}) * pacing.FIRST_SOAK_S
+    """Of the first round."""
+    devices = [arm.device for arm, _ in experiment.arms if arm.device != "cpu"]
+    return len(devices if experiment.whole_trials else set(devices)) * pacing.FIRST_SOAK_S
 
 
 def _rounds_s(experiment: Experiment, rounds: int) -> float:

@@ -44,8 +44,8 @@ class Entrant:
 def setting_of(host: HostFacts, entrants: Mapping[str, Entrant]) -> str:
     """What must stay the same for an interrupted attempt to go on."""
     placements = {name: entrant.placement for name, entrant in entrants.items()}
-    placed = {name: [one.launcher.environment.model_dump(), one.threads, one.cpus] for name, one in placements.items()}
-    return digest_of([host.identity(), placed])
+    placed = {name: [one.launcher.environment.model_dump(), one.threads] for name, one in placements.items()}
+    return digest_of([host.hardware(), placed])
 
 
 def measure_case(

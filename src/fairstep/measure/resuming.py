@@ -1,10 +1,11 @@
 """Saves an experiment between its rounds, and takes it up again after an interruption."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
 from fairstep.files import file_digest, files_under
+from fairstep.hosts.hindrances import BATTERY, GOVERNOR, hindrances_in
 from fairstep.measure import budget, pacing
 from fairstep.measure.evidence import Evidence
 from fairstep.measure.experiment import Experiment
@@ -17,10 +18,12 @@ from fairstep.suite.states import States
 from fairstep.suite.task import Task
 
 
-def find_resumed(case: Path, task: Task, setting: str) -> Resumed | None:
+def find_resumed(case: Path, task: Task, setting: str, hindrances: Mapping[str, str]) -> Resumed | None:
     """The case's interrupted attempt, if the machine and all that its trials read are still as they were."""
     folder = layout.resumable(case)
     if not (resumed := read_unfinished(folder) if folder else None) or resumed.state.setting != setting:
+        return None
+    if hindrances_in(resumed.samples) != {name: hindrances[name] for name in (BATTERY, GOVERNOR) if name in hindrances}:
         return None
     reads = resumed.state.reads
     stands = not reads.unsettled and not reads.left_out and States(task.out).hold(reads.files, task)

@@ -79,6 +79,10 @@ class HostFacts(Record):
         processor = self.model_dump(include={"system", "machine", "cpu_model", "cores", "cpu_quota"})
         return processor | {"gpus": [gpu.name for gpu in self.gpus]}
 
+    def hardware(self) -> dict[str, object]:
+        """Its identity, but for which of its CPUs are usable. A scheduler may give each job others."""
+        return self.identity() | {"cores": [len(siblings) for siblings in self.cores]}
+
     @property
     def is_wsl(self) -> bool:
         return "microsoft" in self.kernel.lower()
@@ -214,6 +218,11 @@ class Attempt(Sealed):
     """What spoilt it and may pass, such as a battery, each with its state."""
     adds_up: bool = False
     """Whether it may be pooled with the case's other attempts. In earlier versions, a new one replaced the old."""
+
+    @property
+    def set_up(self) -> dict[str, str]:
+        """Its hindrances but for other programs, whose load leaves the clean turns sound."""
+        return {name: state for name, state in self.hindrances.items() if name != BUSY}
 
 
 class Pairing(Record):

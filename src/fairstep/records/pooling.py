@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairstep.records.model import BUSY, Attempt
+from fairstep.records.model import Attempt
 from fairstep.records.run import REPLACED, CaseLog, Sitting
 from fairstep.records.trial import Trial
 
@@ -16,18 +16,18 @@ def difference(log: CaseLog, other: CaseLog, but_for_the_machine: bool = False) 
     if not (ours.adds_up and theirs.adds_up):
         return REPLACED
     differs = {
-        "It was measured on other hardware.": ours.host.identity() != theirs.host.identity(),
+        "It was measured on other hardware.": ours.host.hardware() != theirs.host.hardware(),
         "Other variants ran in it.": _running(ours) != _running(theirs),
         "It was measured with other packages, or another container runtime.": _software(ours) != _software(theirs),
-        "It was measured with other code.": _code(log) != _code(other) or _read_otherwise(log, other),
+        "It was measured with other code.": _code(ours) != _code(theirs) or _read_otherwise(log, other),
         "Its variants alternated in another way.": ours.method.design != theirs.method.design,
-        "The machine was set up differently.": not but_for_the_machine and _hindrances(ours) != _hindrances(theirs),
+        "The machine was set up differently.": not but_for_the_machine and ours.set_up != theirs.set_up,
     }
     return next((reason for reason, applies in differs.items() if applies), None)
 
 
-def pooled(logs: Sequence[CaseLog]) -> CaseLog:
-    """From the oldest on. Only timed trials add up, so the untimed checks are the newest attempt's."""
+def pooled(logs: Sequence[CaseLog], checked: CaseLog) -> CaseLog:
+    """From the oldest on. Only timed trials add up, so the untimed ones come from `checked` alone."""
     newest = logs[-1]
     if len(logs) == 1:
         return newest
@@ -36,7 +36,7 @@ def pooled(logs: Sequence[CaseLog]) -> CaseLog:
     for log in logs:
         assert log.attempt
         assert log.folder
-        own = [trial for trial in log.trials if log is newest or trial.role == "timed"]
+        own = [trial for trial in log.trials if log is checked or trial.role == "timed"]
         joined.trials += (_moved(trial, rounds, parents, elapsed_s) for trial in own)
         joined.telemetry += (
             sample.model_copy(update={"round": sample.round + rounds, "t_s": sample.t_s + elapsed_s})
@@ -74,15 +74,11 @@ def _software(attempt: Attempt) -> list[object]:
     return [attempt.fairstep_version, *((one.name, one.identity, one.runtime) for one in environments)]
 
 
-def _code(log: CaseLog) -> object:
+def _code(attempt: Attempt) -> object:
     """A commit's name may change while its code stays the same."""
-    return log.case.workload_digest, [arm.model_dump(exclude={"commit"}) for arm in log.case.arms]
+    return attempt.case.workload_digest, [arm.model_dump(exclude={"commit"}) for arm in attempt.case.arms]
 
 
 def _read_otherwise(log: CaseLog, other: CaseLog) -> bool:
     ours, theirs = (one.reads.contents() if one.reads else {} for one in (log, other))
     return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
-
-
-def _hindrances(attempt: Attempt) -> dict[str, str]:
-    return {name: state for name, state in attempt.hindrances.items() if name != BUSY}

@@ -49,6 +49,8 @@ class CaseLog:
     """The case's other complete attempts, oldest first."""
     pooled: list[Sitting] = field(default_factory=list)
     """Only if it is made of several attempts."""
+    looks: int = 1
+    """How many attempts could have given its answer, whether or not they are pooled."""
 
     @property
     def sittings(self) -> list[Sitting]:
@@ -82,10 +84,6 @@ class CaseLog:
 class UnusedAttempt:
     folder: str
     reason: str
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.reason == DELETED
 
 
 @dataclass(eq=False)

@@ -30,10 +30,13 @@ def allowing_for_looks(estimate: Estimate, units: int, looks: int) -> Estimate:
 
     So the second look may err a quarter as often as the first, the third a ninth as often, and so on.
     """
-    if looks < 2 or units < 2:
-        return estimate
-    confidence = 1 - (1 - intervals.CONFIDENCE) / looks**2
-    return estimate.widened(intervals.t_quantile(units - 1, confidence) / intervals.t_quantile(units - 1))
+    return estimate.widened(for_looks(units, looks)) if looks > 1 else estimate
+
+
+def for_looks(units: int, looks: int) -> float:
+    """The factor by which that widens an interval."""
+    freedom, confidence = max(units - 1, 1), 1 - (1 - intervals.CONFIDENCE) / looks**2
+    return intervals.t_quantile(freedom, confidence) / intervals.t_quantile(freedom)
 
 
 def precise_enough(arms: Sequence[Series], target_error: float, whole_trials: bool = False) -> bool:

@@ -130,7 +130,7 @@ def case(plan: Plan, key: str) -> None:
 
     describe(plan)  # An interrupted run can then be read, with the cases that it finished.
     folder = layout.case_folder(plan.run, key)
-    resumed = find_resumed(folder, planned.task, setting_of(host, entrants))
+    resumed = find_resumed(folder, planned.task, setting_of(host, entrants), present)
     writer = AttemptWriter(folder, scrubber, resumed.folder if resumed else None)
     if resumed:
         rounds = counted(resumed.state.method.rounds, "repeat")

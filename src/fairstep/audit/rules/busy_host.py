@@ -3,7 +3,7 @@ from collections import Counter
 from fairstep.analysis.measurements import counted_in
 from fairstep.audit.evidence import UNRECORDED
 from fairstep.audit.registry import EITHER, NEITHER, Judgement, rule
-from fairstep.records.model import BUSY_HOST, Sample
+from fairstep.records.model import BUSY, BUSY_HOST, Sample
 from fairstep.records.run import CaseLog
 from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection
 from fairstep.stats.busy.disturbance import slept_rounds
@@ -14,7 +14,7 @@ from fairstep.stats.counted import series
 WARN_FROM, NOTICEABLE = 0.1, 0.25
 UNSEEN_WINDOWS = "Under WSL, Fairstep cannot see how much of the processor Windows programs use."
 _FEW_DROPPED = 0.15
-_STOP_THEM = "Stop the other programs if you can, then run the same command. It measures further."
+_STOP_THEM = "Stop the other programs if you can, then run the same command{}. It measures further."
 _NARROWER = "Without those programs, the same budget would give a narrower interval."
 
 
@@ -54,7 +54,9 @@ def busy_host(log: CaseLog) -> Judgement:
     held_up = [
         trials for trials in counted.trials if any((t.blocks_of(counted.phase).queued_s > 0).any() for t in trials)
     ]
-    if said := _of_turns([Selection.of(series(trials, counted.phase)) for trials in held_up], cores, samples, load):
+    selections = [Selection.of(series(trials, counted.phase)) for trials in held_up]
+    flag = "" if BUSY in log.attempt.hindrances else " with --again"
+    if said := _of_turns(selections, cores, samples, load, _STOP_THEM.format(flag)):
         return said
     used = f"other programs used {cores}{_chiefly(samples, load) if anywhere >= WARN_FROM or is_noticeable else ''}"
     remedy = "Stop the other programs, then measure again with --again."
@@ -76,7 +78,7 @@ def busy_host(log: CaseLog) -> Judgement:
     return Judgement("pass", f"The machine was quiet during {span_s:.0f} s of timing: {used}.")
 
 
-def _of_turns(arms: list[Selection], cores: str, samples: list[Sample], load: Load) -> Judgement | None:
+def _of_turns(arms: list[Selection], cores: str, samples: list[Sample], load: Load, remedy: str) -> Judgement | None:
     """None if other programs held up few of them."""
     if not arms:
         return None
@@ -86,7 +88,7 @@ def _of_turns(arms: list[Selection], cores: str, samples: list[Sample], load: Lo
             f"The machine was busy: {used}. Too few steps were undisturbed, so the intervals allow for that load."
         )
         if own_share < SERIOUS_BELOW:
-            return Judgement("fail", evidence, _STOP_THEM)
+            return Judgement("fail", evidence, remedy)
         return Judgement("warn", evidence, _NARROWER, gains=NEITHER)
     if min(arm.kept.mean() for arm in arms) >= 1 - _FEW_DROPPED:
         return None

@@ -69,8 +69,9 @@ def _first_trials(experiment: Experiment, round_began_s: float, current: Round) 
     current.open()
     # A cold compilation is paid once, and must not be planned for again.
     once_s = clock() - began_s if _compiles(experiment) else 0.0
+    opened_s = clock()
     current.heat_devices(pacing.FIRST_SOAK_S)
-    opening_s = clock() - began_s - once_s
+    opening_s, heating_s = clock() - began_s - once_s, clock() - opened_s
     left_s = max(experiment.budget_s - once_s, experiment.budget_s / 4)
     trial_s = pacing.first_trial_s(budget.paced_s(experiment, left_s), arms)
     room_s = min(pacing.FIRST_ROUND_SHARE * left_s, left_s - round_began_s - budget.after_first_turns_s(experiment))
@@ -81,7 +82,7 @@ def _first_trials(experiment: Experiment, round_began_s: float, current: Round) 
     current.turns_until_known(deadline_s)
     current.finish(split=True, chores=case.chores)
     current.inspect(case.trace, budget.inspected_steps(experiment))
-    return opening_s
+    return opening_s - heating_s * (1 - pacing.LATER_SOAK_S / pacing.FIRST_SOAK_S)
 
 
 def _later_round(experiment: Experiment, anchor_share: float) -> None:
@@ -109,7 +110,7 @@ def _later_round(experiment: Experiment, anchor_share: float) -> None:
 
 
 def _timed_round(experiment: Experiment, run_trials: Callable[[Round], float]) -> None:
-    """`run_trials` returns what it spent on opening them. Afterwards, the experiment has them."""
+    """`run_trials` returns what a later round would spend on opening them. Afterwards, the experiment has them."""
     opening_s: dict[Round, float] = {}
 
     def body(current: Round) -> None:
@@ -139,9 +140,16 @@ def _look(experiment: Experiment) -> tuple[Phase, list[Series]]:
     experiment.so_far = [(baseline, name, pair.bounded(pair.as_timed)) for name, pair in pairs.items()]
     selections = [pair.above for pair in pairs.values()] + [pair.below for pair in pairs.values()]
     is_busy = any(one.own_share < SERIOUS_BELOW for one in selections or map(Selection.of, by_arm.values()))
-    is_open = any((ratio.low or 0) <= 1 <= (ratio.high or math.inf) for *_, ratio in experiment.so_far)
-    experiment.is_too_busy = is_busy and (is_open or not pairs)
+    experiment.is_too_busy = is_busy and _is_open(list(pairs.values()), list(by_arm.values()), whole_trials)
     return counted.phase, series
+
+
+def _is_open(against_the_baseline: list[Pair], arms: list[Series], whole_trials: bool) -> bool:
+    """Whether a lone arm's time is, a comparison with the baseline, or which arm is the fastest."""
+    ranked = sorted(arms, key=lambda own: own.value)
+    pairs = [*against_the_baseline, *(Pair.of(other, ranked[0], whole_trials) for other in ranked[1:])]
+    ratios = [pair.bounded(pair.as_timed) for pair in pairs]
+    return not ratios or any((ratio.low or 0) <= 1 <= (ratio.high or math.inf) for ratio in ratios)
 
 
 def _compiles(experiment: Experiment) -> bool:

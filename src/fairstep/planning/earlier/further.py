@@ -31,7 +31,7 @@ def after_earlier_attempts(
         update["superseded"] = again.get(folder.name, newest.name if newest else None)
     elif newest is None:
         pass
-    elif (spent_s := _spent_s(planned, folder)) is not None:
+    elif (spent_s := _spent_s(planned, folder, states)) is not None:
         update |= {"superseded": newest.name, "spent_s": spent_s}
     elif unfinished:  # Or stopping an attempt that does not please would be a way to hide it.
         update["superseded"] = newest.name
@@ -41,13 +41,16 @@ def after_earlier_attempts(
     return planned.model_copy(update=update)
 
 
-def _spent_s(planned: PlannedCase, folder: Path) -> float | None:
+def _spent_s(planned: PlannedCase, folder: Path, states: Mapping[str, str] | None) -> float | None:
     """How much of the budget counts as used. None unless the suite now asks for more than has been measured."""
-    attempts = list(filter(None, (read_if_valid(Attempt, path / ATTEMPT) for path in layout.complete(folder))))
+    paths = layout.complete(folder)
+    attempts = list(filter(None, (read_if_valid(Attempt, path / ATTEMPT) for path in paths)))
     if not attempts:
         return None
     newest, asked_s = attempts[-1], max(attempt.case.budget_s for attempt in attempts)
-    wanted, spent_s = planned.for_host(newest.host).case, sum(attempt.wall_s for attempt in attempts)
+    # Only what the next attempt can add to has used any of it.
+    alike = [] if has_cleared(paths[-1], states) else [one for one in attempts if one.set_up == newest.set_up]
+    wanted, spent_s = planned.for_host(newest.host).case, sum(attempt.wall_s for attempt in alike)
     if wanted.budget_s > asked_s:
         # One that hung may only have been slow, and its result will not be added to.
         return 0.0 if any(arm.status == "failed" for arm in newest.arms) else min(spent_s, asked_s)

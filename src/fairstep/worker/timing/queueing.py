@@ -1,20 +1,24 @@
 """How long a step's threads waited for their cores, by the kernel's own accounting.
 
 Linux counts, for each thread, the time that it ran and the time that it could have run but had no core. A loader's
-worker that borrows a compute thread's core makes that thread wait too. That is the arm's own cost, so all that its
-other threads and processes ran is taken off the wait.
+worker that borrows a compute thread's core makes that thread wait too, and so does a thread or a program that the step
+starts. That is the arm's own cost, so all that its other threads and processes ran is taken off the wait.
 """
 
 import contextlib
 import multiprocessing
 import os
+import resource
 import time
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 _MOST_HELPED = 0.1
 """Of the time. Helpers that run for longer could hide another program's share of the wait."""
+# The low bits of the id of a clock of CPU time, as Linux's posix-timers.h has them. Python has no call that makes one.
+_OF_A_PROCESS, _OF_A_THREAD = 2, 6
 
 
 class _Reading(NamedTuple):
@@ -28,7 +32,8 @@ class QueueMeter:
 
     def __init__(self, steps: int, blocks: list[int]) -> None:
         """`blocks` has the sizes of those that end the run."""
-        self._compute, self._helpers = _threads()
+        self._compute = _compute_threads()
+        self._loaders = {child.pid for child in multiprocessing.active_children() if child.pid}
         self._edges = {steps - after for after in accumulate([0, *reversed(blocks)])}
         self._readings: list[_Reading | None] = []
 
@@ -43,11 +48,16 @@ class QueueMeter:
         return [_queued_s(*ends) for ends in pairwise(self._readings)]
 
     def _read(self) -> _Reading | None:
-        compute = list(map(_counts, self._compute))
-        if not compute or not all(ran_ns for ran_ns, _ in compute):
+        counts = [_numbers(f"/proc/self/task/{thread}/schedstat") for thread in self._compute]
+        if not counts or not all(own and own[0] for own in counts):
             return None
-        helped_ns = sum(_counts(file)[0] for file in self._helpers)
-        return _Reading(time.perf_counter_ns(), sum(waited_ns for _, waited_ns in compute), helped_ns)
+        computed_ns = sum(_ran_ns(thread, _OF_A_THREAD) for thread in self._compute)
+        helped_ns = time.process_time_ns() - computed_ns
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        helped_ns += round(1e9 * (ended.ru_utime + ended.ru_stime))
+        # Not every kernel lists a process's children.
+        helped_ns += sum(_ran_ns(pid, _OF_A_PROCESS) for pid in self._loaders.union(_descendants(os.getpid())))
+        return _Reading(time.perf_counter_ns(), sum(own[1] for own in counts), helped_ns)
 
 
 def _queued_s(before: _Reading | None, after: _Reading | None) -> float | None:
@@ -59,31 +69,39 @@ def _queued_s(before: _Reading | None, after: _Reading | None) -> float | None:
     return round(max(0, after.waited_ns - before.waited_ns - helped_ns) / 1e9, 6)
 
 
-def _threads() -> tuple[list[Path], list[Path]]:
-    """The counters of the first thread that is bound to each core, and those of all others."""
-    compute: dict[int, Path] = {}
-    helpers = []
-    own = {int(file.parent.name): file for file in Path("/proc/self/task").glob("*/schedstat")}
-    for number in sorted(own, key=lambda number: (number != os.getpid(), number)):
+def _compute_threads() -> list[int]:
+    """The first thread that is bound to each core."""
+    by_cpu: dict[int, int] = {}
+    own = (int(file.parent.name) for file in Path("/proc/self/task").glob("*/schedstat"))
+    for thread in sorted(own, key=lambda thread: (thread != os.getpid(), thread)):
         with contextlib.suppress(OSError):
-            cpu, *more = os.sched_getaffinity(number)
-            if more or cpu in compute:
-                helpers.append(own[number])
-            else:
-                compute[cpu] = own[number]
-    for child in multiprocessing.active_children():
-        helpers += Path(f"/proc/{child.pid}/task").glob("*/schedstat")
-    return list(compute.values()), helpers
+            cpu, *more = os.sched_getaffinity(thread)
+            if not more:
+                by_cpu.setdefault(cpu, thread)
+    return list(by_cpu.values())
 
 
-def _counts(file: Path) -> tuple[int, int]:
-    """The nanoseconds that a thread has run, and has waited. Both are 0 if it has ended."""
+def _descendants(pid: int) -> Iterator[int]:
+    for child in _numbers(f"/proc/{pid}/task/{pid}/children"):
+        yield child
+        yield from _descendants(child)
+
+
+def _ran_ns(number: int, kind: int) -> int:
+    """Up to this moment, whereas a running thread's schedstat is only as new as the last tick. 0 if it has ended."""
+    try:
+        return time.clock_gettime_ns(~number << 3 | kind)
+    except OSError:
+        return 0
+
+
+def _numbers(file: str) -> list[int]:
+    """There are none if its thread has ended."""
     try:
         descriptor = os.open(file, os.O_RDONLY)
         try:
-            ran, waited, *_ = os.read(descriptor, 100).split()
+            return list(map(int, os.read(descriptor, 4096).split()))
         finally:
             os.close(descriptor)
-    except (OSError, ValueError):
-        return 0, 0
-    return int(ran), int(waited)
+    except OSError:
+        return []
