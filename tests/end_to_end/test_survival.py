@@ -40,6 +40,7 @@ budget: 3s
 target_error: 0%
 workloads: [{name: naps, params: {case: [1, 2]}}]
 arms: [{name: a, env: cpu-openblas, command: [python, toy_trainer.py, sound]}]
+waivers: [{rule: busy-host, reason: Other tests run beside it.}]
 """
 RUN = [BIN / "fairstep", "run", "--suite=suite.yaml"]
 

@@ -434,6 +434,7 @@ def test_a_command_is_watched_and_prepare_runs_again_for_what_it_read(project, p
     runtime: native
     workloads: [{name: theirs, prepare: "model.py:fetch", files: [made.txt]}]
     arms: [{name: a, env: cpu-openblas, command: python train.py sound}]
+    waivers: [{rule: busy-host, reason: Other tests run beside it.}]
     """
     project.put("suite.yaml", suite)
 
