@@ -49,7 +49,7 @@ def test_no_arm_always_has_the_same_place_in_a_turn(planted):
 @pytest.mark.parametrize(("_", "what", "rule", "spoil"), TAMPERINGS, ids=[row[1] for row in TAMPERINGS])
 def test_a_spoilt_log_is_named(planted, tmp_path, fairstep, _, what, rule, spoil):
     name = spoil(shutil.copytree(planted[0] / "laptop/suite", tmp_path / "run"))
-    status, printed, _ = fairstep("audit", tmp_path / "run")
+    status, printed, _ = fairstep("audit", tmp_path / "run", "--verbose")
     assert status == 1
     assert name in printed.partition(f"[{rule}]")[2].splitlines()[1]
 
