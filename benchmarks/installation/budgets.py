@@ -49,7 +49,7 @@ def main(folder: str) -> None:
     print("| Suite | Budget | The whole command | It said that it needs |")
     for name, (budget_s, _) in list(SUITES.items())[:-1]:
         took_s, printed = remembered(out / f"{name}.json", fairstep_run, folder_of(out, name))
-        needs = re.search(r"keep to its budget.*takes about (.*) in all", printed)
+        needs = re.search(r"keep to its budget.*takes about (.*?), and", printed)
         print(f"| {name} | {budget_s} s | {took_s:.0f} s | {needs[1] if needs else ''} |", flush=True)
     budget_s = SUITES["killed"][0]
     took = remembered(out / "killed.json", killed_and_resumed, folder_of(out, "killed"), budget_s)

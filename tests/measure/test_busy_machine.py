@@ -6,6 +6,7 @@ import pytest
 from simulated_loop import Bursts, Loop, having, noisy, steady
 
 from fairstep.audit.gate import gate_of
+from fairstep.measure.workers.errors import WorkerError
 from fairstep.report.answers.front import Front
 from fairstep.report.answers.wording import Wording
 from fairstep.report.outputs.html import render_html
@@ -139,3 +140,14 @@ def test_leaders_that_the_load_cannot_tell_apart_are_not_called_close(loop):
     results = loop.measure(30, a=noisy(0.2), b=noisy(0.01, seed=1), c=noisy(0.02, seed=2))
     assert answer(results).headline.startswith("The machine was too busy to tell which of b and c is the fastest")
     assert "busy" in results.runs[0].cases[0].attempt.hindrances
+
+
+def test_a_crash_is_the_answer_however_busy_the_machine_was(loop):
+    def crashing(step, _):
+        raise WorkerError("Boom")
+
+    loop.load = Bursts(1)
+    results = loop.measure(20, a=noisy(0.05), b=crashing)
+    assert busy_host(results).outcome == "warn"
+    assert results.measurements[0] not in results.unsound
+    assert not results.runs[0].cases[0].attempt.hindrances

@@ -203,9 +203,9 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
             compared_in[side].append(comparison)
     found |= {m: [softened(finding, compared_in[m]) for finding in found[m]] for m in measurements}
     too_busy = {claim.busy.log for claim in claims if claim.busy and claim.comparison.is_asked}
-    for log in {
-        side.log for claim in claims if claim.verdict != "unfair" for side in claim.comparison.sides
-    } - too_busy:
+    answered = {side.log for claim in claims if claim.verdict != "unfair" for side in claim.comparison.sides}
+    answered |= {m.log for m in measurements if m.record.status == "failed"}  # The crash is the answer.
+    for log in answered - too_busy:
         found[log] = [_allowed_for(finding) if finding is busy(log) else finding for finding in found[log]]
 
     projections, unprojected = projections_of(measurements)
@@ -248,7 +248,7 @@ def _mixed_hardware(run: Run) -> str | None:
 
 def _allowed_for(finding: Finding) -> Finding:
     """A load that left no comparison open."""
-    remedy = "For an exact ratio, stop the other programs, then run the same command with --again."
+    remedy = "For exact figures, stop the other programs, then run the same command with --again."
     return replace(finding, judgement=replace(finding.judgement, outcome="warn", gains=NEITHER, remedy=remedy))
 
 

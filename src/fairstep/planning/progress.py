@@ -60,7 +60,8 @@ def case_progress(position: str, case: Case, later_s: float, spent_s: float = 0.
             verb = "cannot" if needed_s > _SURELY_FROM * case.budget_s else "may not"
             say(
                 f"{case_name(case)} {verb} keep to its budget of {rough_time(case.budget_s)}. The least that gives an "
-                f"interval takes about {rough_time(needed_s)} in all, and Fairstep is running that."
+                f"interval takes about {rough_time(needed_s)}, and Fairstep is running that, so the run will "
+                f"end about {rough_time(max(1, needed_s - case.budget_s))} later than announced."
             )
         minutes, seconds = divmod(math.ceil(status.left_s + later_s), 60)
         return f"{status.stage}, up to {minutes}:{seconds:02d} left"

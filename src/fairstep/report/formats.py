@@ -56,7 +56,9 @@ def ratio_figure(ratio: Estimate) -> Figure:
 def change(speedup: Estimate) -> Figure:
     """How a candidate does against its baseline. Every output words a ratio through this, so all point one way."""
     if speedup.low is not None and speedup.high is not None and speedup.low <= 1 <= speedup.high:
-        return small_change(speedup)
+        shown = small_change(speedup)
+        # Its value may be the load's doing.
+        return Figure("not known", shown.interval) if isinstance(speedup, Bounds) else shown
     if isinstance(speedup, Bounds) and speedup.low and speedup.high:
         return Figure(_at_least(speedup.low if speedup.low > 1 else speedup.high), None)
     if speedup.value >= 1:

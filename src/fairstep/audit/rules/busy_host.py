@@ -14,7 +14,9 @@ from fairstep.stats.counted import series
 WARN_FROM, NOTICEABLE = 0.1, 0.25
 UNSEEN_WINDOWS = "Under WSL, Fairstep cannot see how much of the processor Windows programs use."
 _FEW_DROPPED = 0.15
-_STOP_THEM = "Stop the other programs if you can, then run the same command{}. It measures further."
+_STOP_THEM = (
+    "Stop the other programs, then run the same command{}. It measures further, which helps little while they run."
+)
 _NARROWER = "Without those programs, the same budget would give a narrower interval."
 
 
@@ -55,10 +57,13 @@ def busy_host(log: CaseLog) -> Judgement:
         trials for trials in counted.trials if any((t.blocks_of(counted.phase).queued_s > 0).any() for t in trials)
     ]
     selections = [Selection.of(series(trials, counted.phase)) for trials in held_up]
+    # Those of an earlier attempt may have been stopped since.
+    latest = [sample for sample in samples if sample.round in log.sittings[-1].rounds]
+    culprits = _chiefly(latest if latest and in_cores(load.foreign_s, latest) >= WARN_FROM else samples, load)
     flag = "" if BUSY in log.attempt.hindrances else " with --again"
-    if said := _of_turns(selections, cores, samples, load, _STOP_THEM.format(flag)):
+    if said := _of_turns(selections, f"other programs used {cores}{culprits}", _STOP_THEM.format(flag)):
         return said
-    used = f"other programs used {cores}{_chiefly(samples, load) if anywhere >= WARN_FROM or is_noticeable else ''}"
+    used = f"other programs used {cores}{culprits if anywhere >= WARN_FROM or is_noticeable else ''}"
     remedy = "Stop the other programs, then measure again with --again."
     if aside := set(counted.disturbed_rounds) - slept_rounds(recorded):
         culprits = _chiefly([sample for sample in recorded if sample.round in aside], load)
@@ -78,11 +83,10 @@ def busy_host(log: CaseLog) -> Judgement:
     return Judgement("pass", f"The machine was quiet during {span_s:.0f} s of timing: {used}.")
 
 
-def _of_turns(arms: list[Selection], cores: str, samples: list[Sample], load: Load, remedy: str) -> Judgement | None:
+def _of_turns(arms: list[Selection], used: str, remedy: str) -> Judgement | None:
     """None if other programs held up few of them."""
     if not arms:
         return None
-    used = f"other programs used {cores}{_chiefly(samples, load)}"
     if (own_share := min(arm.own_share for arm in arms)) < 1:
         evidence = (
             f"The machine was busy: {used}. Too few steps were undisturbed, so the intervals allow for that load."

@@ -140,6 +140,7 @@ def _look(experiment: Experiment) -> tuple[Phase, list[Series]]:
     experiment.so_far = [(baseline, name, pair.bounded(pair.as_timed)) for name, pair in pairs.items()]
     selections = [pair.above for pair in pairs.values()] + [pair.below for pair in pairs.values()]
     is_busy = any(one.own_share < SERIOUS_BELOW for one in selections or map(Selection.of, by_arm.values()))
+    is_busy &= not experiment.has_no_rival
     experiment.is_too_busy = is_busy and _is_open(list(pairs.values()), list(by_arm.values()), whole_trials)
     return counted.phase, series
 

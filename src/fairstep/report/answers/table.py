@@ -156,12 +156,9 @@ def speed_notes(rows: Sequence[Row]) -> list[str]:
     notes = [evidence_sentence(ran)] if ran else []
     fair = [row.claim.comparison for row in rows if row.claim and row.state != "unfair"]
     if any(one.design == "whole-trials" for one in fair):
-        why = (
-            ""
-            if all(one.candidate.log.case.whole_trials for one in fair)
-            else " do not fit in memory together, so they"
-        )
-        notes.append(f"The variants{why} ran one after the other, in an alternating order.")
+        is_asked = all(one.candidate.log.case.whole_trials for one in fair)
+        who = "The variants" if is_asked else "The variants do not fit in memory together, so they"
+        notes[0] += f" {who} ran one after the other, which is less precise than alternating every few steps."
     elif fair and all(one.paired and _is_tighter_than_its_times(one) for one in fair):
         notes.append("The variants alternated every few steps, so their ratio is more precise than their times.")
     if margins := {row.claim.comparison.margin for row in rows if row.claim and row.state == "same"}:

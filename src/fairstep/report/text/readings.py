@@ -37,4 +37,5 @@ def earlier_readings(claim: Claim, names: Names | None = None) -> list[str]:
 
 
 def _listed(readings: Sequence[Reading]) -> str:
-    return some_of([f"“{reading_of(reading)}”" for reading in readings], _MOST_NAMED)
+    quoted = [f"“{reading_of(reading)}”" for reading in readings]
+    return f"{quoted[0]} each time" if len(quoted) > len(set(quoted)) == 1 else some_of(quoted, _MOST_NAMED)

@@ -12,6 +12,7 @@ from fairstep.stats.groups import grouped
 
 _MOST_PARAMETERS, _LONGEST_PARAMETER = 24, 60
 _MOST_VALUES = 3
+_SINGULARS = {"items": "item", "steps": "step"}
 
 
 def what_was_trained(arms: Sequence[Measurement], names: Names) -> list[str]:
@@ -27,7 +28,7 @@ def in_brief(title: str, standing: Standing, names: Names) -> str | None:
     sizes = [m.execution.ready.parameters for m in arms if m.execution.ready.parameters]
     facts = [f"{_span(sizes)} weights"] if sizes else []
     if steps_are_alike(arms):
-        facts.append(f"{amount(arms[0].timing.items_per_step)} {isolated(arms[0].timing.unit)} a step")
+        facts.append(f"{_items(arms[0].timing.items_per_step, arms[0].timing.unit)} a step")
     if not names.several_hosts:
         facts.append(f"on {names.host(arms[0].run)}")
     return f"{title}: {', '.join(facts)}" if facts else title
@@ -36,7 +37,7 @@ def in_brief(title: str, standing: Standing, names: Names) -> str | None:
 def batch_sentence(arms: Sequence[Measurement], names: Names) -> str | None:
     def batch(m: Measurement) -> str:
         items = arms[0].timing.items_per_step if steps_are_alike(arms) else m.timing.items_per_step
-        return f"{amount(items)} {isolated(m.timing.unit)}"
+        return _items(items, m.timing.unit)
 
     items, shaped = _by_side(arms, batch, names), [m for m in arms if m.batch_shapes]
     shapes = _by_side(shaped, lambda m: isolated(m.batch_shapes[0]), names)
@@ -45,6 +46,11 @@ def batch_sentence(arms: Sequence[Measurement], names: Names) -> str | None:
     batches = {m.batches_per_step for m in arms}
     accumulated = f", in {count} batches" if len(batches) == 1 and (count := batches.pop() or 1) > 1 else ""
     return items and f"Each step processes {'about ' if varying else ''}{items}{accumulated}.{shape}"
+
+
+def _items(count: float, unit: str) -> str:
+    """Only Fairstep's own units have a singular that it knows."""
+    return f"{amount(count)} {_SINGULARS.get(unit, isolated(unit)) if count == 1 else isolated(unit)}"
 
 
 def evidence_sentence(arms: Sequence[Measurement]) -> str:
