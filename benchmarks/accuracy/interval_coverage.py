@@ -17,16 +17,19 @@ import pytest
 from simulated import KINDS, QUANTITIES, Host, coverage, held_after_looks, held_from_sittings
 from simulated_loop import Bursts, Loop, having, noisy
 
+from fairstep.stats import intervals
+
 # No interval can see a wander that outlasts its case. These show how the coverage gives way.
 BEYOND = {"drift over 15 s": Host(wander=0.2, memory_s=15), "drift over 60 s": Host(wander=0.2, memory_s=60)}
 LOADS = (0.1, 0.25, 0.5, 1)
-LOOP_SHARE = 10
+LOOP_SHARE = 20
 """Running the whole measuring loop is slow, so those rows get this many times fewer runs."""
 
 
 def is_held_in_the_loop(cores: float, whole_trials: bool, seed: int) -> bool:
     """The load hits only the faster arm. Whole trials meet a machine whose speed comes and goes by 15%."""
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(intervals, "PARENT_OFFSET", 0)  # These parents have none, and allowing for one would hide a bias.
         draw = random.Random(seed)
         period_s, phase = draw.uniform(5, 60), draw.uniform(0, math.tau)
         loop = Loop(Path(folder), patch.setattr, seed)
