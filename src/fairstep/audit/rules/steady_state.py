@@ -8,8 +8,10 @@ import numpy as np
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import LONGER, apart
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
+from fairstep.records.trial import Trial
 from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 from fairstep.stats.changes import change_of_thirds
+from fairstep.stats.counted import clean_step_ns
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
 
 FAIL_FROM = 1.1
@@ -60,9 +62,9 @@ def _work_changes(measurement: Measurement) -> bool:
 
 
 def _of_trials(measurement: Measurement) -> Judgement:
-    if endless := _of_whole_trials([trial.step_ns("timed") for trial in measurement.logged]):
+    if endless := _of_whole_trials(list(map(_timed_ns, measurement.logged))):
         return endless
-    traces = [(trial.step_ns("warmup"), trial.step_ns("timed")) for trial in measurement.trials]
+    traces = [(trial.step_ns("warmup"), _timed_ns(trial)) for trial in measurement.trials]
     traces = [(warmup, timed) for warmup, timed in traces if warmup and len(timed) > 1]
     if len(traces) < FEWEST_ROUNDS:
         return Judgement("unknown", "It was timed for too few steps to show a trend.", LONGER)
@@ -81,6 +83,12 @@ def _of_trials(measurement: Measurement) -> Judgement:
         return _trend(typical.value)
     tally = ", ".join(f"{count} {_TRENDS[trend]}" for trend, count in Counter(measurement.trends).most_common())
     return Judgement("pass", f"It shows no trend in step time that its processes share ({tally}).")
+
+
+def _timed_ns(trial: Trial) -> list[int]:
+    """Without those that other programs held up, since their share can change within a process."""
+    clean: list[int] = clean_step_ns(trial.blocks_of("timed")).tolist()
+    return clean if len(clean) >= _FEWEST_STEPS else trial.step_ns("timed")
 
 
 def _of_whole_trials(traces: list[list[int]]) -> Judgement | None:
