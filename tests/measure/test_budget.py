@@ -22,9 +22,9 @@ def test_a_case_ends_within_its_budget_or_has_said_early_how_long_it_needs(loop,
     assert results.claims[0].comparison.speedup.low is not None
     wall_s, notices = results.runs[0].cases[0].attempt.wall_s, [one for one in loop.statuses if one.needed_s]
     if wall_s > budget_s + 2:
-        (notice,) = notices
-        assert notice.spent_s < 0.45 * wall_s
-        assert notice.needed_s == pytest.approx(wall_s, rel=0.4)
+        assert notices[0].spent_s < 0.45 * wall_s
+        assert notices[0].needed_s == pytest.approx(wall_s, rel=0.4)
+        assert notices[-1].needed_s == pytest.approx(wall_s, rel=0.3)
 
 
 def test_the_time_left_is_never_less_than_what_it_then_takes(loop):

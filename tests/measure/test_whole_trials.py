@@ -68,6 +68,6 @@ def test_the_heating_of_a_gpu_for_each_trial_is_planned_for(loop, budget_s):
     device = {"name": "GPU", "memory_bytes": 1, "cache_bytes": None, "uuid": None}
     costs = {name: having(large(steady(0.1)), device=device) for name in "ab"}
     results = loop.measure(budget_s, arms={name: {"device": "cuda"} for name in costs}, **costs)
-    (notice,) = (status for status in loop.statuses if status.needed_s)
+    notice = next(status for status in loop.statuses if status.needed_s)
     assert notice.needed_s == pytest.approx(results.runs[0].cases[0].attempt.wall_s, rel=0.25)
     assert notice.spent_s < 25

@@ -8,6 +8,7 @@ from fairstep.stats.intervals import FEWEST_ROUNDS
 SHORTEST_ROUND = 0.5
 """The share of their usual length to which the last round's turns may be cut."""
 _TOLERATED_S, _MARGIN = 1.0, 0.01
+_SAID_AGAIN_FROM = 1.25
 _WATCHING_SLOWS = 1.5
 _SETTLING_ADDS = 1.4
 _WHOLE_TRIALS_PACE = 0.25
@@ -105,8 +106,8 @@ def say_if_short(experiment: Experiment, stage: str, before_s: float = 0.0) -> N
     """`before_s` is what the present stage still needs."""
     now_s = experiment.context.clock()
     needed_s = now_s + before_s + least_left_s(experiment)
-    if needed_s > experiment.budget_s + _TOLERATED_S and not experiment.has_said_needed:
-        experiment.has_said_needed = True
+    if needed_s > max(experiment.budget_s, _SAID_AGAIN_FROM * experiment.said_needed_s) + _TOLERATED_S:
+        experiment.said_needed_s = needed_s
         experiment.progress(Status(stage, now_s, before_s + left_s(experiment), needed_s=needed_s))
 
 

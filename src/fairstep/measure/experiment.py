@@ -29,7 +29,7 @@ class Status:
     so_far: Sequence[tuple[str, str, Estimate]] = ()
     """The speedups in the rounds so far, each with its baseline and its candidate. Nothing has audited them."""
     needed_s: float | None = None
-    """Given once, as soon as it is known that the least measurement takes longer than the budget."""
+    """Given once the least measurement is known to outlast the budget, and again if it turns out much longer."""
 
 
 Progress = Callable[[Status], None]
@@ -73,7 +73,7 @@ class Experiment:
     so_far: Sequence[tuple[str, str, Estimate]] = ()
     is_too_busy: bool = False
     """Whether other programs have so far left the answer open."""
-    has_said_needed: bool = False
+    said_needed_s: float = 0.0
 
     def __post_init__(self) -> None:
         self.timed = {arm.name: [] for arm, _ in self.arms}

@@ -12,6 +12,7 @@ from fairstep.planning.warnings import warn_of_host
 from fairstep.records.model import Arm, Case
 from fairstep.remote import renting
 from fairstep.report.formats import case_name, counted, isolated, rough_time, settings, some_of
+from fairstep.workflow.overhead import BEYOND_THE_BUDGETS_S
 
 _MOST_POINTS = 12
 
@@ -23,7 +24,7 @@ def announce(plan: Plan, dry_run: bool) -> None:
         unseen = "" if plan.host else " If its hardware or driver has changed, measure again with --again."
         say("\n".join([f"{nothing_to_measure(plan)}{unseen}", *sweeps]))
         return
-    total_s = sum(planned.expected_s for planned in due.values()) + plan.reporting_s
+    total_s = sum(planned.expected_s for planned in due.values()) + BEYOND_THE_BUDGETS_S
     say(f"Measuring the following on {place_of(plan)} will take up to about {rough_time(total_s)}:")
     for planned in due.values():
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]

@@ -60,7 +60,7 @@ class Graph:
     """
 
     def __init__(self, request: Request) -> None:
-        self._request, self.overhead = request, Overhead()
+        self._request, self._overhead = request, Overhead()
         self.plan = plan = make_plan(request)
         self._due, self._preparations = plan.due(), plan.preparations()
         self._waiting: dict[str, subprocess.Popen[bytes]] = {}
@@ -131,14 +131,14 @@ class Graph:
         began, child = time.monotonic(), self._waiting.pop(job, None) or waiting_job(job, subject, Path(str(log)))
         if job == "manifest":  # All is measured, so the next two can import while this one works.
             self._waiting = {later: waiting_job(later, "", Path(self.log(later))) for later in ("report", "pdf")}
-        with given_its_plan(child, self.overhead.applied_to(self.plan)), shutdown.tied(child):
+        with given_its_plan(child, self._overhead.applied_to(self.plan)), shutdown.tied(child):
             if child.wait():
                 # Snakemake is needed here alone, so that planning and measuring work without it.
                 from snakemake_interface_common.exceptions import WorkflowError
 
                 ended = "was stopped" if shutdown.stopping.is_set() else "did not finish"
                 raise WorkflowError(f"The workflow's `{job}` job {ended}. Run the same command again to resume.")
-        self.overhead.note(self.plan, job, subject, time.monotonic() - began)
+        self._overhead.note(self.plan, job, subject, time.monotonic() - began)
 
     def _planned(self, key: str) -> PlannedCase:
         if key not in self.plan.cases:
@@ -173,7 +173,7 @@ def graph_or_exit(config: Mapping[str, object]) -> Graph:
             stack.enter_context(read_only_cache())
         graph = _claimed(request) if request.purpose == "run" else Graph(request)
         if request.purpose != "job":
-            announce(graph.overhead.applied_to(graph.plan), dry_run=request.purpose == "look")
+            announce(graph.plan, dry_run=request.purpose == "look")
         if request.purpose == "run" and graph.plan.due():
             _check_destination(graph)
     except FairstepError as error:
