@@ -23,6 +23,8 @@ from fairstep.stats.intervals import FEWEST_ROUNDS, Series
 from fairstep.stats.pairs import Pair
 
 _LOOK_AGAIN = 1.1
+_KEPT_IN_HAND = 1.5
+"""Times the least that must follow the first round, which is reckoned before the warm-up is known."""
 _ANCHOR_SHARE_IF_BIASED = 0.85
 
 
@@ -74,7 +76,8 @@ def _first_trials(experiment: Experiment, round_began_s: float, current: Round) 
     opening_s, heating_s = clock() - began_s - once_s, clock() - opened_s
     left_s = max(experiment.budget_s - once_s, experiment.budget_s / 4)
     trial_s = pacing.first_trial_s(budget.paced_s(experiment, left_s), arms)
-    room_s = min(pacing.FIRST_ROUND_SHARE * left_s, left_s - round_began_s - budget.after_first_turns_s(experiment))
+    kept_s = _KEPT_IN_HAND * budget.after_first_turns_s(experiment)
+    room_s = min(pacing.FIRST_ROUND_SHARE * left_s, left_s - round_began_s - kept_s)
     deadline_s = clock() + share * room_s - opening_s
     # Its turns count like any others, so the length of the first trial costs little precision.
     current.turns_for(trial_s - turns_s / arms / 2)

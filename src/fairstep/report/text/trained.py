@@ -58,11 +58,11 @@ def evidence_sentence(arms: Sequence[Measurement]) -> str:
     counts = [m.timing.series.round_count for m in arms]
     things = timed_thing(arms) + ("" if steps == "1" else "s") + (" of each" if len(arms) > 1 else "")
     runs = "all in one run" if max(counts) == 1 else f"spread over {_span(counts)} independent runs"
-    if any(m.timing.counted_turns < m.timing.turns for m in arms):
-        turns = f"{_span([m.timing.counted_turns for m in arms])} of its {_span([m.timing.turns for m in arms])}"
+    taken, kept = sum(m.timing.turns for m in arms), sum(m.timing.counted_turns for m in arms)
+    if kept < taken:
         return (
-            f"Fairstep counted {steps} {things}, {runs}. It timed them in short turns, and {turns} turns with "
-            f"{'each' if len(arms) > 1 else 'it'} were undisturbed."
+            f"Fairstep counted {steps} {things}, {runs}. It timed {taken:,} short stretches of steps, and left out "
+            f"the {taken - kept:,} that other programs held up."
         )
     return f"Fairstep {'timed' if arms[0].capabilities.takes_turns else 'read'} {steps} {things}, {runs}."
 
