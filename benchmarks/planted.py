@@ -17,10 +17,15 @@ def spin(seconds: float) -> None:
 
 
 def build(
-    twice_every: int = 0, slow_for_s: float = 0.0, stall_every: int = 0, stall_s: float = 0.0, leak_s: float = 0.0
+    twice_every: int = 0,
+    slow_for_s: float = 0.0,
+    stall_every: int = 0,
+    stall_s: float = 0.0,
+    leak_s: float = 0.0,
+    width: int = 64,
 ) -> Workload:
     """Every variant makes its update by the same code, so that arms differ in the planted cost alone."""
-    plain, numbers, ran_s = microgpt.build(), itertools.count(1), 0.0
+    plain, numbers, ran_s = microgpt.build(width=width), itertools.count(1), 0.0
 
     def step(model, optimizer, batch):
         nonlocal ran_s
@@ -65,8 +70,8 @@ def loaded(waits: bool = False) -> Workload:
     return replace(plain, batches=torch.utils.data.DataLoader(Slow(windows, waits), num_workers=2))
 
 
-def large(ballast_bytes: int, twice_every: int = 0) -> Workload:
+def large(ballast_bytes: int, width: int, twice_every: int = 0) -> Workload:
     """It holds this much memory besides."""
-    workload = build(twice_every)
+    workload = build(twice_every, width=width)
     workload.model.ballast = torch.ones(ballast_bytes, dtype=torch.uint8)
     return workload

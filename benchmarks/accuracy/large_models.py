@@ -4,6 +4,7 @@ Usage: python -m benchmarks.accuracy.large_models OUT [RUNS]
 It first takes all but 5 GB of the machine's memory, or each trial would spend most of its time on filling its share.
 """
 
+import itertools
 import shutil
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ from fairstep.audit.results import audit_runs
 from fairstep.records.reading import read_runs
 
 LEFT_BYTES, SHARE = 5 * 10**9, 0.55
+WIDTHS = (64, 512)
 LORA = """\
 budget: 2m
 workloads: [{name: distilgpt2, file: lora.py:build, prepare: finetune.py:fetch}]
@@ -34,11 +36,13 @@ def said(results) -> str:
 
 def too_large_together(out: Path, runs: int) -> None:
     taken = b"x" * max(0, psutil.virtual_memory().available - LEFT_BYTES)
-    for number in range(runs):
+    for width, number in itertools.product(WIDTHS, range(runs)):
         ballast = round(SHARE * psutil.virtual_memory().available)
-        workload = f"name: large, file: planted.py:large, params: {{ballast_bytes: {ballast}}}"
+        workload = f"name: large, file: planted.py:large, params: {{ballast_bytes: {ballast}, width: {width}}}"
         suite = two_arms(120, "cpu-openblas", workload, a="params: {twice_every: 5}", target_error="2%")
-        print(f"A planted 1.2, run {number}: {said(measured(out / f'large-{number}', suite))}", flush=True)
+        results = measured(out / f"large-{width}-{number}", suite)
+        step_ms = results.measurements[1].timing.step_ms.value
+        print(f"A planted 1.2 on steps of {step_ms:.1f} ms, run {number}: {said(results)}", flush=True)
     del taken
 
 
