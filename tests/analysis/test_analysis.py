@@ -102,7 +102,7 @@ def test_an_inconclusive_comparison_says_how_much_more_time_it_needs(tmp_path, f
     (comparison,) = json.loads(fairstep("audit", tmp_path, "--json")[1])["comparisons"]
     assert comparison["verdict"] == "inconclusive"
     assert 60 < comparison["more_time_s"] < 3600
-    assert "set `budget: 3m`" in fairstep("audit", tmp_path)[1]
+    assert "set `budget: 5m`" in fairstep("audit", tmp_path)[1]
 
 
 def test_a_suites_chores_are_added_and_one_that_was_never_timed_is_not_guessed(tmp_path):
