@@ -242,3 +242,14 @@ def test_half_of_a_noisy_count_is_seen_to_be_missing(start):
     means = np.full((2, 20), 500.0)
     means[1, start:] /= 2
     assert all(counts_differ(*draw.poisson(means).astype(float), exact=0) for _ in range(100))
+
+
+@pytest.mark.parametrize(("late_items", "outcome"), [(120, "pass"), (140, "warn")])
+def test_ragged_batches_of_one_shape_but_other_flops_are_never_unfair(tmp_path, late_items, outcome):
+    def side(name, items, flops):
+        early = {"shapes": ["16×8", "16×12", "16×11"], "items": [90, 130, 100], "product_flops": [3e6, 4e6, 3.2e6]}
+        late = {"shapes": ["16×13", f"16×{len(name)}", "16×9"], "items": [items, 50, 80]}
+        return Side(name, seen=early, seen_late=late | {"product_flops": [flops, 2e6, 2.5e6]})
+
+    results = audited(write_run(tmp_path, side("plain", 140, 4.4e6), side("second", late_items, 3.8e6)))
+    assert [finding.judgement.outcome for finding in results.findings if finding.rule == "same-work"] == [outcome]

@@ -46,12 +46,12 @@ def same_work(comparison: Comparison) -> Judgement:
     may explain.
 
     Fairstep also looks inside a few early, untimed steps. The rule fails if the number of weights that changed in them
-    differs by 5%. For variants that were not replayed, Fairstep looks again at the end of the first process, and the
+    differs by 5%. Unless the replay got that far, Fairstep looks again at the end of the first process, and the
     rule fails if the FLOPs of their matrix multiplications differ by 5%. Devices and versions of torch count FLOPs
     differently, so between those only the change from early to late is compared. For such variants the rule also fails
     if their batches had different shapes late in that process, or if one side skipped 5% more of its updates. A
-    difference in the late FLOPs is only a warning if they may vary by chance, or if one side had taken twice as many
-    steps.
+    difference in the late FLOPs is only a warning if they may vary by chance, as with batches of varying shapes, or if
+    one side had taken twice as many steps.
 
     Fairstep cannot look inside a `command`, but the rule fails if it counts a different number of items in the same
     steps.
@@ -135,8 +135,10 @@ def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterat
         )
     if not is_regular:
         return
-    for shape in sorted(set(looks[1].shapes) & set(looks[3].shapes)):
-        own_early, own, other_early, other = (_mean_flops(seen, shape) for seen in looks)
+    # Ragged batches of one shape may hold more or less, as packed sequences do.
+    is_sure &= len({shape for seen in looks[::2] for shape in seen.shapes}) == 1
+    for size in sorted(set(_sizes(looks[1])) & set(_sizes(looks[3]))):
+        own_early, own, other_early, other = (_mean_flops(seen, size) for seen in looks)
         if not flops_compare:
             other *= own_early / other_early if other_early else 0
         if own and other and apart(own, other, FLOPS_FROM):
@@ -148,8 +150,15 @@ def _varies(seen: Inspection) -> bool:
     return len(set(zip(seen.shapes, seen.product_flops, strict=False))) > len(set(seen.shapes))
 
 
-def _mean_flops(seen: Inspection, shape: str) -> float:
-    own = [flops for one, flops in zip(seen.shapes, seen.product_flops, strict=False) if one == shape]
+def _sizes(seen: Inspection) -> list[tuple[str, float]]:
+    """Each step's shape and, if its shapes vary, its items."""
+    if len(set(seen.shapes)) > 1 and seen.items:
+        return list(zip(seen.shapes, seen.items, strict=False))
+    return [(shape, 0) for shape in seen.shapes]
+
+
+def _mean_flops(seen: Inspection, size: tuple[str, float]) -> float:
+    own = [flops for one, flops in zip(_sizes(seen), seen.product_flops, strict=False) if one == size]
     return sum(own) / max(len(own), 1)
 
 
