@@ -11,8 +11,9 @@ from fairstep.workloads import microgpt
 
 
 def spin(seconds: float) -> None:
-    until = time.perf_counter() + seconds
-    while time.perf_counter() < until:
+    """Of work, so that it takes longer beside another program, as a real cost would."""
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
         pass
 
 
