@@ -12,7 +12,7 @@ from fairstep.records.imported import LogOrigin, Process
 from fairstep.records.model import Phase
 from fairstep.records.trial import Trial
 from fairstep.stats import counted, intervals, stopping
-from fairstep.stats.busy.clean_turns import Selection, bounded
+from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection, bounded
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.wander import Drift
 
@@ -42,6 +42,11 @@ class Timing:
     @property
     def own_share(self) -> float:
         return self.selection.own_share if self.allows_for_load else 1.0
+
+    @property
+    def is_under_load(self) -> bool:
+        """Whether other programs may account for a serious part of these times."""
+        return self.own_share < SERIOUS_BELOW
 
     @cached_property
     def step_ms(self) -> Estimate:

@@ -25,9 +25,8 @@ def with_pooled_attempts(run: Run, failed_rules: Mapping[CaseLog, Set[str]]) -> 
     for newest in run.cases:
         each = [*newest.earlier, newest]
         left_out = _left_out(each, failed_rules) if newest.earlier else {}
-        cases.append(
-            _joined([log for log in each if log not in left_out], newest, failed_rules) if newest.earlier else newest
-        )
+        used = [log for log in each if log not in left_out]
+        cases.append(_joined(used, newest, failed_rules) if newest.earlier else newest)
         reasons |= {log.folder: left_out.get(log) for log in each}
     unused = [old for old in run.unused if old.folder not in reasons]
     unused += [UnusedAttempt(folder, reason) for folder, reason in reasons.items() if folder and reason]

@@ -9,7 +9,6 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import LONGER, apart
 from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.records.trial import Trial
-from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.counted import clean_step_ns
 from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
@@ -49,7 +48,7 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     if not measurement.capabilities.takes_turns:
         return _of_a_log(measurement) if measurement.capabilities.times_steps else None
     said = _of_trials(measurement)
-    if said.outcome == "fail" and measurement.timing.own_share < SERIOUS_BELOW:
+    if said.outcome == "fail" and measurement.timing.is_under_load:
         return replace(said, outcome="warn", evidence=f"{said.evidence} Other programs may have caused that.")
     return replace(said, habit="its work changes") if _work_changes(measurement) else said
 

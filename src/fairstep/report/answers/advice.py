@@ -13,7 +13,6 @@ from fairstep.report.formats import budget, figure, listing, percent, sentences
 from fairstep.report.text.differences import choices, is_of_commits
 from fairstep.report.text.names import Names, suite_file
 from fairstep.report.text.reasons import PARTS
-from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 
 _JUDGE = "Fairstep cannot tell which side learned more, so judge that from the figures."
 
@@ -107,7 +106,7 @@ def to_narrow(projection: Projection) -> str:
     m = projection.measurement
     if not m.capabilities.takes_turns:
         return "Logs of more runs would narrow the interval."
-    if m.timing.own_share < SERIOUS_BELOW:
+    if m.timing.is_under_load:
         return "For a narrower interval, measure while no other program is busy."
     wanted_s, is_enough = projection.narrowing_budget
     said = f"For a narrower interval, set `budget: {budget(wanted_s)}` in {suite_file(m)}{_and_target(m)}."

@@ -10,7 +10,6 @@ from fairstep.audit.results import Claim
 from fairstep.report.formats import capitalised, change, figure, listing, percent, ratio_figure, rough, step_time
 from fairstep.report.text.differences import is_of_commits
 from fairstep.report.text.names import Names, verb_of, version_of
-from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 from fairstep.stats.intervals import Bounds
 
 _LESS_MEMORY, _MORE_MEMORY = 0.8, 1.25
@@ -63,14 +62,14 @@ def of_ranking(standing: Standing, names: Names) -> tuple[str, list[Comparison]]
         gain = f"{candidate} {verb}s {_against(focus, baseline)}{_memory(focus)}"
         return f"{gain}. Fairstep cannot tell whether it is also faster than {rivals}.", [focus]
     said = f"{names.some(top)} tie as the fastest of {field}"
-    if not standing.is_tie and any(m.timing.own_share < SERIOUS_BELOW for m in top):
+    is_too_busy = not standing.is_tie and any(m.timing.is_under_load for m in top)
+    if is_too_busy:
         said = f"The machine was too busy to tell which of {names.some(top)} is the fastest of {field}"
-        return f"{said}. {candidate} {verb}s {_against(focus, baseline)}.", list(dict.fromkeys([focus, *wins]))
-    if len(top) > _MOST_NAMED:
+    elif len(top) > _MOST_NAMED:
         said = f"{len(top)} of {field} {'tie as the fastest' if standing.is_tie else 'are too close to rank'}"
     elif not standing.is_tie:
         said = f"{names.some(top)} are the fastest of {field}, and too close to rank"
-    if len(wins) == len(top) <= _MOST_NAMED and len({win.baseline for win in wins}) == 1:
+    if not is_too_busy and len(wins) == len(top) <= _MOST_NAMED and len({win.baseline for win in wins}) == 1:
         ratios = listing([ratio_figure(win.speedup).value for win in wins])
         return f"{said}: they {verb} {ratios} as fast as {baseline}.", wins
     return f"{said}. {candidate} {verb}s {_against(focus, baseline)}.", list(dict.fromkeys([focus, *wins]))

@@ -23,7 +23,6 @@ from fairstep.report.formats import (
 from fairstep.report.lookup import Lookup
 from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.reasons import largest_part, one_part
-from fairstep.stats.busy.clean_turns import SERIOUS_BELOW
 
 WENT_WRONG = "What went wrong"
 MOST_REASONS = 2
@@ -92,11 +91,11 @@ class Wording:
     def times(self, arms: Sequence[Measurement]) -> str:
         if steps_are_alike(arms):
             times = [f"{step_time(m.timing.step_ms).value} for {self.names.said(m)}" for m in arms]
-            return f"A {timed_thing(arms[:1])} takes {listing(times)}{under_load(arms)}."
+            return f"A {timed_thing(arms[:1])} takes {listing(times)}{_under_load(arms)}."
         rates = [
             f"{figure(m.timing.items_per_s).value} {m.timing.unit} a second for {self.names.said(m)}" for m in arms
         ]
-        return f"Their steps differ in size, so this compares throughput: {listing(rates)}{under_load(arms)}."
+        return f"Their steps differ in size, so this compares throughput: {listing(rates)}{_under_load(arms)}."
 
     def quality(self, arms: Sequence[Measurement]) -> list[str]:
         if not (trained := [m for m in arms if m.metrics]):
@@ -124,6 +123,6 @@ class Wording:
         )
 
 
-def under_load(arms: Sequence[Measurement]) -> str:
-    is_included = any(m.timing.own_share < SERIOUS_BELOW for m in arms)
+def _under_load(arms: Sequence[Measurement]) -> str:
+    is_included = any(m.timing.is_under_load for m in arms)
     return ", while other programs keep the machine busy" if is_included else ""
