@@ -124,14 +124,23 @@ class StepFacts:
     state: State | None = None
 
 
+@dataclass(frozen=True)
+class Wait:
+    """How long a block's compute threads were kept from their cores. None is what was not counted."""
+
+    queued_s: float | None = None
+    main_queued_s: float | None = None
+    stolen_s: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Steps(StepFacts):
     step_ns: list[int]
     loss: list[float | None] | None
     items: list[float]
     parts_ns: dict[str, list[int]] | None = None
-    queued_s: list[float | None] | None = None
-    """For each of the `metered` blocks, how long its compute threads waited for their cores."""
+    waits: list[Wait] | None = None
+    """For each of the `metered` blocks."""
 
     def __post_init__(self) -> None:
         if min(self.step_ns, default=1) <= 0:

@@ -64,15 +64,29 @@ def test_a_large_model_finds_clean_turns_beside_a_small_one(loop):
 
 
 @pytest.mark.parametrize("is_periodic", [True, False])
-@pytest.mark.parametrize("cores", [0.25, 0.5])
-def test_an_arms_own_stalls_count_in_full_though_hardly_any_is_clean(loop, cores, is_periodic):
+@pytest.mark.parametrize(("cores", "is_serial"), [(0.25, False), (0.5, False), (0.5, True)])
+def test_an_arms_own_stalls_count_in_full_though_hardly_any_is_clean(loop, cores, is_serial, is_periodic):
     def stalling(step, _):
         place = step if is_periodic else hash((step, len(loop.statuses))) // 7
         return 0.003 + (0.075 if place % 25 == 24 else 0)
 
     loop.load = Bursts(cores)
+    stalling.serial_from_s = 0.05 if is_serial else 1
     results = loop.measure(120, plain=steady(0.003), stalling=stalling)
     assert results.measurements[1].timing.step_ms.value == pytest.approx(6, rel=0.02 if is_periodic else 0.08)
+
+
+def test_a_hypervisors_pauses_are_not_taken_for_an_arms_own_stalls(loop):
+    loop.pauses = lambda work_s: 0.1 if loop.draw.random() < work_s else 0.0
+    results = loop.measure(20, a=steady(0.003), b=steady(0.004))
+    assert [one.timing.step_ms.value for one in results.measurements] == pytest.approx([3, 4], rel=0.001)
+
+
+def test_what_a_hypervisor_takes_all_the_time_is_the_machines_speed(loop):
+    loop.pauses = lambda work_s: 0.05 * work_s
+    results = loop.measure(60, a=steady(0.5), b=steady(0.6))
+    assert results.measurements[0].timing.step_ms.value == pytest.approx(525)
+    assert not isinstance(results.claims[0].comparison.speedup, Bounds)
 
 
 def test_steps_that_are_only_somewhat_longer_are_not_lost_either(loop):

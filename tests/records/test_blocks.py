@@ -21,6 +21,8 @@ FULL = Block(
     usage=Usage(steps=3, seconds=0.1, page_faults=70000, system_s=0.01, updates=2, shapes="32×8"),
     waited_s=0.2,
     queued_s=0.01,
+    main_queued_s=0.004,
+    stolen_s=0.1,
 )
 BARE = Block(phase="settle", t_s=0, threads=1, step_ns=[250], loss=None, items=[1])
 UNCOUNTED = BARE.model_copy(update={"usage": Usage(steps=1, seconds=1, page_faults=0, system_s=0)})

@@ -65,7 +65,8 @@ class Loop:
     """`measure(a=f, b=g)`, where f(step, seconds that this worker has run) is that step's time in seconds.
 
     An f with a `thaw` or `start` method is told of those too. Arms with the same f share a parent. An f may also have
-    `memory`, its share of all there is, and `is_spared`, if other programs find a core that it does not use.
+    `memory`, its share of all there is, `is_spared`, if other programs find a core that it does not use, and
+    `serial_from_s`, the length from which a step is the work of one thread. `pauses` is what a hypervisor adds.
     """
 
     def __init__(self, folder, replace, seed=0):
@@ -73,6 +74,7 @@ class Loop:
         self.folder, self.now, self.statuses = folder, SimpleNamespace(s=0.0), []
         self.load, self.counts_waits, self.killed_at_s = Bursts(), False, math.inf
         self.forks, self.living, self.host, self.hindrances = True, [], HOST, {}
+        self.pauses, self.draw = lambda work_s: 0.0, random.Random(seed)
         draw = random.Random(seed)
         for owner in (trial, parents):
             replace(owner, "WorkerProcess", lambda *given: Worker(self, *given))
@@ -155,13 +157,17 @@ class Worker(StandInWorker):
         return replies.get(self.op, {"seconds": self.request["seconds"]} if self.op == "soak" else {})
 
     def run(self, steps, split, metered=None, room_bytes=None):
-        step_ns, compiled_in, waits_s = [], [], []
+        step_ns, compiled_in, waits_s, stolen_s = [], [], [], 0.0
         getattr(self.cost, "thaw", lambda: None)()
         for step in itertools.islice(self.steps, steps):
             seconds = self.cost(step, self.ran_s)
             waited_s = 0.0 if hasattr(self.cost, "is_spared") else self.loop.load.waited_s(self.now.s, seconds)
-            waits_s.append(waited_s + getattr(self.cost, "own_wait", 0) * seconds)
-            seconds += waited_s
+            # The wait of the main thread, and that of all threads. In a serial step the others hold nothing up.
+            main_s = waited_s * self.loop.draw.random()
+            waits_s.append((main_s, waited_s + getattr(self.cost, "own_wait", 0) * seconds))
+            seconds += main_s if seconds >= getattr(self.cost, "serial_from_s", math.inf) else waited_s
+            paused_s = self.loop.pauses(seconds)
+            seconds, stolen_s = seconds + paused_s, stolen_s + paused_s
             self.now.s, self.ran_s = self.now.s + seconds, self.ran_s + seconds
             if step in getattr(self.cost, "compiles", ()):
                 compiled_in.append(len(step_ns))
@@ -171,7 +177,10 @@ class Worker(StandInWorker):
         reply |= {"compiled_in": compiled_in, "path": "compile" if hasattr(self.cost, "compiles") else "eager"}
         if self.loop.counts_waits and metered:
             edges = itertools.accumulate([steps - sum(metered), *metered])
-            reply["queued_s"] = [sum(waits_s[first:end]) for first, end in itertools.pairwise(edges)]
+            sums = (map(sum, zip(*waits_s[first:end], strict=True)) for first, end in itertools.pairwise(edges))
+            reply["waits"] = [
+                {"main_queued_s": main, "queued_s": of_all, "stolen_s": stolen_s} for main, of_all in sums
+            ]
         return reply | {"helpers": getattr(self.cost, "helpers", 0)}
 
     def close(self):

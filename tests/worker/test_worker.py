@@ -296,11 +296,12 @@ def test_a_block_counts_its_wait_for_a_core_that_another_program_has(supervisors
         finally:
             hog.kill()
             hog.communicate()
-    assert len(reply.queued_s) == 2
-    assert 0.1 < 1e9 * sum(reply.queued_s) / sum(reply.step_ns) < THREADS
+    assert len(reply.waits) == 2
+    assert 0.1 < 1e9 * sum(wait.queued_s for wait in reply.waits) / sum(reply.step_ns) < THREADS
+    assert all(wait.queued_s / 2 < wait.main_queued_s <= wait.queued_s for wait in reply.waits)
 
 
 @pytest.mark.parametrize("kind", ["thread", "program"])
 def test_a_wait_for_what_the_step_itself_started_is_not_put_down_to_other_programs(supervisors, kind):
     with start(supervisors["cpu-openblas"], "with_a_helper", kind=kind) as worker:
-        assert ask(worker, RunSteps(5, metered=[2, 2])).queued_s == [None, None]
+        assert [wait.queued_s for wait in ask(worker, RunSteps(5, metered=[2, 2])).waits] == [None, None]

@@ -41,6 +41,7 @@ def take_up(experiment: Experiment, resumed: Resumed) -> None:
     experiment.designs_done, experiment.resumed_after = state.designs_done, [*method.resumed_after, method.rounds]
     experiment.whole_trials, experiment.stopped_by = method.design == "whole-trials", method.stopped_by
     experiment.free_batches |= method.free_batches
+    experiment.is_too_busy = state.is_too_busy
 
 
 def method_of(experiment: Experiment) -> Method:
@@ -85,6 +86,7 @@ class Saver:
             method=method_of(experiment),
             designs_done=experiment.designs_done,
             overhead_s=experiment.overhead_s,
+            is_too_busy=experiment.is_too_busy,
             dropped=[record_of(*pair) for pair in experiment.failures.items()],
             arms=seen.arms,
             reads=seen.reads,

@@ -17,7 +17,7 @@ from fairstep.measure.workers.errors import WorkerError
 from fairstep.measure.workers.parents import Parent
 from fairstep.measure.workers.process import WorkerProcess
 from fairstep.measure.workers.replies import check_steps
-from fairstep.protocol import Capabilities, ChoreName, Memory, Reply, Request, RunSteps, State, Steps
+from fairstep.protocol import Capabilities, ChoreName, Memory, Reply, Request, RunSteps, State, Steps, Wait
 from fairstep.records.capabilities import capabilities_of
 from fairstep.records.model import Block, Chore, Closed, Opened, Phase, Ready, Replay, Soak, Usage
 from fairstep.records.trial import TrialWriter
@@ -167,7 +167,7 @@ class LiveTrial:
     def _log_blocks(self, reply: Steps, parts: Iterable[tuple[Phase, int]], metering: Metering) -> None:
         own_clock = not self.capabilities.fairstep_clock
         path = self.arm.mode if own_clock else reply.path or "eager"
-        queued_s = iter(reply.queued_s or [] if self.capabilities.fairstep_clock else [])
+        waits = iter(reply.waits or [] if self.capabilities.fairstep_clock else [])
         first, t_s, total_ns = 0, metering.began_s, sum(reply.step_ns)
         usage = Usage(steps=len(reply.step_ns), seconds=total_ns / 1e9, **vars(reply.usage)) if reply.usage else None
         for phase, steps in parts:
@@ -189,7 +189,7 @@ class LiveTrial:
                 gpu=metering.readings_in(t_s, spent_s),
                 usage=usage if span.stop == len(reply.step_ns) else None,
                 waited_s=(metering.span_s * spent_s * 1e9 / total_ns or None) if own_clock else None,
-                queued_s=next(queued_s, None) if phase in _COUNTED else None,
+                **vars(next(waits, Wait()) if phase in _COUNTED else Wait()),
             )
             self.note(block)
             first, t_s = span.stop, t_s + spent_s

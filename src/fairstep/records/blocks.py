@@ -19,6 +19,7 @@ _PHASES: tuple[Phase, ...] = get_args(Phase)
 _NUMBER_OF = {phase: number for number, phase in enumerate(_PHASES)}
 _USAGE = {"steps": True, "seconds": False, "page_faults": False, "system_s": False, "updates": False}
 """Whether each is a whole number that is always known."""
+_WAITS = ("waited_s", "queued_s", "main_queued_s", "stolen_s")
 _DIVERGED = 1e150
 """A loss this large is taken for infinite, since its square or a sum of it would be."""
 _ALL = slice(None)
@@ -50,8 +51,7 @@ class _Columns:
     t_s: Column
     threads: Column
     helpers: Column
-    waited_s: Column
-    queued_s: Column
+    waits: dict[str, Column]
     has_loss: Mask
     has_usage: Mask
     paths: dict[str, Column]
@@ -88,8 +88,7 @@ class Blocks(Sequence[Block]):
             t_s=Column([block.t_s for block in blocks]),
             threads=Column([block.threads for block in blocks], whole=True),
             helpers=Column([block.helpers for block in blocks], whole=True),
-            waited_s=Column([block.waited_s for block in blocks]),
-            queued_s=Column([block.queued_s for block in blocks]),
+            waits={name: Column([getattr(block, name) for block in blocks]) for name in _WAITS},
             has_loss=np.array([block.loss is not None for block in blocks], np.bool_),
             has_usage=np.array([block.usage is not None for block in blocks], np.bool_),
             paths={path: Column([block.paths.get(path, 0) for block in blocks], whole=True) for path in paths},
@@ -116,9 +115,9 @@ class Blocks(Sequence[Block]):
 
     def with_queued(self, queued_s: Numbers) -> "Blocks":
         """`queued_s` has an entry for each of them."""
-        column = self._columns.queued_s[_ALL]
+        column = self._columns.waits["queued_s"][_ALL]
         column[self._chosen] = queued_s
-        return Blocks(replace(self._columns, queued_s=Column(column)), self._chosen)
+        return Blocks(replace(self._columns, waits=self._columns.waits | {"queued_s": Column(column)}), self._chosen)
 
     def later_by(self, seconds: float) -> "Blocks":
         gpu = {
@@ -160,12 +159,22 @@ class Blocks(Sequence[Block]):
     @property
     def waited_s(self) -> Numbers:
         """NaN stands for None."""
-        return self._columns.waited_s[self._chosen]
+        return self._columns.waits["waited_s"][self._chosen]
 
     @property
     def queued_s(self) -> Numbers:
         """NaN stands for None."""
-        return self._columns.queued_s[self._chosen]
+        return self._columns.waits["queued_s"][self._chosen]
+
+    @property
+    def main_queued_s(self) -> Numbers:
+        """NaN stands for None."""
+        return self._columns.waits["main_queued_s"][self._chosen]
+
+    @property
+    def stolen_s(self) -> Numbers:
+        """NaN stands for None."""
+        return self._columns.waits["stolen_s"][self._chosen]
 
     @property
     def paths(self) -> Counter[str]:
@@ -183,7 +192,8 @@ class Blocks(Sequence[Block]):
 
     def numbers(self) -> Iterator[tuple[str, Numbers]]:
         """The columns of floats, but for the losses, by the name of their field."""
-        yield from (("items", self.items), ("t_s", self.t_s), ("waited_s", self.waited_s), ("queued_s", self.queued_s))
+        yield from (("items", self.items), ("t_s", self.t_s))
+        yield from ((name, column[self._chosen]) for name, column in self._columns.waits.items())
         yield from (("energy_j", self.energy_j(part)) for part in self._columns.energy_j)
         yield from ((name, self.usage(name)) for name, whole in _USAGE.items() if not whole)
 
@@ -226,8 +236,8 @@ class Blocks(Sequence[Block]):
 
     def __iter__(self) -> Iterator[Block]:
         columns, chosen = self._columns, self._chosen
-        step_ns, items, waited_s = self.step_ns.tolist(), self.items.tolist(), known(self.waited_s)
-        queued_s = known(self.queued_s)
+        step_ns, items = self.step_ns.tolist(), self.items.tolist()
+        waits = {name: known(column[chosen]) for name, column in columns.waits.items()}
         losses = known(columns.loss[self._steps(chosen)])
         usages = zip(*(known(self.usage(name)) for name in _USAGE), strict=True)
         paths = {path: steps[chosen].tolist() for path, steps in columns.paths.items()}
@@ -251,8 +261,7 @@ class Blocks(Sequence[Block]):
                 energy_j={part: joules[row] for part, joules in energy_j.items() if joules[row] is not None},
                 gpu=columns.gpu.get(place, []),
                 usage=Usage(**dict(zip(_USAGE, next(usages), strict=True)), shapes=shapes) if has_usage else None,
-                waited_s=waited_s[row],
-                queued_s=queued_s[row],
+                **{name: seconds[row] for name, seconds in waits.items()},
             )
 
     def _are(self, phases: Sequence[Phase]) -> Mask:

@@ -383,6 +383,10 @@ class Block(Record):
     """For a native trainer: these steps' share of how long its reply took, by Fairstep's clock."""
     queued_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """How long its compute threads waited for their cores, all added up, less what its own helpers ran."""
+    main_queued_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """The main thread's part of that."""
+    stolen_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """The most that a hypervisor took from one of those cores, in the whole turn that it was part of."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":

@@ -19,6 +19,7 @@ class Unfinished(Record):
     method: Method
     designs_done: list[str]
     overhead_s: float
+    is_too_busy: bool = False
     dropped: list[ArmRecord]
     arms: list[Arm]
     """As they ran."""

@@ -11,8 +11,9 @@ from fairstep.records.blocks import Blocks, Numbers, joined
 from fairstep.records.model import HostFacts, Phase, Sample
 from fairstep.records.trial import Trial
 from fairstep.stats import intervals
-from fairstep.stats.busy.clean_turns import HIT_FROM, stalled_ns, without_waits
+from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.busy.disturbance import Arms, disturbed_rounds
+from fairstep.stats.busy.stalls import stalled_ns, without_waits
 from fairstep.stats.busy.waits import Waits
 from fairstep.stats.intervals import Estimate, Series
 from fairstep.stats.periodic import evened_out
@@ -98,7 +99,7 @@ def series(trials: Sequence[Trial], phase: Phase) -> Series:
     marks = [np.repeat(blocks.are(phase), blocks.sizes) for blocks in whole]
     is_queued = any(np.nansum(blocks.queued_s) for blocks in counted)
     logged = [blocks.step_ns.astype(np.float64) for blocks in whole]
-    eased = [_eased(blocks) for blocks in whole] if is_queued else logged
+    eased = without_waits(whole) if is_queued else logged
     evened = evened_out(eased, marks)
     traces = [own + (raw - less) for own, raw, less in zip(evened, logged, eased, strict=True)]
 
@@ -167,10 +168,6 @@ def _turns_within(trial: Trial, recurring: Warmup) -> int:
     steps, spent_ns = (np.cumsum(each) - each for each in (blocks.sizes, blocks.sums(blocks.step_ns)))
     cold = (steps < recurring.steps) | (spent_ns < max(recurring.seconds, own_s) * 1e9)
     return int((cold & blocks.are("timed")).sum())
-
-
-def _eased(blocks: Blocks) -> Numbers:
-    return without_waits(blocks.step_ns.astype(np.float64), blocks.sizes, 1e9 * np.nan_to_num(blocks.queued_s))
 
 
 def _with_waits(trial: Trial, queued_s: Numbers) -> Trial:

@@ -14,6 +14,7 @@ from fairstep.stats.counted import series
 WARN_FROM, NOTICEABLE = 0.1, 0.25
 UNSEEN_WINDOWS = "Under WSL, Fairstep cannot see how much of the processor Windows programs use."
 _FEW_DROPPED = 0.15
+_PAUSED = 0.01
 _STOP_THEM = (
     "Stop the other programs, then run the same command{}. It measures further, which helps little while they run."
 )
@@ -26,7 +27,8 @@ def busy_host(log: CaseLog) -> Judgement:
 
     The threads of a step wait for each other, so one shared core can slow a step several times over, and it does not
     slow every variant equally. Fairstep times the variants in short turns, and counts only the turns in which no other
-    program kept them waiting for a core. The rule warns if that left out more than 15% of a variant's turns.
+    program kept them waiting for a core, and no hypervisor paused them. The rule warns if that left out more than 15%
+    of a variant's turns.
 
     If too few turns were undisturbed, all of them count, and every interval is widened by what the waiting could
     explain. If that is 7% of a variant's time or more, and a comparison is then left inconclusive, the rule fails. That
@@ -61,7 +63,9 @@ def busy_host(log: CaseLog) -> Judgement:
     latest = [sample for sample in samples if sample.round in log.sittings[-1].rounds]
     culprits = _chiefly(latest if latest and in_cores(load.foreign_s, latest) >= WARN_FROM else samples, load)
     flag = "" if BUSY in log.attempt.hindrances else " with --again"
-    if said := _of_turns(selections, f"other programs used {cores}{culprits}", _STOP_THEM.format(flag)):
+    paused = sum(max(sample.steal_s or [0]) for sample in samples) / span_s
+    pauses = f", and the virtual machine itself was paused for {paused:.0%} of the time" if paused >= _PAUSED else ""
+    if said := _of_turns(selections, f"other programs used {cores}{culprits}{pauses}", _STOP_THEM.format(flag)):
         return said
     used = f"other programs used {cores}{culprits if anywhere >= WARN_FROM or is_noticeable else ''}"
     remedy = "Stop the other programs, then measure again with --again."

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
-from statistics import mode
+from itertools import compress, repeat
+from statistics import fmean, mode
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
@@ -11,6 +11,7 @@ from fairstep.audit.excuses import unless_declared
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.audit.rules.same_items import same_items
 from fairstep.observations import Inspection
+from fairstep.stats.groups import grouped
 
 FLOPS_FROM = MOVED_FROM = SKIPPED_FROM = 0.05
 USUAL = 0.8
@@ -137,8 +138,10 @@ def _late(ours: Measurement, theirs: Measurement, flops_compare: bool) -> Iterat
         return
     # Ragged batches of one shape may hold more or less, as packed sequences do.
     is_sure &= len({shape for seen in looks[::2] for shape in seen.shapes}) == 1
-    for size in sorted(set(_sizes(looks[1])) & set(_sizes(looks[3]))):
-        own_early, own, other_early, other = (_mean_flops(seen, size) for seen in looks)
+    by_items = any(len(set(seen.shapes)) > 1 for seen in looks) and all(seen.items for seen in looks)
+    flops = [_flops_by_size(seen, by_items) for seen in looks]
+    for size in sorted(flops[1].keys() & flops[3].keys()):
+        own_early, own, other_early, other = (by_size.get(size, 0.0) for by_size in flops)
         if not flops_compare:
             other *= own_early / other_early if other_early else 0
         if own and other and apart(own, other, FLOPS_FROM):
@@ -150,16 +153,11 @@ def _varies(seen: Inspection) -> bool:
     return len(set(zip(seen.shapes, seen.product_flops, strict=False))) > len(set(seen.shapes))
 
 
-def _sizes(seen: Inspection) -> list[tuple[str, float]]:
-    """Each step's shape and, if its shapes vary, its items."""
-    if len(set(seen.shapes)) > 1 and seen.items:
-        return list(zip(seen.shapes, seen.items, strict=False))
-    return [(shape, 0) for shape in seen.shapes]
-
-
-def _mean_flops(seen: Inspection, size: tuple[str, float]) -> float:
-    own = [flops for one, flops in zip(_sizes(seen), seen.product_flops, strict=False) if one == size]
-    return sum(own) / max(len(own), 1)
+def _flops_by_size(seen: Inspection, by_items: bool) -> dict[tuple[str, float], float]:
+    """The mean of the steps with each shape and, if asked, with each number of items."""
+    sizes = zip(seen.shapes, seen.items if by_items and seen.items else repeat(0.0), strict=False)
+    steps = grouped(zip(sizes, seen.product_flops, strict=False), lambda step: step[0])
+    return {size: fmean(flops for _, flops in own) for size, own in steps.items()}
 
 
 def _late_shape(side: Measurement, steps: int, trust_inspections: bool) -> str | None:

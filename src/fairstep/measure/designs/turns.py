@@ -144,14 +144,16 @@ def _look(experiment: Experiment) -> tuple[Phase, list[Series]]:
     selections = [pair.above for pair in pairs.values()] + [pair.below for pair in pairs.values()]
     is_busy = any(one.own_share < SERIOUS_BELOW for one in selections or map(Selection.of, by_arm.values()))
     is_busy &= not experiment.has_no_rival
-    experiment.is_too_busy = is_busy and _is_open(list(pairs.values()), list(by_arm.values()), whole_trials)
+    experiment.is_too_busy = is_busy and _is_open(pairs, by_arm, whole_trials)
     return counted.phase, series
 
 
-def _is_open(against_the_baseline: list[Pair], arms: list[Series], whole_trials: bool) -> bool:
+def _is_open(against_the_baseline: dict[str, Pair], arms: dict[str, Series], whole_trials: bool) -> bool:
     """Whether a lone arm's time is, a comparison with the baseline, or which arm is the fastest."""
-    ranked = sorted(arms, key=lambda own: own.value)
-    pairs = [*against_the_baseline, *(Pair.of(other, ranked[0], whole_trials) for other in ranked[1:])]
+    ranked = sorted(against_the_baseline, key=lambda name: arms[name].value)
+    pairs = list(against_the_baseline.values())
+    if ranked and arms[ranked[0]].value == min(own.value for own in arms.values()):
+        pairs += [Pair.of(arms[other], arms[ranked[0]], whole_trials) for other in ranked[1:]]
     ratios = [pair.bounded(pair.as_timed) for pair in pairs]
     return not ratios or any((ratio.low or 0) <= 1 <= (ratio.high or math.inf) for ratio in ratios)
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from fairstep.records.blocks import Mask, Numbers
 from fairstep.stats.intervals import FEWEST_ROUNDS, Bounds, Estimate, Series
-from fairstep.stats.periodic import STALL
 
 HIT_FROM = 0.02
 """Of a block's time."""
 FEWEST_CLEAN = 12
 SERIOUS_BELOW = 0.93
 """Of an `own_share`."""
-_AFTERMATH = 1.25
+AFTERMATH = 1.25
 """A wait costs more than its length, since a thread comes back to cold caches, and wakes others that have given up."""
 _LEAST_OWN = 0.05
 _MOST_EXPONENT = 3
@@ -43,7 +42,7 @@ class Selection:
         """The least part of the kept time that the arm would have taken by itself. 1 if all of it is clean."""
         if self.taken.queued_s is None or not (spoilt := hit(self.taken) & self.kept).any():
             return 1.0
-        share = _AFTERMATH * float(self.taken.queued_s[spoilt].sum() / np.sum(self.taken.seconds))
+        share = AFTERMATH * float(self.taken.queued_s[spoilt].sum() / np.sum(self.taken.seconds))
         return max(_LEAST_OWN, 1 - share)
 
     @cached_property
@@ -94,18 +93,3 @@ def bounded(estimate: Estimate, own_share: float, rivals_share: float = 1.0) -> 
     if own_share == rivals_share == 1 or estimate.low is None or estimate.high is None:
         return estimate
     return Bounds(estimate.value, estimate.low * own_share, estimate.high / rivals_share)
-
-
-def without_waits(step_ns: Numbers, sizes: Numbers, queued_ns: Numbers) -> Numbers:
-    """One trial's steps, with each block's wait taken from those of its steps that were slower than usual."""
-    excess = np.maximum(step_ns - np.median(step_ns), 0)
-    by_block = np.add.reduceat(excess, np.cumsum(sizes) - sizes)
-    # What is left of a wait that explains nearly all of a slow step is its aftermath, and no stall.
-    explained = np.where(_AFTERMATH * queued_ns >= by_block, 1, queued_ns / np.maximum(by_block, 1))
-    return np.asarray(step_ns - excess * np.repeat(explained, sizes))
-
-
-def stalled_ns(step_ns: Numbers) -> Numbers:
-    """What each of one trial's steps took beyond the usual, if it was very slow."""
-    usual = np.median(step_ns) if len(step_ns) else 0
-    return np.where(step_ns > STALL * usual, step_ns - usual, 0)

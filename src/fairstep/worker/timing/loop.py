@@ -61,7 +61,7 @@ class TimedProgram(Program):
             loss=losses,
             items=timed.items,
             parts_ns=timed.parts_ns or None,
-            queued_s=self._queue.queued_s() if self._queue else None,
+            waits=self._queue.waits() if self._queue else None,
         )
 
     def heat(self, seconds: float) -> Seconds:

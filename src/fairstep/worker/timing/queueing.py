@@ -3,6 +3,8 @@
 Linux counts, for each thread, the time that it ran and the time that it could have run but had no core. A loader's
 worker that borrows a compute thread's core makes that thread wait too, and so does a thread or a program that the step
 starts. That is the arm's own cost, so all that its other threads and processes ran is taken off the wait.
+
+In a virtual machine, Linux also counts how long the hypervisor kept each core from running, which is its steal time.
 """
 
 import contextlib
@@ -15,15 +17,19 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from fairstep.protocol import Wait
+
 _MOST_HELPED = 0.1
 """Of the time. Helpers that run for longer could hide another program's share of the wait."""
 # The low bits of the id of a clock of CPU time, as Linux's posix-timers.h has them. Python has no call that makes one.
 _OF_A_PROCESS, _OF_A_THREAD = 2, 6
+_STEAL_COLUMN = 7
 
 
 class _Reading(NamedTuple):
     at_ns: int
     waited_ns: int
+    main_waited_ns: int
     helped_ns: int
 
 
@@ -32,7 +38,10 @@ class QueueMeter:
 
     def __init__(self, steps: int, blocks: list[int]) -> None:
         """`blocks` has the sizes of those that end the run."""
-        self._compute = _compute_threads()
+        by_cpu = _compute_threads()
+        self._cpus, self._compute = list(by_cpu), list(by_cpu.values())
+        # Not at each block's edge: on a large machine, this takes long enough to disturb the next step.
+        self._stolen_s = _stolen_s(self._cpus)
         self._loaders = {child.pid for child in multiprocessing.active_children() if child.pid}
         self._edges = {steps - after for after in accumulate([0, *reversed(blocks)])}
         self._readings: list[_Reading | None] = []
@@ -43,9 +52,11 @@ class QueueMeter:
             self._edges.remove(number)
             self._readings.append(self._read())
 
-    def queued_s(self) -> list[float | None]:
-        """None where threads are not bound, the kernel does not count, or helpers blur the count."""
-        return [_queued_s(*ends) for ends in pairwise(self._readings)]
+    def waits(self) -> list[Wait]:
+        """Nothing is known where threads are not bound, the kernel does not count, or helpers blur the count."""
+        since = (now - self._stolen_s.get(cpu, now) for cpu, now in _stolen_s(self._cpus).items())
+        stolen_s = round(max([0.0, *since]), 6) or None
+        return [Wait(*_queued_s(*ends), stolen_s) for ends in pairwise(self._readings)]
 
     def _read(self) -> _Reading | None:
         counts = [_numbers(f"/proc/self/task/{thread}/schedstat") for thread in self._compute]
@@ -57,20 +68,31 @@ class QueueMeter:
         helped_ns += round(1e9 * (ended.ru_utime + ended.ru_stime))
         # Not every kernel lists a process's children.
         helped_ns += sum(_ran_ns(pid, _OF_A_PROCESS) for pid in self._loaders.union(_descendants(os.getpid())))
-        return _Reading(time.perf_counter_ns(), sum(own[1] for own in counts), helped_ns)
+        return _Reading(time.perf_counter_ns(), sum(own[1] for own in counts), counts[0][1], helped_ns)
 
 
-def _queued_s(before: _Reading | None, after: _Reading | None) -> float | None:
+def _queued_s(before: _Reading | None, after: _Reading | None) -> tuple[float | None, float | None]:
+    """Of all compute threads, and of the main one."""
     if before is None or after is None:
-        return None
+        return None, None
     helped_ns = max(0, after.helped_ns - before.helped_ns)
     if helped_ns > _MOST_HELPED * (after.at_ns - before.at_ns):
-        return None
-    return round(max(0, after.waited_ns - before.waited_ns - helped_ns) / 1e9, 6)
+        return None, None
+    all_ns, main_ns = after.waited_ns - before.waited_ns, after.main_waited_ns - before.main_waited_ns
+    return round(max(0, all_ns - helped_ns) / 1e9, 6), round(max(0, main_ns - helped_ns) / 1e9, 6)
 
 
-def _compute_threads() -> list[int]:
-    """The first thread that is bound to each core."""
+def _stolen_s(cpus: list[int]) -> dict[int, float]:
+    """So far, for those that the kernel lists."""
+    if not cpus:
+        return {}
+    rows = {name: ticks for name, *ticks in map(str.split, Path("/proc/stat").read_text().splitlines())}
+    per_s = os.sysconf("SC_CLK_TCK")
+    return {cpu: int(rows[f"cpu{cpu}"][_STEAL_COLUMN]) / per_s for cpu in cpus if f"cpu{cpu}" in rows}
+
+
+def _compute_threads() -> dict[int, int]:
+    """The first thread that is bound to each core. The main one comes first."""
     by_cpu: dict[int, int] = {}
     own = (int(file.parent.name) for file in Path("/proc/self/task").glob("*/schedstat"))
     for thread in sorted(own, key=lambda thread: (thread != os.getpid(), thread)):
@@ -78,7 +100,7 @@ def _compute_threads() -> list[int]:
             cpu, *more = os.sched_getaffinity(thread)
             if not more:
                 by_cpu.setdefault(cpu, thread)
-    return list(by_cpu.values())
+    return by_cpu
 
 
 def _descendants(pid: int) -> Iterator[int]:

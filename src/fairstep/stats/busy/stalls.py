@@ -1,0 +1,76 @@
+"""An arm's own very slow steps, told apart from steps that were slow because they waited for a core."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairstep.records.blocks import Blocks, Mask, Numbers, joined
+from fairstep.stats.busy.clean_turns import AFTERMATH
+from fairstep.stats.periodic import STALL, Period, find_period
+
+_FEWEST_STALLS = 5
+
+
+def without_waits(trials: Sequence[Blocks]) -> list[Numbers]:
+    """The step times of each of an arm's trials, less what other programs added to them.
+
+    An ordinary step is held up by the wait of any of its threads. A stall may be the work of the main thread alone, as
+    reading a file is, and then the others' waits cost it nothing. So they count as far as they went with longer stalls.
+    """
+    least = list(map(_less_every_wait, trials))
+    period = find_period(least)
+    stalls = [_Stalls(blocks, steps, period) for blocks, steps in zip(trials, least, strict=True)]
+    share = _slope(joined(own.others_ns for own in stalls), joined(own.most_ns for own in stalls))
+    return [own.steps(share) for own in stalls]
+
+
+def stalled_ns(step_ns: Numbers) -> Numbers:
+    """What each of one trial's steps took beyond the usual, if it was very slow."""
+    usual = np.median(step_ns) if len(step_ns) else 0
+    return np.where(step_ns > STALL * usual, step_ns - usual, 0)
+
+
+class _Stalls:
+    """The blocks of one trial that hold a stall, and whose main thread's own wait is known."""
+
+    def __init__(self, blocks: Blocks, least_ns: Numbers, period: Period | None) -> None:
+        self._blocks, self._least_ns, self._usual_ns = blocks, least_ns, np.median(blocks.step_ns)
+        self._is_stall: Mask = least_ns > STALL * self._usual_ns
+        if period:
+            self._is_stall |= period.hits(len(least_ns))
+        self._chosen = (blocks.sums(self._is_stall.astype(np.int64)) > 0) & ~np.isnan(blocks.main_queued_s)
+        queued_ns = 1e9 * np.nan_to_num(blocks.queued_s)
+        certain_ns = np.minimum(1e9 * (blocks.main_queued_s + np.nan_to_num(blocks.stolen_s)), queued_ns)
+        self.most_ns = (blocks.sums(_excess(blocks.step_ns)) - certain_ns)[self._chosen]
+        """What each took beyond the usual, if only its main thread's wait delayed it."""
+        self.others_ns = (queued_ns - certain_ns)[self._chosen]
+        self._was_held_up = queued_ns > 0
+
+    def steps(self, others_share: float) -> Numbers:
+        blocks = self._blocks
+        own_ns = np.zeros(len(blocks))
+        own_ns[self._chosen] = np.maximum(self.most_ns - others_share * self.others_ns, 0)
+        stall_ns = _excess(blocks.step_ns) * self._is_stall
+        kept = np.repeat(np.minimum(own_ns / np.maximum(blocks.sums(stall_ns), 1), 1), blocks.sizes)
+        eased = np.minimum(blocks.step_ns, self._usual_ns) + kept * stall_ns
+        return np.where(np.repeat(self._chosen & self._was_held_up, blocks.sizes), eased, self._least_ns)
+
+
+def _less_every_wait(blocks: Blocks) -> Numbers:
+    """Each block's wait is taken from those of its steps that were slower than usual."""
+    excess, queued_ns = _excess(blocks.step_ns), 1e9 * np.nan_to_num(blocks.queued_s)
+    by_block = blocks.sums(excess)
+    # What is left of a wait that explains nearly all of a slow step is its aftermath, and no stall.
+    explained = np.where(AFTERMATH * queued_ns >= by_block, 1, queued_ns / np.maximum(by_block, 1))
+    return np.asarray(blocks.step_ns - excess * np.repeat(explained, blocks.sizes))
+
+
+def _excess(step_ns: Numbers) -> Numbers:
+    return np.asarray(np.maximum(step_ns - np.median(step_ns), 0))
+
+
+def _slope(others_ns: Numbers, most_ns: Numbers) -> float:
+    """Without enough stalls to show otherwise, they count in full."""
+    if len(others_ns) < _FEWEST_STALLS or not np.ptp(others_ns):
+        return 0.0
+    return float(np.clip(np.cov(others_ns, most_ns)[0, 1] / np.var(others_ns, ddof=1), 0, 1))
