@@ -39,10 +39,11 @@ def claim_of(out: Path, pair: str, cores: float, number: int):
 
 
 def row(pair: str, cores: float, claims: dict) -> str:
-    """A run is set against the quiet runs before and after it."""
+    """A run is set against the quiet runs around it. So is a quiet one, which shows the machine's own noise."""
     within, held, errors = 0, 0, []
     for number, claim in claims[cores].items():
-        around = [claims[0][one].comparison.speedup.value for one in (number, number + 1)]
+        neighbours = {number if cores else number - 1, number + 1} & claims[0].keys()
+        around = [claims[0][one].comparison.speedup.value for one in neighbours]
         quiet, speedup = 1.0 if pair == "identical" else statistics.geometric_mean(around), claim.comparison.speedup
         is_decided = claim.verdict in ("faster", "slower", "same") and not isinstance(speedup, Bounds)
         errors.append(speedup.value / quiet - 1)
@@ -58,6 +59,12 @@ def row(pair: str, cores: float, claims: dict) -> str:
     )
 
 
+def stalls_ms(claims: dict) -> str:
+    """The ratio depends on how fast the machine was, since the stall's length does not."""
+    times = ([side.timing.step_ms.value for side in claim.comparison.sides] for claim in claims.values())
+    return ", ".join(f"{stalling - plain:.2f} ms" for stalling, plain in times)
+
+
 def main(folder: str, runs: str = "10", *pairs: str) -> None:
     out, rows = Path(folder).resolve(), []
     for pair in pairs or PAIRS:
@@ -66,9 +73,11 @@ def main(folder: str, runs: str = "10", *pairs: str) -> None:
             for cores in (0, *LOADS, *([ALWAYS_BUSY] if number % ALWAYS_BUSY_EVERY == 0 else [])):
                 claims[cores][number] = claim_of(out, pair, cores, number)
         claims[0][int(runs)] = claim_of(out, pair, 0, int(runs))
-        rows += [row(pair, cores, claims) for cores in claims if cores]
+        rows += [row(pair, cores, claims) for cores in claims]
         quiet = [claim.comparison.speedup.value for claim in claims[0].values()]
         rows.append(f"{pair}, quiet: {min(quiet):.3f} to {max(quiet):.3f}, median {statistics.median(quiet):.3f}")
+        if pair == "stalls":
+            rows += [f"A stall of 2 ms a step, beside {cores}: {stalls_ms(own)}" for cores, own in claims.items()]
     print("| Pair | Load | Runs | A verdict within 3% | Hold the quiet ratio | Mean error | Median interval |", end="")
     print(" Turns counted | Longest |", *rows, sep="\n")
 

@@ -1,6 +1,6 @@
 """Two arms that each need 55% of the free memory, of which one does 20% more work. And distilgpt2 against LoRA.
 
-Usage: python -m benchmarks.accuracy.large_models OUT [RUNS]
+Usage: python -m benchmarks.accuracy.large_models OUT [RUNS [BUDGET_S]]
 It first takes all but 5 GB of the machine's memory, or each trial would spend most of its time on filling its share.
 """
 
@@ -34,13 +34,14 @@ def said(results) -> str:
     )
 
 
-def too_large_together(out: Path, runs: int) -> None:
+def too_large_together(out: Path, runs: int, budget_s: float) -> None:
     taken = b"x" * max(0, psutil.virtual_memory().available - LEFT_BYTES)
-    for width, number in itertools.product(WIDTHS, range(runs)):
-        ballast = round(SHARE * psutil.virtual_memory().available)
+    # Once, since a run's memory is not free again as soon as it has ended.
+    ballast = round(SHARE * psutil.virtual_memory().available)
+    for number, width in itertools.product(range(runs), WIDTHS):
         workload = f"name: large, file: planted.py:large, params: {{ballast_bytes: {ballast}, width: {width}}}"
-        suite = two_arms(120, "cpu-openblas", workload, a="params: {twice_every: 5}", target_error="2%")
-        results = measured(out / f"large-{width}-{number}", suite)
+        suite = two_arms(budget_s, "cpu-openblas", workload, a="params: {twice_every: 5}", target_error="2%")
+        results = measured(out / f"large-{budget_s:.0f}-{width}-{number}", suite)
         step_ms = results.measurements[1].timing.step_ms.value
         print(f"A planted 1.2 on steps of {step_ms:.1f} ms, run {number}: {said(results)}", flush=True)
     del taken
@@ -55,8 +56,8 @@ def lora(out: Path) -> None:
     print(printed, f"LoRA: {said(audit_runs(*read_runs([folder / 'results'])))}", sep="\n")
 
 
-def main(folder: str, runs: str = "3") -> None:
-    too_large_together(Path(folder).resolve(), int(runs))
+def main(folder: str, runs: str = "3", budget_s: str = "120") -> None:
+    too_large_together(Path(folder).resolve(), int(runs), float(budget_s))
     lora(Path(folder).resolve())
 
 
