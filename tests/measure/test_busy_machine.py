@@ -82,11 +82,37 @@ def test_a_hypervisors_pauses_are_not_taken_for_an_arms_own_stalls(loop):
     assert [one.timing.step_ms.value for one in results.measurements] == pytest.approx([3, 4], rel=0.001)
 
 
-def test_what_a_hypervisor_takes_all_the_time_is_the_machines_speed(loop):
+def test_pauses_alone_are_not_blamed_on_other_programs(loop):
+    loop.pauses = lambda work_s: 0.05 if loop.draw.random() < 10 * work_s else 0.0
+    said = busy_host(loop.measure(20, a=steady(0.003), b=steady(0.004)))
+    assert "the virtual machine itself was paused" in said.evidence
+    assert "other programs" not in said.evidence + said.remedy
+
+
+def test_an_arms_own_stalls_outlast_the_pauses_that_share_their_turns(loop):
+    def stalling(step, _):
+        return 0.003 + (0.05 if hash((step, len(loop.statuses))) // 7 % 25 == 24 else 0)
+
+    loop.load, loop.pauses = Bursts(0.3), lambda work_s: 0.1 if loop.draw.random() < 3 * work_s else 0.0
+    results = loop.measure(240, plain=steady(0.003), stalling=stalling)
+    assert results.measurements[1].timing.step_ms.value == pytest.approx(5, rel=0.08)
+
+
+def test_serial_stalls_of_many_lengths_count_in_full(loop):
+    def stalling(step, _):
+        return 0.003 + ((0.03, 0.075, 0.12)[step // 25 % 3] if step % 25 == 24 else 0)
+
+    loop.load, stalling.serial_from_s = Bursts(0.5), 0.02
+    results = loop.measure(120, plain=steady(0.003), stalling=stalling)
+    assert results.measurements[1].timing.step_ms.value == pytest.approx(6, rel=0.05)
+
+
+@pytest.mark.parametrize("step_s", [0.003, 0.08, 0.25, 0.5])
+def test_what_a_hypervisor_takes_all_the_time_is_the_machines_speed(loop, step_s):
     loop.pauses = lambda work_s: 0.05 * work_s
-    results = loop.measure(60, a=steady(0.5), b=steady(0.6))
-    assert results.measurements[0].timing.step_ms.value == pytest.approx(525)
-    assert not isinstance(results.claims[0].comparison.speedup, Bounds)
+    results = loop.measure(60, a=steady(step_s), b=steady(1.2 * step_s))
+    assert results.measurements[0].timing.step_ms.value == pytest.approx(1050 * step_s)
+    assert all(one.timing.counted_turns == one.timing.turns for one in results.measurements)
 
 
 def test_steps_that_are_only_somewhat_longer_are_not_lost_either(loop):

@@ -74,7 +74,7 @@ class Loop:
         self.folder, self.now, self.statuses = folder, SimpleNamespace(s=0.0), []
         self.load, self.counts_waits, self.killed_at_s = Bursts(), False, math.inf
         self.forks, self.living, self.host, self.hindrances = True, [], HOST, {}
-        self.pauses, self.draw = lambda work_s: 0.0, random.Random(seed)
+        self.pauses, self.stolen_s, self.draw = lambda work_s: 0.0, 0.0, random.Random(seed)
         draw = random.Random(seed)
         for owner in (trial, parents):
             replace(owner, "WorkerProcess", lambda *given: Worker(self, *given))
@@ -116,7 +116,8 @@ class Telemetry:
         span_s, self._last_s = max(self._clock() - self._last_s, 1e-4), self._clock()
         used_s = self._loop.load.cores * span_s
         seen = {"busy_s": [used_s], "others_s": {HOG[0]: used_s}, "pids": dict([HOG])}
-        calm = {"steal_s": None, "own_s": 0, "memory_available_bytes": 1}
+        stolen_s, self._loop.stolen_s = self._loop.stolen_s, 0.0
+        calm = {"steal_s": [stolen_s] if stolen_s else None, "own_s": 0, "memory_available_bytes": 1}
         return model.Sample(round=self._number, t_s=self._last_s, span_s=span_s, **seen, **calm)
 
 
@@ -175,12 +176,13 @@ class Worker(StandInWorker):
         reply = {"step_ns": step_ns, "loss": [1.0] * steps, "items": [1] * steps, "threads": 2}
         reply |= {"parts_ns": {"data": [max(0, ns - 10**6) for ns in step_ns]}} if split else {}
         reply |= {"compiled_in": compiled_in, "path": "compile" if hasattr(self.cost, "compiles") else "eager"}
+        self.loop.stolen_s += stolen_s
         if self.loop.counts_waits and metered:
             edges = itertools.accumulate([steps - sum(metered), *metered])
             sums = (map(sum, zip(*waits_s[first:end], strict=True)) for first, end in itertools.pairwise(edges))
-            reply["waits"] = [
-                {"main_queued_s": main, "queued_s": of_all, "stolen_s": stolen_s} for main, of_all in sums
-            ]
+            reply["waits"] = [{"main_queued_s": main, "queued_s": of_all} for main, of_all in sums]
+            ticks = int(100 * stolen_s + self.loop.draw.random()) if stolen_s else 0
+            reply["waits"][-1]["stolen_s"] = ticks / 100
         return reply | {"helpers": getattr(self.cost, "helpers", 0)}
 
     def close(self):

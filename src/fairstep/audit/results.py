@@ -248,7 +248,7 @@ def _mixed_hardware(run: Run) -> str | None:
 
 def _allowed_for(finding: Finding) -> Finding:
     """A load that left no comparison open."""
-    remedy = "For exact figures, stop the other programs, then run the same command with --again."
+    remedy = "For exact figures, run the same command with --again once that load has stopped."
     return replace(finding, judgement=replace(finding.judgement, outcome="warn", gains=NEITHER, remedy=remedy))
 
 

@@ -113,11 +113,14 @@ class Blocks(Sequence[Block]):
         labels[self._places()[which]] = _NUMBER_OF[phase]
         return Blocks(replace(self._columns, phase=labels), self._chosen)
 
-    def with_queued(self, queued_s: Numbers) -> "Blocks":
-        """`queued_s` has an entry for each of them."""
-        column = self._columns.waits["queued_s"][_ALL]
-        column[self._chosen] = queued_s
-        return Blocks(replace(self._columns, waits=self._columns.waits | {"queued_s": Column(column)}), self._chosen)
+    def with_waits(self, **seconds: Numbers) -> "Blocks":
+        """By the name of their field, with an entry for each block."""
+        waits = dict(self._columns.waits)
+        for name, own in seconds.items():
+            column = waits[name][_ALL]
+            column[self._chosen] = own
+            waits[name] = Column(column)
+        return Blocks(replace(self._columns, waits=waits), self._chosen)
 
     def later_by(self, seconds: float) -> "Blocks":
         gpu = {

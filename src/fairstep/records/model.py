@@ -386,7 +386,7 @@ class Block(Record):
     main_queued_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """The main thread's part of that."""
     stolen_s: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """The most that a hypervisor took from one of those cores, in the whole turn that it was part of."""
+    """The most that a hypervisor took from one of those cores in a whole turn. Only its last block has that."""
 
     @model_validator(mode="after")
     def _same_lengths(self) -> "Block":

@@ -8,17 +8,19 @@ from fairstep.records.run import CaseLog
 from fairstep.stats.busy.clean_turns import SERIOUS_BELOW, Selection
 from fairstep.stats.busy.disturbance import slept_rounds
 from fairstep.stats.busy.load import HEAVY, Load, in_cores
+from fairstep.stats.busy.waits import PRESENT_FROM
 from fairstep.stats.counted import series
 
 # Loads are in cores: 1.0 is one core, fully used.
 WARN_FROM, NOTICEABLE = 0.1, 0.25
 UNSEEN_WINDOWS = "Under WSL, Fairstep cannot see how much of the processor Windows programs use."
 _FEW_DROPPED = 0.15
-_PAUSED = 0.01
+_PAUSED = 0.005
 _STOP_THEM = (
     "Stop the other programs, then run the same command{}. It measures further, which helps little while they run."
 )
-_NARROWER = "Without those programs, the same budget would give a narrower interval."
+_MOVE = "Run the same command{} at a quieter time, or on a machine that is not shared."
+_NARROWER = "On a quiet machine, the same budget would give a narrower interval."
 
 
 @rule(BUSY_HOST, "case", EITHER, "other programs were using the processor")
@@ -63,9 +65,14 @@ def busy_host(log: CaseLog) -> Judgement:
     latest = [sample for sample in samples if sample.round in log.sittings[-1].rounds]
     culprits = _chiefly(latest if latest and in_cores(load.foreign_s, latest) >= WARN_FROM else samples, load)
     flag = "" if BUSY in log.attempt.hindrances else " with --again"
-    paused = sum(max(sample.steal_s or [0]) for sample in samples) / span_s
-    pauses = f", and the virtual machine itself was paused for {paused:.0%} of the time" if paused >= _PAUSED else ""
-    if said := _of_turns(selections, f"other programs used {cores}{culprits}{pauses}", _STOP_THEM.format(flag)):
+    paused = in_cores(load.stolen_s, samples)
+    pauses = f"the virtual machine itself was paused for {paused:.1%} of the time"
+    if paused >= _PAUSED and in_cores(load.taken_s, samples) < PRESENT_FROM:
+        cause, remedy = pauses, _MOVE.format(flag)
+    else:
+        cause = f"other programs used {cores}{culprits}{f', and {pauses}' if paused >= _PAUSED else ''}"
+        remedy = _STOP_THEM.format(flag)
+    if said := _of_turns(selections, cause, remedy):
         return said
     used = f"other programs used {cores}{culprits if anywhere >= WARN_FROM or is_noticeable else ''}"
     remedy = "Stop the other programs, then measure again with --again."
@@ -102,8 +109,8 @@ def _of_turns(arms: list[Selection], used: str, remedy: str) -> Judgement | None
         return None
     share = min(arm.kept.mean() for arm in arms)
     evidence = (
-        f"The machine was in use: {used}. Fairstep counted only the steps that they did not hold up, which was "
-        f"{share:.0%} of those of the variant that they held up most."
+        f"The machine was in use: {used}. Fairstep counted only the steps that were not held up, which was "
+        f"{share:.0%} of those of the variant that was held up most."
     )
     return Judgement("warn", evidence, _NARROWER, gains=NEITHER)
 

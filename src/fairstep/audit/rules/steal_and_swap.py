@@ -1,7 +1,7 @@
 from fairstep.audit.evidence import UNRECORDED
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.records.run import CaseLog
-from fairstep.stats.busy.load import Load
+from fairstep.stats.busy.load import Load, in_cores
 
 WARN_STEAL, FAIL_STEAL = 0.1, 0.25
 WARN_PAGES, FAIL_PAGES = 25, 250
@@ -16,11 +16,10 @@ def steal_and_swap(log: CaseLog) -> Judgement:
     also warns if 25 pages of memory a second were swapped in or out, and it fails from 250 pages, which is a megabyte.
     """
     assert log.attempt
-    samples, cpus = log.telemetry, Load.of(log.attempt.host, log.trials).cpus
+    samples = log.telemetry
     if (span_s := sum(sample.span_s for sample in samples)) <= 0:
         return UNRECORDED
-    lists = [[s for cpu, s in enumerate(sample.steal_s or []) if not cpus or cpu in cpus] for sample in samples]
-    stolen = sum(sum(own) / len(own) for own in lists if own) / span_s
+    stolen = in_cores(Load.of(log.attempt.host, log.trials).stolen_s, samples)
     pages = sum(sample.counters.get("swapped_pages", 0) for sample in samples) / span_s
     if pages >= WARN_PAGES and (pages >= FAIL_PAGES or stolen < FAIL_STEAL):
         evidence = (
@@ -37,7 +36,7 @@ def steal_and_swap(log: CaseLog) -> Judgement:
         )
         remedy = "Measure on a machine that is not shared, or at a quieter time."
         return Judgement("fail" if stolen >= FAIL_STEAL else "warn", evidence, remedy)
-    shows_steal = any(lists) or log.attempt.host.virtual is False
+    shows_steal = any(sample.steal_s for sample in samples) or log.attempt.host.virtual is False
     if not shows_steal or not any("swapped_pages" in sample.counters for sample in samples):
         return Judgement(
             "unknown", "The machine does not report its swapping, or the time that it loses to other virtual machines."

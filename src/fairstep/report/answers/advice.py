@@ -107,7 +107,7 @@ def to_narrow(projection: Projection) -> str:
     if not m.capabilities.takes_turns:
         return "Logs of more runs would narrow the interval."
     if m.timing.is_under_load:
-        return "For a narrower interval, measure while no other program is busy."
+        return "For a narrower interval, measure while the machine has no other work."
     wanted_s, is_enough = projection.narrowing_budget
     said = f"For a narrower interval, set `budget: {budget(wanted_s)}` in {suite_file(m)}{_and_target(m)}."
     return said if is_enough else f"{said} The step time varied so much that it may also take a quieter machine."

@@ -125,4 +125,4 @@ class Wording:
 
 def _under_load(arms: Sequence[Measurement]) -> str:
     is_included = any(m.timing.is_under_load for m in arms)
-    return ", while other programs keep the machine busy" if is_included else ""
+    return ", while other work keeps the machine busy" if is_included else ""

@@ -62,7 +62,7 @@ def evidence_sentence(arms: Sequence[Measurement]) -> str:
     if kept < taken:
         return (
             f"Fairstep counted {steps} {things}, {runs}. It timed {taken:,} short stretches of steps, and left out "
-            f"{taken - kept:,} of them because other programs got in the way."
+            f"{taken - kept:,} of them because the machine was busy with other work."
         )
     return f"Fairstep {'timed' if arms[0].capabilities.takes_turns else 'read'} {steps} {things}, {runs}."
 

@@ -60,6 +60,11 @@ class Load:
         spare_s = (self._efficient_allowance() + self._gpu_allowance()) * sample.span_s
         return min(max(sample.others_s.values(), default=0.0), self._seen_s(sample, self.cpus)) - spare_s
 
+    def stolen_s(self, sample: Sample) -> float:
+        """What a hypervisor took from each of the arms' cores, on average."""
+        own = [seconds for cpu, seconds in enumerate(sample.steal_s or []) if not self.cpus or cpu in self.cpus]
+        return sum(own) / len(own) if own else 0.0
+
     def is_widespread(self, samples: Sequence[Sample]) -> bool:
         return in_cores(self.anywhere_s, samples) >= max(HEAVY, WIDESPREAD_SHARE * self.host.physical_cores)
 

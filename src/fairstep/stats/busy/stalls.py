@@ -70,7 +70,12 @@ def _excess(step_ns: Numbers) -> Numbers:
 
 
 def _slope(others_ns: Numbers, most_ns: Numbers) -> float:
-    """Without enough stalls to show otherwise, they count in full."""
-    if len(others_ns) < _FEWEST_STALLS or not np.ptp(others_ns):
+    """By how much the other threads' waits lengthened the stalls. It is 0 if there are too few stalls to tell.
+
+    A long stall collects more waits than a short one, so stalls are compared by their share of waiting.
+    """
+    if len(others_ns) < _FEWEST_STALLS:
         return 0.0
-    return float(np.clip(np.cov(others_ns, most_ns)[0, 1] / np.var(others_ns, ddof=1), 0, 1))
+    shares = others_ns / np.maximum(most_ns, others_ns).clip(1)
+    with_most, with_others = (np.cov(shares, each)[0, 1] for each in (most_ns, others_ns))
+    return float(np.clip(with_most / with_others, 0, 1)) if with_others > 0 else 0.0

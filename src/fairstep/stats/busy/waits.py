@@ -7,17 +7,14 @@ import numpy as np
 from fairstep.records.blocks import Blocks, Numbers
 from fairstep.records.model import HostFacts, Sample
 from fairstep.records.trial import Trial
-from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.busy.disturbance import Arms, counts_waits
 from fairstep.stats.busy.load import HEAVY, Load, in_cores
 from fairstep.stats.groups import grouped
 
-_PRESENT_FROM = 0.04
+PRESENT_FROM = 0.04
 """In cores. The telemetry cannot tell less than this from nothing."""
 _SIBLING_COST = 0.5
 """A thread whose core also runs another's loses at most this much of its speed."""
-_LEAST_STOLEN_S = 0.015
-"""The kernel counts in steps of 10 ms, so a single step may be the sum of many trifles."""
 
 
 class Waits:
@@ -32,16 +29,15 @@ class Waits:
     def of(self, trial: Trial) -> Numbers:
         """In seconds, for each of its blocks. Only those that may count have any."""
         blocks = trial.blocks_of()
-        by_programs_s = self._by_programs(blocks, self._by_round[trial.round])
-        return np.asarray((by_programs_s + _by_the_hypervisor(blocks)) * blocks.are("timed", "anchor"))
+        return np.asarray(self._by_programs(blocks, self._by_round[trial.round]) * blocks.are("timed", "anchor"))
 
     def _by_programs(self, blocks: Blocks, own: list[Sample]) -> Numbers:
         if not (self._are_counted or self._is_crowded):
             return np.zeros(len(blocks))
-        seen_s = self._by_telemetry(blocks, own, self._taken_s, _PRESENT_FROM)
+        seen_s = self._by_telemetry(blocks, own, self._taken_s, PRESENT_FROM)
         if self._are_counted:
             # If no other program ran, a wait is the arm's own doing, as when it starts a program of its own.
-            is_shared = in_cores(self._load.taken_s, own) >= _PRESENT_FROM
+            is_shared = in_cores(self._load.taken_s, own) >= PRESENT_FROM
             counted_s = np.where(np.isnan(blocks.queued_s), seen_s, blocks.queued_s) * is_shared
             seen_s = counted_s + _SIBLING_COST * self._by_telemetry(blocks, own, self._on_siblings_s, HEAVY)
         return seen_s
@@ -64,11 +60,3 @@ class Waits:
         else:
             during = np.full(len(blocks), in_cores(seconds, self._samples))
         return np.asarray(np.where(during >= least, during, 0) * blocks.sums(blocks.step_ns) / 1e9)
-
-
-def _by_the_hypervisor(blocks: Blocks) -> Numbers:
-    """Its pauses. What it takes from most blocks is how fast the machine is, which the audit judges apart."""
-    stolen_s, spent_s = np.nan_to_num(blocks.stolen_s), blocks.sums(blocks.step_ns) / 1e9
-    is_paused = stolen_s > np.maximum(_LEAST_STOLEN_S, HIT_FROM * spent_s)
-    is_usual = is_paused.sum() > blocks.are("timed", "anchor").sum() / 2
-    return np.where(is_paused & ~is_usual, np.minimum(stolen_s, spent_s), 0)

@@ -13,6 +13,7 @@ import os
 import resource
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ _MOST_HELPED = 0.1
 """Of the time. Helpers that run for longer could hide another program's share of the wait."""
 # The low bits of the id of a clock of CPU time, as Linux's posix-timers.h has them. Python has no call that makes one.
 _OF_A_PROCESS, _OF_A_THREAD = 2, 6
-_STEAL_COLUMN = 7
+_STEAL_COLUMN = 8
 
 
 class _Reading(NamedTuple):
@@ -54,9 +55,11 @@ class QueueMeter:
 
     def waits(self) -> list[Wait]:
         """Nothing is known where threads are not bound, the kernel does not count, or helpers blur the count."""
-        since = (now - self._stolen_s.get(cpu, now) for cpu, now in _stolen_s(self._cpus).items())
-        stolen_s = round(max([0.0, *since]), 6) or None
-        return [Wait(*_queued_s(*ends), stolen_s) for ends in pairwise(self._readings)]
+        waits = [Wait(*_queued_s(*ends)) for ends in pairwise(self._readings)]
+        since = [now - self._stolen_s.get(cpu, now) for cpu, now in _stolen_s(self._cpus).items()]
+        if waits and since:
+            waits[-1] = replace(waits[-1], stolen_s=round(max(0.0, *since), 6))
+        return waits
 
     def _read(self) -> _Reading | None:
         counts = [_numbers(f"/proc/self/task/{thread}/schedstat") for thread in self._compute]
@@ -84,11 +87,12 @@ def _queued_s(before: _Reading | None, after: _Reading | None) -> tuple[float | 
 
 def _stolen_s(cpus: list[int]) -> dict[int, float]:
     """So far, for those that the kernel lists."""
-    if not cpus:
+    try:
+        lines = Path("/proc/stat").read_text().splitlines() if cpus else []
+    except OSError:
         return {}
-    rows = {name: ticks for name, *ticks in map(str.split, Path("/proc/stat").read_text().splitlines())}
-    per_s = os.sysconf("SC_CLK_TCK")
-    return {cpu: int(rows[f"cpu{cpu}"][_STEAL_COLUMN]) / per_s for cpu in cpus if f"cpu{cpu}" in rows}
+    ticks = {row[0]: row[_STEAL_COLUMN] for row in map(str.split, lines) if len(row) > _STEAL_COLUMN}
+    return {cpu: int(ticks[f"cpu{cpu}"]) / os.sysconf("SC_CLK_TCK") for cpu in cpus if f"cpu{cpu}" in ticks}
 
 
 def _compute_threads() -> dict[int, int]:
