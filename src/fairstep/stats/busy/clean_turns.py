@@ -10,7 +10,8 @@ from fairstep.stats.intervals import FEWEST_ROUNDS, Bounds, Estimate, Series
 
 HIT_FROM = 0.02
 """Of a block's time."""
-FEWEST_CLEAN = 12
+FEWEST_CLEAN, LEAST_CLEAN_SHARE = 12, 1 / 8
+"""Where nearly every step waits, an arm's own stalls cannot be told among them, and the clean blocks lack those."""
 SERIOUS_BELOW = 0.93
 """Of an `own_share`."""
 AFTERMATH = 1.25
@@ -30,7 +31,8 @@ class Selection:
     @classmethod
     def of(cls, taken: Series) -> "Selection":
         clean = ~hit(taken)
-        is_enough = clean.sum() >= FEWEST_CLEAN and len(np.unique(np.asarray(taken.rounds)[clean])) >= FEWEST_ROUNDS
+        is_enough = clean.sum() >= max(FEWEST_CLEAN, LEAST_CLEAN_SHARE * len(clean))
+        is_enough &= len(np.unique(np.asarray(taken.rounds)[clean])) >= FEWEST_ROUNDS
         return cls(taken, clean) if is_enough else cls.of_all(taken)
 
     @classmethod
