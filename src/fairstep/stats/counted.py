@@ -13,7 +13,7 @@ from fairstep.records.trial import Trial
 from fairstep.stats import intervals
 from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.busy.disturbance import Arms, disturbed_rounds
-from fairstep.stats.busy.pauses import paused_s, usually_stolen
+from fairstep.stats.busy.pauses import pauses_s
 from fairstep.stats.busy.stalls import stalled_ns, without_waits
 from fairstep.stats.busy.waits import Waits
 from fairstep.stats.intervals import Estimate, Series
@@ -53,11 +53,11 @@ def counted_steps(
     disturbed = disturbed_rounds(samples, arms, host)
     undisturbed = [sample for sample in samples if sample.round not in disturbed]
     waits = {rounds: Waits(arms, [one for one in undisturbed if one.round in rounds], host) for rounds in sittings}
-    overall, usual = Waits(arms, undisturbed, host), usually_stolen(arms)
+    overall, paused = Waits(arms, undisturbed, host), pauses_s(arms)
 
     def judged(trial: Trial) -> Trial:
         own = next((found for rounds, found in waits.items() if trial.round in rounds), overall)
-        return _with_waits(trial, own.of(trial), paused_s(trial.blocks_of(), usual))
+        return _with_waits(trial, own.of(trial), paused[trial])
 
     arms = [list(map(judged, trials)) for trials in arms]
     warm = [_after_warmup([trials])[0] for trials in arms] if whole_trials else _after_warmup(arms)
@@ -171,11 +171,11 @@ def _turns_within(trial: Trial, recurring: Warmup) -> int:
     return int((cold & blocks.are("timed")).sum())
 
 
-def _with_waits(trial: Trial, by_programs_s: Numbers, pauses_s: Numbers) -> Trial:
-    blocks, queued_s = trial.blocks_of(), by_programs_s + pauses_s
+def _with_waits(trial: Trial, by_programs_s: Numbers, paused_s: Numbers) -> Trial:
+    blocks, queued_s = trial.blocks_of(), by_programs_s + paused_s
     if not queued_s.any() and not np.nansum(blocks.queued_s):
         return trial
-    judged = replace(trial, blocks=blocks.with_waits(queued_s=queued_s, stolen_s=pauses_s))
+    judged = replace(trial, blocks=blocks.with_waits(queued_s=queued_s, stolen_s=paused_s))
     _traces[judged] = trace_of(trial)
     return judged
 

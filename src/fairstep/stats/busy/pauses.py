@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairstep.records.blocks import Blocks, Numbers, joined
+from fairstep.records.trial import Trial
 from fairstep.stats.busy.clean_turns import HIT_FROM
 from fairstep.stats.busy.disturbance import Arms
 
@@ -12,16 +13,17 @@ _LEAST_SHARE = 2 * HIT_FROM
 """Of a block's time. Nothing says which of a turn's blocks was paused, so none of them is clean."""
 
 
-def usually_stolen(arms: Arms) -> float:
-    """As a share of a turn's time. It is one figure for a case, so that all arms are treated alike."""
-    turns = [_Turns(trial.blocks_of()) for trials in arms for trial in trials]
-    shares = joined(own.stolen_s / own.spent_s for own in turns)
-    return float(np.median(shares)) if len(shares) else 0.0
+def pauses_s(arms: Arms) -> dict[Trial, Numbers]:
+    """For each block of each trial. The usual share is one figure for a case, so that all arms are treated alike."""
+    turns = {trial: _Turns(trial.blocks_of()) for trials in arms for trial in trials}
+    shares = joined(own.stolen_s / own.spent_s for own in turns.values())
+    usual = float(np.median(shares)) if len(shares) else 0.0
+    return {trial: _paused_s(own, usual) for trial, own in turns.items()}
 
 
-def paused_s(blocks: Blocks, usual: float) -> Numbers:
-    """For each of a trial's blocks. A turn's pause is shared out by how much each block outlasted the shortest."""
-    turns, paused = _Turns(blocks), np.zeros(len(blocks))
+def _paused_s(turns: "_Turns", usual: float) -> Numbers:
+    """A turn's pause is shared out by how much each block outlasted the shortest."""
+    paused = np.zeros(len(turns.block_s))
     beyond_s = turns.stolen_s - usual * turns.spent_s
     for turn in np.flatnonzero(beyond_s > np.maximum(_LEAST_S, HIT_FROM * turns.spent_s)):
         places = turns.places[turns.numbers == turn]

@@ -17,9 +17,9 @@ def without_waits(trials: Sequence[Blocks]) -> list[Numbers]:
     An ordinary step is held up by the wait of any of its threads. A stall may be the work of the main thread alone, as
     reading a file is, and then the others' waits cost it nothing. So they count as far as they went with longer stalls.
     """
-    least = list(map(_less_every_wait, trials))
-    period = find_period(least)
-    stalls = [_Stalls(blocks, steps, period) for blocks, steps in zip(trials, least, strict=True)]
+    waited = list(map(_Waited, trials))
+    period = find_period([own.least_ns for own in waited])
+    stalls = [_Stalls(own, period) for own in waited]
     share = _slope(joined(own.others_ns for own in stalls), joined(own.most_ns for own in stalls))
     return [own.steps(share) for own in stalls]
 
@@ -30,43 +30,43 @@ def stalled_ns(step_ns: Numbers) -> Numbers:
     return np.where(step_ns > STALL * usual, step_ns - usual, 0)
 
 
+class _Waited:
+    """One trial's steps, and what its blocks waited."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self.blocks, self.step_ns = blocks, blocks.step_ns
+        self.usual_ns = np.median(self.step_ns)
+        self.excess_ns = np.maximum(self.step_ns - self.usual_ns, 0)
+        self.block_excess_ns = by_block = blocks.sums(self.excess_ns)
+        self.queued_ns = 1e9 * np.nan_to_num(blocks.queued_s)
+        # What is left of a wait that explains nearly all of a slow step is its aftermath, and no stall.
+        explained = np.where(AFTERMATH * self.queued_ns >= by_block, 1, self.queued_ns / np.maximum(by_block, 1))
+        self.least_ns: Numbers = self.step_ns - self.excess_ns * np.repeat(explained, blocks.sizes)
+        """With each block's whole wait taken from those of its steps that were slower than usual."""
+
+
 class _Stalls:
     """The blocks of one trial that hold a stall, and whose main thread's own wait is known."""
 
-    def __init__(self, blocks: Blocks, least_ns: Numbers, period: Period | None) -> None:
-        self._blocks, self._least_ns, self._usual_ns = blocks, least_ns, np.median(blocks.step_ns)
-        self._is_stall: Mask = least_ns > STALL * self._usual_ns
+    def __init__(self, trial: _Waited, period: Period | None) -> None:
+        self._trial, blocks = trial, trial.blocks
+        self._is_stall: Mask = trial.least_ns > STALL * trial.usual_ns
         if period:
-            self._is_stall |= period.hits(len(least_ns))
+            self._is_stall |= period.hits(len(trial.least_ns))
         self._chosen = (blocks.sums(self._is_stall.astype(np.int64)) > 0) & ~np.isnan(blocks.main_queued_s)
-        queued_ns = 1e9 * np.nan_to_num(blocks.queued_s)
-        certain_ns = np.minimum(1e9 * (blocks.main_queued_s + np.nan_to_num(blocks.stolen_s)), queued_ns)
-        self.most_ns = (blocks.sums(_excess(blocks.step_ns)) - certain_ns)[self._chosen]
+        certain_ns = np.minimum(1e9 * (blocks.main_queued_s + np.nan_to_num(blocks.stolen_s)), trial.queued_ns)
+        self.most_ns = (trial.block_excess_ns - certain_ns)[self._chosen]
         """What each took beyond the usual, if only its main thread's wait delayed it."""
-        self.others_ns = (queued_ns - certain_ns)[self._chosen]
-        self._was_held_up = queued_ns > 0
+        self.others_ns = (trial.queued_ns - certain_ns)[self._chosen]
 
     def steps(self, others_share: float) -> Numbers:
-        blocks = self._blocks
+        trial, blocks = self._trial, self._trial.blocks
         own_ns = np.zeros(len(blocks))
         own_ns[self._chosen] = np.maximum(self.most_ns - others_share * self.others_ns, 0)
-        stall_ns = _excess(blocks.step_ns) * self._is_stall
+        stall_ns = trial.excess_ns * self._is_stall
         kept = np.repeat(np.minimum(own_ns / np.maximum(blocks.sums(stall_ns), 1), 1), blocks.sizes)
-        eased = np.minimum(blocks.step_ns, self._usual_ns) + kept * stall_ns
-        return np.where(np.repeat(self._chosen & self._was_held_up, blocks.sizes), eased, self._least_ns)
-
-
-def _less_every_wait(blocks: Blocks) -> Numbers:
-    """Each block's wait is taken from those of its steps that were slower than usual."""
-    excess, queued_ns = _excess(blocks.step_ns), 1e9 * np.nan_to_num(blocks.queued_s)
-    by_block = blocks.sums(excess)
-    # What is left of a wait that explains nearly all of a slow step is its aftermath, and no stall.
-    explained = np.where(AFTERMATH * queued_ns >= by_block, 1, queued_ns / np.maximum(by_block, 1))
-    return np.asarray(blocks.step_ns - excess * np.repeat(explained, blocks.sizes))
-
-
-def _excess(step_ns: Numbers) -> Numbers:
-    return np.asarray(np.maximum(step_ns - np.median(step_ns), 0))
+        eased = np.minimum(trial.step_ns, trial.usual_ns) + kept * stall_ns
+        return np.where(np.repeat(self._chosen & (trial.queued_ns > 0), blocks.sizes), eased, trial.least_ns)
 
 
 def _slope(others_ns: Numbers, most_ns: Numbers) -> float:

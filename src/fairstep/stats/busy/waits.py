@@ -28,10 +28,7 @@ class Waits:
 
     def of(self, trial: Trial) -> Numbers:
         """In seconds, for each of its blocks. Only those that may count have any."""
-        blocks = trial.blocks_of()
-        return np.asarray(self._by_programs(blocks, self._by_round[trial.round]) * blocks.are("timed", "anchor"))
-
-    def _by_programs(self, blocks: Blocks, own: list[Sample]) -> Numbers:
+        blocks, own = trial.blocks_of(), self._by_round[trial.round]
         if not (self._are_counted or self._is_crowded):
             return np.zeros(len(blocks))
         seen_s = self._by_telemetry(blocks, own, self._taken_s, PRESENT_FROM)
@@ -40,7 +37,7 @@ class Waits:
             is_shared = in_cores(self._load.taken_s, own) >= PRESENT_FROM
             counted_s = np.where(np.isnan(blocks.queued_s), seen_s, blocks.queued_s) * is_shared
             seen_s = counted_s + _SIBLING_COST * self._by_telemetry(blocks, own, self._on_siblings_s, HEAVY)
-        return seen_s
+        return np.asarray(seen_s * blocks.are("timed", "anchor"))
 
     def _taken_s(self, sample: Sample) -> float:
         is_unwatched = self._is_widespread and not self._are_counted
