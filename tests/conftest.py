@@ -90,8 +90,12 @@ def unavailable(reason):
 
 
 def still_running(processes):
-    _, alive = psutil.wait_procs(processes, timeout=20)
-    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+    alive = processes
+    for _ in range(40):
+        _, alive = psutil.wait_procs(alive, timeout=0.5)
+        if not (alive := [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]):
+            break
+    return alive
 
 
 @pytest.fixture

@@ -25,6 +25,17 @@ def _run(arguments: argparse.Namespace) -> int:
     return run_workflow(make_request(arguments.profile, given, arguments.again), arguments.dry_run)
 
 
+def _scripts(arguments: argparse.Namespace) -> int:
+    from fairstep.interrupts import stop_once
+    from fairstep.startup import lasting_imports
+
+    with lasting_imports():
+        from fairstep.commands.scripts import Asked, measure_commands
+
+    stop_once()
+    return measure_commands(Asked(**{key: value for key, value in vars(arguments).items() if key != "action"}))
+
+
 def _pack(arguments: argparse.Namespace) -> None:
     from fairstep.interrupts import stop_once
     from fairstep.packs.making import make_pack
@@ -112,15 +123,9 @@ def _doctor(arguments: argparse.Namespace) -> int:
 
 
 def _lock(arguments: argparse.Namespace) -> None:
-    from fairstep.environments.locking.locks import replaceable_lock, this_platform
-    from fairstep.environments.locking.solving import solve_whole
-    from fairstep.environments.locking.specs import read_any_spec
+    from fairstep.commands.lock import lock
 
-    spec, target = read_any_spec(arguments.environment), this_platform()
-    path = replaceable_lock(spec, target)
-    lock = solve_whole(spec, target)
-    lock.write(path)
-    print(f"Pinned {len(lock.packages) + len(lock.wheels)} packages in {path}")
+    lock(arguments.environment, arguments.python)
 
 
 def _cache(arguments: argparse.Namespace) -> None:
@@ -151,6 +156,30 @@ def _parser() -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         added.set_defaults(action=action)
         return added
+
+    count, seconds = _typed(values.count), _typed(values.seconds)
+    compare = command("compare", _scripts, "say which of some training commands is faster, and write the report")
+    compare.add_argument(
+        "commands", nargs="+", metavar="CMD", help='such as "python train.py"; the first is the baseline'
+    )
+    compare.add_argument("--names", metavar="A,B", help="what to call them (default: by what differs)")
+    time = command("time", _scripts, "time the steps of a training command, and say how long it would take")
+    time.add_argument("commands", nargs=1, metavar="CMD", help='such as "python train.py"')
+    amount = time.add_mutually_exclusive_group()
+    amount.add_argument("--steps", type=count, metavar="N", help="project the time of this many steps, such as 50k")
+    amount.add_argument("--items", type=count, metavar="N", help="or of this many rows (default: one epoch)")
+    time.add_argument("--price", type=_typed(values.price), metavar="PER_HOUR", help="and their cost")
+    for verb, script in (("compare", compare), ("time", time)):
+        script.set_defaults(verb=verb)
+        script.add_argument(
+            "--budget", type=seconds, metavar="T", help="how long to measure, such as 5m (default: 60s)"
+        )
+        script.add_argument("--env", metavar="ENV", help="run in this pinned environment, and not in your own Python")
+        script.add_argument("--out", metavar="DIR", help="where the suite and the report go (default: results)")
+        script.add_argument("--step", metavar="FILE:FUNCTION", help="its calls mark the steps, if no optimizer does")
+        script.add_argument("--unprotected", action="store_true", help="run even if its writes cannot be contained")
+        script.add_argument("--again", action="store_true", help="measure further, though nothing has changed")
+        script.add_argument("--json", action="store_true", dest="as_json", help="print the summary as JSON alone")
 
     init = command("init", _init, "write a suite and a workload to start from")
     init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this folder")
@@ -189,7 +218,6 @@ def _parser() -> argparse.ArgumentParser:
         help="also exit 1 if a comparison is so, or if nothing was compared; may be repeated",
     )
 
-    count, seconds = _typed(values.count), _typed(values.seconds)
     project.add_argument("--items", type=count, metavar="N", help="such as 3e9 or 3B (default: one epoch)")
     project.add_argument("--price", type=_typed(values.price), metavar="PER_HOUR", help="default: the suite's")
     project.add_argument("--workload", metavar="NAME", help="only this workload")
@@ -214,7 +242,7 @@ def _parser() -> argparse.ArgumentParser:
     span.add_argument("--interval", action="store_true", help="each time is that of all steps since the row before")
     importing.add_argument("--pattern", metavar="REGEX", help="read the lines that match; named groups are columns")
 
-    for answering in (run, report, audit, importing):
+    for answering in (compare, time, run, report, audit, importing):
         meaning = "also print every comparison, and every finding with its rule's id"
         answering.add_argument("-v", "--verbose", action="store_true", help=meaning)
 
@@ -224,6 +252,9 @@ def _parser() -> argparse.ArgumentParser:
 
     lock = command("lock", _lock, "pin an environment's packages in a lock file beside it")
     lock.add_argument("environment", type=Path, metavar="ENV.yaml")
+    lock.add_argument(
+        "--from", dest="python", metavar="PYTHON", help="first write the file, from this Python's packages"
+    )
     cache = command("cache", _cache, "show or clear the cache of packages, environments and images")
     cache.add_argument("verb", nargs="?", choices=["show", "clear"], default="show")
     cache.add_argument("kinds", nargs="*", metavar="KIND", help="clear only these, such as images")

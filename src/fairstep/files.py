@@ -5,8 +5,9 @@ import hashlib
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -75,6 +76,16 @@ def link_tree(original: Path, target: Path) -> None:
             link_tree(Path(entry), path)
         elif not (entry.name.endswith(".lock") and entry.is_file()):  # A library opens its locks for writing.
             path.symlink_to(entry)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also the folders in it that may not be entered, such as an overlay leaves. No link is followed."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for above, names, _ in os.walk(folder):
+        for below in (below for name in names if not (below := Path(above, name)).is_symlink()):
+            with suppress(OSError):
+                below.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def slug(name: str) -> str:

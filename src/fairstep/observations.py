@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Inputs = Literal["zero", "constant", "varied"]
+Protection = Literal["overlay", "copy", "none"]
+"""How a script's writes were kept from its user's files. docs/scripts.md describes each."""
 POSITIVE = {"gt": 0}
 NOT_EMPTY = {"min_length": 1}
 
@@ -58,6 +60,25 @@ class Device:
 class Build:
     compiler: str
     flags: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptFacts:
+    """What a script had shown by the end of its first step. Of several ranks, these are the first one's."""
+
+    pid: int
+    rank: int
+    marked_by: Literal["optimizer", "backward", "function"]
+    """What ends a step."""
+    compiles: bool
+    device: str
+    variables: dict[str, str]
+    """Those that bear on speed."""
+    packages: dict[str, str]
+    """With their versions. Only a trial that is inspected lists them."""
+    ahead_s: float
+    """How long before the reply its first step began."""
+    protection: Protection = "none"
 
 
 @dataclass(frozen=True, kw_only=True)

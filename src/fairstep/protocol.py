@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
-from fairstep.observations import Build, Built, Census, Device, Inspection, Probe, Stretch
+from fairstep.observations import POSITIVE, Build, Built, Census, Device, Inspection, Probe, ScriptFacts, Stretch
 
 ChoreName = Literal["evaluation", "checkpoint"]
 Reply = TypeVar("Reply")
@@ -54,10 +54,16 @@ class Capabilities:
     """Fairstep's loop times its steps. If not, it reports its own times."""
     trusted: bool = False
     """What it says of its parameters, items and device comes from Fairstep's code. If not, that is only its word."""
+    own_loop: bool = False
+    """Fairstep finds its steps in a loop that it did not write. So it cannot replay them, or set how they compute."""
     takes_turns: bool = True
     """Fairstep starts, freezes and thaws it, and so sees its start-up, its warm-up and its host."""
     times_steps: bool = True
     """Each of its times is that of one step, and not of a call or a whole job."""
+
+    @property
+    def is_replayable(self) -> bool:
+        return self.has_model and self.inspectable and not self.own_loop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +86,9 @@ class Started:
     """A native trainer's own account of the work that it leaves out."""
     defaults: dict[str, Any] = field(default_factory=dict)
     """Of the parameters of the workload's function. The worker fills them in."""
+    ranks: int = field(default=1, metadata=POSITIVE)
+    """The processes that make each step together."""
+    script: ScriptFacts | None = None
 
     def __post_init__(self) -> None:
         if self.capabilities and not (self.capabilities.takes_turns and self.capabilities.times_steps):
@@ -133,6 +142,15 @@ class Wait:
     stolen_s: float | None = None
 
 
+@dataclass(frozen=True)
+class Break:
+    """An evaluation or a checkpoint that a script made by itself, in one of the steps of a reply."""
+
+    step: int
+    chore: ChoreName
+    ns: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Steps(StepFacts):
     step_ns: list[int]
@@ -141,6 +159,8 @@ class Steps(StepFacts):
     parts_ns: dict[str, list[int]] | None = None
     waits: list[Wait] | None = None
     """For each of the `metered` blocks."""
+    breaks: list[Break] = field(default_factory=list)
+    """Their time is not in `step_ns`."""
 
     def __post_init__(self) -> None:
         if min(self.step_ns, default=1) <= 0:
@@ -202,6 +222,11 @@ class Refusal:
     error: object = None
     traceback: object = None
     out_of_memory: object = False
+    ended_after: object = None
+    """How many steps a script had made when it came to its end."""
+    is_hung: object = False
+    is_unprotected: object = False
+    """Whether a script was not started, because its writes could not be contained."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,6 +248,20 @@ class Setup:
     replayed: bool = False
     """Whether its steps will be counted, by `ReplaySteps`, and not timed."""
     command: list[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    line: str
+    """For a shell."""
+    step: list[str] | None = None
+    """The file and the function whose calls mark its steps."""
+    variables: dict[str, str] | None = None
+    """All that it starts with, if it runs in its user's Python. Otherwise it has the worker's."""
+    in_container: bool = False
+    unprotected: bool = False
+    patience_s: float
+    """How long it may take to begin training."""
 
 
 @dataclass(frozen=True)
@@ -263,6 +302,7 @@ class Start(Request[Started], op="start"):
     portable: bool = False
     """Whether to draw the same random numbers on every device, as the parity check does."""
     setup: Setup = Setup()
+    script: Script | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -338,7 +378,7 @@ class FindStray(Request[Stray], op="stray"): ...
 
 def encode_request(request: Request[Any]) -> str:
     # A command need not know these, so they are left out where they say nothing.
-    optional = ("room_bytes", "watch", "metered", "most_steps")
+    optional = ("room_bytes", "watch", "metered", "most_steps", "script")
     fields = {name: value for name, value in vars(request).items() if value is not None or name not in optional}
     return json.dumps({"op": request.op} | fields, default=vars)
 
@@ -347,7 +387,7 @@ def decode_request(line: str | bytes) -> Request[Any]:
     fields = json.loads(line)
     if (op := fields.pop("op")) not in _REQUESTS:
         raise RuntimeError(f"'{op}' is not a request")
-    for name, kind in (("setup", Setup), ("watch", FileWatch)):
+    for name, kind in (("setup", Setup), ("watch", FileWatch), ("script", Script)):
         if name in fields:
             fields[name] = kind(**fields[name])
     return _REQUESTS[op](**fields)

@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
 import psutil
 
-from fairstep.files import digest_of
+from fairstep.files import digest_of, remove_tree
 
 _LONGEST_ROOT = 30
 """A socket's path has at most 103 bytes on a Mac. Below this come our folders, and then a DataLoader's own."""
@@ -20,7 +19,7 @@ def new_scratch(inside: Path | None = None) -> Path:
     ours = f"fairstep-{_process_space()}-"
     for folder in inside.glob(f"{ours}*"):
         if (match := re.match(r"(\d+)-", folder.name.removeprefix(ours))) and not psutil.pid_exists(int(match[1])):
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)
     return Path(tempfile.mkdtemp(prefix=f"{ours}{os.getpid()}-", dir=inside)).resolve()
 
 

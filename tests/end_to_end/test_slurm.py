@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from conftest import SUPPORT, unavailable
+from locked_python import locked_python
 from services import slurm
 from services.processes import program
 from workflows import fairstep_run, snakemake, summary_of
@@ -68,3 +69,14 @@ def test_an_unknown_partition_is_refused_with_the_nearest(cluster, write, tmp_pa
     done = snakemake(suite, tmp_path / "out", profile="slurm")
     assert done.returncode == 2
     assert "Did you mean 'main'?" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_script_runs_on_the_node_in_its_users_own_python(cluster, tmp_path):
+    shutil.copy(SUPPORT / "scripts/plain.py", tmp_path)
+    suite = f"budget: 1s\nworkloads: [{{name: mine, script: '{locked_python()} plain.py --save-every 100'}}]"
+    fairstep_run(tmp_path, "out", suite, "--profile=slurm")
+    assert [(m["host"], m["status"], m["items_per_step"]) for m in summary_of(tmp_path / "out")["measurements"]] == [
+        ("slurm", "ok", 8)
+    ]
+    assert not (tmp_path / "best.pt").exists()

@@ -71,12 +71,18 @@ def pack(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def measuring(pack):
-    """Starts the pack in a Python that has none of Fairstep's libraries, without a network where that can be had."""
-    python, more = locked_python(), pack.parent / "scipy"
+def scipy_folder(tmp_path_factory):
+    python, more = locked_python(), tmp_path_factory.mktemp("scipy")
     install = [uv_program(), "pip", "install", "-q", "--no-deps", f"--python={python}", f"--target={more}", "scipy"]
     mirror = {"UV_DEFAULT_INDEX": os.environ["PIP_INDEX_URL"]} if "PIP_INDEX_URL" in os.environ else {}
     subprocess.run(install, env=mirror | dict(os.environ), check=True)
+    return more
+
+
+@pytest.fixture(scope="module")
+def measuring(pack, scipy_folder):
+    """Starts the pack in a Python that has none of Fairstep's libraries, without a network where that can be had."""
+    python, more = locked_python(), scipy_folder
     offline = ["unshare", "--net"] if subprocess.run(["unshare", "--net", "true"]).returncode == 0 else []
 
     def start(out, *flags, token=TOKEN):
@@ -258,3 +264,20 @@ def test_one_with_results_that_its_folder_lacks_is_not_written_over(archive, tmp
     shutil.copy(archive, tmp_path / "other")
     with pytest.raises(InputError, match=r"holds results that .* lacks"):
         take_up_archive(tmp_path / "other")
+
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_a_packed_script_runs_in_the_python_that_measures(tmp_path, fairstep, scipy_folder):
+    (project := tmp_path / "project").mkdir()
+    shutil.copy(ROOT / "tests/support/scripts/plain.py", project)
+    (project / "s.yaml").write_text("budget: 1s\nworkloads: [{name: mine, script: python plain.py --save-every 100}]")
+    assert fairstep("pack", "--suite", project / "s.yaml", "--out", tmp_path / "pack")[0] == 0
+    shutil.rmtree(project)
+    variables = {"PATH": os.defpath, "HOME": "/nonexistent", "PYTHONPATH": str(scipy_folder)}
+    command = [locked_python(), "-B", tmp_path / "pack/measure.py", "--out", tmp_path / "runs"]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(fairstep("audit", "--json", tmp_path / "runs/runs.zip")[1])
+    assert [(m["status"], m["items_per_step"]) for m in summary["measurements"]] == [("ok", 8)]
+    assert not list(tmp_path.rglob("best.pt"))

@@ -262,3 +262,17 @@ def test_a_dry_run_prints_every_command_and_runs_none(cloud, rent, reference):
 def test_the_stand_in_refuses_what_the_reference_lacks(reference, wrong):
     with pytest.raises(SystemExit, match="unrecognized"):
         parse(reference, ["compute", "instances", "create", "x", wrong])
+
+
+@pytest.mark.slow
+def test_a_script_is_tried_here_and_then_measured_on_the_rented_machine(cloud, rent, tmp_path):
+    shutil.copy(SUPPORT / "scripts/plain.py", tmp_path)
+    suite = "budget: 1s\nruntime: native\nworkloads: [{name: mine, script: python plain.py FLAG}]\n"
+    suite += "arms: [{name: cpu, device: cpu}]"
+    refused = snakemake(*rent(suite.replace("FLAG", "--btach 4")), profile="gcp-a100")
+    assert "Nothing was rented: cpu failed here" in refused.stderr
+    done = snakemake(*rent(suite.replace("FLAG", "--batch 4")), profile="gcp-a100")
+    assert done.returncode == 0, done.stderr
+    assert "scripts run in cpu-onednn" in done.stderr
+    (measurement,) = summary_of(tmp_path / "out")["measurements"]
+    assert (measurement["host"], measurement["items_per_step"]) == ("gcp-a100", 4)

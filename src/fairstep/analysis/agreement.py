@@ -80,7 +80,8 @@ def agreement_of(baseline: Measurement, candidate: Measurement, differs: Collect
         return Agreement("unknown")
     losses = [side.logged[0].blocks_of().losses for side in sides]
     late = gaps_between(*losses) if timed else np.zeros(0)
-    checks = [side.check for side in sides if side.check]
+    # A script's check compiles nothing, and draws its random numbers no more alike than its timed steps do.
+    checks = [side.check for side in sides if side.check and not side.capabilities.own_loop]
     gaps = loss_gaps(*checks) if len(checks) == 2 else late[:_OPENING_STEPS]
     if not len(gaps):
         return Agreement("unknown")
@@ -92,11 +93,14 @@ def agreement_of(baseline: Measurement, candidate: Measurement, differs: Collect
     if opening.parts_at:
         # Outside the parity check, each library and each device has its own dropout masks.
         draws_differ = not opening.is_check and {"host", "env", "device", "mode"} & set(differs)
-        return Agreement("unknown" if draws_differ and "params" not in differs else "different", opening)
+        return Agreement(
+            "unknown" if draws_differ and not {"params", "script"} & set(differs) else "different", opening
+        )
 
-    is_exact = candidate.arm.device == "cpu" and set(differs) <= {"vars", "params", "source"}
+    is_exact = candidate.arm.device == "cpu" and set(differs) <= {"vars", "params", "source", "script"}
+    is_exact &= len({(side.arm.mode, side.execution.ready.ranks) for side in sides}) == 1
     parting, ending = _parting(late, len(gaps), is_exact), _ending(losses, len(late))
-    is_declared = bool({"params", "source"} & set(differs))
+    is_declared = bool({"params", "source", "script"} & set(differs))
     if is_declared and not parting:
         parting = _slow_parting(sides, gaps, late, is_exact)
     far = DECLARED_APART if is_exact and is_declared else FAR_APART

@@ -1,5 +1,6 @@
 """In what two measurements differ, and by how much."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +34,7 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "vars": lambda m: m.arm.vars,
     "params": lambda m: (m.arm.params, m.arm.data),
     "source": lambda m: m.arm.code,
+    "script": lambda m: m.arm.script and (m.arm.script.without_threads, m.arm.code),
     "command": lambda m: None if m.capabilities.trusted else (m.arm.command, m.arm.code),
 }
 
@@ -76,11 +78,15 @@ class Comparison:
         if not self.both("takes_turns"):
             return ["log"]
         found = [name for name, read in _FACTORS.items() if read(self.baseline) != read(self.candidate)]
+        lines = [side.arm.script and side.arm.script.without_threads for side in self.sides]
+        is_of_a_source = lines[0] == lines[1] and any(side.arm.source for side in self.sides)
         implied = {
+            "script": is_of_a_source,
+            "params": self.both("own_loop"),  # They are in its command.
             # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
             "data_on_device": any(side.arm.device == "cpu" for side in self.sides),
-            "optimizer": not self.both("uses_torch") or bool({"params", "source"} & set(found)),
-            "mode": "command" in found,
+            "optimizer": not self.both("uses_torch") or bool({"params", "source", "script"} & set(found)),
+            "mode": "command" in found or "script" in found,
             "source": not any(side.arm.source for side in self.sides),
             "command": self.baseline.arm.command == self.candidate.arm.command
             and any(side.arm.source for side in self.sides),
@@ -103,7 +109,12 @@ class Comparison:
     @property
     def is_declared(self) -> bool:
         """Whether the suite says that the sides may do other work."""
-        return "params" in self.differs or "source" in self.differs
+        return self.has_other_settings or "source" in self.differs
+
+    @property
+    def has_other_settings(self) -> bool:
+        """Whether the sides have other `params`, or are other commands."""
+        return "params" in self.differs or "script" in self.differs
 
     @property
     def unwatched(self) -> list[Measurement]:
@@ -147,7 +158,15 @@ class Comparison:
     @cached_property
     def break_even(self) -> Estimate | None:
         """Where modes differ: the step from which the faster side has made up for its longer start-up."""
-        if not self.paired or "mode" not in self.differs or "params" in self.differs:
+        if (
+            not self.paired
+            or self.baseline.arm.mode == self.candidate.arm.mode
+            or {"params", "command"} & {*self.differs}
+        ):
+            return None
+        if self.both("own_loop") and not math.isclose(
+            *(side.timing.items_per_step for side in self.sides), rel_tol=0.05
+        ):
             return None
         faster = self.speedup.value > 1
         slow, fast = self.sides if faster else self.sides[::-1]
@@ -169,6 +188,16 @@ class Comparison:
             estimate = stopping.allowing_for_stop(estimate, self.units)
         estimate = stopping.allowing_for_looks(estimate, self.units, self._looks)
         return self._pair.bounded(estimate) if baseline.allows_for_load else estimate
+
+    @property
+    def scaling_efficiency(self) -> Estimate | None:
+        """Where ranks differ: the gain from more of them, as a share of the gain if each kept its speed."""
+        if not self.both("takes_turns"):
+            return None
+        theirs, ours = (side.execution.ready.ranks for side in self.sides)
+        if theirs == ours:
+            return None
+        return self.speedup.scaled(theirs / ours) if ours > theirs else self.speedup.inverse().scaled(ours / theirs)
 
     @property
     def units(self) -> int:

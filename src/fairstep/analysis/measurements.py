@@ -135,8 +135,10 @@ class Measurement:
 
     @property
     def start(self) -> Inspection | None:
-        """Its inspection after the parity check."""
-        return self.check.inspection if self.check else None
+        """Its inspection after the parity check. A script may have had one early in its first trial instead."""
+        if self.check:
+            return self.check.inspection
+        return next((trial.opening for trial in self.logged[:1] if trial.blocks_of("check")), None)
 
     @property
     def end(self) -> Inspection | None:
@@ -162,6 +164,19 @@ class Measurement:
         finite = [loss for loss in last if loss is not None]
         loss = statistics.fmean(finite) if finite and len(finite) == len(last) else None
         return {"training_loss": loss} | self.trained.quality.metrics
+
+    @property
+    def precision(self) -> str:
+        """Its `dtype`. A script has none, so there it is that of most of its matrix multiplications."""
+        if not self.capabilities.own_loop:
+            return self.arm.dtype
+        dtypes = next((seen.dtypes for seen in self.inspections if seen.dtypes), {"unknown precision": 1.0})
+        return max(dtypes, key=dtypes.__getitem__)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """With their versions, where its own process listed them."""
+        return next((t.ready.script.packages for t in self.logged[:1] if t.ready and t.ready.script), {})
 
     @property
     def params(self) -> Params:

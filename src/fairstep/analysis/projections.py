@@ -2,9 +2,10 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
+from fairstep.analysis.chores import own_chores
 from fairstep.analysis.measurements import Measurement
 from fairstep.protocol import ChoreName
 from fairstep.records.model import Chores, ProjectionRequest
@@ -48,6 +49,8 @@ class Projection:
     """`seconds` without the start-up."""
     price_per_hour: float | None
     cost: Estimate | None
+    steps: float | None = None
+    """If it was asked for in those."""
 
     @property
     def is_too_rough(self) -> bool:
@@ -80,7 +83,9 @@ def project(
     timing, chores = measurement.timing, chores or {}
     if (items := items or timing.epoch_items) is None:
         raise NoProjectionError("its workload gives no `epoch_items`", "items")
-    pace = pace_of(measurement)
+    pace, steps = pace_of(measurement), items / timing.items_per_step
+    own = {one.name: Chores(count=int(steps / one.every_steps)) for one in own_chores(measurement)}
+    chores = {name: asked for name, asked in {**own, **chores}.items() if asked.count}
     parts = {"startup": pace.startup_s, "steps": pace.item_s.scaled(items)}
     for name, asked in chores.items():
         parts[name] = _chore(measurement, name, asked.seconds, pace.item_s).scaled(asked.count)
@@ -104,13 +109,14 @@ def projections_of(measurements: Sequence[Measurement]) -> tuple[list[Projection
     asked, prices = _requests(runs), prices_of(runs)
     projections, notes = [], []
     for m in filter(lambda m: m.ok, measurements):
-        requests = [(request.items, request.chores) for request in asked[m.log.case.workload_digest]]
+        requests = [(request.items, request.steps, request.chores) for request in asked[m.log.case.workload_digest]]
         if m.timing.epoch_items:
-            requests.insert(0, (None, {}))
+            requests.insert(0, (None, None, {}))
         own: list[Projection] = []
-        for items, chores in requests:
+        for items, steps, chores in requests:
             try:
-                projection = project(m, items, prices[m.run], chores)
+                items = round(steps * m.timing.items_per_step) if steps else items
+                projection = replace(project(m, items, prices[m.run], chores), steps=steps)
             except NoProjectionError as error:
                 where = f" on {m.place}" if m.place else ""
                 notes.append(f"The time that {m.log.case.workload} would take{where} cannot be projected: {error}.")

@@ -43,7 +43,7 @@ def uninspected(*sides: Measurement) -> Judgement:
     if closed := next((side for side in sides if not side.capabilities.inspectable), None):
         what = "runs a program of its own" if closed.capabilities.uses_torch else "is a native trainer"
         return because_of(closed, sides, Judgement("unknown", f"It {what}, whose steps cannot be seen from inside."))
-    if unchecked := next((side for side in sides if side.end and side.arm.params and not side.check), None):
+    if unchecked := next((side for side in sides if side.end and side.arm.params and not side.start), None):
         unknown = Judgement("unknown", "It was not checked with the `params` that it was timed with.", AGAIN)
         return because_of(unchecked, sides, unknown)
     if len(sides) == 1:

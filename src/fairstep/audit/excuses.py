@@ -29,7 +29,7 @@ def unless_declared(check: _Check) -> _Check:
     @functools.wraps(check)
     def excusing(comparison: Comparison) -> Judgement | None:
         said = check(comparison)
-        if "params" in comparison.differs:
+        if comparison.has_other_settings:
             said = without_params(check, comparison) or (said if said and said.outcome in ("pass", "unknown") else None)
         if said and said.outcome == "fail" and "source" in comparison.differs:
             evidence = f"{said.evidence} {_STILL_FAIR}, because the two run different versions of the code."

@@ -20,6 +20,7 @@ from fairstep.analysis.projections import Projection, projections_of, unused_pri
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.audit.attempts import lost_attempts, with_pooled_attempts
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
+from fairstep.audit.for_scripts import in_their_terms
 from fairstep.audit.registry import NEITHER, Judgement, Scope, Subject, all_rules
 from fairstep.records.model import BUSY_HOST
 from fairstep.records.run import CaseLog, Run
@@ -124,7 +125,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     def judged(scope: Scope, subject: Subject, run: Run, log: CaseLog, *sides: Any) -> Iterator[Finding]:
         for rule in rules:
             if rule.scope == scope and (judgement := rule.check(subject)):
-                finding = Finding(rule.name, judgement, run, log, *sides)
+                finding = Finding(rule.name, in_their_terms(rule.name, judgement, run, log), run, log, *sides)
                 yield _waived(finding) if rule.waivable and finding.failed else finding
 
     def of_pair(comparison: Comparison) -> Iterator[Finding]:

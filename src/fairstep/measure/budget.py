@@ -28,7 +28,10 @@ def paced_s(experiment: Experiment, budget_s: float) -> float:
 def turns_s(experiment: Experiment) -> float:
     """Of all arms together, in one round."""
     overhead_s = _pace(experiment) * experiment.overhead_s
-    return pacing.turns_s(paced_s(experiment, experiment.budget_s), len(experiment.arms), overhead_s)
+    budget_s = paced_s(experiment, experiment.budget_s)
+    usual_s = pacing.turns_s(budget_s, len(experiment.arms), overhead_s)
+    # A script that is slow to start overdraws its budget anyway, and should then give more than a few steps.
+    return max(usual_s, min(overhead_s, budget_s / 4)) if experiment.has_own_loops else usual_s
 
 
 def step_times(experiment: Experiment) -> dict[str, float]:
@@ -124,7 +127,7 @@ def _least_turns_s(experiment: Experiment, step_s: dict[str, float]) -> float:
 
 
 def _opening_s(experiment: Experiment) -> float:
-    if experiment.rounds:
+    if experiment.rounds or experiment.has_own_loops:
         return experiment.overhead_s
     step_s = step_times(experiment)
     checks = {name: trial for name, trial in experiment.checks.items() if name in step_s and trial.ready}
@@ -146,7 +149,7 @@ def _rounds_s(experiment: Experiment, rounds: int) -> float:
 
 def _replays_s(experiment: Experiment) -> float:
     """The least, if every arm is replayed."""
-    if len(experiment.arms) < 2:
+    if len(experiment.arms) < 2 or experiment.has_own_loops:
         return 0.0
     step_s = step_times(experiment).values()
     return _opening_s(experiment) + sum(max(pacing.LEAST_REPLAY_S, _WATCHING_SLOWS * one) for one in step_s)

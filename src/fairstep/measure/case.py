@@ -81,7 +81,7 @@ def measure_case(
         }
         meters = stack.enter_context(closing(Meters()))
         patience_s = max(_LEAST_PATIENCE_S, case.budget_s)
-        context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host)
+        context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host, case.budget_s)
         numbered = max((trial.opened.parent or 0 for trial in resumed.trials), default=0) if resumed else 0
         parents = stack.enter_context(closing(Parents(context, host.default_threads, numbered)))
         evidence = partial(Evidence, context, prepared_from, earlier)
@@ -108,7 +108,7 @@ def measure_case(
         outcome = record_of(name, failure) if failure else ArmRecord(name=name, status="ok")
         where = {
             "environment": placement.launcher.environment,
-            "probe": entrants[name].probe,
+            "probe": experiment.learned(name).probe or entrants[name].probe,
             "variables": placement.speed_variables,
         }
         return outcome if outcome.status == "skipped" else outcome.model_copy(update=where)

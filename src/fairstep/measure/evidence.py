@@ -25,7 +25,8 @@ class Evidence:
         self._seen = seen = CaseReads(context.task, list(context.supervisors.values()))
         reads = seen.record(prepared_from)
         self.reads = reads.plus(earlier.reads) if earlier else reads
-        self.arms = earlier.arms if earlier else [seen.as_run(arm) for arm in context.task.arms]
+        arms = [context.learned[arm.name].of(arm) if arm.name in context.learned else arm for arm in context.task.arms]
+        self.arms = earlier.arms if earlier else list(map(seen.as_run, arms))
         """As they ran."""
 
     def keep_code(self, running: Collection[str]) -> None:

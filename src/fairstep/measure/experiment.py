@@ -16,6 +16,7 @@ from fairstep.protocol import Capabilities
 from fairstep.records.capabilities import capabilities_of
 from fairstep.records.model import Arm, Case, Sample, StoppedBy
 from fairstep.records.trial import Trial
+from fairstep.records.unfinished import Learned
 from fairstep.stats.intervals import Estimate
 
 INTERRUPTED = "The measurement was interrupted."
@@ -86,6 +87,10 @@ class Experiment:
         return capabilities_of(arm, next((trial.ready for trial in self.timed[arm.name]), None))
 
     @property
+    def has_own_loops(self) -> bool:
+        return any(self.capabilities(arm).own_loop for arm, _ in self.arms)
+
+    @property
     def has_no_rival(self) -> bool:
         """Whether all arms but one have crashed."""
         return self.would_have_no_rival({})
@@ -98,6 +103,14 @@ class Experiment:
         self.failures |= failures
         self.arms = [placed for placed in self.arms if placed.arm.name not in self.failures]
         self.timed = {arm.name: self.timed[arm.name] for arm, _ in self.arms}
+
+    def learn(self, name: str, **facts: object) -> None:
+        """Of an arm with a loop of its own, which from now on is as it has shown itself."""
+        learned = self.context.learned[name] = self.learned(name).model_copy(update=facts)
+        self.arms = [Placed(learned.of(arm) if arm.name == name else arm, place) for arm, place in self.arms]
+
+    def learned(self, name: str) -> Learned:
+        return self.context.learned.get(name, Learned())
 
     def renew_parents(self) -> None:
         self.parents.renew(placement for _, placement in self.arms)

@@ -6,25 +6,28 @@ from collections.abc import Callable
 from fairstep.measure.experiment import Experiment, Placed
 from fairstep.measure.rounds import Round, too_large
 from fairstep.measure.spec import TrialSpec, compiled_folder
-from fairstep.measure.workers.errors import CrowdedError, OutOfMemoryError, WorkerError
+from fairstep.measure.workers.errors import AgainError, CrowdedError, OutOfMemoryError, WorkerError
 
 
 def run_round(experiment: Experiment, number: int, body: Callable[[Round], None]) -> list[Round]:
     """`body` starts the trials of the `Round` that it is given. They have all ended when this returns."""
-    while not experiment.whole_trials:
+    while True:
         try:
-            with Round(experiment, number) as together:
-                body(together)
+            groups = [[placed] for placed in _balanced(experiment, number)] if experiment.whole_trials else [None]
+            return [_run(experiment, number, arms, body) for arms in groups]
         except CrowdedError as crowded:
             _make_room(experiment, crowded.arm)
-        else:
-            return [together]
-    parts = []
-    for placed in _balanced(experiment, number):
-        with Round(experiment, number, [placed]) as own:
-            body(own)
-        parts.append(own)
-    return parts
+
+
+def _run(experiment: Experiment, number: int, arms: list[Placed] | None, body: Callable[[Round], None]) -> Round:
+    """A script that ends in the middle of it is started again, with its rivals, now that its length is known."""
+    while True:
+        try:
+            with Round(experiment, number, arms) as current:
+                body(current)
+        except AgainError:
+            continue
+        return current
 
 
 def _make_room(experiment: Experiment, name: str) -> None:

@@ -37,6 +37,9 @@ REPLAY_SHARE = 0.15
 LEAST_REPLAY_S = 1.0
 """Per arm, however small the budget."""
 FEWEST_WHOLE_ROUNDS = 4
+SHORTEST_SCRIPT = 10
+"""In steps: a first one, a warm-up, a few turns and an inspection."""
+_ENDLESS = 10**12
 _SHORT_BLOCKS, _SHORTEST_BLOCK_S = 4, 0.007
 _MOST_INSPECTED_STEPS = 4
 _BLOCKS_IN_ANCHOR = 3
@@ -92,6 +95,16 @@ def inspected_steps(budget_s: float, slowest_step_s: float) -> int:
     return max(1, min(_MOST_INSPECTED_STEPS, int(max(budget_s / 50, 0.5) / slowest_step_s)))
 
 
+def most_steps_at_once(length: int | None) -> int:
+    """For a script that ends after `length` steps, which has to fit in a warm-up and several turns."""
+    return max(1, (length or _ENDLESS) // 10)
+
+
+def steps_for_turns(length: int | None) -> int:
+    """From its first step on. The rest is kept for splitting steps and inspecting them."""
+    return length - min(length // 3, most_steps_at_once(length) + 2 * _MOST_INSPECTED_STEPS) if length else _ENDLESS
+
+
 def short_blocks(step_s: float, block_s: float) -> list[int]:
     """The steps of each, in place of one block. They have a better chance to fall between other programs' bursts."""
     return [timed_steps(step_s, max(_SHORTEST_BLOCK_S, block_s / _SHORT_BLOCKS))] * _SHORT_BLOCKS
@@ -106,7 +119,7 @@ def unhindered_step_s(trial: Trial) -> float:
 def recent_step_s(trial: Trial) -> float:
     """The mean of the last second, or of the last 50 steps. The very first counts only while there is no other."""
     total_ns = steps = 0
-    for block in (block for block in reversed(trial.blocks[1:]) if block.phase != "compile"):
+    for block in (block for block in reversed(trial.blocks[1:]) if block.phase not in ("compile", "check")):
         total_ns, steps = total_ns + sum(block.step_ns), steps + len(block.step_ns)
         if total_ns >= _RECENT_NS and steps >= _RECENT_STEPS:
             break

@@ -70,11 +70,13 @@ class CaseReads:
         keys = {(how, code.original_of(path)) for seen in both for how, path in self._undeclared(seen)}
         for how, path in sorted(keys)[: limits.READ_FILES]:
             copy = code.copy_of(path)
+            if any((above / "pyvenv.cfg").exists() for above in (path, *path.parents)):
+                continue  # Both sides have the user's virtual environment.
             if how in ("read", "looked") and path.is_dir() and copy.is_dir():
                 continue  # A source's copy may be a link where the present folder is none.
             if {path, copy}.isdisjoint(self._written) and self._states.of(how, copy) != self._states.of(how, path):
                 differences.append([name_of(path, self._task.folder), self._states.of(how, copy)])
-        known = arm.code if arm.command else code.other_listed
+        known = arm.code if arm.command or arm.script else code.other_listed
         return arm.model_copy(update={"code": digest_of([known, differences]) if differences else known})
 
     def modules(self, arm: Arm | None) -> list[Path]:

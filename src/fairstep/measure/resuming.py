@@ -40,6 +40,8 @@ def take_up(experiment: Experiment, resumed: Resumed) -> None:
     experiment.rounds, experiment.samples, experiment.overhead_s = method.rounds, resumed.samples, state.overhead_s
     experiment.designs_done, experiment.resumed_after = state.designs_done, [*method.resumed_after, method.rounds]
     experiment.whole_trials, experiment.stopped_by = method.design == "whole-trials", method.stopped_by
+    for name, learned in state.learned.items():
+        experiment.learn(name, **dict(learned))
     experiment.free_batches |= method.free_batches
     experiment.is_too_busy = state.is_too_busy
 
@@ -89,6 +91,7 @@ class Saver:
             is_too_busy=experiment.is_too_busy,
             dropped=[record_of(*pair) for pair in experiment.failures.items()],
             arms=seen.arms,
+            learned=experiment.context.learned,
             reads=seen.reads,
             samples=len(experiment.samples),
             checksums=self._checksums,

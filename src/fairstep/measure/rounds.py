@@ -5,11 +5,18 @@ from contextlib import contextmanager, suppress
 from types import TracebackType
 
 from fairstep.hosts.telemetry import Telemetry, allowed_cpus
-from fairstep.measure import pacing
+from fairstep.measure import own_loops, pacing
 from fairstep.measure.experiment import INTERRUPTED, Experiment, Placed
 from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
-from fairstep.measure.workers.errors import CrowdedError, OutOfMemoryError, SkippedError, WorkerError
+from fairstep.measure.workers.errors import (
+    CrowdedError,
+    EndedError,
+    OutOfMemoryError,
+    RepeatError,
+    SkippedError,
+    WorkerError,
+)
 from fairstep.protocol import ChoreName
 from fairstep.records.model import TELEMETRY, Arm, Phase, Role, Sample
 from fairstep.stats.busy.clean_turns import HIT_FROM
@@ -17,6 +24,7 @@ from fairstep.stats.counted import TRACED
 from fairstep.stats.warmup import Trace, Warmup
 
 _OFTEN, _REMEMBERED_TURNS = 0.3, 20
+_Parts = list[tuple[Phase, int]]
 
 
 class Round:
@@ -32,13 +40,15 @@ class Round:
         self._experiment, self._number = experiment, number
         self._context, self._order, self._free = experiment.context, experiment.order, experiment.free_batches
         self._turns = 0
+        self._is_spent = False
+        """Whether a script has too few steps left for another turn."""
         self._telemetry: Telemetry | None = None
 
     def __enter__(self) -> "Round":
         return self
 
     def __exit__(self, _: type[BaseException] | None, error: BaseException | None, __: TracebackType | None) -> None:
-        reason = str(error) if isinstance(error, CrowdedError) else INTERRUPTED
+        reason = str(error) if isinstance(error, RepeatError) else INTERRUPTED
         began_s = self._context.clock()
         for trial in self.trials:
             trial.close(reason if error else None)
@@ -69,8 +79,11 @@ class Round:
         self.run_all("first", 1)
         for trial in self._shuffled():
             with self._guarded(trial):
-                while (left_s := pacing.LEAST_WARMUP_S - trial.log.seconds("warmup")) > 0:
-                    steps = pacing.steps_in(max(left_s, 0.02), pacing.recent_step_s(trial.log))
+                if self._number == 1 and trial.capabilities.own_loop:
+                    own_loops.watch_early(self._experiment, trial)
+                most = self._most_steps(trial)
+                while (left_s := pacing.LEAST_WARMUP_S - trial.log.seconds("warmup")) > 0 and trial.steps <= most:
+                    steps = min(most, pacing.steps_in(max(left_s, 0.02), pacing.recent_step_s(trial.log)))
                     # A command's times may be in the wrong unit, which must show before it is asked for hours of steps.
                     if not trial.capabilities.trusted:
                         steps = min(steps, 4 * len(trial.log.step_ns()))
@@ -89,12 +102,12 @@ class Round:
             warmup = needed[trial.arm.name]
             return trial.traced_steps < warmup.steps or trial.traced_s < warmup.seconds
 
-        while any(map(cold, self.trials)):
+        while any(map(cold, self.trials)) and not self._is_spent:
             self._turn("timed")
 
     def turns_for(self, seconds: float) -> None:
         """Of each arm's own steps. The slowest arm sets the length, since a fast one's blocks may be capped."""
-        while self._is_wanted() and max(trial.traced_s for trial in self.trials) < seconds:
+        while self._is_wanted() and max(trial.traced_s + trial.breaks_s for trial in self.trials) < seconds:
             self._turn("timed")
 
     def turns_until_known(self, deadline_s: float) -> None:
@@ -108,7 +121,7 @@ class Round:
         while clock() < deadline_s and self._is_wanted() and any(map(unknown, self.trials)):
             until_s = min(deadline_s, clock() + max(trial.traced_s for trial in self.trials) * len(self.trials) / 4)
             self._turn("timed")
-            while self.trials and clock() < until_s:
+            while self.trials and clock() < until_s and not self._is_spent:
                 self._turn("timed")
 
     def take_turns(self, seconds: float, anchor_share: float) -> None:
@@ -119,12 +132,13 @@ class Round:
         anchor_s = pacing.anchor_s(
             self._step_s(), self._free, anchor_share * seconds / len(self.trials), self._least_s()
         )
-        if self._is_dodging():  # A long block would never be clean.
+        is_too_long = any(self._most_steps(t) * pacing.recent_step_s(t.log) < anchor_s for t in self.trials)
+        if self._is_dodging() or is_too_long:  # A long block would never be clean, or a script has no room for it.
             anchor_s = 0.0
         short_s = max(0.0, seconds - anchor_s * len(self.trials))
         deadline, anchor_at = clock() + seconds, clock() + self._order.uniform(0, short_s)
         turns = 0
-        while self.trials and (turns < pacing.FEWEST_TURNS or anchor_s or clock() < deadline):
+        while self.trials and not self._is_spent and (turns < pacing.FEWEST_TURNS or anchor_s or clock() < deadline):
             if anchor_s and turns and clock() >= anchor_at:
                 self._turn("anchor", anchor_s)
                 anchor_s = 0.0
@@ -139,7 +153,8 @@ class Round:
             with self._guarded(trial):
                 trial.note_memory()
                 if split:
-                    self._split(trial, "split")
+                    with suppress(EndedError):
+                        self._split(trial, "split")
                 for chore in chores:
                     with suppress(WorkerError):  # The projection then says what it lacks.
                         trial.time_chore(chore)
@@ -156,7 +171,7 @@ class Round:
                 trial.take_census()
 
     def _is_wanted(self) -> bool:
-        return bool(self.trials) and not self._experiment.would_have_no_rival(self.failures)
+        return bool(self.trials) and not self._is_spent and not self._experiment.would_have_no_rival(self.failures)
 
     def _turn(self, phase: Phase, seconds: float | None = None) -> None:
         if self._telemetry is None:
@@ -172,16 +187,31 @@ class Round:
         # one at every turn. Among three or more arms, who follows whom matters too, so there it is not kept.
         if self._turns % pacing.TURNS_PER_ORDER == 0 or len(self.trials) > 2:
             self._order.shuffle(self.trials)
+        planned = {trial: self._parts(trial, phase, step_s[trial.arm.name], seconds, is_short) for trial in self.trials}
+        if self._turns and any(
+            sum(steps for _, steps in parts) > self._left(trial) for trial, parts in planned.items()
+        ):
+            self._is_spent = True
+            return
         self._turns += 1
-        for trial in list(self.trials):
-            one_s, free = step_s[trial.arm.name], self._free.get(trial.arm.name, 0)
-            settle = pacing.settle_steps(one_s, free, seconds, self._order, trial.arm.device)
-            blocks = pacing.short_blocks(one_s, seconds) if is_short else [pacing.timed_steps(one_s, seconds)]
+        for trial, parts in planned.items():
             with self._guarded(trial):
-                trial.run(("settle", settle), *((phase, steps) for steps in blocks))
+                trial.run(*parts)
         latest = (trial.log.blocks[-1] for trial in self.trials)
         was_hit = any(1e9 * (block.queued_s or 0) > HIT_FROM * sum(block.step_ns) for block in latest)
         self._experiment.held_up += (was_hit - self._experiment.held_up) / _REMEMBERED_TURNS
+
+    def _parts(self, trial: LiveTrial, phase: Phase, step_s: float, seconds: float, is_short: bool) -> _Parts:
+        most, free = self._most_steps(trial), self._free.get(trial.arm.name, 0)
+        settle = min(most // 2, pacing.settle_steps(step_s, free, seconds, self._order, trial.arm.device))
+        blocks = pacing.short_blocks(step_s, seconds) if is_short else [pacing.timed_steps(step_s, seconds)]
+        return [("settle", settle), *((phase, min(steps, max(1, most // len(blocks)))) for steps in blocks)]
+
+    def _most_steps(self, trial: LiveTrial) -> int:
+        return pacing.most_steps_at_once(self._experiment.learned(trial.arm.name).length)
+
+    def _left(self, trial: LiveTrial) -> int:
+        return pacing.steps_for_turns(self._experiment.learned(trial.arm.name).length) - trial.steps
 
     def _is_dodging(self) -> bool:
         """Whether other programs get in the way so often that only short blocks can be clean."""
@@ -197,7 +227,10 @@ class Round:
     def _split(self, trial: LiveTrial, phase: Phase) -> None:
         free = self._free.get(trial.arm.name)
         settling = pacing.settle_steps(pacing.recent_step_s(trial.log), free or 0, pacing.BLOCK_S, self._order)
-        trial.run(("settle", settling), (phase, pacing.split_steps(trial.log, free)), split=True)
+        most = self._most_steps(trial)
+        trial.run(
+            ("settle", min(settling, most // 2)), (phase, min(pacing.split_steps(trial.log, free), most)), split=True
+        )
         self._free[trial.arm.name] = max(free or 0, pacing.free_batches(trial.log))
 
     def _clock_without_compiling(self) -> float:
@@ -213,6 +246,7 @@ class Round:
     def _await(self, trial: LiveTrial) -> None:
         with self._guarded(trial):
             trial.wait_until_ready()
+            own_loops.note_start(self._experiment, trial)
 
     def _shuffled(self) -> list[LiveTrial]:
         return self._order.sample(self.trials, len(self.trials))
@@ -222,6 +256,8 @@ class Round:
         try:
             yield
         except WorkerError as error:
+            if isinstance(error, EndedError):
+                error = own_loops.after_the_end(self._experiment, trial, error)
             self.trials.remove(trial)
             trial.close(str(error))
             # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.

@@ -6,12 +6,15 @@ from pathlib import Path
 from fairstep.files import slug
 from fairstep.measure.touched_files import watch_request
 from fairstep.measure.workers.process import Placement
-from fairstep.protocol import Setup, Start
+from fairstep.protocol import Script, Setup, Start
 from fairstep.records.model import Arm, Params, Role
+from fairstep.suite.scripts import runnable
 from fairstep.suite.task import Code, Task
 
 SEED = 0
 """Every design so far gives this one to all its trials."""
+_LEAST_START_S = 120
+"""How long a script may take to begin training, unless its budget is longer."""
 _PLAIN_ROLES = ("rounding", "replay", "sizing")
 """These run in PyTorch, eagerly and in fp32, whatever their arm's settings."""
 _IN_FILE_NAMES = {"timed": "", "check": "", "training": "", "rounding": "twin"}
@@ -40,7 +43,7 @@ class TrialSpec:
             parts.append(role)
         return "-".join(parts)
 
-    def request(self, task: Task, scratch: Path) -> Start:
+    def request(self, task: Task, scratch: Path, budget_s: float = 0.0) -> Start:
         arm = self.arm
         setup = Setup(
             device=arm.device,
@@ -48,14 +51,28 @@ class TrialSpec:
             mode="eager" if self.role in _PLAIN_ROLES else arm.mode,
             task=task.task,
             data_on_device=arm.data_on_device,
-            cache=str(compiled_folder(task, arm, scratch)) if arm.compiles else None,
+            cache=str(compiled_folder(task, arm, scratch)) if arm.compiles or arm.script else None,
             inspected=self.inspected,
             rounded_as=arm.dtype if self.role == "rounding" else None,
             replayed=self.role == "replay",
             command=arm.command,
         )
         start = start_request(task, task.code_of(arm), arm.params if self.own_params else {}, self.seed)
-        return replace(start, setup=setup, portable=self.role in ("check", "rounding"))
+        script = self._script(task, budget_s)
+        return replace(start, setup=setup, portable=self.role in ("check", "rounding"), script=script)
+
+    def _script(self, task: Task, budget_s: float) -> Script | None:
+        if (script := self.arm.script) is None:
+            return None
+        placement, (file, _, function) = self.placement, (script.step or "").rpartition(":")
+        return Script(
+            line=runnable(script.line, task.folder, is_own=placement.inherited is not None),
+            step=[str(task.code_of(self.arm).folder / file), function] if file else None,
+            variables=placement.script_variables,
+            in_container=placement.launcher.environment.runtime != "native",
+            unprotected=task.unprotected,
+            patience_s=max(_LEAST_START_S, budget_s),
+        )
 
 
 def start_request(task: Task, code: Code, own_params: Params, seed: int) -> Start:
@@ -74,7 +91,7 @@ def start_request(task: Task, code: Code, own_params: Params, seed: int) -> Star
 
 def arm_label(task: Task, arm: Arm) -> str:
     """For the names of its files."""
-    return f"arm-{task.arms.index(arm) + 1}-{slug(arm.name)}"
+    return f"arm-{[one.name for one in task.arms].index(arm.name) + 1}-{slug(arm.name)}"
 
 
 def compiled_folder(task: Task, arm: Arm, scratch: Path) -> Path:

@@ -66,7 +66,9 @@ def touched(task: Task, code: Code, *supervisors: Supervisor) -> Touched:
         for how, stamp, name in set(zip(fields[::3], fields[1::3], fields[2::3], strict=False)):
             if how == "joined":
                 found.joined = True
-            elif not view.shows(path := _plain(name)):
+            elif not view.shows(path := _plain(name)) or (
+                task.is_a_script and (how in ("written", "replaced") or _is_thrown_away(path, stamp, supervisor))
+            ):
                 continue
             elif how in ("written", "replaced"):
                 found.written.add(path)
@@ -76,6 +78,16 @@ def touched(task: Task, code: Code, *supervisors: Supervisor) -> Touched:
             elif how == "read" or not (states.is_output(path) or (how == "looked" and view.leads_here(path))):
                 found.stamps[cast(How, how), path].add(stamp)
     return found
+
+
+def _is_thrown_away(path: Path, stamp: str, supervisor: Supervisor) -> bool:
+    """Whether a script saw a file as it had itself written or removed it. The user's own is then as it was."""
+    if stamp in (_stamp("read", path), _stamp("listed", path), _stamp("imported", path)):
+        return False
+    try:
+        return path.stat().st_ctime < supervisor.started_at
+    except OSError:
+        return True
 
 
 def is_contained(supervisor: Supervisor) -> bool:

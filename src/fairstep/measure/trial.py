@@ -17,6 +17,7 @@ from fairstep.measure.workers.errors import WorkerError
 from fairstep.measure.workers.parents import Parent
 from fairstep.measure.workers.process import WorkerProcess
 from fairstep.measure.workers.replies import check_steps
+from fairstep.observations import Probe
 from fairstep.protocol import Capabilities, ChoreName, Memory, Reply, Request, RunSteps, State, Steps, Wait
 from fairstep.records.capabilities import capabilities_of
 from fairstep.records.model import Block, Chore, Closed, Opened, Phase, Ready, Replay, Soak, Usage
@@ -33,15 +34,15 @@ class LiveTrial:
     def __init__(self, context: Context, spec: TrialSpec, parent: Parent | None) -> None:
         task, supervisor = context.task, context.supervisors[spec.placement.launcher]
         self.arm = spec.arm
-        self.traced_steps, self.traced_s = 0, 0.0
-        self.compiling_s = 0.0
+        self.steps, self.traced_steps, self.traced_s = 0, 0, 0.0
+        self.compiling_s = self.breaks_s = 0.0
         self._context, self._stem = context, context.writer.unused_stem(spec.file_stem(task))
         self._gpu: str | None = None
         self._holding = ExitStack()
         self._state, self._memory = State(), Memory()
         self._replay: Replay | None = None
         began_s = self._now()
-        self._start = replace(spec.request(task, supervisor.scratch), room_bytes=self._room())
+        self._start = replace(spec.request(task, supervisor.scratch, context.budget_s), room_bytes=self._room())
         opened = Opened(
             arm=spec.arm.name,
             role=spec.role,
@@ -68,7 +69,8 @@ class LiveTrial:
 
     def wait_until_ready(self) -> None:
         started = self._worker.receive(self._start, self._context.patience_s)
-        self.note(Ready(wall_s=self._now() - self.log.opened.t_s, **vars(started)))
+        ahead_s = started.script.ahead_s if started.script else 0.0
+        self.note(Ready(wall_s=max(0.0, self._now() - self.log.opened.t_s - ahead_s), **vars(started)))
         if started.device and started.device.uuid:
             self._gpu = started.device.uuid
             self._holding.enter_context(self._context.meters.using(self._gpu))
@@ -111,6 +113,10 @@ class LiveTrial:
         most_steps = most_steps if self.capabilities.fairstep_clock else None
         if inspection := self._ask(protocol.Inspect(most_steps, room_bytes=self._room())):
             self.note(inspection)
+
+    def probe(self) -> Probe:
+        """Of the libraries as this very process has them. Nothing can follow it."""
+        return self._ask(protocol.TakeProbe(0, self.arm.device, self._context.host.cache_bytes))
 
     def replay(self, steps: int) -> None:
         """One more stretch."""
@@ -162,6 +168,10 @@ class LiveTrial:
             check_steps(reply, request.steps, metering.span_s, is_warm=bool(self.log.blocks))
         if reply.state and reply.state != State():
             self._state = reply.state
+        for one in reply.breaks if self.capabilities.own_loop else ():
+            self.note(Chore(name=one.chore, seconds=one.ns / 1e9, step=self.steps + one.step + 1))
+            self.breaks_s += one.ns / 1e9
+        self.steps += request.steps
         return reply, metering
 
     def _log_blocks(self, reply: Steps, parts: Iterable[tuple[Phase, int]], metering: Metering) -> None:

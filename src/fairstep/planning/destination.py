@@ -71,6 +71,10 @@ def find_destination(request: Request, suite: Suite, file: YamlFile) -> Destinat
             raise InputError(f"{request.host} has `ssh`, but Slurm jobs are submitted from where Fairstep runs.")
         if (gpus := settings.gpus) is None:
             has_use = any(arm.device.startswith("cuda") for arm in suite.arms)
+            scripted = (
+                arm for entry in filter(suite.is_a_script, suite.workloads) for arm in suite.arms_of(entry).values()
+            )
+            has_use |= any("device" not in arm.model_fields_set for arm in scripted)
             gpus = slurm.gpus_to_ask_for(settings.partition) if has_use else 0
         return Destination(kind="slurm", settings=settings.model_copy(update={"gpus": gpus}))
     if settings.ssh:

@@ -11,7 +11,9 @@ from fairstep.environments.locking.specs import HOST, Spec, built_in_environment
 from fairstep.environments.runtimes import runtimes_that_take
 from fairstep.environments.software import OwnImage, Software
 from fairstep.errors import suggest
+from fairstep.records.model import Arm
 from fairstep.suite.data import locate
+from fairstep.suite.scripts import OWN
 from fairstep.suite.task import Task
 
 Definition = Spec | OwnImage | None
@@ -21,7 +23,7 @@ _HOST_NEEDS = ("torch", "numpy", "psutil", "threadpoolctl")
 
 def find_definition(name: str, folder: Path, runtime: str) -> Definition:
     """Raises ValueError with a remedy."""
-    if name.lower() == HOST:
+    if name.lower() in (HOST, OWN):
         return None
     built_in = built_in_environments()
     path = built_in.get(name.lower()) or locate(folder, name)
@@ -46,6 +48,19 @@ def pinned(name: str, definition: Definition, run: Path, platform: str) -> Softw
     if isinstance(definition, Spec):
         return Software.of(name, obtain_lock(definition, [run / "locks"], platform, solve_whole))
     return Software.of(name, definition)
+
+
+def with_sent_environments(task: Task, platform: str, has_gpu: bool) -> Task:
+    """For another machine, to which the user's own Python cannot be sent."""
+
+    def sent(arm: Arm) -> Arm:
+        if arm.env.lower() != OWN or not arm.script:
+            return arm
+        wants_gpu = has_gpu if arm.script.chooses_device else arm.device != "cpu"
+        env = "cpu-openblas" if platform != "linux-64" else "cuda" if wants_gpu else "cpu-onednn"
+        return arm.model_copy(update={"env": env})
+
+    return task.model_copy(update={"arms": list(map(sent, task.arms))})
 
 
 def host_python_lacks() -> str | None:

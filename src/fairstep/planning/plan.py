@@ -106,6 +106,7 @@ class PlannedCase(Record):
     def for_host(self, host: HostFacts) -> "PlannedCase":
         """With the arms and the budget that it has on this hardware."""
         task = self.task.on_platform(platform_of(host.system, host.machine))
+        task = task.model_copy(update={"arms": [_offered_a_gpu(arm, host) for arm in task.arms]})
         reasons = {arm.name: self.skipped.get(arm.name) or skip_reason(arm, task, host) for arm in task.arms}
         skipped = {name: reason for name, reason in reasons.items() if reason}
         running = [arm for arm in task.arms if arm.name not in skipped]
@@ -156,20 +157,24 @@ class Plan(Record):
     """The suite's `secrets`, with their values. A plan is only ever sent through a pipe, and never stored."""
     credentials: list[str] = Field(default=[], repr=False)
     """Those that were typed into the suite or the code."""
+    inherited: dict[str, str] = Field(default={}, repr=False)
+    """The variables of the user's shell, if a script runs in their own Python."""
 
     def for_host(self, host: HostFacts) -> "Plan":
         """With the skips, added arms, budgets and probes that this hardware calls for. No case's key changes."""
         probes, cases, scrubber = {}, {}, Scrubber({}, self.credentials)
         for key, unseen in self.cases.items():
             planned, keys = unseen.for_host(host), {}
-            for arm in planned.running:
+            # A script is probed in its own process. For the `cuda` environment, this shows early that the GPU works.
+            for arm in (arm for arm in planned.running if not arm.script or arm.env == arm.device == "cuda"):
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
                 shown = scrubber.data(probe.model_dump())
                 identity = [self.code_digest, host.identity(), self.software[arm.env].digest, shown]
                 keys[arm.name] = key_of(arm.env, identity)
                 probes[keys[arm.name]] = probe
             cases[key] = planned.model_copy(update={"probes": keys})
-        software = {name: used for name, used in self.software.items() if any(p.env == name for p in probes.values())}
+        needed = {arm.env for planned in cases.values() for arm in planned.running}
+        software = {name: used for name, used in self.software.items() if name in needed}
         description = self.description.model_copy(update={"cases": [planned.case for planned in cases.values()]})
         fitted = {"host": host, "probes": probes, "cases": cases, "software": software, "description": description}
         return self.model_copy(update=fitted)
@@ -181,7 +186,8 @@ class Plan(Record):
     @property
     def uses_gpu(self) -> bool:
         """Only once the host is known."""
-        return any(probe.device.startswith("cuda") for probe in self.probes.values())
+        arms = (arm for planned in self.cases.values() for arm in planned.running)
+        return self.host is not None and any(arm.device.startswith("cuda") for arm in arms)
 
     @property
     def locks(self) -> dict[str, Lock]:
@@ -228,6 +234,7 @@ class Plan(Record):
 
     def private_folders(self) -> dict[str, str]:
         folders = {Path.home(): "~", self.suite_folder: ".", cache(): "<cache>", PACKAGE: "fairstep"}
+        folders |= {planned.task.folder: "." for planned in self.cases.values()}
         return self.private | {str(folder): shown for folder, shown in folders.items()}
 
     @property
@@ -249,3 +256,9 @@ class Plan(Record):
 
 def key_of(name: str, identity: object) -> str:
     return f"{slug(name)}-{short_digest(identity)}"
+
+
+def _offered_a_gpu(arm: Arm, host: HostFacts) -> Arm:
+    """A script that chooses its own device is planned for the GPU, until it has shown which it takes."""
+    is_offered = arm.script and arm.script.chooses_device and host.gpus and not arm.env.lower().startswith("cpu-")
+    return arm.model_copy(update={"device": "cuda"}) if is_offered else arm

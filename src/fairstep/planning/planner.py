@@ -30,7 +30,14 @@ from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run, origin_of
 from fairstep.planning.earlier.reuse import Reuse
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.environments import Definition, find_definition, host_python_lacks, in_host_python, pinned
+from fairstep.planning.environments import (
+    Definition,
+    find_definition,
+    host_python_lacks,
+    in_host_python,
+    pinned,
+    with_sent_environments,
+)
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
@@ -43,6 +50,7 @@ from fairstep.suite.expansion import expand
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.loading import find_suite, load_suite
 from fairstep.suite.schema import ArmEntry, Suite
+from fairstep.suite.scripts import OWN
 from fairstep.suite.task import Task
 from fairstep.suite.variants import working_copies
 from fairstep.yamlfile import YamlFile
@@ -63,6 +71,9 @@ def make_plan(request: Request) -> Plan:
     definitions = _definitions(suite, file)
     is_packed = destination.kind == "pack"
     tasks = tasks if is_packed else [task.on_platform(destination.platform) for task in tasks]
+    if destination.is_remote and not is_packed:
+        has_gpu = destination.kind == "gcp" and bool(destination.settings.gpu)
+        tasks = [with_sent_environments(task, destination.platform, has_gpu) for task in tasks]
     origin = origin_of(path, request.base, out, tasks)
     run = find_run(out / request.host, path, origin, request.base)
     _check_folders(run, tasks)
@@ -89,6 +100,7 @@ def make_plan(request: Request) -> Plan:
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env, destination.platform) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
+        setting += [request.shell] if any(arm.env.lower() == OWN for arm in running) else []
         gpu_budget = None if task.budget_s else _gpu_budget(suite)
         case = _case(suite, file, task, [*setting, suite.fewer_threads], reuse)
         local_run = None
@@ -150,7 +162,10 @@ def _with_default_environments(suite: Suite, target: str) -> Suite:
     """Where there is no MKL, a CPU arm that does not ask for it, by its `env` or its name, runs on OpenBLAS."""
 
     def adapted(arm: ArmEntry) -> ArmEntry:
-        is_free = not arm.env and arm.device == "cpu" and not re.search("mkl|onednn", arm.name.lower())
+        is_of_scripts = all(map(suite.is_a_script, (w for w in suite.workloads if arm in suite.arms_of(w).values())))
+        is_free = (
+            not (arm.env or is_of_scripts) and arm.device == "cpu" and not re.search("mkl|onednn", arm.name.lower())
+        )
         return arm.model_copy(update={"env": _RUNS_ANYWHERE}) if is_free else arm
 
     return suite if target == "linux-64" else suite.model_copy(update={"arms": list(map(adapted, suite.arms))})

@@ -14,6 +14,7 @@ from pydantic import Field
 from fairstep.errors import InputError, suggest
 from fairstep.files import digest_of
 from fairstep.paths import asset
+from fairstep.planning.shell import shell_digest
 from fairstep.records.model import Record
 from fairstep.suite.loading import DEFAULT_SUITE
 
@@ -43,16 +44,22 @@ class Request(Record):
     ssh: str | None = None
     project: str | None = None
     """These five replace what the suite says."""
+    typed: str | None = None
+    """The command that measures all this anew, where that is not `fairstep run`."""
     purpose: Literal["run", "look", "job", "pack"] = "run"
     """A dry run or a lint only looks. `job` is a Snakemake that another has started for one job."""
     invocation: str = Field(default_factory=lambda: secrets.token_hex(4))
     """It names the folder of this invocation's markers."""
+    shell: str = Field(default_factory=shell_digest)
+    """Of the variables that it was made with. A job's own may be others."""
 
     def out_folder(self) -> Path:
         return (self.base / Path(self.out).expanduser()).resolve()
 
     def command(self) -> str:
         """The command that measures all this anew."""
+        if self.typed:
+            return self.typed
         if self.purpose == "pack":
             return f"fairstep pack --suite {shlex.quote(self.suite)} --out pack && python3 pack/measure.py --again"
         words = ["fairstep", "run", "--profile", self.profile, "--suite", self.suite]

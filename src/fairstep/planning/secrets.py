@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 from fairstep.paths import PACKAGE
 from fairstep.planning.plan import Plan
+from fairstep.planning.shell import inherited_variables
 from fairstep.records.model import Case
-from fairstep.records.privacy.credentials import credentials_in_file
+from fairstep.records.privacy.credentials import credentials_in, credentials_in_file
 from fairstep.records.privacy.seals import sealed
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import Suite
+from fairstep.suite.scripts import OWN
 from fairstep.suite.task import Task
 
 
@@ -23,7 +25,9 @@ def with_secrets(plan: Plan, suite: Suite, file: SuiteFile) -> Plan:
         raise file.error(["secrets", suite.secrets.index(missing[0])], problem + others)
     secrets = {name: os.environ.get(name, "") for name in suite.secrets if is_packed or name not in missing}
     in_code = _in_code(planned.task for planned in plan.cases.values())
-    return plan.model_copy(update={"secrets": secrets, "credentials": [*file.credentials, *in_code]})
+    inherited = inherited_variables() if any(name.lower() == OWN for name in plan.software) else {}
+    credentials = [*file.credentials, *in_code, *credentials_in(inherited)]
+    return plan.model_copy(update={"secrets": secrets, "credentials": credentials, "inherited": inherited})
 
 
 def public_case(case: Case, file: SuiteFile) -> Case:

@@ -7,7 +7,7 @@ from fairstep.records.imported import LogOrigin
 from fairstep.records.model import Arm
 
 Capability = Literal[
-    "has_model", "uses_torch", "inspectable", "fairstep_clock", "trusted", "takes_turns", "times_steps"
+    "has_model", "uses_torch", "inspectable", "fairstep_clock", "trusted", "own_loop", "takes_turns", "times_steps"
 ]
 
 
@@ -22,6 +22,7 @@ def capabilities_of(arm: Arm, started: Started | None) -> Capabilities:
         inspectable=in_torch,
         fairstep_clock=in_torch,
         trusted=not arm.command,
+        own_loop=bool(arm.script),
     )
 
 

@@ -1,5 +1,6 @@
 """Everything that a run stores. docs/run-format.md describes the files."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -96,6 +97,25 @@ class HostFacts(Record):
         return arm.threads if isinstance(arm.threads, int) else named[arm.threads]
 
 
+THREADS_SETTING = re.compile(r"(\s*(?:\w+=[^\s'\"]*\s+)*?)OMP_NUM_THREADS=([1-9]\d{0,3})\s+")
+"""At the start of a command, with any variables that come before it."""
+
+
+class ArmScript(Record):
+    """The training script of an arm."""
+
+    line: str
+    """Its command, with the arm's `args` and with its parameters filled in."""
+    step: str | None = None
+    chooses_device: bool = True
+    """If so, the suite names no `device`, and the arm's is the one on which the script was seen to train."""
+
+    @property
+    def without_threads(self) -> str:
+        found = THREADS_SETTING.match(self.line)
+        return (found[1] + self.line[found.end() :] if found else self.line).strip()
+
+
 class Arm(Record):
     name: str
     env: str
@@ -117,8 +137,10 @@ class Arm(Record):
     """What a `git:` source came to."""
     command: list[str] | None = None
     """A trainer of the user's. Its `mode` is native."""
+    script: ArmScript | None = None
+    """Its `mode` is then the one that the script was seen to use."""
     code: str | None = None
-    """A digest of what `source` or `command` runs. None if that is the workload's own code."""
+    """A digest of what `source`, `command` or `script` runs. None if that is the workload's own code."""
     added_for: str | None = None
     """For an arm that `fewer_threads` added: the arm of which it is a copy."""
 
@@ -241,7 +263,8 @@ class Chores(Record):
 class ProjectionRequest(Record):
     workload: str
     items: float | None
-    """None is one epoch."""
+    """None is one epoch, unless there are `steps`."""
+    steps: float | None = None
     chores: dict[ChoreName, Chores] = {}
 
 
@@ -284,6 +307,11 @@ class Description(Record):
     """By workload."""
     command: str
     cases: list[Case]
+
+    @property
+    def was_typed(self) -> bool:
+        """Whether its suite was written for commands that the user typed."""
+        return self.command.startswith(("fairstep compare ", "fairstep time "))
 
 
 class Manifest(Description):
@@ -399,6 +427,8 @@ class Chore(Record):
     event: Literal["chore"] = "chore"
     name: ChoreName
     seconds: float = Field(gt=0, allow_inf_nan=False)
+    step: PositiveInt | None = None
+    """For one that a script made by itself: the step that it came in, counted from 1."""
 
 
 class Soak(Record):

@@ -28,6 +28,9 @@ class Trial:
     soak: Soak | None = None
     census: Census | None = None
     inspection: Inspection | None = None
+    """The last one."""
+    opening: Inspection | None = None
+    """The first one."""
     quality: Quality | None = None
     _packed: Blocks | None = field(default=None, init=False, repr=False)
 
@@ -39,6 +42,8 @@ class Trial:
             self.chores.append(event)
         else:
             setattr(self, event.event, event)
+            if isinstance(event, Inspection):
+                self.opening = self.opening or event
 
     @property
     def round(self) -> int:

@@ -5,10 +5,29 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from pydantic import Field
+
 from fairstep.files import file_digest, files_under
+from fairstep.observations import Probe
 from fairstep.records.model import TELEMETRY, UNFINISHED, Arm, ArmRecord, Method, Record, Sample
 from fairstep.records.reads import Reads
 from fairstep.records.trial import Trial, read_trial
+
+
+class Learned(Record):
+    """What an arm with a loop of its own has shown of itself."""
+
+    device: str | None = None
+    mode: str = "eager"
+    bears_watching: bool = True
+    length: int | None = None
+    """The steps after which it ends, if it has been seen to."""
+    probe: Probe | None = None
+
+    def of(self, arm: Arm) -> Arm:
+        """As it ran. A `device` that its suite names stays, for the audit to judge."""
+        device = self.device if self.device and arm.script and arm.script.chooses_device else arm.device
+        return arm.model_copy(update={"device": device, "mode": self.mode})
 
 
 class Unfinished(Record):
@@ -23,6 +42,7 @@ class Unfinished(Record):
     dropped: list[ArmRecord]
     arms: list[Arm]
     """As they ran."""
+    learned: dict[str, Learned] = Field(default={})
     reads: Reads
     samples: int
     checksums: dict[str, str]

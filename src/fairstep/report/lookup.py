@@ -40,4 +40,6 @@ class Lookup:
         return {name: value for finding in self.warnings(m) for name, value in finding.judgement.variables.items()}
 
     def main_projection(self, m: Measurement) -> Projection | None:
-        return max(self.projections[m], key=lambda p: (p.items, len(p.chores)), default=None)
+        """The largest, unless the command line asked for one."""
+        asked = [one for one in self.projections[m] if m.run.manifest.was_typed and not one.is_epoch]
+        return max(asked or self.projections[m], key=lambda p: (p.items, len(p.chores)), default=None)

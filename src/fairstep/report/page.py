@@ -23,7 +23,7 @@ from fairstep.report.text.recipes import recipe_of
 from fairstep.stats.groups import grouped
 
 _DEFAULT_TITLE = "Training speed, measured and audited"
-_PARTS = ("data", "forward", "backward", "optimizer", "update", "other")
+_PARTS = ("data", "forward", "backward", "optimizer", "update", "waiting", "other")
 _CHECKED_CASES = Limits(shown=40, whole=0, printed=0)
 _PAIRS = Limits(shown=100, whole=20, printed=10)
 _RECIPES = Limits(shown=200, whole=10, printed=6)
@@ -118,6 +118,8 @@ class Setup:
         ways = {(m.label, m.arm.model_dump_json(exclude={"train_steps"}), m.record.environment): m for m in measured}
         self.arms = list(ways.values())
         """One measurement for each distinct way in which an arm was set up."""
+        alike = grouped((m for m in self.arms if m.packages), lambda m: tuple(m.packages.items()))
+        self.packages = [(dict(packages), arms) for packages, arms in alike.items()]
         models = [m for m in measured if m.capabilities.has_model]
         varied = {m.log for m in models if (m.arm.mode, m.arm.device) != ("eager", "cpu")}
         self.varied = [m for m in models if m.log in varied]

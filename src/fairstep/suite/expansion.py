@@ -16,7 +16,9 @@ from fairstep.suite import variants
 from fairstep.suite.data import Snapshot, as_named, locate
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.local_imports import local_modules
-from fairstep.suite.schema import ArmEntry, Suite
+from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
+from fairstep.suite.script_expansion import ScriptExpansion
+from fairstep.suite.scripts import OWN
 from fairstep.suite.signature import Parameter, Signature, read_signature
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
@@ -31,11 +33,29 @@ def expand(suite: Suite, file: SuiteFile) -> list[Task]:
     tasks: dict[str, Task] = {}
     snapshot = Snapshot()
     for index, entry in enumerate(suite.workloads):
-        for task in _Expansion(suite, file, index, snapshot).tasks():
+        expanded = _of_a_script if suite.is_a_script(entry) else _of_a_function
+        for task in expanded(suite, file, index, snapshot):
             if tasks.setdefault(digest_of([task.name, task.params, task.task]), task) is not task:
                 problem = f"'{entry.name}' is listed twice with the same parameters. Rename or remove one."
                 raise file.error(["workloads", index], problem)
     return list(tasks.values())
+
+
+def _of_a_script(suite: Suite, file: SuiteFile, index: int, snapshot: Snapshot) -> list[Task]:
+    entry, script = suite.workloads[index], ScriptExpansion(suite, file, index, snapshot)
+    files = [_data(entry, file, ["workloads", index, "files", i], name) for i, name in enumerate(entry.files)]
+    return [script.task(params, files, _preparation(entry, file, index, params)) for params in script.points()]
+
+
+def _of_a_function(suite: Suite, file: SuiteFile, index: int, snapshot: Snapshot) -> list[Task]:
+    entry = suite.workloads[index]
+    for key in (key for key in ("step", "folder", "unprotected") if getattr(entry, key)):
+        raise file.error(["workloads", index, key], "this applies only to a workload that has a `script`.")
+    for place, arm in suite.arms_of(entry).items():
+        for key in (key for key, has in (("script", arm.script), ("args", arm.args), ("env", arm.env == OWN)) if has):
+            problem = f"this is for scripts, and '{entry.name}' has no `script`. Give it one, or a list of its `arms`."
+            raise file.error(["arms", place, key], problem)
+    return _Expansion(suite, file, index, snapshot).tasks()
 
 
 def _check_size(suite: Suite, file: YamlFile) -> None:
@@ -53,7 +73,7 @@ class _Expansion:
     def __init__(self, suite: Suite, yaml: SuiteFile, index: int, snapshot: Snapshot) -> None:
         self.suite, self.yaml, self.snapshot = suite, yaml, snapshot
         self.entry, self.place = suite.workloads[index], ("workloads", index)
-        self.arms = {i: arm for i, arm in enumerate(suite.arms) if not self.entry.arms or arm.name in self.entry.arms}
+        self.arms = suite.arms_of(self.entry)
         self.file, self.function = self._build_function()
         if self.file:
             self.signature = _signature(yaml, [*self.place, "file"], self.file, self.function)
@@ -76,7 +96,9 @@ class _Expansion:
         return None, ""
 
     def tasks(self) -> list[Task]:
-        files = [self._data([*self.place, "files", i], name) for i, name in enumerate(self.entry.files)]
+        files = [
+            _data(self.entry, self.yaml, [*self.place, "files", i], name) for i, name in enumerate(self.entry.files)
+        ]
         given_paths = (arm.vars.get("PYTHONPATH", "") for arm in self.arms.values())
         search_path = sorted({part for path in given_paths for part in path.split(":") if part and part[0] != "/"})
         own = variants.own_code(self.yaml.path.parent, self.file, files, search_path, self.snapshot)
@@ -96,7 +118,7 @@ class _Expansion:
                 for name, path in self._paths(given).items():
                     paths.setdefault(name, {})[str(given[name])] = path
             named = [path for places in paths.values() for path in places.values()]
-            preparation = self._preparation(params)
+            preparation = _preparation(self.entry, self.yaml, self.place[1], params)
             significant = {**self.yaml.scrubber.setting("", self._significant(params)), **self._data_digests(params)}
             code = own
             if named:
@@ -149,27 +171,6 @@ class _Expansion:
             if parameter.required and name not in given:
                 raise ValueError(f"{self.function}() has no default for '{name}' in {arm.source}.")
 
-    def _preparation(self, params: Params) -> Preparation | None:
-        if self.entry.prepare is None:
-            return None
-        place: Place = [*self.place, "prepare"]
-        file, function = _function(self.yaml, place, self.entry.prepare, "prepare")
-        signature, code_files = _signature(self.yaml, place, file, function), local_modules(file)
-        taken = {name: value for name, value in params.items() if signature.open_ended or name in signature.parameters}
-        for name, parameter in signature.parameters.items():
-            if parameter.required and name not in taken:
-                raise self.yaml.error(
-                    place, f"{function}() has no default for '{name}', and `params` does not give it."
-                )
-        digest = digest_of([[public_digest(path) for path in code_files], function])
-        return Preparation(file=file, function=function, params=taken, code_files=code_files, digest=digest)
-
-    def _data(self, place: Place, name: str) -> Path:
-        """It may be missing if `prepare` is yet to make it."""
-        if self.entry.prepare is None:
-            _existing(self.yaml, place, name)
-        return as_named(self.yaml.path.parent, name)
-
     def _axes(self) -> dict[str, list[Any]]:
         axes = {}
         for name, given in self.entry.params.items():
@@ -189,7 +190,7 @@ class _Expansion:
         for name, value in entry.params.items():
             place: Place = ["arms", index, "params", name]
             params[name] = self._checked(place, name, value, self.yaml.typed(place))
-        shared = entry.model_dump(exclude={"env", "params", "train_steps"})
+        shared = entry.model_dump(exclude={"env", "params", "train_steps", "script", "args"})
         shared["mode"] = "native" if entry.command else entry.mode
         steps = entry.train_steps or self.entry.train_steps if self.entry.task == "train" else None
         return Arm(**shared, env=entry.environment, params=params, data=self._data_digests(params), train_steps=steps)
@@ -208,7 +209,7 @@ class _Expansion:
         except ValueError:
             raise self.yaml.error(place, f"{value} is not finite, so it cannot be stored with the results.") from None
         if parameter.kind == "Path" and value is not None:
-            self._data(place, value)
+            _data(self.entry, self.yaml, place, value)
         return value
 
     def _significant(self, params: Params) -> Params:
@@ -226,6 +227,27 @@ class _Expansion:
 
     def _data_digests(self, params: Params) -> dict[str, str]:
         return {name: self.snapshot.digest(path) for name, path in self._paths(params).items()}
+
+
+def _preparation(entry: WorkloadEntry, yaml: YamlFile, index: int, params: Params) -> Preparation | None:
+    if entry.prepare is None:
+        return None
+    place: Place = ["workloads", index, "prepare"]
+    file, function = _function(yaml, place, entry.prepare, "prepare")
+    signature, code_files = _signature(yaml, place, file, function), local_modules(file)
+    taken = {name: value for name, value in params.items() if signature.open_ended or name in signature.parameters}
+    for name, parameter in signature.parameters.items():
+        if parameter.required and name not in taken:
+            raise yaml.error(place, f"{function}() has no default for '{name}', and `params` does not give it.")
+    digest = digest_of([[public_digest(path) for path in code_files], function])
+    return Preparation(file=file, function=function, params=taken, code_files=code_files, digest=digest)
+
+
+def _data(entry: WorkloadEntry, yaml: YamlFile, place: Place, name: str) -> Path:
+    """It may be missing if `prepare` is yet to make it."""
+    if entry.prepare is None:
+        _existing(yaml, place, name)
+    return as_named(yaml.path.parent, name)
 
 
 def _function(yaml: YamlFile, place: Place, text: str, default: str) -> tuple[Path, str]:

@@ -16,6 +16,7 @@ from fairstep.suite.schema import Section
 from fairstep.yamlfile import Place, YamlFile, fold_key
 
 _Section = TypeVar("_Section", bound=Section)
+_LINES = ("script", "args")
 _NAMES = ("name", "arms", "arm", "workload", "baseline", "candidate")
 
 
@@ -68,6 +69,8 @@ class SuiteFile(YamlFile):
             words = _words(value)
             shown = self.scrubber.setting("", words)
             return value if shown == words else shlex.join(shown) if len(words) > 1 else shown[0]
+        if fold_key(name) in _LINES:
+            return self.scrubber.text(value)
         if not name or fold_key(name) in _NAMES:
             return self.scrubber.name(value)
         return str(self.scrubber.setting(name, value))
@@ -106,7 +109,7 @@ def _with_commands_split(value: Any, key: str = "") -> Any:
         return {name: _with_commands_split(inner, fold_key(name)) for name, inner in value.items()}
     if isinstance(value, list):
         return list(map(_with_commands_split, value))
-    return _words(value) if key == "command" and isinstance(value, str) else value
+    return _words(value) if key in ("command", *_LINES) and isinstance(value, str) else value
 
 
 def _words(command: str) -> list[str]:

@@ -9,10 +9,11 @@ from pydantic_core import ErrorDetails
 from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
 from fairstep.suite.hiding import SuiteFile
-from fairstep.suite.schema import SECTIONS, HostEntry, Section, Suite
+from fairstep.suite.schema import SECTIONS, ArmEntry, HostEntry, Section, Suite
 from fairstep.yamlfile import Place, YamlFile
 
 DEFAULT_SUITE = "quick"
+_AS_IT_IS = "script"
 _Section = TypeVar("_Section", bound=Section)
 
 
@@ -39,7 +40,19 @@ def load_suite(path: Path) -> tuple[Suite, SuiteFile]:
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
     suite = _validated(file, Suite)
     _check_names(suite, file)
-    return file.with_public_names(suite), file
+    return file.with_public_names(_with_an_arm_for_scripts(suite)), file
+
+
+def _with_an_arm_for_scripts(suite: Suite) -> Suite:
+    """In a suite that lists no arms, a script runs as it is, and not on each of the built-in ones."""
+    if "arms" in suite.model_fields_set or not any(entry.script and not entry.arms for entry in suite.workloads):
+        return suite
+    built_in = [arm.name for arm in suite.arms]
+    workloads = [
+        entry.model_copy(update={"arms": entry.arms or ([_AS_IT_IS] if entry.script else built_in)})
+        for entry in suite.workloads
+    ]
+    return suite.model_copy(update={"workloads": workloads, "arms": [*suite.arms, ArmEntry(name=_AS_IT_IS)]})
 
 
 def load_host(path: Path) -> HostEntry:

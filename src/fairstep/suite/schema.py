@@ -147,6 +147,13 @@ def _words(value: object) -> object:
     return words
 
 
+def _line(value: object) -> str:
+    """For a shell. A list is taken for its words."""
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return " ".join(word if re.fullmatch(r"[\w@%+=:,./{}-]+", word) else shlex.quote(word) for word in value)
+    return _text(value)
+
+
 def _typed(parse: Callable[[object], object], kind: object = float | str) -> BeforeValidator:
     """`kind` is what the JSON Schema lets a user type."""
     return BeforeValidator(parse, json_schema_input_type=kind)
@@ -165,6 +172,7 @@ def _listed(kind: Any = float | str, from_text: Callable[[str], object] = str) -
 _Mode = Literal["eager", "compile", "graph", "compile+graph", "native"]
 Text = Annotated[str, _typed(_text)]
 Texts = Annotated[list[Text], _listed()]
+Line = Annotated[str, _typed(_line, list[float | str] | float | str)]
 Word = Annotated[str, _typed(_word)]
 Switch = Annotated[bool, _typed(values.truth, bool | Literal["yes", "no", "on", "off"])]
 Count = Annotated[float, _typed(values.count)]
@@ -210,6 +218,10 @@ class Section(BaseModel):
 class WorkloadEntry(Section):
     name: Text
     file: Text | None = None
+    script: Line | None = None
+    step: Text | None = None
+    folder: Text | None = None
+    unprotected: Switch = False
     params: dict[str, JsonValue] = {}
     files: Texts = []
     arms: Annotated[Texts, Field(min_length=1)] | None = None
@@ -241,6 +253,8 @@ class ArmEntry(Section):
     vars: Variables = {}
     params: dict[str, JsonValue] = {}
     source: Text | None = None
+    script: Line | None = None
+    args: Line | None = None
     command: Annotated[list[str], _typed(_words, list[float | str] | str)] | None = None
     platforms: Annotated[list[Platform], Field(min_length=1), _listed(str)] | None = None
 
@@ -301,6 +315,7 @@ class WaiverEntry(Section):
 class ProjectionEntry(Section):
     workload: Text
     items: Count | None = None
+    steps: Count | None = None
     evaluations: Count | None = None
     evaluation_time: Seconds | None = None
     checkpoints: Count | None = None
@@ -308,6 +323,8 @@ class ProjectionEntry(Section):
 
     @model_validator(mode="after")
     def _times_have_counts(self) -> "ProjectionEntry":
+        if self.items and self.steps:
+            raise ValueError("has both `items` and `steps`. Remove one of them.")
         for name in CHORES:
             if getattr(self, f"{name}_time") and not getattr(self, f"{name}s"):
                 raise ValueError(f"has `{name}_time`, but not how many there are. Add `{name}s`.")
@@ -316,7 +333,7 @@ class ProjectionEntry(Section):
     def request(self) -> ProjectionRequest:
         asked = {name: (getattr(self, f"{name}s"), getattr(self, f"{name}_time")) for name in CHORES}
         chores = {name: Chores(count=count, seconds=seconds) for name, (count, seconds) in asked.items() if count}
-        return ProjectionRequest(workload=self.workload, items=self.items, chores=chores)
+        return ProjectionRequest(workload=self.workload, items=self.items, steps=self.steps, chores=chores)
 
 
 DEFAULT_ARMS = [
@@ -357,6 +374,13 @@ class Suite(Section):
     hosts: dict[Text, HostEntry] = {}
     projections: Annotated[list[ProjectionEntry], _listed(ProjectionEntry)] = []
     waivers: Annotated[list[WaiverEntry], _listed(WaiverEntry, lambda name: {"rule": name})] = []
+
+    def arms_of(self, workload: WorkloadEntry) -> dict[int, ArmEntry]:
+        """By their places."""
+        return {i: arm for i, arm in enumerate(self.arms) if not workload.arms or arm.name in workload.arms}
+
+    def is_a_script(self, workload: WorkloadEntry) -> bool:
+        return bool(workload.script) or (not workload.file and all(a.script for a in self.arms_of(workload).values()))
 
 
 SECTIONS: dict[str, type[Section]] = {

@@ -86,9 +86,15 @@ class Task(Code):
     prepared: Path | None = None
     """In a pack, which carries what `prepare` fetched in place of the function."""
     variants: dict[str, Code] = {}
-    """For each arm with a `source` or a `command`."""
+    """For each arm with a `source`, a `command` or a `script`."""
+    unprotected: bool = False
+    """Whether a script may run where its writes cannot be contained."""
     out: Path | None = None
     """The output folder."""
+
+    @property
+    def is_a_script(self) -> bool:
+        return any(arm.script for arm in self.arms)
 
     def on_platform(self, platform: str) -> Self:
         """Without the arms that are for other platforms, unless that would leave none."""

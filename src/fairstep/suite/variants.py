@@ -1,4 +1,4 @@
-"""What an arm with a `source` or a `command` runs in place of the workload's own code."""
+"""What an arm with a `source`, a `command` or a `script` runs in place of the workload's own code."""
 
 import itertools
 import os
@@ -9,12 +9,14 @@ from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
 from fairstep.records.model import WorkingCopy
 from fairstep.records.privacy.seals import sealed_digest
+from fairstep.suite import scripts
 from fairstep.suite.checkouts import check_out, working_copy
 from fairstep.suite.data import Snapshot, as_named
 from fairstep.suite.local_imports import local_modules, native_files
 from fairstep.suite.task import Code, Task
 
 _OF_THE_ENVIRONMENT = ("/bin", "/opt/env", "/usr")
+_LARGEST_NAMED_BYTES = 2**20
 
 
 def own_code(
@@ -73,6 +75,18 @@ def with_command(code: Code, command: Sequence[str], snapshot: Snapshot) -> Code
     roots = [*code.search_path, code.folder] if "-m" in command else code.search_path
     found = [module for file in files for module in (local_modules(file, roots) if file.suffix == ".py" else [file])]
     return code.model_copy(update={"code_files": list(dict.fromkeys([*code.code_files, *found]))}).stamped(snapshot)
+
+
+def with_script(code: Code, line: str, snapshot: Snapshot) -> Code:
+    """A large file that the command names is data or a checkpoint, which counts only if it is read."""
+    files = _named_files(code, scripts.words_of(line, code.folder))
+    found = [
+        module
+        for file in files
+        if file.stat().st_size <= _LARGEST_NAMED_BYTES
+        for module in (local_modules(file, [code.folder]) if file.suffix == ".py" else [file])
+    ]
+    return code.model_copy(update={"code_files": list(dict.fromkeys(found))}).stamped(snapshot)
 
 
 def code_digest(code: Code, snapshot: Snapshot) -> str:

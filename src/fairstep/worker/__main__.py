@@ -16,21 +16,27 @@ from fairstep import protocol
 from fairstep.protocol import HandingOver, Refusal, Request, Start, Started, TorchImported
 from fairstep.worker.process import forking, memory, opened_files
 from fairstep.worker.process.affinity import Affinity
-from fairstep.worker.program import Program, UnsupportedError
+from fairstep.worker.program import Program, UnsupportedError, ran_out
 from fairstep.worker.programs import import_programs
 from fairstep.worker.programs.command import Handover
+from fairstep.worker.programs.script import Conductor
 
 
 class Worker:
     def __init__(self) -> None:
         self.program: Program | None = None
+        self._conductor: Conductor | None = None
         self._affinity = Affinity()
 
     def answer(self, request: Request[Any]) -> object:
-        if watch := request.watch:
-            opened_files.watch(watch.log, watch.skipped, watch.folders)
         if request.room_bytes is not None:
             memory.limit_growth(request.room_bytes)
+        if isinstance(request, Start) and request.script:
+            self._conductor = Conductor()
+        if self._conductor:
+            return self._conductor.answer(request)
+        if watch := request.watch:
+            opened_files.watch(watch.log, watch.skipped, watch.folders)
         match request:
             case protocol.TakeProbe():
                 from fairstep.worker.probe import probe
@@ -110,7 +116,7 @@ def _failure(error: BaseException) -> Refusal:
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
     said = f"{type(error).__name__}: {error}"
-    return Refusal(error=said, traceback="".join(lines), out_of_memory=memory.ran_out(error))
+    return Refusal(error=said, traceback="".join(lines), out_of_memory=ran_out(error))
 
 
 def _serve(worker: Worker, channel: socket.socket) -> bool:

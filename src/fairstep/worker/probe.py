@@ -17,7 +17,7 @@ from fairstep.protocol import TakeProbe
 from fairstep.worker import ceilings
 from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.process.threads import start_threads
-from fairstep.worker.timing.devices import open_device
+from fairstep.worker.timing.devices import Accelerator, open_device
 from fairstep.worker.training.precision import native_dtypes
 
 _SIZE = 1024
@@ -36,7 +36,10 @@ _NAMES = {
 
 def probe(request: TakeProbe, affinity: Affinity) -> Probe:
     start_threads()
-    accelerator = open_device(request.device)
+    return probe_in_use(open_device(request.device), request.threads, request.cache_bytes, affinity)
+
+
+def probe_in_use(accelerator: Accelerator | None, threads: int, cache_bytes: int | None, affinity: Affinity) -> Probe:
     a, b = torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)
     out = a @ b
     time.sleep(_SPIN_S)
@@ -44,7 +47,7 @@ def probe(request: TakeProbe, affinity: Affinity) -> Probe:
     before = _thread_seconds()
     gflops = _best_gflops(a, b, out)
     used = [seconds - before.get(thread, 0.0) for thread, seconds in _thread_seconds().items()]
-    roofs = ceilings.ceilings(accelerator, request.cache_bytes, gflops)
+    roofs = ceilings.ceilings(accelerator, cache_bytes, gflops)
     torch.set_num_threads(1)
     with threadpoolctl.threadpool_limits(1):
         gflops_one_thread = _best_gflops(a, b, out)
@@ -52,7 +55,7 @@ def probe(request: TakeProbe, affinity: Affinity) -> Probe:
         versions={"python": platform.python_version(), "torch": torch.__version__, "numpy": np.__version__},
         blas=_blas(),
         matrix_size=_SIZE,
-        threads=request.threads,
+        threads=threads,
         working_threads=sum(s >= _WORKING_SHARE * max(used) for s in used) if any(used) else None,
         gflops=gflops,
         gflops_one_thread=gflops_one_thread,

@@ -8,6 +8,17 @@ class UnsupportedError(Exception):
     """This host or environment cannot run the arm. It is skipped with this reason, and has not failed."""
 
 
+def ran_out(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError | OSError) and says_out_of_memory(str(error))
+    )
+
+
+def says_out_of_memory(error: str) -> bool:
+    signs = ("can't allocate memory", "out of memory", "bad_alloc", "CUBLAS_STATUS_ALLOC_FAILED", "MemoryError")
+    return any(sign in error for sign in (*signs, "Cannot allocate memory", "Unable to allocate"))
+
+
 class Program:
     """What a trial runs. Each method answers one request. The default replies say that it has no such thing."""
 

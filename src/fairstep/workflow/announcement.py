@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from fairstep.environments.locking.specs import built_in_environments
 from fairstep.planning.opening import added_to, beyond_the_budget, nothing_to_measure, place_of, reused
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
@@ -28,13 +29,21 @@ def announce(plan: Plan, dry_run: bool) -> None:
     say(f"Measuring the following on {place_of(plan)} will take up to about {rough_time(total_s)}:")
     for planned in due.values():
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]
-        say(f"  {case_name(planned.case)}: {', '.join(arms)}")
+        name = case_name(planned.case)
+        say(f"  {name}" if arms == [name] else f"  {name}: {', '.join(arms)}")
     for line in (*sweeps, *reused(plan), *added_to(plan), *beyond_the_budget(plan)):
         say(line)
     if plan.destination.is_remote:
         is_kept_back = "HF_TOKEN" in os.environ and "HF_TOKEN" not in plan.secrets
         if is_kept_back and any(planned.task.preparation for planned in due.values()):
             say("Your HF_TOKEN is not sent. If `prepare` needs it there, add `secrets: [HF_TOKEN]` to the suite file.")
+        if envs := {arm.env for planned in due.values() for arm in planned.running if arm.script} & {
+            *built_in_environments()
+        }:
+            say(
+                f"Your own Python stays here, so scripts run in {' and '.join(sorted(envs))}, which has only torch and "
+                "numpy. If they need more, pin your packages with `fairstep lock --from`, and name that file as `env`."
+            )
         if plan.secrets:
             say(f"These secrets are sent, and are not stored there: {', '.join(plan.secrets)}.")
     if plan.host:

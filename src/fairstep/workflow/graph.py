@@ -106,6 +106,7 @@ class Graph:
             markers = self._images(self.plan.software[arm.env] for arm in planned.running)
         else:
             markers = [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
+            markers += self._images(self.plan.software[a.env] for a in planned.running if a.name not in planned.probes)
         return [*self._unprepared([preparation_key(planned.task)]), *markers]
 
     def before_rehearsal(self) -> list[str]:

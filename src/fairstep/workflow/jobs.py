@@ -78,7 +78,7 @@ def rehearsal(plan: Plan, _: str) -> None:
     """The first point of each sweep must pass. The others, and arms that do other work, are only timed."""
     checked, times = set(), {}
     for key, planned in plan.due().items():
-        if not (planned.local_run and (task := planned.task).file):
+        if not (planned.local_run and ((task := planned.task).file or task.is_a_script)):
             continue
         say(f"Trying one step of {case_name(planned.case)} here, before anything is rented.")
         placement, workload = _local_placement(plan, planned), (task.name, task.task, task.file, task.function)
@@ -121,10 +121,10 @@ def case(plan: Plan, key: str) -> None:
 
     probes, entrants, probing_from = {}, {}, time.monotonic()
     for arm in (arm for arm in planned.running if arm.name not in skipped):
-        if (name := planned.probes[arm.name]) not in probes:
+        if (name := planned.probes.get(arm.name)) and name not in probes:
             file = None if is_node else _probe_file(plan.run, name)
             probes[name] = _probed(plan.probes[name], environments, host, file, scrubber)
-        entrants[arm.name] = Entrant(environments.placement(arm, host.threads_for(arm), host), probes[name])
+        entrants[arm.name] = Entrant(environments.placement(arm, host.threads_for(arm), host), probes.get(name or ""))
     if CONTAINERS in present and any(one.placement.launcher.environment.fallback_reason for one in entrants.values()):
         hindrances[CONTAINERS] = present[CONTAINERS]
 
@@ -186,7 +186,9 @@ def _software(plan: Plan, key: str) -> Software:
 def _environments(plan: Plan) -> Environments:
     # When another machine measures, this one only prepares and rehearses, and has no arm to skip.
     may_skip = plan.host is not None or not plan.destination.is_remote
-    return Environments(plan.software, plan.runtime, plan.uses_gpu, plan.secrets, plan.message_scrubber(), may_skip)
+    return Environments(
+        plan.software, plan.runtime, plan.uses_gpu, plan.secrets, plan.message_scrubber(), may_skip, plan.inherited
+    )
 
 
 def _local_placement(plan: Plan, planned: PlannedCase) -> Placement:

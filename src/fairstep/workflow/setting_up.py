@@ -1,7 +1,7 @@
 """Installs environments, builds their images and places arms in them. One that cannot be had costs only its arms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from fairstep.environments.install import ensure_installed, prefix_of
 from fairstep.environments.launchers import Launcher
@@ -16,6 +16,7 @@ from fairstep.planning.plan import PlannedProbe
 from fairstep.planning.progress import say
 from fairstep.records.model import Arm, HostFacts
 from fairstep.records.privacy.scrub import Scrubber
+from fairstep.suite.scripts import OWN
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Environments:
     scrubber: Scrubber
     may_skip: bool
     """Whether the run may go on without an environment that fails."""
+    inherited: Mapping[str, str] = field(default_factory=dict)
 
     def set_up(self, software: Software, with_image: bool = True) -> str | None:
         """Returns why it cannot be used, if it cannot. Raises FairstepError if no other is left to measure in."""
@@ -57,7 +59,12 @@ class Environments:
         # Bound, a GPU arm's autograd thread would share the main thread's one core, on whichever socket that is.
         cpus = bound_cpus(host, threads, smt=arm.threads == "smt") if arm.device == "cpu" else None
         shares_cores = arm.threads == "smt" or threads > len(host.cores)
-        return Placement(launcher, threads, cpus, self.secrets | arm.vars, arm.device, shares_cores)
+        placement = Placement(launcher, threads, cpus, self.secrets | arm.vars, arm.device, shares_cores)
+        if not (isinstance(arm, Arm) and arm.script):
+            return placement
+        # A script's threads are not bound: those that it starts would all inherit one core, and its ranks share some.
+        inherited = dict(self.inherited) if arm.env.lower() == OWN else None
+        return replace(placement, cpus=None, sets_threads=arm.threads is not None, inherited=inherited)
 
     def _build(self, software: Software) -> None:
         if not self.runtime(software).has_image(software):

@@ -8,7 +8,7 @@ import torch
 from trained import squared_error, started, toy
 
 from fairstep.worker import ceilings
-from fairstep.worker.process import memory
+from fairstep.worker.program import ran_out
 from fairstep.worker.timing.devices import Cuda
 from fairstep.worker.training import precision
 from fairstep.workloads import adder, microgpt, polynet
@@ -115,7 +115,7 @@ def test_after_a_broken_capture_steps_draw_and_memory_is_given_back(device):
 def test_running_out_of_memory_is_recognised(device):
     with pytest.raises(RuntimeError) as caught:
         torch.empty(2**45, device=device.place)
-    assert memory.ran_out(caught.value)
+    assert ran_out(caught.value)
 
 
 def test_the_ceilings_rank_as_the_hardware_does(device):

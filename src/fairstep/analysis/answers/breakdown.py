@@ -31,8 +31,9 @@ def common_items(arms: Sequence[Measurement]) -> float | None:
 def deciding_parts(comparison: Comparison) -> dict[str, tuple[float, float]]:
     """The fewest parts that make most of the difference, each with the baseline's and the candidate's time."""
     theirs, ours = (parts_ms(side, common_items(comparison.sides)) for side in comparison.sides)
-    if not theirs or theirs.keys() != ours.keys():
+    if not (theirs and ours) or (theirs.keys() ^ ours.keys()) - {"waiting"}:
         return {}
+    theirs, ours = dict.fromkeys(ours, 0.0) | theirs, dict.fromkeys(theirs, 0.0) | ours  # One rank waits for none.
     sign = 1 if comparison.speedup.value > 1 else -1
     gains = {part: sign * (theirs[part] - ours[part]) for part in theirs}
     wanted, found = _ENOUGH * sum(gains.values()), {}

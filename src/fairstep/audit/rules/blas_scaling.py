@@ -41,7 +41,9 @@ def blas_scaling(measurement: Measurement) -> Judgement | None:
             )
             return Judgement("fail", evidence, SET_THREADS)
     if probe.threads == 1:
-        return Judgement("unknown", f"It had only one core, so Fairstep could not see whether {name} gains from more.")
+        return Judgement(
+            "unknown", f"It had only one thread, so Fairstep could not see whether {name} gains from more."
+        )
     if gain < SCALES_FROM:
         evidence = f"It gains little from more threads when it multiplies matrices ({name} reaches {rates})."
         remedy = "The machine may have been busy, or its virtual CPUs may share one core. Measure again, with --again."

@@ -22,6 +22,25 @@ _HINTS = {
 }
 
 
+_NO_NETWORK = (
+    "A script has no network while it is measured. Run it once by itself, so that what it downloads is there, and "
+    "leave out whatever uploads."
+)
+_HINTS_FOR_SCRIPTS = {
+    "asked for input": "Give it the answer on its command line, or pipe it in, as in `yes | python train.py`.",
+    "needs at least": "Let it train for longer, with more steps or more epochs.",
+    "is not found": "Check the name of the program, and that your environment is activated.",
+    "Read-only file system": "Have it write in the folder where it starts.",
+    "Permission denied": "Have it write in the folder where it starts.",
+    "Value too large": "Have it write to a new folder, or to one that belongs to you and to your own group.",
+    **dict.fromkeys(("name resolution", "is unreachable", "Offline", "offline", "couldn't connect"), _NO_NETWORK),
+}
+_HINTS_IF_PINNED = {
+    "ModuleNotFoundError": (
+        "Pin your own packages with `fairstep lock environment.yaml --from python`, and name that file as `env`."
+    ),
+    "FileNotFoundError": "A container sees only the script's folder, and another machine only what `files` lists.",
+}
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*:( |$)")
 _SILENCE = re.compile(r"no answer (?:in|for|within) (\d+) s")
 
@@ -84,6 +103,11 @@ def _crashed(measurement: Measurement) -> Judgement:
         evidence = reason
     else:
         evidence = f"It crashed{place} with this error: {reason}"
+    evidence = evidence if evidence.endswith((".", "?", "!")) else f"{evidence}."
+    if measurement.capabilities.own_loop:
+        hints = _HINTS_FOR_SCRIPTS | ({} if measurement.arm.env.lower() == "own" else _HINTS_IF_PINNED)
+        hint = next((known for sign, known in hints.items() if sign in reason), "Check that it trains by itself.")
+        return Judgement("fail", evidence, f"{hint} Then run the same command.")
     hint = next((known for sign, known in _HINTS.items() if sign in reason), hint)
     if "ModuleNotFoundError" in reason and measurement.arm.env.lower() == "host":
         hint = "Install the package in the machine's own Python, which `env: host` uses."
@@ -92,4 +116,4 @@ def _crashed(measurement: Measurement) -> Judgement:
         f"{hint}{kept} Then run the same command. If you changed no file of the workload, add --again, or this result "
         "is reused."
     )
-    return Judgement("fail", evidence if evidence.endswith((".", "?", "!")) else f"{evidence}.", remedy)
+    return Judgement("fail", evidence, remedy)

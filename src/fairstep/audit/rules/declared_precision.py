@@ -11,8 +11,10 @@ def declared_precision(measurement: Measurement) -> Judgement | None:
     Fairstep reads the dtype of each matrix multiplication as it runs. It also reads the settings for TF32, for
     fast-math and for flushing denormal numbers to zero. The rule fails if a variant with `dtype: bf16` or `dtype: fp16`
     does no multiplication in that precision. It warns of any other precision or setting. If only one side of a
-    comparison has it, `same-precision` fails too.
+    comparison has it, `same-precision` fails too. A script has no `dtype`, so the rule does not apply to one.
     """
+    if measurement.capabilities.own_loop:
+        return None
     if not (seen := measurement.inspections):
         return uninspected(measurement)
     dtype = measurement.arm.dtype

@@ -7,10 +7,10 @@ from fairstep.audit.registry import EITHER, Judgement, rule
 def declared_work(comparison: Comparison) -> Judgement | None:
     """If the sides are allowed to train differently, the report says how they differ.
 
-    Where `params` or `source` differ, the sides may do different work. The rule then warns, and names what differs: the
-    trainable weights, the optimizer, the items in a step, the arithmetic (FLOPs) for each item, the precision, the
-    tensor operations and the losses. It also warns if `params` differ and Fairstep could not look inside the steps of a
-    side.
+    Where `params`, `source` or the commands of two scripts differ, the sides may do different work. The rule then
+    warns, and names what differs: the trainable weights, the optimizer, the items in a step, the arithmetic (FLOPs) for
+    each item, the precision, the tensor operations and the losses. It also warns if `params` or the commands differ and
+    Fairstep could not look inside the steps of a side.
 
     The ratio of such a comparison is one of throughput only. A side may process more items a second and still need
     longer to reach the same loss.
@@ -27,9 +27,10 @@ def declared_work(comparison: Comparison) -> Judgement | None:
         ratio = flops_ratio(comparison)
         gains = None if ratio is None else (ours if ratio < 1 else theirs).label
         return Judgement("warn", f"It does different work from {theirs.title}: {listed}.", remedy, gains=gains)
-    has_params = "params" in comparison.differs
-    differing = f"It {'has different `params`' if has_params else 'runs different code'} from {theirs.title}"
+    ways = {"script": "runs another command than", "params": "has different `params` from"}
+    way = next((ways[key] for key in ways if key in comparison.differs), "runs different code from")
+    differing = f"It {way} {theirs.title}"
     if comparison.agreement.losses != "unknown" and all(side.start for side in comparison.sides):
         return Judgement("pass", f"{differing}, but no difference was seen in their work.")
     evidence = f"{differing}, and Fairstep could not see whether the two do the same work."
-    return Judgement("warn", evidence, remedy) if has_params else Judgement("unknown", evidence)
+    return Judgement("warn", evidence, remedy) if comparison.has_other_settings else Judgement("unknown", evidence)

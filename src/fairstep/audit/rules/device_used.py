@@ -19,7 +19,8 @@ def device_used(measurement: Measurement) -> Judgement | None:
     ran on the CPU.
     """
     arm = measurement.arm
-    words = set(re.findall(r"[a-z]+", arm.name.lower()))
+    # A script may be named after a flag, such as use_gpu=False.
+    words = set() if measurement.capabilities.own_loop else set(re.findall(r"[a-z]+", arm.name.lower()))
     if arm.device == "cpu" and words & {"gpu", "cuda", "mps"} and not words & {"cpu", "no", "without"}:
         remedy = "Set its `device` in the suite file, or give it another name."
         return Judgement("fail", "It ran on the CPU, although its name suggests a GPU.", remedy)

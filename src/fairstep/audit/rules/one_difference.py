@@ -13,6 +13,7 @@ _IN_WORDS = {
     "optimizer": "its optimizer's implementation",
     "vars": "its environment variables",
     "params": "its parameters",
+    "script": "its command",
     "source": "its code",
 }
 

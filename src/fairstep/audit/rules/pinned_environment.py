@@ -10,7 +10,7 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
 
     The rule warns for `env: host`, which uses whatever packages are installed on the machine, with no lock file to fix
     their versions. It also warns if a locked environment ran without a container, because it then used the machine's
-    own C library.
+    own C library. A script in your own Python passes, since the report lists the version of every package there.
     """
     environment = measurement.record.environment
     if environment is None:
@@ -18,6 +18,10 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
     if environment.lock_digest is None and environment.image_sha256:
         return Judgement(
             "pass", f"It ran in the image that the suite file names (digest {environment.image_sha256[:12]})."
+        )
+    if environment.lock_digest is None and measurement.packages:
+        return Judgement(
+            "pass", f"It ran in its user's own Python, whose {len(measurement.packages)} packages are recorded."
         )
     if environment.lock_digest is None:
         evidence = (

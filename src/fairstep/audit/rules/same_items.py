@@ -61,6 +61,10 @@ def same_items(comparison: Comparison) -> Judgement | None:
         return _in_the_same_steps(comparison)
     if not comparison.candidate.capabilities.has_model:
         return None
+    theirs, ours = (side.timing.unit for side in comparison.sides)
+    if comparison.both("own_loop") and theirs != ours:
+        evidence = f"It is measured in {ours} and {comparison.baseline.title} in {theirs}, as only one shows its rows."
+        return Judgement("fail", evidence, "Have both give their batch to a module, as a tensor.")
     unexplained = None if "source" in comparison.differs else without_params(_in_the_same_steps, comparison)
     return unexplained or _for_the_same_flops(comparison)
 

@@ -13,7 +13,7 @@ def same_precision(comparison: Comparison) -> Judgement | None:
     names that difference instead.
     """
     said = _compared(comparison)
-    if "params" not in comparison.differs:
+    if not comparison.has_other_settings:
         return said
     return without_params(_compared, comparison) or (None if said.outcome == "fail" else said)
 

@@ -21,6 +21,8 @@ def same_versions(comparison: Comparison) -> Judgement:
         return Judgement("pass", f"It has the same versions of {listing(shared)} as {baseline}.")
     if comparison.baseline.arm.env != comparison.candidate.arm.env:
         return Judgement("pass", f"It has a different `env` from {baseline}, with {listed}.")
+    if "script" in comparison.differs and comparison.paired:
+        return Judgement("pass", f"Its command runs another Python than that of {baseline}, with {listed}.")
     evidence = f"It runs different versions from {baseline} ({listed}), although both name the same `env`."
     return Judgement(
         "fail", evidence, "Use the same lock file on both machines, or give the two environments different names."

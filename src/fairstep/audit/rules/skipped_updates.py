@@ -19,6 +19,8 @@ def skipped_updates(measurement: Measurement) -> Judgement | None:
     if not measurement.inspections:
         return uninspected(measurement)
     if (share := skipped_share(measurement)) is None:
+        if (seen := measurement.execution.ready.script) and seen.marked_by == "backward":
+            return None  # `found-steps` says that it has no optimizer.
         return Judgement("unknown", "It uses an optimizer whose updates Fairstep could not count.")
     if share < WARN_FROM:
         return Judgement("pass", f"It updated its weights in {1 - share:.1%} of the timed steps.", habit=float(share))

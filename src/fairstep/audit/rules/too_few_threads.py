@@ -13,7 +13,8 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     The rule fails if such a side ran fewer threads than its machine has performance cores, for a tenth of its steps or
     more. Some other difference between the sides would then get the credit for the result. The rule does not apply if
     the variants differ only in `threads`, or if both run on the CPU of one machine with the same number of threads. If
-    two machines are limited to the same number, it only warns.
+    two machines are limited to the same number, it only warns. The threads of a script are those of all its ranks
+    together, and two numbers of ranks may be compared with the same threads for each.
 
     A variant may ask for fewer `threads` if that does not make it slower. To show this, add a variant that differs only
     in using all the cores. In a comparison of devices or machines, any variant that does the same work on all the cores
@@ -24,6 +25,9 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
     cores = {side: side.execution.host.default_threads for side in (a, b)}
     limited = [side for side in (a, b) if side.arm.device == "cpu" and counts[side] < cores[side]]
     if comparison.differs == ["threads"] and a.arm.threads != b.arm.threads:
+        return None
+    ranks = {side: side.execution.ready.ranks for side in (a, b)}
+    if ranks[a] != ranks[b] and counts[a] * ranks[b] == counts[b] * ranks[a]:
         return None
     if not limited:
         return Judgement("pass", f"Neither of {both(comparison.sides)} was limited to a part of its processor's cores.")

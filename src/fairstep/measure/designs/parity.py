@@ -25,6 +25,8 @@ _STAGE = "checking the losses"
 
 @design(order=30)
 def check_parity(experiment: Experiment) -> None:
+    if not experiment.arms or (experiment.has_own_loops and not any(arm.compiles for arm, _ in experiment.arms)):
+        return  # A script is slow to start, so its first round has shown all this.
     experiment.announce(_STAGE, budget.left_s(experiment))
     plans: list[_Plan] = []
     parts = run_round(experiment, 0, partial(_run_checks, experiment, plans))
@@ -75,6 +77,8 @@ def _plan(experiment: Experiment, slowest_s: float) -> _Plan:
     steps = pacing.check_steps(experiment.budget_s, slowest_s)
     if experiment.whole_trials:  # An arm that is still to come may be much slower.
         steps = min(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
+    if experiment.has_own_loops:
+        steps = _OPENING_STEPS  # Their losses are compared as they are timed.
     if any("graph" in arm.mode for arm, _ in experiment.arms):
         steps = max(steps, pacing.CHECK_STEPS_FOR_GRAPHS)
     return _Plan(steps, pacing.inspected_steps(experiment.budget_s, slowest_s))
@@ -84,7 +88,12 @@ def _run_controls(experiment: Experiment, checks: Mapping[str, LiveTrial], plan:
     """The check again without an arm's `params`, or they would excuse whatever else it differs in."""
     for arm, placement in experiment.arms:
         differences = [differing_settings(arm, other) for other, _ in experiment.arms]
-        if arm.params and arm.name in checks and any(keys > {"params"} for keys in differences):
+        if (
+            arm.params
+            and arm.name in checks
+            and not checks[arm.name].capabilities.own_loop
+            and any(keys > {"params"} for keys in differences)
+        ):
             spec = TrialSpec(arm, placement, "check", own_params=False, inspected=True)
             with suppress(WorkerError), experiment.trial(spec) as control:
                 control.run(("check", len(checks[arm.name].log.step_ns("check"))))

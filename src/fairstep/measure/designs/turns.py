@@ -9,7 +9,7 @@ from functools import partial
 
 from scipy import linalg, ndimage, special  # noqa: F401  Or the statistics would load them in the middle of a round.
 
-from fairstep.measure import budget, pacing
+from fairstep.measure import budget, own_loops, pacing
 from fairstep.measure.designs import design
 from fairstep.measure.experiment import Experiment
 from fairstep.measure.fitting import run_round
@@ -34,6 +34,8 @@ def compile_in_the_first_round(experiment: Experiment) -> None:
     if _compiles(experiment):
         experiment.announce("compiling, then timing", budget.left_s(experiment))
         _first_round(experiment)
+    elif experiment.has_own_loops:  # Whether they compile is not yet known.
+        time_the_first_round(experiment)
 
 
 @design(order=40)
@@ -71,6 +73,10 @@ def _first_trials(experiment: Experiment, round_began_s: float, current: Round) 
     current.open()
     # A cold compilation is paid once, and must not be planned for again.
     once_s = clock() - began_s if _compiles(experiment) else 0.0
+    if experiment.has_own_loops:
+        once_s = sum(trial.log.seconds("first", "compile") for trial in current.trials if trial.arm.compiles)
+        experiment.overhead_s = (clock() - began_s - once_s) / share
+        turns_s = budget.turns_s(experiment)
     opened_s = clock()
     current.heat_devices(pacing.FIRST_SOAK_S)
     opening_s, heating_s = clock() - began_s - once_s, clock() - opened_s
@@ -118,6 +124,7 @@ def _timed_round(experiment: Experiment, run_trials: Callable[[Round], float]) -
 
     def body(current: Round) -> None:
         opening_s[current] = run_trials(current)
+        own_loops.probe(experiment, current.trials)
 
     parts = run_round(experiment, experiment.rounds + 1, body)
     for part in parts:

@@ -12,7 +12,7 @@ from fairstep.errors import FairstepError
 from fairstep.files import digest_of
 from fairstep.hosts.cgroups import room_bytes
 from fairstep.measure.preflight.preparation import prepared_home
-from fairstep.measure.spec import SEED, start_request
+from fairstep.measure.spec import SEED, TrialSpec, start_request
 from fairstep.measure.touched_files import touched
 from fairstep.measure.workers.errors import OutOfMemoryError, WorkerError
 from fairstep.measure.workers.process import Placement, WorkerProcess
@@ -33,6 +33,8 @@ def rehearse(
 ) -> dict[str, float]:
     """On the CPU, in fp32 and eagerly. Returns a guess at each arm's step, in seconds. Raises FairstepError."""
     with closing(Supervisor(placement.launcher, Access(task.readable), prepared_home(task))) as supervisor:
+        if task.is_a_script:
+            return _of_scripts(task, arms, supervisor, placement)
         by_work: dict[str, float | None] = {}
         # The check draws its random numbers as the parity check does, which slows a short step.
         if must_pass and (checked_s := _checked_step_s(task, supervisor, placement)) >= _SLOWED_UNDER_S:
@@ -46,6 +48,31 @@ def rehearse(
             if step_s := by_work[work]:
                 found[arm.name] = step_s * _slowdown(arm, placement.threads)
     return found
+
+
+def _of_scripts(task: Task, arms: Sequence[Arm], supervisor: Supervisor, placement: Placement) -> dict[str, float]:
+    """Each is tried with its own command, but compiles nothing."""
+    found, placement = {}, replace(placement, sets_threads=False)
+    for arm in arms:
+        start = TrialSpec(arm, placement, "check").request(task, supervisor.scratch)
+        try:
+            with closing(WorkerProcess(supervisor, placement, task.folder)) as worker:
+                worker.ask(replace(start, room_bytes=room_bytes()), _PATIENCE_S)
+                found[arm.name] = _steps(worker)[0] * _slowdown(arm, placement.threads)
+        except WorkerError as error:
+            problem = f"Nothing was rented: {arm.name} failed here. {error} {_WITHOUT}"
+            raise FairstepError(f"{problem}\n{error.traceback or ''}".strip()) from None
+        _check_sent(task, task.code_of(arm), supervisor)
+    return found
+
+
+def _check_sent(task: Task, code: Code, supervisor: Supervisor) -> None:
+    stamps = touched(task, code, supervisor).stamps
+    opened = {path.resolve() for how, path in stamps if how == "read" and path.is_file()}
+    # What `prepare` has made here, it will make there.
+    if unsent := [] if task.preparation else sorted(filter(task.is_unsent, opened)):
+        names = ", ".join(os.path.relpath(path, task.folder) for path in unsent[:5])
+        raise FairstepError(f"Nothing was rented: {task.name} reads {names}, which is sent only if `files` lists it.")
 
 
 def _slowdown(arm: Arm, threads: int) -> float:
@@ -65,14 +92,7 @@ def _checked_step_s(task: Task, supervisor: Supervisor, placement: Placement) ->
         raise FairstepError(f"{problem}\n{error.traceback or error}") from None
     if None in first_loss:
         raise FairstepError(f"Nothing was rented: the first loss of {task.name} is not finite.")
-    opened = {
-        path.resolve() for how, path in touched(task, task, supervisor).stamps if how == "read" and path.is_file()
-    }
-    # What `prepare` has made here, it will make there.
-    unsent = [] if task.preparation else sorted(filter(task.is_unsent, opened))
-    if unsent:
-        names = ", ".join(os.path.relpath(path, task.folder) for path in unsent[:5])
-        raise FairstepError(f"Nothing was rented: {task.name} reads {names}, which is sent only if `files` lists it.")
+    _check_sent(task, task, supervisor)
     return step_s
 
 

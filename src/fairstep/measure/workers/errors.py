@@ -15,7 +15,26 @@ class HungError(WorkerError):
     """It gave no answer."""
 
 
-class CrowdedError(Exception):
+class EndedError(WorkerError):
+    """A script has come to its end."""
+
+    def __init__(self, steps: int, printed: str | None) -> None:
+        super().__init__(f"It ended after only {steps:,} {'step' if steps == 1 else 'steps'}.", printed)
+        self.steps = steps
+
+
+class RepeatError(Exception):
+    """The round has to be run again, in another way. Its trials are closed with this reason."""
+
+
+class AgainError(RepeatError):
+    """A script has shown something of itself that the round did not allow for."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The round was started again, because {cause}.")
+
+
+class CrowdedError(RepeatError):
     """An arm ran out of memory beside others, and may fit by itself."""
 
     def __init__(self, arm: str) -> None:

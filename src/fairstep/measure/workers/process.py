@@ -11,8 +11,8 @@ from typing import Any
 
 from fairstep.environments.launchers import Launcher
 from fairstep.errors import FairstepError
-from fairstep.files import link_tree
-from fairstep.measure.workers.errors import HungError, OutOfMemoryError, SkippedError, WorkerError
+from fairstep.files import link_tree, remove_tree
+from fairstep.measure.workers.errors import EndedError, HungError, OutOfMemoryError, SkippedError, WorkerError
 from fairstep.measure.workers.replies import read_reply
 from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.measure.workers.variables import device_variables, speed_variables, trial_variables
@@ -23,6 +23,11 @@ _FULL_BYTES = 2**20
 _LAST_LINES = 30
 _LONGEST_SECRET = 4096
 _END_PATIENCE_S = 30
+_UNPROTECTED = (
+    "The script was not started, because this machine gives Fairstep no way to keep it from changing your files ({}). "
+    "To run it anyway, add --unprotected, or `unprotected: true` to its workload in a suite. It then runs in a copy of "
+    "its folder, but what it writes elsewhere, or over a large file, is really written."
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,22 @@ class Placement:
     device: str = "cpu"
     shares_cores: bool = False
     """Whether it has more threads than physical cores."""
+    sets_threads: bool = True
+    """A script is left to choose them, unless its arm has `threads`."""
+    inherited: dict[str, str] | None = None
+    """For a script in its user's own Python: the variables of their shell."""
 
     @property
     def speed_variables(self) -> dict[str, str]:
-        return speed_variables(self.threads, self.cpus, self.shares_cores)
+        variables = speed_variables(self.threads, self.cpus, self.shares_cores)
+        return {name: value for name, value in variables.items() if self.sets_threads or "THREADS" not in name}
+
+    @property
+    def script_variables(self) -> dict[str, str] | None:
+        if self.inherited is None:
+            return None
+        threads = {"OMP_NUM_THREADS": str(self.threads)} if self.sets_threads else {}
+        return self.inherited | threads | ({"CUDA_VISIBLE_DEVICES": ""} if self.device == "cpu" else {}) | self.vars
 
 
 class WorkerProcess:
@@ -121,7 +138,7 @@ class WorkerProcess:
                 pass  # A late reply to a request that we gave up on.
         printed = self._tail(self._output)
         self._output.unlink()
-        shutil.rmtree(self.home, ignore_errors=True)
+        remove_tree(self.home)
         return printed
 
     def _write(self, line: str) -> None:
@@ -158,7 +175,11 @@ class WorkerProcess:
         if refusal.error is not None:
             self._check_disk()
             traceback = self._unplaced(str(refusal.traceback or "")) or self._last_words(self._output)
-            kind = OutOfMemoryError if refusal.out_of_memory else WorkerError
+            if isinstance(refusal.ended_after, int):
+                raise EndedError(refusal.ended_after, traceback)
+            if refusal.is_unprotected:  # That is no result of the script's, and must not be kept as one.
+                raise FairstepError(_UNPROTECTED.format(refusal.error))
+            kind = OutOfMemoryError if refusal.out_of_memory else HungError if refusal.is_hung else WorkerError
             raise kind(self._unplaced(str(refusal.error)), traceback)
         return reply
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from fairstep.environments.launchers import Access, Launcher
+from fairstep.files import remove_tree
 from fairstep.paths import PACKAGE
 from fairstep.scratch import new_scratch
 
@@ -25,7 +26,7 @@ class Supervisor:
     def __init__(self, launcher: Launcher, access: Access | None = None, prepared: Path | None = None) -> None:
         """`prepared` is the home in which the workload's `prepare` ran."""
         self.launcher, self.prepared = launcher, prepared
-        self.scratch = new_scratch()
+        self.scratch, self.started_at = new_scratch(), time.time()
         # Through a link, so that a worker sees this package and none of those installed beside it.
         self.library = self.scratch / "lib"
         self.library.mkdir()
@@ -104,4 +105,4 @@ class Supervisor:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
         self.launcher.stop(self.scratch.name)
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        remove_tree(self.scratch)

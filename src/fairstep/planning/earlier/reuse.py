@@ -11,6 +11,7 @@ from pathlib import Path
 from fairstep.planning.earlier.notes import CHOSEN_CASES, read_if_valid
 from fairstep.planning.plan import key_of
 from fairstep.records import layout
+from fairstep.records.model import ATTEMPT, Attempt
 from fairstep.records.reads import READS, Read, Reads
 from fairstep.suite.states import States, place_of
 from fairstep.suite.task import Task
@@ -36,6 +37,10 @@ class Reuse:
     def _stands(self, attempt: Path, task: Task) -> bool:
         reads = read_if_valid(Reads, attempt / READS)
         if reads is None or reads.unsettled or reads.left_out:
+            return False
+        # A script may have failed for want of anything on its machine, so it is always tried again.
+        stored = read_if_valid(Attempt, attempt / ATTEMPT) if task.is_a_script else None
+        if stored and any(arm.status == "failed" for arm in stored.arms):
             return False
         ours = (read for read in reads.files if self._is_from_here(read, task))
         return self._states.hold(ours, task, sealed_here=self._sent is None)

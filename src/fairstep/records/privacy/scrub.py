@@ -17,7 +17,7 @@ _SHORTEST_WITHIN_WORDS = 8
 _LONGER_THAN_WORDS = 14
 _SETTINGS = frozenset({"vars", "params", "defaults", "command"})
 # Elsewhere a word is a name or one of Fairstep's own, even if it is also someone's password.
-_FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title"})
+_FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title", "line"})
 _FILE_NAMES = frozenset({"checksums", "key"})
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,

@@ -73,6 +73,8 @@ def unknown_quality(comparison: Comparison) -> str | None:
         or all(side.metrics for side in comparison.sides)
     ):
         return None
+    if comparison.both("own_loop"):
+        return "Quality was not compared, and faster steps need not give a good model sooner."
     return (
         "Quality was not compared, and faster steps need not give a good model sooner. To check, give the workload "
         f"`train_steps: 500` or so in {suite_file(comparison.candidate)}. Each side then trains for that many steps, "
@@ -93,10 +95,10 @@ def to_decide(claim: Claim) -> str:
         )
     m, attempt = comparison.candidate, comparison.candidate.log.attempt
     if not claim.more_time_s or not attempt:
-        return f"The times varied too much, so measure for longer: raise `budget` in {suite_file(m)}{_and_target(m)}."
+        return f"The times varied too much, so measure for longer: {_longer(m)}."
     wanted = budget(max(attempt.wall_s, attempt.case.budget_s) + claim.more_time_s)
     return (
-        f"The times varied too much, so measure for longer: set `budget: {wanted}` in {suite_file(m)}{_and_target(m)}. "
+        f"The times varied too much, so measure for longer: {_longer(m, wanted)}. "
         f"That is likely to show a winner, or a difference of under {percent(comparison.margin)}."
     )
 
@@ -109,12 +111,17 @@ def to_narrow(projection: Projection) -> str:
     if m.timing.is_under_load:
         return "For a narrower interval, measure while the machine has no other work."
     wanted_s, is_enough = projection.narrowing_budget
-    said = f"For a narrower interval, set `budget: {budget(wanted_s)}` in {suite_file(m)}{_and_target(m)}."
+    said = f"For a narrower interval, {_longer(m, budget(wanted_s))}."
     return said if is_enough else f"{said} The step time varied so much that it may also take a quieter machine."
 
 
-def _and_target(m: Measurement) -> str:
-    return ", and lower `target_error`" if m.stopped_early else ""
+def _longer(m: Measurement, wanted: str | None = None) -> str:
+    if m.run.manifest.was_typed:
+        if m.stopped_early:
+            return "add --again"
+        return f"add `--budget {wanted}`" if wanted else "raise --budget"
+    how = f"set `budget: {wanted}`" if wanted else "raise `budget`"
+    return f"{how} in {suite_file(m)}{', and lower `target_error`' if m.stopped_early else ''}"
 
 
 def _of_a_commit(claim: Claim) -> str:

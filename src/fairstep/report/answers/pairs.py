@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fairstep.analysis.answers.standings import Standing
+from fairstep.analysis.chores import own_chores
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import Claim
 from fairstep.records.model import BUSY_HOST
@@ -18,6 +19,7 @@ from fairstep.report.text.provisos import further_changes, proviso, shortfalls
 from fairstep.report.text.readings import earlier_readings
 from fairstep.report.text.reasons import why
 from fairstep.report.text.recipes import lines_to_copy
+from fairstep.report.text.scripts import chores_apart, chores_in_projection, last_lines, scaling
 
 _ROUGH_FROM = 0.5
 _MOST_VERSIONS = 4
@@ -39,7 +41,7 @@ def of_claim(claim: Claim, wording: Wording) -> Statement:
     details = further_changes(comparison, names, has_none_yet=bool(lacks))
     details += [wording.break_even(claim)] if claim.break_even else []
     details += [] if lacks else wording.quality(sides)
-    details += earlier_readings(claim)
+    details += scaling(comparison, names) + chores_apart(sides, names) + earlier_readings(claim)
     waived = wording.cautions.of(claim.waived)[:MOST_REASONS]
     in_question = "optimizer" if "optimizer" in comparison.differs else None
     return Statement(
@@ -76,6 +78,11 @@ def of_one(m: Measurement, wording: Wording) -> Statement:
     elif projection:
         amount = capitalised(amount_of(projection, in_full=True))
         details.append(f"{amount} would take {duration(projection.training_s)}, not counting the start-up.")
+        if projection.cost and m.capabilities.own_loop:
+            details.append(
+                f"At {projection.price_per_hour:g} an hour, that would cost {figure(projection.cost).value}."
+            )
+    details += chores_in_projection(m) if projection or own_chores(m) else []
     return Statement("measured", headline, details, why=wording.largest_part([m]), advice=advice)
 
 
@@ -94,4 +101,6 @@ def of_failure(standing: Standing, failed: Sequence[Measurement], wording: Wordi
     if is_a_commit and still and all(m.arm.source for m in failed) and not ran[0].arm.source:
         said = replace(said, advice=_BROKEN_BASELINE)
     versions = [f"{names.said(m)} is {version_of(m)}" for m in everyone[:_MOST_VERSIONS]]
-    return replace(said, details=still, compared=f"{clauses(versions)}." if is_a_commit else None)
+    return replace(
+        said, details=still, printed=last_lines(failed[0]), compared=f"{clauses(versions)}." if is_a_commit else None
+    )

@@ -40,6 +40,8 @@ class Statement:
     advice: str | None = None
     code: str = ""
     """Lines to copy, which follow the advice."""
+    printed: str = ""
+    """The last lines of a script that failed."""
     times: str | None = None
     """Both absolute times, for a reader who does not have the table in view."""
     told: list[Finding] = field(default_factory=list)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fairstep.analysis.answers.sweeps import Crossover, Sweep
+from fairstep.analysis.chores import own_chores
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.analysis.roofline import Roofline
@@ -81,6 +82,11 @@ def measurement_row(m: Measurement) -> Row:
         "data_on_device": ready and ready.data_on_device,
         "build": ready and ready.build and asdict(ready.build),
         "metrics": {name: {"value": value, "low": None, "high": None} for name, value in m.metrics.items() if m.ok},
+        "items_per_step": timing and timing.items_per_step,
+        "ranks": ready and ready.ranks,
+        "script": m.arm.script and m.arm.script.line,
+        "packages": m.packages or None,
+        "chores": list(map(asdict, own_chores(m))) if execution else [],
         "imported": None,
         "attempt": m.log.folder,
         "attempts": [sitting.folder for sitting in m.log.sittings],
@@ -116,6 +122,7 @@ def comparison_row(claim: Claim) -> Row:
         "allows_for_load": isinstance(comparison.speedup, Bounds),
         "attempts": [_reading_row(reading, claim.counts(reading)) for reading in claim.readings],
         "waived": [{"rule": finding.rule, "reason": finding.waiver} for finding in claim.waived],
+        "scaling_efficiency": (efficiency := comparison.scaling_efficiency) and asdict(efficiency),
         "more_time_s": claim.more_time_s,
         "break_even_step": asdict(claim.break_even) if claim.break_even else None,
     }

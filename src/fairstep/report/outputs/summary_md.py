@@ -35,9 +35,9 @@ def summary_markdown(page: Page) -> str:
 def _card(said: Statement) -> list[str]:
     blocks = [f"**{_prose(said.headline)}**", _prose(said.paragraph)]
     blocks.append("\n".join(f"- **{heading}.** {_prose(text)}" for heading, text in said.explanations))
-    if said.code:
-        fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", said.code))])
-        blocks.append(f"{fence}\n{printable(said.code)}\n{fence}")
+    if code := said.code or said.printed:
+        fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
+        blocks.append(f"{fence}\n{printable(code)}\n{fence}")
     return [block for block in blocks if block]
 
 

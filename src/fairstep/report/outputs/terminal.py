@@ -94,6 +94,10 @@ def _print_lines(console: Console, front: Front) -> None:
 
 def _print_card(console: Console, said: Statement, title: str | None) -> None:
     console.print()
+    if said.printed:
+        say(console, text("Its last lines of output:", "bold"))
+        for line in said.printed.splitlines():
+            console.print(text(f"  {line}", "dim"), soft_wrap=True)
     if said.compared:
         say(console, text("What was compared: ", "bold"), said.compared)
     is_a_fault = said.verdict in ("unfair", "failed", "distrusted")

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from itertools import takewhile
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.machines import device_name
@@ -31,6 +32,8 @@ def differences(comparison: Comparison, name: Callable[[Measurement], str] = lam
     if not comparison.differs:
         return f"{candidate} and {baseline} are set up identically."
     theirs, ours = (choices(comparison, side) for side in comparison.sides)
+    if comparison.differs == ["script"] and ours[0].startswith("`"):
+        return f"{candidate} is {ours[0]}, and {baseline} is {theirs[0]}."
     together = " The result is that of these differences together." if len(ours) > 1 else ""
     return f"{candidate} uses {listing(ours)}, while {baseline} uses {listing(theirs)}.{together}"
 
@@ -84,10 +87,34 @@ def _choice(factor: str, m: Measurement, other: Measurement) -> str:
             return f"`{settings(own)}` in its environment" if own else "no such environment variable"
         case "params":
             return _parameters(m, other)
+        case "script":
+            assert arm.script
+            assert other.arm.script
+            is_alike = arm.script.without_threads == other.arm.script.without_threads
+            return (
+                "its own version of the script"
+                if is_alike
+                else f"`{isolated(_shortened(arm.script.line, other.arm.script.line))}`"
+            )
         case "source":
             return version_of(m)
     command = isolated(shlex.join(arm.command or []))
     return f"the trainer `{command}`" if command else "Fairstep's own training loop"
+
+
+def _shortened(line: str, other: str) -> str:
+    """A long command is left without the words that the other has in the same places at either end."""
+    if len(line) <= _LONGEST - 2:
+        return line
+    words, others = line.split(), other.split()
+    first = max(0, min(_alike(words, others), len(words)) - 1)
+    last = min(_alike(words[::-1], others[::-1]), len(words) - first - 1)
+    return " ".join(["…"] * bool(first) + words[first : len(words) - last] + ["…"] * bool(last))
+
+
+def _alike(words: list[str], others: list[str]) -> int:
+    """How many are the same, from the first on."""
+    return len(list(takewhile(bool, map(str.__eq__, words, others))))
 
 
 def _environment(m: Measurement, other: Measurement) -> str:

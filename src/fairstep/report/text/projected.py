@@ -14,6 +14,8 @@ def amount_of(projection: Projection, in_full: bool = False) -> str:
     items = f"{projection.items:,.0f} {projection.measurement.timing.unit}"
     if not in_full:
         return items
+    if projection.steps:
+        items = counted(round(projection.steps), "step")
     chores = f" with {chore_counts(projection)}" if projection.chores else ""
     return f"one epoch of {items}{chores}" if projection.is_epoch else f"{items}{chores}"
 

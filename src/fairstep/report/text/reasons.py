@@ -17,6 +17,7 @@ PARTS = {
     "backward": "the backward pass",
     "optimizer": "the optimizer",
     "update": "the workload's own step function",
+    "waiting": "waiting for the other ranks",
     "other": "the time between the parts",
 }
 _MOST_BARS, _LEAST_SHARE = 6, 0.003

@@ -25,6 +25,8 @@ class Recipe:
 
 def recipe_of(m: Measurement, suggested: Mapping[str, str] | None = None) -> Recipe:
     """Only for an arm that is `ok` and takes turns. A log does not say."""
+    if m.arm.script:
+        return _of_a_script(m, m.arm.script.line, suggested or {})
     variables = _variables(m)
     shell = _exports(variables)
     if command := shlex.join(m.arm.command or []):
@@ -35,7 +37,7 @@ def recipe_of(m: Measurement, suggested: Mapping[str, str] | None = None) -> Rec
 
 def lines_to_copy(comparison: Comparison, lookup: Lookup) -> str:
     """Only those in which the candidate differs from its baseline, since they are what gave its speed."""
-    if not comparison.both("takes_turns"):
+    if not comparison.both("takes_turns") or "script" in comparison.differs:
         return ""
     theirs, ours = comparison.sides
     variables = {name: value for name, value in ours.arm.vars.items() if theirs.arm.vars.get(name) != value}
@@ -46,6 +48,15 @@ def lines_to_copy(comparison: Comparison, lookup: Lookup) -> str:
     if shell:
         shell += _suggestions(lookup.suggested_variables(ours))
     return "\n".join([*shell, *(["# In Python:"] if shell and python else []), *python.splitlines()])
+
+
+def _of_a_script(m: Measurement, line: str, suggested: Mapping[str, str]) -> Recipe:
+    ready, versions = m.execution.ready, {name: m.packages[name] for name in ("python", "torch") if name in m.packages}
+    facts = [f"Use {' and '.join(map(' '.join, versions.items()))}."] if versions else []
+    facts += [f"Take the code from `{source}`."] if (source := source_of(m.arm)) else []
+    variables = (ready.script.variables if ready.script else {}) | m.arm.vars
+    unsaid = {name: value for name, value in variables.items() if f"{name}=" not in line}
+    return Recipe(" ".join(facts), "\n".join([*_suggestions(suggested), *_exports(unsaid), line]), "")
 
 
 def _exports(variables: Mapping[str, str]) -> list[str]:

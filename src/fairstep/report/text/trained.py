@@ -12,7 +12,7 @@ from fairstep.stats.groups import grouped
 
 _MOST_PARAMETERS, _LONGEST_PARAMETER = 24, 60
 _MOST_VALUES = 3
-_SINGULARS = {"items": "item", "steps": "step"}
+_SINGULARS = {"items": "item", "steps": "step", "rows": "row"}
 
 
 def what_was_trained(arms: Sequence[Measurement], names: Names) -> list[str]:

@@ -26,6 +26,8 @@ _GATHERS = ("embedding", "index", "index_select", "gather", "nll_loss_forward")
 _NO_ARITHMETIC = ("clone", "copy_", "_to_copy", "cat", "stack", "fill_", "zero_", "zeros", "zeros_like", "new_zeros")
 _ATTENTION = "_scaled_dot_product"
 _RECURRENT = ("mkldnn_rnn_layer", "_cudnn_rnn")
+_SHARDED = ("DTensor", "AsyncCollectiveTensor")
+_BETWEEN_RANKS = ("c10d", "_c10d_functional", "fsdp")
 _LINKS = 50
 # Among a model's varied operations, a launch costs a CPU about this many times what it does in a loop of two.
 # That is what shrinking the built-in models' batches to one sample shows.
@@ -45,6 +47,10 @@ class Counting(TorchDispatchMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        if any(kind.__name__ in _SHARDED for kind in types):
+            return NotImplemented  # It comes again, as operations on this rank's part.
+        if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):  # That is how it works out its shape.
+            return func(*args, **kwargs)
         if is_made_of_others(func):
             with self:
                 return func.decompose(*args, **kwargs)
@@ -120,7 +126,7 @@ def product_flops(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out:
 
 
 def does_no_work(func: Any) -> bool:
-    return bool(func.is_view or func.overloadpacket.__name__.startswith(_NO_WORK))
+    return bool(func.is_view or func.namespace in _BETWEEN_RANKS or func.overloadpacket.__name__.startswith(_NO_WORK))
 
 
 def _by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -146,10 +152,14 @@ def is_made_of_others(func: Any) -> bool:
     return func.namespace == "aten" and has("CompositeImplicitAutograd") and not any(map(has, ("CPU", "CUDA")))
 
 
-def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]) -> Census:
+def launch_ns(place: torch.device, clock_ns: Callable[[], int]) -> float:
     with torch.inference_mode(False), Counting(clock_ns) as idle:
         tiny_operations(place)
-    launch_ns = idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1)
+    return float(idle.typical_ns() * (_COLD_LAUNCH if place.type == "cpu" else 1))
+
+
+def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], int]) -> Census:
+    each_ns = launch_ns(place, clock_ns)
     passes: list[Census] = []
     began = clock_ns()
     with without_fast_path():
@@ -157,7 +167,7 @@ def take_census(prepare: Prepare, place: torch.device, clock_ns: Callable[[], in
             step, _, items = prepare()
             with Counting(clock_ns) as counting:
                 step()
-            passes.append(counting.census(launch_ns, items))
+            passes.append(counting.census(each_ns, items))
     return sorted(passes, key=lambda one: one.products_s + one.others_s)[(len(passes) - 1) // 2]
 
 

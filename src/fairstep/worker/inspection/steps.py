@@ -38,9 +38,9 @@ def _watch_one(prepare: Prepare, watch: Watch, weights: Weights | None) -> Watch
     step, batches, items = prepare()
     shapes, before = shapes_of(batches), watch.products.total()
     watch.rows, watch.checked_overflow = list(map(Rows, batches)), False
-    with weights.noting_gradients() if weights else nullcontext(), _watching(watch):
+    with weights.noting_gradients() if weights else nullcontext(), watching(watch):
         step()
-    inputs = _kind_of_inputs(batches, multiplied=watch.zero_flops > 0)
+    inputs = kind_of_inputs(batches, multiplied=watch.zero_flops > 0)
     # A step that makes its own data may be given a placeholder.
     is_ignored = all(rows.is_followed and not rows.read for rows in watch.rows)
     return WatchedStep(
@@ -54,7 +54,7 @@ def _watch_one(prepare: Prepare, watch: Watch, weights: Weights | None) -> Watch
     )
 
 
-def _kind_of_inputs(data: Any, multiplied: bool) -> Inputs | None:
+def kind_of_inputs(data: Any, multiplied: bool) -> Inputs | None:
     """Labels may all be zero, and so may a mask, which is neither the first tensor nor `multiplied` by anything."""
     if not (tensors := [tensor for tensor in arrays_in(data) if tensor.numel() > 1]):
         return None
@@ -66,7 +66,7 @@ def _kind_of_inputs(data: Any, multiplied: bool) -> Inputs | None:
 
 
 @contextmanager
-def _watching(watch: Watch) -> Iterator[None]:
+def watching(watch: Watch, after_update: Callable[..., Any] = register_optimizer_step_post_hook) -> Iterator[None]:
     def noting(name: str, result: object = None) -> Callable[..., object]:
         def noted(*_: object, **__: object) -> object:
             watch.waits[name] += 1
@@ -76,9 +76,10 @@ def _watching(watch: Watch) -> Iterator[None]:
 
     with ExitStack() as stack:
         stack.enter_context(register_optimizer_step_pre_hook(lambda *_: setattr(watch, "in_optimizer", True)))
-        stack.enter_context(register_optimizer_step_post_hook(lambda *_: setattr(watch, "in_optimizer", False)))
+        stack.enter_context(after_update(lambda *_: setattr(watch, "in_optimizer", False)))
         # None of these goes through the dispatcher.
-        for owner in (torch.cuda, torch.cuda.Stream, torch.cuda.Event, torch.mps, torch.accelerator):
+        owners = (torch.cuda, torch.cuda.Stream, torch.cuda.Event, torch.mps, getattr(torch, "accelerator", None))
+        for owner in filter(None, owners):
             stack.enter_context(patch.object(owner, "synchronize", noting("synchronize")))
         stack.enter_context(patch.object(torch._tensor_str, "_str", noting("print", "tensor(...)")))
         stack.enter_context(without_fast_path())

@@ -155,8 +155,11 @@ def _denormal_share(tensor: torch.Tensor) -> float:
 def _shortcuts() -> set[str]:
     """The settings by which fp32 arithmetic is less than fp32."""
     backends: Any = torch.backends
-    parts = (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv)
-    found = {part.fp32_precision for part in parts} - {"ieee", "none"}
+    if hasattr(backends, "fp32_precision"):
+        parts = (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv)
+        found = {part.fp32_precision for part in parts} - {"ieee", "none"}
+    else:  # A script may have a torch from before 2.9.
+        found = {"tf32"} if backends.cuda.matmul.allow_tf32 or backends.cudnn.allow_tf32 else set()
     found |= {name for name in _SHORTCUT_VARIABLES if os.environ.get(name, "").upper() not in _OFF}
     if sys.float_info.min / 2 == 0:
         found.add("flushed denormals")

@@ -38,11 +38,13 @@ class OriginLog:
         self._settings = settings
         self._batches: list[Fingerprint] = []
 
+    def note(self, batch: Any) -> None:
+        if len(self._batches) < _MOST_BATCHES:
+            self._batches.append(fingerprint(batch))
+
     def noting(self, next_batch: Callable[[], Any]) -> Callable[[], Any]:
         def noted() -> Any:
-            batch = next_batch()
-            if len(self._batches) < _MOST_BATCHES:
-                self._batches.append(fingerprint(batch))
+            self.note(batch := next_batch())
             return batch
 
         return noted

@@ -12,11 +12,16 @@ import psutil
 
 def peak_bytes() -> int:
     """This process's highest resident size, and what its helpers now hold that it does not."""
-    total = _own_peak_bytes()
-    for helper in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            total += helper.memory_full_info().uss
-    return total
+    own = _highest_bytes(os.getpid())
+    # Linux carries ru_maxrss over from whichever process started this one.
+    own = own or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return own + _held_by_helpers(psutil.Process())
+
+
+def peak_bytes_of(pids: list[int]) -> int:
+    """The same of other processes, added up. Outside Linux, only their present size can be had."""
+    processes = map(psutil.Process, pids)
+    return sum((_highest_bytes(one.pid) or one.memory_info().rss) + _held_by_helpers(one) for one in processes)
 
 
 def limit_growth(room_bytes: int) -> None:
@@ -27,14 +32,14 @@ def limit_growth(room_bytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
-def ran_out(error: BaseException) -> bool:
-    signs = ("can't allocate memory", "out of memory", "bad_alloc", "CUBLAS_STATUS_ALLOC_FAILED")
-    said = str(error) if isinstance(error, RuntimeError | OSError) else ""
-    return isinstance(error, MemoryError) or any(sign in said for sign in (*signs, "Cannot allocate memory"))
+def _held_by_helpers(process: psutil.Process) -> int:
+    total = 0
+    for helper in process.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += helper.memory_full_info().uss
+    return total
 
 
-def _own_peak_bytes() -> int:
-    # Linux carries ru_maxrss over from whichever process started this one.
-    if sys.platform == "linux" and (found := re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())):
-        return int(found[1]) * 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def _highest_bytes(pid: int) -> int | None:
+    found = sys.platform == "linux" and re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else None

@@ -23,6 +23,8 @@ from typing import Any
 
 _ORDERS = "FAIRSTEP_WATCH"
 _HERE = os.path.dirname(__file__)
+STARTUP = os.path.join(_HERE, "startup")
+"""A Python that has this folder on its PYTHONPATH joins in."""
 _PACKAGE = os.path.realpath(os.path.join(_HERE, "..", ".."))
 _LOOKS = ("stat", "lstat", "access")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
@@ -39,14 +41,26 @@ def watch(log: str, skipped: list[str], folders: Sequence[str] = ()) -> None:
 
     In `folders`, what native code reads is noted too, until `look_at_held_files` is called.
     """
-    log = os.path.join(os.environ["FAIRSTEP_SCRATCH"], log)
-    os.environ[_ORDERS] = json.dumps([log, skipped])
-    search_path = [os.path.join(_HERE, "startup"), os.environ.get("PYTHONPATH")]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+    os.environ.update(orders(log, skipped))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
     listener = _Listener(folders) if folders and sys.platform == "linux" else None
-    watcher = _Watcher(log, skipped)
+    watcher = _Watcher(*json.loads(os.environ[_ORDERS]))
     if listener:
         _listening.append((listener, watcher))
+
+
+def orders(log: str, skipped: list[str], copy: str | None = None) -> dict[str, str]:
+    """The variable that has a Python watched. A file below `copy` is noted as the one that it is a copy of."""
+    return {_ORDERS: json.dumps([os.path.join(os.environ["FAIRSTEP_SCRATCH"], log), skipped, copy])}
+
+
+def note_listings(folders: Sequence[str]) -> None:
+    """As if it had listed these, which are otherwise taken to be fixed."""
+    if _ORDERS in os.environ:
+        log = os.open(json.loads(os.environ[_ORDERS])[0], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        for folder in folders:
+            os.write(log, os.fsencode(f"listed\0{_stamp('listed', folder)}\0{folder}\0"))
+        os.close(log)
 
 
 def join_watch() -> None:
@@ -107,7 +121,8 @@ class _Listener:
 
 
 class _Watcher:
-    def __init__(self, log: str, skipped: list[str]) -> None:
+    def __init__(self, log: str, skipped: list[str], copy: str | None) -> None:
+        self._copy = copy and os.path.join(copy, "")
         self._log = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._seen: set[tuple[str, str]] = set()
         fixed = [os.path.dirname(log), _PACKAGE, *_libraries()]
@@ -128,11 +143,14 @@ class _Watcher:
             path = os.fsdecode(given)
             if not path.startswith("/"):
                 path = f"{os.getcwd()}/{path}"
+            stamped = path
+            if self._copy and path.startswith(self._copy):
+                path = path[len(self._copy) - 1 :]
             is_skipped = f"{path}/".startswith(self._skipped) and "/../" not in path
             if is_skipped or (how, path) in self._seen:
                 return
             self._seen.add((how, path))
-            self.append(how, _stamp(how, path), path)
+            self.append(how, _stamp(how, stamped), path)
             if how == "replaced" and _is_writable(path):  # What it reads there from now on is its own.
                 self._seen |= {("read", path), ("looked", path)}
         except (FileNotFoundError, TypeError, ValueError):

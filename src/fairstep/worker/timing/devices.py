@@ -9,8 +9,7 @@ import torch
 
 from fairstep.observations import Device
 from fairstep.protocol import DTYPES
-from fairstep.worker.process.memory import ran_out
-from fairstep.worker.program import UnsupportedError
+from fairstep.worker.program import UnsupportedError, ran_out
 
 
 class Accelerator(Protocol):
@@ -42,7 +41,8 @@ class Accelerator(Protocol):
 class Cuda:
     events_wait = False
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_in_use: bool = False) -> None:
+        """One that `is_in_use` is left as it is."""
         self.place = torch.device("cuda", torch.device(name).index or 0)
         if not torch.cuda.is_available():
             cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
@@ -50,9 +50,10 @@ class Cuda:
         if self.place.index >= torch.cuda.device_count():
             raise UnsupportedError(f"There is no {name}: torch sees {torch.cuda.device_count()} GPUs.")
         try:
-            torch.cuda.set_device(self.place)
-            # The default stream cannot be captured. With all work on one other, no stream ever waits for another.
-            torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+            if not is_in_use:
+                torch.cuda.set_device(self.place)
+                # The default stream cannot be captured. With all work on one other, no stream waits for another.
+                torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
         except RuntimeError as error:  # Such as too old a driver.
             if ran_out(error):  # A context takes memory too, and frozen arms keep theirs.
                 raise
@@ -71,7 +72,7 @@ class Cuda:
         )
 
     def wait(self) -> None:
-        torch.cuda.synchronize()
+        torch.cuda.synchronize(self.place)
 
     def event(self) -> Any:
         return torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
@@ -164,6 +165,13 @@ class Mps:
 def open_device(name: str) -> Accelerator | None:
     """None for the CPU."""
     return None if name == "cpu" else Mps() if name == "mps" else Cuda(name)
+
+
+def device_in_use(place: torch.device) -> Accelerator | None:
+    """One that a script has chosen. None for the CPU."""
+    if place.type not in ("cpu", "cuda", "mps"):
+        raise RuntimeError(f"Fairstep cannot time steps on the device '{place}'")
+    return Cuda(str(place), is_in_use=True) if place.type == "cuda" else open_device(place.type)
 
 
 def place_of(device: Accelerator | None) -> torch.device:

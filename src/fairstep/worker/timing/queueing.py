@@ -11,6 +11,7 @@ import contextlib
 import multiprocessing
 import os
 import resource
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,10 +38,13 @@ class _Reading(NamedTuple):
 class QueueMeter:
     """For one run of steps. Create it beforehand, since finding the threads takes longer than reading them."""
 
-    def __init__(self, steps: int, blocks: list[int]) -> None:
-        """`blocks` has the sizes of those that end the run."""
-        by_cpu = _compute_threads()
-        self._cpus, self._compute = list(by_cpu), list(by_cpu.values())
+    def __init__(self, steps: int, blocks: list[int], unbound: list[int] | None = None) -> None:
+        """`blocks` has the sizes of those that end the run. `unbound` are compute threads without own cores."""
+        if unbound is None:
+            by_cpu = _compute_threads()
+            self._cpus, self._compute = list(by_cpu), list(by_cpu.values())
+        else:
+            self._cpus, self._compute = list(os.sched_getaffinity(0)) if unbound else [], unbound
         # Not at each block's edge: on a large machine, this takes long enough to disturb the next step.
         self._stolen_s = _stolen_s(self._cpus)
         self._loaders = {child.pid for child in multiprocessing.active_children() if child.pid}
@@ -93,6 +97,14 @@ def _stolen_s(cpus: list[int]) -> dict[int, float]:
         return {}
     ticks = {row[0]: row[_STEAL_COLUMN] for row in map(str.split, lines) if len(row) > _STEAL_COLUMN}
     return {cpu: int(ticks[f"cpu{cpu}"]) / os.sysconf("SC_CLK_TCK") for cpu in cpus if f"cpu{cpu}" in ticks}
+
+
+def busiest_threads(count: int) -> list[int]:
+    """This one, and then those that have run longest, apart from Python's own. None where the kernel does not count."""
+    ran_ns = {int(file.parent.name): _numbers(str(file)) for file in Path("/proc/self/task").glob("*/schedstat")}
+    of_python = {thread.native_id for thread in threading.enumerate()}
+    others = sorted((one for one in ran_ns if one not in of_python and any(ran_ns[one][:1])), key=ran_ns.__getitem__)
+    return [threading.get_native_id(), *others[::-1][: count - 1]] if ran_ns else []
 
 
 def _compute_threads() -> dict[int, int]:

@@ -63,4 +63,4 @@ def _cpu_has(flag: str) -> bool:
         return bool(capabilities().get(instructions))
     if instructions == "bf16":  # Arm's. On x86 this function also counts emulation.
         return torch.backends.mkldnn.is_acl_available() and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())  # type: ignore[no-untyped-call]
-    return bool(getattr(torch.cpu, f"_is_{instructions}_supported")())
+    return bool(getattr(torch.cpu, f"_is_{instructions}_supported", bool)())

@@ -1,0 +1,85 @@
+"""A script's command line: filling it in, and reading from it its files, its threads and its interpreter."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from fairstep.errors import suggest
+from fairstep.records.model import THREADS_SETTING
+
+OWN = "own"
+"""The name of the environment that is whatever the command finds: its user's PATH, variables and home."""
+_PLACEHOLDER_OR_QUOTE = re.compile(r"""\\.|['"]|\$\{[^}]*\}|\{([A-Za-z_]\w*)\}""", re.DOTALL)
+_PROGRAM = re.compile(r"""\s*(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*((?:[^\s'";&|]|'[^']*'|"[^"]*")+)""")
+_OF_A_PYTHON = re.compile(r"python[\d.]*|torchrun|accelerate")
+_LARGEST_WRAPPER_BYTES = 2**20
+
+
+def check_line(line: str) -> None:
+    """Raises ValueError with a remedy."""
+    try:
+        words = shlex.split(line, comments=True)
+    except ValueError as error:
+        raise ValueError(f"a shell cannot read this command: {str(error).lower()}.") from None
+    if not words or "\0" in line:
+        raise ValueError("this is not a command. Write it like `python train.py`.")
+    if words[0].endswith(".py") and "/" not in words[0]:
+        raise ValueError(f"a command begins with its program. Write `python {words[0]}`.")
+
+
+def filled(line: str, params: Mapping[str, object]) -> str:
+    """With each `{name}` replaced. A value stays one word, whatever it holds. Raises ValueError for an unknown name."""
+    quote = ""
+
+    def replaced(match: re.Match[str]) -> str:
+        nonlocal quote
+        if match[0] in "'\"" and quote in ("", match[0]):
+            quote = "" if quote else match[0]
+        if (name := match[1]) is None or (name not in params and quote):
+            return match[0]
+        if name not in params:
+            raise ValueError(f"the command has {{{name}}}, which `params` does not give. {suggest(name, params)}")
+        value = shlex.quote(text := str(params[name]))
+        return text if value == text else f"{quote}{value}{quote}"
+
+    return _PLACEHOLDER_OR_QUOTE.sub(replaced, line)
+
+
+def placeholders(line: str) -> set[str]:
+    return set(filter(None, _PLACEHOLDER_OR_QUOTE.findall(line)))
+
+
+def threads_of(line: str) -> int | None:
+    """If it begins by setting OMP_NUM_THREADS, that is its arm's `threads`."""
+    return int(found[2]) if (found := THREADS_SETTING.match(line)) else None
+
+
+def words_of(line: str, folder: Path) -> list[str]:
+    """With those of the shell scripts that it names, and without its interpreter."""
+    words = _split(line)
+    for wrapper in [folder / word for word in words if word.endswith((".sh", ".bash"))]:
+        if os.path.isfile(wrapper) and wrapper.stat().st_size < _LARGEST_WRAPPER_BYTES:  # noqa: PTH113
+            words += re.findall(r"[\w./=-]+", wrapper.read_text(errors="replace"))
+    return [word for word in words if not _OF_A_PYTHON.fullmatch(Path(word).name)]
+
+
+def runnable(line: str, folder: Path, is_own: bool) -> str:
+    """An interpreter that is named by a path is found from the user's `folder`, or else is the environment's."""
+    if not (found := _PROGRAM.match(line)) or "$" in found[1]:
+        return line
+    # Fairstep gets into a script through PYTHONPATH, so a command that sets that must keep what is there.
+    before = re.sub(r"(?<!\S)PYTHONPATH=(?!\S*PYTHONPATH)", 'PYTHONPATH="$PYTHONPATH":', line[: found.start(1)])
+    program = Path((_split(found[1]) or [""])[0])
+    if len(program.parts) < 2 or not _OF_A_PYTHON.fullmatch(program.name):
+        return before + line[found.start(1) :]
+    name = "python" if program.name.startswith("python") else program.name
+    wanted = shlex.quote(str(folder / program.expanduser())) if is_own else name
+    return before + wanted + line[found.end(1) :]
+
+
+def _split(line: str) -> list[str]:
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    return list(lexer)

@@ -1,0 +1,1 @@
+"""Keeps what a user's script writes out of the user's files."""
