@@ -43,8 +43,9 @@ def outcomes(summary, rule):
 def test_two_short_commands_are_compared_by_their_rows_and_no_file_changes(folder, tmp_path):
     for checkpoint in (folder / "best.pt", tmp_path / "best.pt"):
         checkpoint.write_text("mine")
+    (folder / "rows.txt").write_text("32")
     before = contents(tmp_path)
-    commands = [SAVING, f"{SAVING} --batch 32 --out {tmp_path}/best.pt"]
+    commands = [SAVING, f"{SAVING} --batch $(cat rows.txt) --out {tmp_path}/best.pt"]
     summary = json.loads(fairstep(folder, "compare", *commands, "--names=a,b", "--budget=2s", "--json").stdout)
     assert contents(tmp_path) == before
     assert summary == summary_of(folder / "results")
@@ -60,9 +61,8 @@ def test_two_short_commands_are_compared_by_their_rows_and_no_file_changes(folde
     assert outcomes(summary, "weights-train") == ["pass"] * 2
 
     kept = {"suite": folder / "results/commands.yaml", "out": folder / "results"}
-    assert list(make_plan(make_request("laptop", kept, again=False)).cases) == [
-        case.name for case in folder.glob("results/laptop/commands/cases/*")
-    ]
+    (planned,) = make_plan(make_request("laptop", kept, again=False)).cases.values()
+    assert {file.name for file in planned.task.data} == {"best.pt", "rows.txt"}
 
 
 @pytest.mark.one_core

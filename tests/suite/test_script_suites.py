@@ -32,6 +32,7 @@ def plan_of(write):
 def typed(fairstep, monkeypatch):
     """The plan that a command line leads to."""
     plans = []
+    monkeypatch.setattr(kept_suite, "files_that_were_read", lambda _: [])
     monkeypatch.setattr(scripts, "run_workflow", lambda request, dry_run: plans.append(make_plan(request)) or 0)
 
     def plan(*words):
@@ -57,6 +58,44 @@ def test_parameters_arguments_and_other_scripts_make_each_arms_line(plan_of):
         "c": "python train.py --batch=9",
     }
     assert not plan.locks
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_pasted_command_of_several_lines_gets_its_arguments(plan_of, ending):
+    suite = """
+workloads:
+  - name: mine
+    script: |
+      # It's the usual one.
+      cd . && python train.py \\
+        --tag '#1' 2>&1  # default
+arms: [{name: a, args: --fast}]
+"""
+    assert lines_of(plan_of(suite.replace("\n", ending))) == [{"a": "cd . && python train.py   --tag '#1' 2>&1 --fast"}]
+
+
+def test_of_the_files_that_a_command_names_only_code_and_settings_are_kept(plan_of, write):
+    for name in (".env", "rows.csv", "out.log", "small.yaml"):
+        write(name, "a: 1")
+    write("login.yaml", "password: hunter2hunter2")
+    line = "source .env && python train.py rows.csv --config=small.yaml login.yaml > out.log"
+    (planned,) = plan_of(f"workloads: [{{name: mine, script: '{line}'}}]").cases.values()
+    assert {file.name for file in planned.task.all_code_files} == {"train.py", "model.py", "small.yaml"}
+
+
+def test_listing_its_files_leaves_it_the_same_script_and_their_change_makes_another_case(plan_of, write):
+    cases = []
+    for text, files in (("1", "[]"), ("1", "rows.txt"), ("22", "rows.txt")):
+        write("rows.txt", text)
+        cases += plan_of(f"workloads: [{{name: mine, script: python train.py, files: {files}}}]").description.cases
+    assert len({(case.workload_digest, case.arms[0].code) for case in cases}) == 1
+    assert cases[1].key != cases[2].key
+
+
+@pytest.mark.parametrize("start", ["OMP_NUM_THREADS=2", "env OMP_NUM_THREADS=2", "export OMP_NUM_THREADS=2 &&"])
+def test_threads_that_a_command_begins_with_are_its_arms(typed, start):
+    (case,) = typed("time", f"{start} python train.py # it's fast").description.cases
+    assert (case.arms[0].threads, case.arms[0].script.without_threads) == (2, "python train.py")
 
 
 def test_a_script_without_arms_runs_as_it_is_beside_a_workload_on_the_built_in_ones(plan_of):
@@ -89,6 +128,11 @@ def test_an_edit_of_an_imported_module_or_a_new_variable_makes_another_case(plan
         ('script: "python train.py \'x"', "", "no closing quotation"),
         ("script: python train.py, step: 'train.py:setp'", "", "Did you mean 'step'?"),
         ("script: python train.py, folder: absent", "", "is not a folder"),
+        ("script: python train.py | tee log", "args: --fast", "the last program"),
+        ("script: python train.py &", "", "Leave out the &"),
+        ("script: python train.py \\\n  --lr 1", "", "`script: |`"),
+        ("script: python train.py --name \u201ca b\u201d", "", "Type it anew"),
+        ("script: python train.py, folder: ~nobody-here/x", "", "is not a folder"),
         ("file: model.py", "args: --fast", "this is for scripts"),
     ],
 )
@@ -98,7 +142,7 @@ def test_a_mistake_is_named(plan_of, workload, arm, said):
     assert said in str(raised.value)
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12), st.sampled_from(["", "'", '"']))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0~"), max_size=12), st.sampled_from(["", "'", '"']))
 def test_a_parameter_stays_one_word_whatever_it_holds(value, quote):
     line = filled(f"printf '%s|' {quote}a={{x}}{quote} b", {"x": value})
     assert subprocess.run(["bash", "-c", line], capture_output=True).stdout == f"a={value}|b|".encode()

@@ -13,7 +13,10 @@ BY_RULE = {
     "device-used": "Check where the script puts its model and its batches.",
     "same-items": "Keep the size of a row the same in both, such as the length of a sequence.",
     "same-precision": "Use the same precision on both sides, or choose it with a flag in one of the commands.",
-    "too-few-threads": f"Let the script use all the cores. To compare numbers of threads, {_THREADS}",
+    "too-few-threads": (
+        "Let it use all the cores, or begin both commands with OMP_NUM_THREADS=N. With the same N, two numbers of "
+        "ranks compare fairly. With commands that differ only in N, threads are what is compared."
+    ),
     "too-many-threads": f"Keep its threads to the number of cores: {_THREADS}",
 }
 """These replace the remedy of a finding that warns or fails."""

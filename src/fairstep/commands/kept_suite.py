@@ -13,8 +13,9 @@ from fairstep.files import short_digest, write_atomically
 from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.plan import Plan
 from fairstep.records import layout
+from fairstep.records.model import MANIFEST, Manifest
 from fairstep.records.reads import READS, Reads
-from fairstep.suite.states import place_of
+from fairstep.suite.states import is_of_a_python, place_of
 
 NAME = "commands.yaml"
 _HEADING = (
@@ -46,8 +47,9 @@ def seen_from(out: Path, path: Path) -> str:
 def files_that_were_read(plan: Plan) -> list[Path]:
     """Those in the script's folder that its text does not name, and that another machine would therefore lack."""
     found: set[Path] = set()
-    for key, planned in plan.cases.items():
-        attempt, task = layout.newest_complete(layout.case_folder(plan.run, key)), planned.task
+    manifest = Manifest.model_validate_json((plan.run / MANIFEST).read_bytes())
+    for case, planned in zip(manifest.cases, plan.cases.values(), strict=False):  # A new plan may have other keys.
+        attempt, task = layout.newest_complete(layout.case_folder(plan.run, case.key)), planned.task
         reads = read_if_valid(Reads, attempt / READS) if attempt else None
         paths = {place_of(read, task) for read in (reads.files if reads else []) if read.how == "read"}
         own = (path for path in paths - set(task.all_code_files) if path.is_relative_to(task.folder) and path.is_file())
@@ -66,7 +68,7 @@ def _gathered(files: Iterable[Path], folder: Path, out: Path) -> set[Path]:
 def _is_a_tool(path: Path, folder: Path) -> bool:
     """What is hidden may be private, as .env is."""
     is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return is_hidden or any((above / "pyvenv.cfg").exists() for above in path.parents)
+    return is_hidden or is_of_a_python(path)
 
 
 def _signed(body: str) -> str:

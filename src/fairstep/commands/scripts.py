@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from fairstep.planning.environments import find_definition
 from fairstep.planning.planner import make_plan
 from fairstep.planning.progress import say
 from fairstep.planning.request import DEFAULT_OUT, DEFAULT_PROFILE, Request, make_request
-from fairstep.records.privacy.credentials import credentials_in
+from fairstep.records.privacy.credentials import credentials_in, credentials_in_file
 from fairstep.report.ownership import check_report_folder
 from fairstep.suite import scripts
 from fairstep.suite.script_expansion import lack_of_step
@@ -54,6 +54,7 @@ class Asked:
 
 
 def measure_commands(asked: Asked) -> int:
+    asked = replace(asked, commands=list(map(_checked, asked.commands)))
     _check(asked)
     given = {"out": asked.out or DEFAULT_OUT, "verbose": asked.verbose}
     request = make_request(DEFAULT_PROFILE, given, asked.again)
@@ -72,31 +73,35 @@ def _run(asked: Asked, suite: dict[str, Any], request: Request) -> int:
     if moved := kept_suite.keep(suite, out):
         say(f"You had edited {kept_suite.NAME}, so your version is now {os.path.relpath(moved)}.")
     if any(credentials_in(shlex.split(command)) for command in asked.commands):
-        say(f"A command seems to hold a credential. It is kept out of the results, but {kept_suite.NAME} has it.")
+        say(f"A command seems to hold a credential. The report and logs hide it, but do not share {kept_suite.NAME}.")
     if status := run_workflow(request, dry_run=False):
         return status
-    if files := kept_suite.files_that_were_read(make_plan(request.model_copy(update={"again": False}))):
+    read = kept_suite.files_that_were_read(make_plan(request.model_copy(update={"again": False})))
+    if files := [file for file in read if not (file.is_file() and credentials_in_file(file))]:
         suite["workloads"][0]["files"] = [kept_suite.seen_from(out, file) for file in files]
         kept_suite.keep(suite, out)
     return 0
+
+
+def _checked(typed: str) -> str:
+    try:
+        scripts.check_line(command := scripts.cleaned(typed))
+    except ValueError as error:
+        raise InputError(f"{shlex.quote(typed)}: {error}") from None
+    if command in ("python", "python3", "torchrun", "accelerate", "bash"):
+        raise InputError(f'`{command}` is not a whole command. Put each in quotes, as in "python train.py".')
+    try:
+        scripts.filled(command, {})
+    except ValueError:
+        problem = "a name in braces would be taken for a parameter. Put quotes around the word that has it."
+        raise InputError(f"{shlex.quote(typed)}: {problem}") from None
+    return command
 
 
 def _check(asked: Asked) -> None:
     """Here, where a message can speak of the command line and not of the suite."""
     if asked.verb == "compare" and len(asked.commands) < 2:
         raise InputError("compare: give two commands or more, each in quotes. For one, use `fairstep time`.")
-    for command in asked.commands:
-        try:
-            scripts.check_line(command)
-            scripts.filled(command, {})
-        except ValueError as error:
-            raise InputError(f"{shlex.quote(command)}: {error}") from None
-        if (
-            len(words := shlex.split(command)) == 1
-            and words[0].startswith(("python", "torchrun"))
-            and "." not in command
-        ):
-            raise InputError(f'`{command}` is not a whole command. Put each in quotes, as in "python train.py".')
     if asked.step and (problem := lack_of_step(asked.step, Path.cwd())):
         raise InputError(f"--step: {problem}")
     if asked.env:

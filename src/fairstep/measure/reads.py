@@ -11,7 +11,7 @@ from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.records.model import Arm
 from fairstep.records.reads import How, Read, Reads
 from fairstep.suite.checkouts import CODE_SUFFIXES
-from fairstep.suite.states import States, name_of
+from fairstep.suite.states import States, is_of_a_python, name_of
 from fairstep.suite.task import Code, Task
 
 _NAMED_FILES = 10
@@ -70,7 +70,7 @@ class CaseReads:
         keys = {(how, code.original_of(path)) for seen in both for how, path in self._undeclared(seen)}
         for how, path in sorted(keys)[: limits.READ_FILES]:
             copy = code.copy_of(path)
-            if any((above / "pyvenv.cfg").exists() for above in (path, *path.parents)):
+            if is_of_a_python(path):
                 continue  # Both sides have the user's virtual environment.
             if how in ("read", "looked") and path.is_dir() and copy.is_dir():
                 continue  # A source's copy may be a link where the present folder is none.

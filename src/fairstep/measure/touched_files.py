@@ -13,7 +13,7 @@ from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.paths import PACKAGE, cache
 from fairstep.protocol import FileWatch
 from fairstep.records.reads import How
-from fairstep.suite.states import States
+from fairstep.suite.states import States, is_of_a_python
 from fairstep.suite.task import Code, Task
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/var/run", "/private/etc")
@@ -67,21 +67,24 @@ def touched(task: Task, code: Code, *supervisors: Supervisor) -> Touched:
             if how == "joined":
                 found.joined = True
             elif not view.shows(path := _plain(name)) or (
-                task.is_a_script and (how in ("written", "replaced") or _is_thrown_away(path, stamp, supervisor))
+                task.is_a_script and _is_no_input(how, path, stamp, supervisor)
             ):
                 continue
             elif how in ("written", "replaced"):
                 found.written.add(path)
             elif how == "heard":
-                if not (path.name.startswith(".") or path.suffix in _OF_EDITORS or states.is_output(path)):
+                is_hidden = path.name.startswith(".") and not (task.is_a_script and path.name.startswith(".env"))
+                if not (is_hidden or path.suffix in _OF_EDITORS or states.is_output(path)):
                     found.heard[path].add(stamp)
             elif how == "read" or not (states.is_output(path) or (how == "looked" and view.leads_here(path))):
                 found.stamps[cast(How, how), path].add(stamp)
     return found
 
 
-def _is_thrown_away(path: Path, stamp: str, supervisor: Supervisor) -> bool:
-    """Whether a script saw a file as it had itself written or removed it. The user's own is then as it was."""
+def _is_no_input(how: str, path: Path, stamp: str, supervisor: Supervisor) -> bool:
+    """Of a script: what it wrote or removed is thrown away, and of its Python only the list of packages counts."""
+    if how in ("written", "replaced") or (how != "listed" and is_of_a_python(path)):
+        return True
     if stamp in (_stamp("read", path), _stamp("listed", path), _stamp("imported", path)):
         return False
     try:
@@ -122,9 +125,10 @@ class _View:
 
 def _nearest_folders(task: Task, code: Code) -> list[Path]:
     """The workload's own, and those below them, the shallowest first. Every trial lists them, so they are few."""
-    if code.file is None or code.file.is_relative_to(PACKAGE):
+    if not task.is_a_script and (code.file is None or code.file.is_relative_to(PACKAGE)):
         return []
-    folders, states = list(dict.fromkeys([code.folder, code.file.parent])), States(task.out)
+    folders = list(dict.fromkeys([code.folder, code.file.parent if code.file else code.folder]))
+    states = States(task.out)
     for folder in folders:  # The list grows as it is read.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for below in sorted(Path(entry) for entry in islice(entries, _MOST_ENTRIES) if entry.is_dir()):

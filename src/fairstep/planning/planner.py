@@ -100,6 +100,7 @@ def make_plan(request: Request) -> Plan:
         running = [arm for arm in task.arms if arm.name not in skipped]
         software |= {arm.env: software_of(arm.env, destination.platform) for arm in running}
         setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
+        setting += [task.listed_digest] if task.listed_digest else []
         setting += [request.shell] if any(arm.env.lower() == OWN for arm in running) else []
         gpu_budget = None if task.budget_s else _gpu_budget(suite)
         case = _case(suite, file, task, [*setting, suite.fewer_threads], reuse)

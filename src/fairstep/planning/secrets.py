@@ -14,6 +14,8 @@ from fairstep.suite.schema import Suite
 from fairstep.suite.scripts import OWN
 from fairstep.suite.task import Task
 
+_LONG_WORD = 8
+
 
 def with_secrets(plan: Plan, suite: Suite, file: SuiteFile) -> Plan:
     """Raises InputError if one is missing, unless nothing is left to run."""
@@ -26,7 +28,9 @@ def with_secrets(plan: Plan, suite: Suite, file: SuiteFile) -> Plan:
     secrets = {name: os.environ.get(name, "") for name in suite.secrets if is_packed or name not in missing}
     in_code = _in_code(planned.task for planned in plan.cases.values())
     inherited = inherited_variables() if any(name.lower() == OWN for name in plan.software) else {}
-    credentials = [*file.credentials, *in_code, *credentials_in(inherited)]
+    # A password that is a short word would be given away by the gaps that it left in a command.
+    of_the_shell = (value for value in credentials_in(inherited) if not (value.isalpha() and len(value) < _LONG_WORD))
+    credentials = [*file.credentials, *in_code, *of_the_shell]
     return plan.model_copy(update={"secrets": secrets, "credentials": credentials, "inherited": inherited})
 
 

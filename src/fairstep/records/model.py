@@ -97,7 +97,10 @@ class HostFacts(Record):
         return arm.threads if isinstance(arm.threads, int) else named[arm.threads]
 
 
-THREADS_SETTING = re.compile(r"(\s*(?:\w+=[^\s'\"]*\s+)*?)OMP_NUM_THREADS=([1-9]\d{0,3})\s+")
+THREADS_SETTING = re.compile(
+    r"(?:env\s+(?=OMP)|export\s+(?=OMP_NUM_THREADS=\d+\s*(?:;|&&)))?"
+    r"((?:\w+=[^\s'\"]*\s+)*?)OMP_NUM_THREADS=([1-9]\d{0,3})(?:\s*(?:;|&&)\s*|\s+)"
+)
 """At the start of a command, with any variables that come before it."""
 
 

@@ -11,12 +11,16 @@ from fairstep.files import digest_of, files_at
 
 def locate(folder: Path, name: str) -> Path:
     """A path as a suite in `folder` means it."""
-    return (folder / Path(name).expanduser()).resolve()
+    return (folder / _expanded(name)).resolve()
 
 
 def as_named(folder: Path, name: str) -> Path:
     """The same, with no link followed."""
-    return Path(os.path.normpath(folder / Path(name).expanduser()))
+    return Path(os.path.normpath(folder / _expanded(name)))
+
+
+def _expanded(name: str) -> str:
+    return os.path.expanduser(name)  # noqa: PTH111  Path's would raise for a user who does not exist.
 
 
 class Snapshot:

@@ -7,7 +7,7 @@ from pathlib import Path
 from fairstep.errors import suggest
 from fairstep.files import digest_of
 from fairstep.records.model import Arm, ArmScript, Params
-from fairstep.records.privacy.seals import public_digest
+from fairstep.records.privacy.seals import public_digest, sealed_digest
 from fairstep.suite import scripts, variants
 from fairstep.suite.data import Snapshot, as_named, locate
 from fairstep.suite.hiding import SuiteFile
@@ -52,7 +52,7 @@ class ScriptExpansion:
         own = variants.own_code(self.folder, None, files, [], snapshot)
         arms, codes = zip(*(self._arm(index, arm, params, own) for index, arm in self._arms.items()), strict=True)
         line = self._yaml.scrubber.text(entry.script or entry.name)
-        named = variants.with_script(own, entry.script, snapshot).code_files if entry.script else []
+        named = self._named_by_the_workload(own)
         shown = self._yaml.scrubber.setting("", params)
         return Task(
             **dict(own),
@@ -67,7 +67,14 @@ class ScriptExpansion:
             only_on={arm.name: arm.platforms for arm in self._arms.values() if arm.platforms},
             variants={arm.name: code for arm, code in zip(arms, codes, strict=True)},
             unprotected=entry.unprotected,
+            listed_digest=digest_of(list(map(snapshot.digest, files))),
         )
+
+    def _named_by_the_workload(self, own: Code) -> list[Path]:
+        try:
+            return variants.with_script(own, scripts.cleaned(self._entry.script or ""), self._snapshot).code_files
+        except ValueError as error:  # Every arm has a `script` of its own.
+            raise self._yaml.error([*self._place, "script"], str(error)) from None
 
     def _arm(self, index: int, entry: ArmEntry, params: Params, own: Code) -> tuple[Arm, Code]:
         line, commit, code = self._line(index, entry, params), None, own
@@ -84,7 +91,7 @@ class ScriptExpansion:
             threads=scripts.threads_of(line) or entry.threads,
             script=ArmScript(line=line, step=self._step(code), chooses_device="device" not in entry.model_fields_set),
             commit=commit,
-            code=variants.code_digest(code, self._snapshot),
+            code=digest_of([*map(sealed_digest, code.code_files), code.other_listed]),
         )
         return arm, code
 
@@ -98,7 +105,7 @@ class ScriptExpansion:
         line = ""
         for place, part in parts:
             try:
-                line = f"{line} {scripts.filled(part or '', params | entry.params)}".strip()
+                line = scripts.with_args(line, scripts.filled(scripts.cleaned(part or ""), params | entry.params))
                 scripts.check_line(line)
             except ValueError as error:
                 raise self._yaml.error(place, str(error)) from None

@@ -84,3 +84,8 @@ class States:
         entries = (entry for entry in folder.iterdir() if entry != self._out and not self.is_output(entry))
         passing = ("__pycache__", ".snakemake")
         return sorted(entry.name for entry in entries if entry.name not in passing and not is_clutter(entry.name))
+
+
+def is_of_a_python(path: Path) -> bool:
+    """Whether it lies in a virtual environment."""
+    return any(os.path.lexists(above / "pyvenv.cfg") for above in (path, *path.parents))

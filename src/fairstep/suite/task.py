@@ -89,6 +89,8 @@ class Task(Code):
     """For each arm with a `source`, a `command` or a `script`."""
     unprotected: bool = False
     """Whether a script may run where its writes cannot be contained."""
+    listed_digest: str | None = None
+    """Of a script's `files`, which its `digest` leaves out."""
     out: Path | None = None
     """The output folder."""
 

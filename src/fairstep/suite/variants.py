@@ -8,6 +8,7 @@ from pathlib import Path
 from fairstep.files import digest_of
 from fairstep.paths import PACKAGE
 from fairstep.records.model import WorkingCopy
+from fairstep.records.privacy.credentials import credentials_in_file
 from fairstep.records.privacy.seals import sealed_digest
 from fairstep.suite import scripts
 from fairstep.suite.checkouts import check_out, working_copy
@@ -16,7 +17,7 @@ from fairstep.suite.local_imports import local_modules, native_files
 from fairstep.suite.task import Code, Task
 
 _OF_THE_ENVIRONMENT = ("/bin", "/opt/env", "/usr")
-_LARGEST_NAMED_BYTES = 2**20
+_OF_SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 
 
 def own_code(
@@ -78,20 +79,23 @@ def with_command(code: Code, command: Sequence[str], snapshot: Snapshot) -> Code
 
 
 def with_script(code: Code, line: str, snapshot: Snapshot) -> Code:
-    """A large file that the command names is data or a checkpoint, which counts only if it is read."""
-    files = _named_files(code, scripts.words_of(line, code.folder))
-    found = [
-        module
-        for file in files
-        if file.stat().st_size <= _LARGEST_NAMED_BYTES
-        for module in (local_modules(file, [code.folder]) if file.suffix == ".py" else [file])
-    ]
+    """Any other file that the command names may be data, a key or an output, and counts only if it is read."""
+    files = filter(_is_code_or_settings, _named_files(code, scripts.words_of(line, code.folder)))
+    found = [one for file in files for one in (local_modules(file, [code.folder]) if file.suffix == ".py" else [file])]
     return code.model_copy(update={"code_files": list(dict.fromkeys(found))}).stamped(snapshot)
 
 
 def code_digest(code: Code, snapshot: Snapshot) -> str:
     """By content alone, so that a commit which changes nothing here is the same code."""
     return digest_of([*map(sealed_digest, code.code_files), *map(snapshot.digest, code.data)])
+
+
+def _is_code_or_settings(file: Path) -> bool:
+    if file.name.startswith(".") or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as opened:
+        is_code = file.suffix in (".py", ".sh", ".bash") or opened.read(2) == b"#!"
+    return is_code or (file.suffix in _OF_SETTINGS and not credentials_in_file(file))
 
 
 def _listed_digest(code: Code, snapshot: Snapshot) -> str:

@@ -43,7 +43,7 @@ class Present:
 
 def present_in(python: str) -> Present:
     result = try_command([python, "-c", _DESCRIBE], os.environ)
-    if result.returncode or not result.stdout.strip():
+    if result.returncode or not result.stdout.rstrip().endswith("]]"):
         raise InputError(f"--from: '{python}' cannot be run as a Python: {complaint_of(result)}")
     version, found = json.loads(result.stdout.splitlines()[-1])
     versions, unpublished, from_conda = dict[str, str](), [], set()

@@ -27,6 +27,8 @@ class Contained:
     scratch: Path
     variables: Callable[[Path | None], dict[str, str]]
     """Given the root of the folder's copy, if it runs in one."""
+    once_contained: Callable[[Path | None], None] = lambda _: None
+    """It is given the same, in the new process."""
 
     def start(
         self, wanted: Sequence[Path], in_container: bool, may_go_without: bool
@@ -60,6 +62,7 @@ class Contained:
             try:
                 protect()
                 os.chdir(folder)
+                self.once_contained(copy_root)
             except OSError as error:
                 os.write(refusal, (error.strerror or str(error)).encode())
                 raise

@@ -17,7 +17,7 @@ import site
 import stat
 import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -33,7 +33,7 @@ _IMPORTERS = ("importlib", "_frozen_importlib", "pkg_resources")
 _IN_MODIFY, _IN_CLOSE_NOWRITE, _IN_ISDIR = 0x2, 0x10, 0x40000000
 _EVENT = struct.Struct("iIII")
 _stat, _access = os.stat, os.access
-_listening: list[tuple[_Listener, _Watcher]] = []
+_listening: list[tuple[Listener, _Watcher]] = []
 
 
 def watch(log: str, skipped: list[str], folders: Sequence[str] = ()) -> None:
@@ -43,7 +43,7 @@ def watch(log: str, skipped: list[str], folders: Sequence[str] = ()) -> None:
     """
     os.environ.update(orders(log, skipped))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
-    listener = _Listener(folders) if folders and sys.platform == "linux" else None
+    listener = Listener(folders) if folders and sys.platform == "linux" else None
     watcher = _Watcher(*json.loads(os.environ[_ORDERS]))
     if listener:
         _listening.append((listener, watcher))
@@ -54,12 +54,12 @@ def orders(log: str, skipped: list[str], copy: str | None = None) -> dict[str, s
     return {_ORDERS: json.dumps([os.path.join(os.environ["FAIRSTEP_SCRATCH"], log), skipped, copy])}
 
 
-def note_listings(folders: Sequence[str]) -> None:
-    """As if it had listed these, which are otherwise taken to be fixed."""
-    if _ORDERS in os.environ:
-        log = os.open(json.loads(os.environ[_ORDERS])[0], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        for folder in folders:
-            os.write(log, os.fsencode(f"listed\0{_stamp('listed', folder)}\0{folder}\0"))
+def note_all(how: str, paths: Sequence[str], watching: Mapping[str, str] = os.environ) -> None:
+    """Without a watcher, which would skip some. `watching` has the variable that `orders` gives."""
+    if _ORDERS in watching:
+        log = os.open(json.loads(watching[_ORDERS])[0], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        for path in paths:
+            os.write(log, os.fsencode(f"{how}\0{_stamp(how, path)}\0{path}\0"))
         os.close(log)
 
 
@@ -88,7 +88,7 @@ def look_at_held_files() -> None:
             os.access(path, os.R_OK)  # The watcher notes every look.
 
 
-class _Listener:
+class Listener:
     """Hears from inotify of files that are read, as by safetensors or pyarrow. It is not told by which process."""
 
     def __init__(self, folders: Sequence[str]) -> None:
@@ -97,14 +97,20 @@ class _Listener:
         self._libc = ctypes.CDLL(None)
         self._queue = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         # A call that fails, as at the user's limit of watches, gives -1, and so no event.
-        self._folders: dict[int, str] = {}
+        self.folders: dict[int, str] = {}
+        self.add(folders)
+
+    def add(self, folders: Sequence[str], below: str = "") -> None:
+        """With `below`, their copies there."""
         for folder in folders:
-            number = self._libc.inotify_add_watch(self._queue, os.fsencode(folder), _IN_MODIFY | _IN_CLOSE_NOWRITE)
-            self._folders.setdefault(number, folder)
+            place = os.fsencode(below + folder)
+            self.folders.setdefault(
+                self._libc.inotify_add_watch(self._queue, place, _IN_MODIFY | _IN_CLOSE_NOWRITE), folder
+            )
 
     def finish(self) -> list[str]:
         """The files that were read and not written."""
-        for number in self._folders:  # Closing the queue instead would wait for the kernel, in the start-up time.
+        for number in self.folders:  # Closing the queue instead would wait for the kernel, in the start-up time.
             self._libc.inotify_rm_watch(self._queue, number)
         events, at = b"", 0
         with contextlib.suppress(OSError):  # It is empty.
@@ -114,8 +120,8 @@ class _Listener:
         while at < len(events):
             number, mask, _, length = _EVENT.unpack_from(events, at)
             at += _EVENT.size + length
-            if length and number in self._folders:
-                path = os.path.join(self._folders[number], os.fsdecode(events[at - length : at].rstrip(b"\0")))
+            if length and number in self.folders:
+                path = os.path.join(self.folders[number], os.fsdecode(events[at - length : at].rstrip(b"\0")))
                 masks[path] = masks.get(path, 0) | mask
         return [path for path, mask in masks.items() if not mask & (_IN_MODIFY | _IN_ISDIR)]
 

@@ -21,6 +21,7 @@ from fairstep.worker.containment.linux import die_with_parent
 from fairstep.worker.containment.starting import Contained, UnprotectedError
 from fairstep.worker.process import memory, opened_files
 from fairstep.worker.script import endings, meeting, setting
+from fairstep.worker.script.hearing import Hearing
 from fairstep.worker.script.meeting import Link, Orders
 from fairstep.worker.script.ranks import Fields, joined_steps
 
@@ -85,14 +86,16 @@ class Conductor:
         setting.furnish(self._home, script)
         shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
         scratch = Path(os.environ["FAIRSTEP_SCRATCH"])
+        hearing = Hearing(request.watch if setup.inspected else None, self._home)
         with meeting.listen(self._home) as listener:
-            contained = Contained([shell, "-c", script.line], folder, self._home, scratch, variables)
+            contained = Contained([shell, "-c", script.line], folder, self._home, scratch, variables, hearing.begin)
             try:
                 wanted = _named_folders(script, folder)
                 self._command, protection = contained.start(wanted, script.in_container, script.unprotected)
             except UnprotectedError as error:
                 raise RefusedError(Refusal(error=str(error), is_unprotected=True)) from None
             ranks = self._gather(listener, script.patience_s)
+        hearing.finish()
         first = ranks[0]
         self._counts_rows = first["unit"] == "rows"
         return first | {"script": first["script"] | {"protection": protection}}

@@ -131,7 +131,7 @@ class Rank:
             raise RuntimeError("Fairstep measures one machine, and this script has ranks on others")
         if self._orders.inspected:
             opened_files.look_at_held_files()
-            opened_files.note_listings([*site.getsitepackages(), *filter(None, [site.USER_SITE])])
+            opened_files.note_all("listed", [*site.getsitepackages(), *filter(None, [site.USER_SITE])])
         facts = ScriptFacts(
             pid=os.getpid(),
             rank=rank,
