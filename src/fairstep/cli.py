@@ -164,7 +164,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     compare.add_argument("--names", metavar="A,B", help="what to call them (default: by what differs)")
     time = command("time", _scripts, "time the steps of a training command, and say how long it would take")
-    time.add_argument("commands", nargs=1, metavar="CMD", help='such as "python train.py"')
+    time.add_argument("commands", nargs="+", metavar="CMD", help='such as "python train.py"')
     amount = time.add_mutually_exclusive_group()
     amount.add_argument("--steps", type=count, metavar="N", help="project the time of this many steps, such as 50k")
     amount.add_argument("--items", type=count, metavar="N", help="or of this many rows (default: one epoch)")

@@ -172,6 +172,8 @@ class Inspection:
     switched_off: list[str] = field(default_factory=list)
     """Of torch's backends."""
     parameters: ParameterCounts | None = None
+    rows_drawn: list[int] = field(default_factory=list)
+    """For each step of a script, the rows that its DataLoaders gave. 0 if that is not known."""
     origin: Origin | None = None
     """Only in the parity check."""
 

@@ -61,8 +61,11 @@ def test_two_short_commands_are_compared_by_their_rows_and_no_file_changes(folde
     assert outcomes(summary, "weights-train") == ["pass"] * 2
 
     kept = {"suite": folder / "results/commands.yaml", "out": folder / "results"}
-    (planned,) = make_plan(make_request("laptop", kept, again=False)).cases.values()
+    ((key, planned),) = make_plan(make_request("laptop", kept, again=False)).cases.items()
     assert {file.name for file in planned.task.data} == {"best.pt", "rows.txt"}
+    assert (folder / "results/laptop/commands/cases" / key).is_dir()
+    (folder / "rows.txt").write_text("64")
+    assert key not in make_plan(make_request("laptop", kept, again=False)).cases
 
 
 @pytest.mark.one_core

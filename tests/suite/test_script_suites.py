@@ -83,13 +83,14 @@ def test_of_the_files_that_a_command_names_only_code_and_settings_are_kept(plan_
     assert {file.name for file in planned.task.all_code_files} == {"train.py", "model.py", "small.yaml"}
 
 
-def test_listing_its_files_leaves_it_the_same_script_and_their_change_makes_another_case(plan_of, write):
+def test_listing_its_files_leaves_it_the_same_script_and_a_changed_folder_makes_another_case(plan_of, write):
     cases = []
-    for text, files in (("1", "[]"), ("1", "rows.txt"), ("22", "rows.txt")):
-        write("rows.txt", text)
+    for text, files in (("1", "[]"), ("1", "data/rows.txt"), ("1", "data"), ("22", "data")):
+        write("data/rows.txt", text)
         cases += plan_of(f"workloads: [{{name: mine, script: python train.py, files: {files}}}]").description.cases
     assert len({(case.workload_digest, case.arms[0].code) for case in cases}) == 1
-    assert cases[1].key != cases[2].key
+    assert cases[0].key == cases[1].key
+    assert cases[2].key != cases[3].key
 
 
 @pytest.mark.parametrize("start", ["OMP_NUM_THREADS=2", "env OMP_NUM_THREADS=2", "export OMP_NUM_THREADS=2 &&"])
@@ -195,6 +196,8 @@ def test_a_kept_suite_that_was_edited_is_not_lost(typed, tmp_path):
     [
         (["compare", "python train.py"], "two commands or more"),
         (["compare", "python", "train.py"], "Put each in quotes"),
+        (["time", "python", "train.py"], "Put each in quotes"),
+        (["time", "python a.py", "python b.py"], "give one command"),
         (["compare", "python a.py", "python b.py", "--names=x"], "2 different names"),
         (["time", "python train.py", "--step=train.py"], "needs a file and a function"),
         (["time", "python train.py", "--env=cpu-opnblas"], "cpu-openblas"),

@@ -84,7 +84,7 @@ def project(
     if (items := items or timing.epoch_items) is None:
         raise NoProjectionError("its workload gives no `epoch_items`", "items")
     pace, steps = pace_of(measurement), items / timing.items_per_step
-    own = {one.name: Chores(count=int(steps / one.every_steps)) for one in own_chores(measurement)}
+    own = {one.name: Chores(count=round(steps / one.every_steps)) for one in own_chores(measurement)}
     chores = {name: asked for name, asked in {**own, **chores}.items() if asked.count}
     parts = {"startup": pace.startup_s, "steps": pace.item_s.scaled(items)}
     for name, asked in chores.items():

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import DRAWS, SCALARS, Operation
@@ -41,6 +43,8 @@ def changes_of(comparison: Comparison, name: Name = lambda side: side.title) -> 
     step = comparison.agreement.parts_at
     if comparison.agreement.losses == "different" and not (step and comparison.is_shifted_by(step)):
         said["losses"] = "the training losses differ" if ours.capabilities.has_model else "the results differ"
+        if comparison.both("own_loop") and (opening := comparison.agreement.opening) and opening.parts_at:
+            said["losses"] = f"the training losses differ (by {100 * opening.gap:.2g}% at step {opening.parts_at})"
     return [Change(kind, text) for kind, text in said.items() if text]
 
 
@@ -125,6 +129,8 @@ def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     by_chance = _CHANCE_REACHES * (sum(float(items.var()) for items in shared) / len(shared[0])) ** 0.5
     if not apart(own, other, FROM_SHARE) or abs(own - other) <= by_chance:
         return None
+    if ours.capabilities.own_loop and np.median(shared[0]) != np.median(shared[1]):
+        own, other = (float(np.median(items)) for items in shared)  # An epoch's last batch is short.
     return f"a step of {name(ours)} has {_amount(own)} {unit} instead of {_amount(other)}"
 
 

@@ -1,5 +1,6 @@
 """What several rules read from a measurement or a case."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -89,3 +90,10 @@ def undeclared_precision(measurement: Measurement, seen: Inspection) -> set[str]
     used = {dtype for dtype, share in seen.dtypes.items() if share >= _LEAST_DTYPE_SHARE}
     shortcuts = {"bf16 in place of fp32" if name == "bf16" else name for name in seen.shortcuts}
     return (used | shortcuts) - {"fp32", measurement.arm.dtype}
+
+
+def rows_per_drawn(side: Measurement) -> float | None:
+    """The rows that a script's model was given for each that its DataLoaders gave. A short last batch is ignored."""
+    pairs = (pair for seen in side.inspections for pair in zip(seen.rows, seen.rows_drawn, strict=False))
+    shares = [rows / drawn for rows, drawn in pairs if rows and drawn]
+    return 1.0 if 1 in shares else statistics.median_high(shares) if shares else None

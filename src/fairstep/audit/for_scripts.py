@@ -9,9 +9,12 @@ from fairstep.records.run import CaseLog, Run
 
 _THREADS = "begin its command with OMP_NUM_THREADS=N. Under torchrun, that is the number for each rank."
 BY_RULE = {
-    "blas-scaling": "Remove any variable that limits it, such as MKL_NUM_THREADS, or try another build of torch.",
+    "blas-scaling": (
+        "If the machine was busy, measure again when it is not. Otherwise remove any variable that limits the "
+        "library, such as MKL_NUM_THREADS, or try another build of torch."
+    ),
     "device-used": "Check where the script puts its model and its batches.",
-    "same-items": "Keep the size of a row the same in both, such as the length of a sequence.",
+    "same-items": "Keep the size of a row the same in both, or compare their steps with `fairstep time`.",
     "same-precision": "Use the same precision on both sides, or choose it with a flag in one of the commands.",
     "too-few-threads": (
         "Let it use all the cores, or begin both commands with OMP_NUM_THREADS=N. With the same N, two numbers of "

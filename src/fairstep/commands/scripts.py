@@ -102,6 +102,10 @@ def _check(asked: Asked) -> None:
     """Here, where a message can speak of the command line and not of the suite."""
     if asked.verb == "compare" and len(asked.commands) < 2:
         raise InputError("compare: give two commands or more, each in quotes. For one, use `fairstep time`.")
+    if asked.verb == "time" and len(asked.commands) > 1:
+        raise InputError(
+            'time: give one command, in quotes, as in "python train.py". For more, use `fairstep compare`.'
+        )
     if asked.step and (problem := lack_of_step(asked.step, Path.cwd())):
         raise InputError(f"--step: {problem}")
     if asked.env:

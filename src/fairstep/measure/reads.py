@@ -31,7 +31,7 @@ class CaseReads:
         """`prepared` is what `prepare` read. Raises FairstepError if someone has edited a file meanwhile."""
         pairs = [(None, self._own), *self._variants.items()]
         entries = [(arm, seen, how, path) for arm, seen in pairs for how, path in self._undeclared(seen)]
-        files, changed = set(prepared), set()
+        files, changed = {*prepared, *(self._read(None, "read", path) for path in self._task.counted_as_read)}, set()
         written_in = {path.parent for path in self._written}
         for arm, seen, how, path in entries[: limits.READ_FILES]:
             read = self._read(arm, how, path)

@@ -54,6 +54,7 @@ class ScriptExpansion:
         line = self._yaml.scrubber.text(entry.script or entry.name)
         named = self._named_by_the_workload(own)
         shown = self._yaml.scrubber.setting("", params)
+        folders = [snapshot.digest(path) for path in files if not path.is_file()]
         return Task(
             **dict(own),
             name=entry.name,
@@ -67,7 +68,7 @@ class ScriptExpansion:
             only_on={arm.name: arm.platforms for arm in self._arms.values() if arm.platforms},
             variants={arm.name: code for arm, code in zip(arms, codes, strict=True)},
             unprotected=entry.unprotected,
-            listed_digest=digest_of(list(map(snapshot.digest, files))),
+            listed_digest=digest_of(folders) if folders else None,
         )
 
     def _named_by_the_workload(self, own: Code) -> list[Path]:

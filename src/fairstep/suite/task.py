@@ -90,7 +90,7 @@ class Task(Code):
     unprotected: bool = False
     """Whether a script may run where its writes cannot be contained."""
     listed_digest: str | None = None
-    """Of a script's `files`, which its `digest` leaves out."""
+    """Of the folders among a script's `files`, which its `digest` leaves out."""
     out: Path | None = None
     """The output folder."""
 
@@ -132,7 +132,13 @@ class Task(Code):
     @property
     def declared(self) -> list[Path]:
         """The data whose digests name the case, by every way that leads to it."""
-        return [*self.all_data, *(path.resolve() for path in self.all_data)]
+        named = [path for path in self.all_data if path not in self.counted_as_read]
+        return [*named, *(path.resolve() for path in named)]
+
+    @property
+    def counted_as_read(self) -> list[Path]:
+        """A script's single `files`. They are listed only after its first run, which must not make another case."""
+        return [path for path in self.data if path.is_file()] if self.is_a_script else []
 
     @property
     def named_paths(self) -> list[Path]:

@@ -1,7 +1,10 @@
 """Loops of less usual kinds. Each prints its own loss for every step, and has 6 rows in a step."""
 
+import contextlib
+import copy
 import itertools
 import sys
+import time
 
 import torch
 from torch import nn
@@ -146,6 +149,64 @@ def never_updating():
     model = nn.Linear(4, 1)
     torch.optim.SGD(model.parameters())
     return (model(x).sum().backward() for x in batches())
+
+
+def trained(model, loss_of, data=None, optimizer=None):
+    optimizer = optimizer or torch.optim.SGD(model.parameters(), lr=0.1)
+    for x in batches() if data is None else data:
+        optimizer.zero_grad()
+        (loss := loss_of(x)).backward()
+        optimizer.step()
+        yield loss
+
+
+def idle_update_first():
+    model = nn.Linear(4, 1)
+    (optimizer := torch.optim.SGD(model.parameters())).step()
+    return trained(model, lambda x: model(x).square().mean(), optimizer=optimizer)
+
+
+def forward_by_name():
+    model = Language()
+    return trained(model, lambda _: model.forward(next_words()).square().mean())
+
+
+def compiled_teacher():
+    model = torch.compile(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 1)), backend="eager", fullgraph=True)
+    teacher = torch.no_grad()(copy.deepcopy(model).__call__)
+    return trained(model, lambda x: (teacher(x) + 1 - model(x)).square().mean())
+
+
+def surviving_a_failure():
+    model = nn.Linear(4, 1)
+    optimizer = torch.optim.SGD(model.parameters())
+    with contextlib.suppress(ZeroDivisionError):
+        optimizer.step(lambda: 1 / 0)
+    return trained(model, lambda x: model(x).square().mean(), optimizer=optimizer)
+
+
+def probe():
+    """Every step calls its frozen backbone, and so does the evaluation that follows each fourth."""
+    backbone, head = torch.no_grad()(nn.Linear(4, 4).__call__), nn.Linear(4, 1)
+    for number, loss in enumerate(trained(head, lambda x: head(backbone(x)).square().mean()), 1):
+        for x in itertools.islice(batches(), 0 if number % 4 else 3):
+            backbone(x)
+        yield loss
+
+
+class SlowToStart(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        time.sleep(0.3)
+        return iter(torch.randn(3 * ROWS, 4))
+
+
+def epochs():
+    model = nn.Linear(4, 1)
+    optimizer = torch.optim.SGD(model.parameters())
+    while True:
+        yield from trained(model, lambda x: model(x).square().mean(), iter(DataLoader(SlowToStart(), ROWS)), optimizer)
+        with torch.no_grad():
+            model(torch.ones(4))
 
 
 def in_backward():

@@ -5,6 +5,7 @@ import sys
 import pytest
 import torch
 from conftest import SUPPORT
+from torch._dynamo.eval_frame import OptimizedModule
 from torch.nn.modules.module import _global_forward_pre_hooks
 
 from fairstep.worker.script.inside import marking
@@ -16,6 +17,8 @@ from fairstep.worker.script.inside.timing import loss_of
 PATCHED = [
     (torch, "compile"),
     (torch, "save"),
+    (torch.utils.data.DataLoader, "__iter__"),
+    (OptimizedModule, "_initialize"),
     (torch.autograd, "backward"),
     (torch.optim.Optimizer, "__init__"),
     (torch.amp.GradScaler, "scale"),
@@ -69,6 +72,10 @@ def steps_of(monkeypatch, tmp_path):
         ("in_backward", 1, "optimizer"),
         ("by_hand", 1, "backward"),
         ("compiled_by_hand", 1, "backward"),
+        ("idle_update_first", 1, "optimizer"),
+        ("forward_by_name", 1, "optimizer"),
+        ("compiled_teacher", 1, "optimizer"),
+        ("surviving_a_failure", 1, "optimizer"),
         ("lbfgs", 4, "optimizer"),
     ],
 )
@@ -123,6 +130,16 @@ def test_evaluations_and_checkpoints_are_told_from_the_steps_that_they_come_in(s
 
 def test_an_evaluation_in_every_step_belongs_to_the_step(steps_of):
     assert not any(step.chores_ns for step in steps_of("plain.py --eval-every 1", count=4)[2:])
+
+
+def test_an_evaluation_is_seen_although_every_step_calls_the_same_frozen_model(steps_of):
+    steps = steps_of("kinds.py probe", count=10)
+    assert [number for number, step in enumerate(steps, 1) if step.chores_ns] == [5, 9]
+
+
+def test_the_start_of_a_loader_after_an_evaluation_belongs_to_the_step(steps_of):
+    step = steps_of("kinds.py epochs", count=4)[3]
+    assert step.ns - step.chores_ns["evaluation"] > 0.3e9  # It sleeps for that long.
 
 
 def test_a_named_function_marks_the_steps_of_a_script_that_accumulates_by_hand(steps_of):

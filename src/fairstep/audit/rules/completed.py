@@ -32,6 +32,7 @@ _HINTS_FOR_SCRIPTS = {
     "is not found": "Check the name of the program, and that your environment is activated.",
     "Read-only file system": "Have it write in the folder where it starts.",
     "Permission denied": "Have it write in the folder where it starts.",
+    "cross-device link": "A folder of yours cannot be renamed while it is measured. `shutil.move` works.",
     "Value too large": "Have it write to a new folder, or to one that belongs to you and to your own group.",
     **dict.fromkeys(("name resolution", "is unreachable", "Offline", "offline", "couldn't connect"), _NO_NETWORK),
 }

@@ -9,10 +9,11 @@ _PASSES = {
 
 @rule("contained-writes", "arm", NEITHER, "the script's writes were thrown away", needs=["own_loop"])
 def contained_writes(measurement: Measurement) -> Judgement | None:
-    """Warns if a script ran with `unprotected`, on a machine where its writes could not be contained.
+    """All that a script wrote was thrown away.
 
-    It then still ran in a copy of its folder. But what it wrote anywhere else was really written, and a later
-    process may have found it there, and resumed from it.
+    The rule warns if it ran with `--unprotected`, on a machine where its writes could not be contained. It then still
+    ran in a copy of its folder. But what it wrote anywhere else was really written, and a later process may have found
+    it there, and resumed from it.
     """
     if (seen := measurement.execution.ready.script) is None:
         return None

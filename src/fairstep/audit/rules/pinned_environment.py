@@ -10,7 +10,7 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
 
     The rule warns for `env: host`, which uses whatever packages are installed on the machine, with no lock file to fix
     their versions. It also warns if a locked environment ran without a container, because it then used the machine's
-    own C library. A script in your own Python passes, since the report lists the version of every package there.
+    own C library. It does not apply to a script in your own Python, whose packages the report lists.
     """
     environment = measurement.record.environment
     if environment is None:
@@ -20,9 +20,7 @@ def pinned_environment(measurement: Measurement) -> Judgement | None:
             "pass", f"It ran in the image that the suite file names (digest {environment.image_sha256[:12]})."
         )
     if environment.lock_digest is None and measurement.packages:
-        return Judgement(
-            "pass", f"It ran in its user's own Python, whose {len(measurement.packages)} packages are recorded."
-        )
+        return None
     if environment.lock_digest is None:
         evidence = (
             "It used the Python packages that are installed on the machine, so someone else may not get the same "

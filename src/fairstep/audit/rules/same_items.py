@@ -6,7 +6,7 @@ import numpy as np
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.audit.evidence import apart, both, counted_alike, uninspected
+from fairstep.audit.evidence import apart, both, counted_alike, rows_per_drawn, uninspected
 from fairstep.audit.excuses import without_params
 from fairstep.audit.registry import EITHER, Judgement, rule
 from fairstep.observations import Inspection
@@ -55,6 +55,8 @@ def same_items(comparison: Comparison) -> Judgement | None:
     reads. In these comparisons a batch may hold more tokens in the same shape, as it does with packing. Different
     `params` may also cut the same amount of data into more and smaller items.
 
+    Two scripts must also give their models as many rows for each row of their DataLoaders.
+
     For a variant with a `command`, the items are checked by `same-work` instead.
     """
     if not comparison.is_declared:
@@ -65,6 +67,13 @@ def same_items(comparison: Comparison) -> Judgement | None:
     if comparison.both("own_loop") and theirs != ours:
         evidence = f"It is measured in {ours} and {comparison.baseline.title} in {theirs}, as only one shows its rows."
         return Judgement("fail", evidence, "Have both give their batch to a module, as a tensor.")
+    other, own = map(rows_per_drawn, comparison.sides)
+    if other and own and apart(other, own, OTHER_ITEMS):
+        evidence = (
+            f"It was counted as {own:.3g} rows for each row that its DataLoader gave, and {comparison.baseline.title} "
+            f"as {other:.3g}. So their rows a second cannot be compared."
+        )
+        return Judgement("fail", evidence, _REMEDY, gains=comparison.sides[own > other].label)
     unexplained = None if "source" in comparison.differs else without_params(_in_the_same_steps, comparison)
     return unexplained or _for_the_same_flops(comparison)
 

@@ -42,6 +42,8 @@ class Reuse:
         stored = read_if_valid(Attempt, attempt / ATTEMPT) if task.is_a_script else None
         if stored and any(arm.status == "failed" for arm in stored.arms):
             return False
+        if not {place_of(read, task) for read in reads.files}.issuperset(task.counted_as_read):
+            return False
         ours = (read for read in reads.files if self._is_from_here(read, task))
         return self._states.hold(ours, task, sealed_here=self._sent is None)
 

@@ -37,7 +37,7 @@ def chores_apart(arms: Sequence[Measurement], names: Names) -> list[str]:
         for m, share in added.items()
     ]
     ordered = sorted(each, key=lambda words: words.startswith("none"))
-    return [f"That leaves out {kinds}, which add {clauses(ordered)}."]
+    return [f"The times leave out {kinds}, which add {clauses(ordered)}."]
 
 
 def chores_in_projection(m: Measurement) -> list[str]:
@@ -47,7 +47,7 @@ def chores_in_projection(m: Measurement) -> list[str]:
         return [
             f"No evaluation or checkpoint came between the {steps_seen(m):,} steps that were seen, so none is added."
         ]
-    return [f"Besides its steps, it makes {listing(list(map(_chore, chores)))}."]
+    return [f"In its first {steps_seen(m):,} steps, it made {listing(list(map(_chore, chores)))}."]
 
 
 def last_lines(m: Measurement) -> str:

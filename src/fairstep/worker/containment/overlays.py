@@ -112,7 +112,7 @@ class _View:
                 linux.mount("tmpfs", layers, "tmpfs")
             with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
                 # `volatile` spares a flush of the whole disk when the trial ends.
-                options = ["volatile"] if self._is_privileged else ["volatile", "userxattr"]
+                options = ["volatile", "redirect_dir=on" if self._is_privileged else "userxattr"]
                 for name, folder in (("lower", path), ("upper", layers / "upper"), ("work", layers / "work")):
                     if folder != path:
                         folder.mkdir()

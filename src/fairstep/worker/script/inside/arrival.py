@@ -59,7 +59,7 @@ def arrive(orders: dict[str, Any]) -> None:
     imports = Imports()
     sys.meta_path.insert(0, imports)
     # Ranks that drew alike would all train on the same rows.
-    rank = os.environ.get("RANK", "")
+    rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK", "")
     seed = orders["seed"] + (int(rank) if rank.isdecimal() else 0)
     random.seed(seed)
     imports.after("numpy.random", functools.partial(_seed_numpy, seed))

@@ -28,8 +28,9 @@ class Calls:
     ) -> None:
         """`on_compiled_call` says whether to run it eagerly. `on_compile` comes before the first torch.compile."""
         self.is_compiling_off = False
-        self._on_call, self._on_compiled_call, self._on_compile = on_call, on_compiled_call, functools.cache(on_compile)
-        self._hook, self._on_whole_call = clock.stopping(self._module_called), clock.stopping(on_call)
+        self._on_call, self._on_compiled_call, self._on_compile = on_call, on_compiled_call, on_compile
+        self._has_compiled = False
+        self._on_module, self._on_whole_call = clock.stopping(self._module_called), clock.stopping(on_call)
         self._is_wanted, self._in_compiled = False, 0
         self._weights: weakref.WeakKeyDictionary[torch.nn.Module, Any] = weakref.WeakKeyDictionary()
         setattr(torch, "compile", self._watching_compile(torch.compile))  # noqa: B010
@@ -46,13 +47,17 @@ class Calls:
         if not isinstance(module, torch.nn.Module) or not (module._parameters or module._modules):
             return None
         if module not in self._weights:
-            weights = list(module.parameters())
+            weights = list(module.parameters())[::-1]  # An embedding may write to its own as it is called.
             self._weights[module] = next((one for one in weights if one.requires_grad), next(iter(weights), None))
         return self._weights[module]
 
+    def _hook(self, module: torch.nn.Module, arguments: tuple[Any, ...]) -> None:
+        if not torch.compiler.is_compiling():
+            self._on_module(module, arguments)
+
     def _module_called(self, module: torch.nn.Module, arguments: tuple[Any, ...]) -> None:
-        if not torch.compiler.is_compiling() and self.a_weight_of(module) is not None:
-            caller = sys._getframe(2)  # A global hook is not given the named arguments.
+        if self.a_weight_of(module) is not None:
+            caller = sys._getframe(3)  # A global hook is not given the named arguments.
             self._on_call(module, lambda: arguments or tuple(caller.f_locals.get("kwargs", {}).values()))
 
     def _watching_compile(self, compile_: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,17 +67,28 @@ class Calls:
                 return functools.partial(watching, **settings)
             if torch.compiler.is_compiling():
                 return compile_(model, **settings)
-            self._on_compile()
-            warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global hooks")
-            if (compiled := compile_(model, **settings)) is model or isinstance(compiled, type):
-                return compiled
-            if isinstance(compiled, torch.nn.Module):
-                setattr(compiled, "forward", self._around(compiled.forward, model, None))  # noqa: B010
+            if not self._has_compiled:
+                self._prepare_for_compiling()
+            if (compiled := compile_(model, **settings)) is model or isinstance(compiled, type | torch.nn.Module):
                 return compiled
             owner = getattr(model, "__self__", None)
             return self._around(compiled, model, owner if isinstance(owner, torch.nn.Module) else model)
 
         return watching
+
+    def _prepare_for_compiling(self) -> None:
+        """A compiled module makes its `forward` anew when it is copied, as for an average of its weights."""
+        from torch._dynamo.eval_frame import OptimizedModule
+
+        self._has_compiled, initialise = True, OptimizedModule._initialize
+        self._on_compile()
+        warnings.filterwarnings("ignore", r"Using `torch\.compile\(module\)` when there are global hooks")
+
+        def initialise_and_watch(module: Any) -> None:
+            initialise(module)
+            module.forward = self._around(module.forward, module._orig_mod, None)
+
+        setattr(OptimizedModule, "_initialize", initialise_and_watch)  # noqa: B010
 
     def _around(self, compiled: Callable[..., Any], eager: Callable[..., Any], called: object) -> Callable[..., Any]:
         """`called` stands for the model, unless the hook sees that."""

@@ -1,6 +1,7 @@
-"""The rows of an epoch, where a script's first batch came from a DataLoader that knows its length."""
+"""What a script's DataLoader shows: the rows of an epoch, and those that a step draws."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
 
@@ -37,3 +38,17 @@ class Epochs:
             return None
         full = batches * in_batch * ranks
         return float(in_dataset if 0 <= full - in_dataset < in_batch * ranks else full)
+
+
+@contextlib.contextmanager
+def counting_rows() -> Iterator[list[int]]:
+    """Those of each batch that a loader gives meanwhile, if it has a batch size. A last batch may really have fewer."""
+    next_batch, drawn = _BaseDataLoaderIter.__next__, list[int]()
+
+    def counted(batches: Any) -> Any:
+        batch = next_batch(batches)
+        drawn.append(getattr(batches._index_sampler, "batch_size", None) or 0)
+        return batch
+
+    with patch.object(_BaseDataLoaderIter, "__next__", counted):
+        yield drawn

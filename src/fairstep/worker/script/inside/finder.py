@@ -11,6 +11,7 @@ from fairstep.worker.script.inside.models import Models
 from fairstep.worker.script.inside.rows import Axis, rows_of
 from fairstep.worker.script.inside.step import Batch, Step
 from fairstep.worker.script.inside.timeline import Timeline
+from fairstep.worker.training.optimizers import held_by
 
 _MOST_BACKWARD_PASSES = 2000
 _SUCCEEDS_AFTER = 20
@@ -69,6 +70,7 @@ class StepFinder:
         self._passes_in_closure += bool(self._optimizer_depth)
         step.backward_passes += 1
         if step.backward_passes > _MOST_BACKWARD_PASSES and not self._optimizer_depth:
+            self._backward_depth -= 1
             raise RuntimeError(
                 f"Fairstep saw {_MOST_BACKWARD_PASSES:,} backward passes, and none ended in a step. "
                 "Name a function that is called once in each step, with --step FILE:FUNCTION"
@@ -85,12 +87,15 @@ class StepFinder:
         self.timeline.mark("optimizer" if self._optimizer_depth else "other")
         self.calls.listen(not self._passes_in_closure)
 
-    def update_begins(self) -> None:
-        if not self._backward_depth:
-            self._optimizer_depth += 1
-            if self._optimizer_depth == 1:
-                self.timeline.begin()
-                self.timeline.mark("optimizer")
+    def update_begins(self, count_open: Callable[[], int] | None = None) -> None:
+        """`count_open` gives the updates that are still running. One that raised an exception never said so."""
+        if self._backward_depth:
+            return
+        if self._optimizer_depth and count_open and (still_open := count_open()) < self._optimizer_depth:
+            self._optimizer_depth, self._passes_in_closure = still_open, 0
+        self._optimizer_depth += 1
+        if self._optimizer_depth == 1 and self.timeline.has_begun:
+            self.timeline.mark("optimizer")
 
     def update_ends(self, optimizer: Any) -> None:
         """One that a loss scaler skipped counts too. A wrapper's counts, and not that of the optimizer inside it."""
@@ -102,6 +107,8 @@ class StepFinder:
         if self._optimizer_depth:
             return
         self._passes_in_closure = 0
+        if not self._has_gone_backward and all(weight.grad is None for weight in held_by([optimizer])):
+            return  # Such an update only quietens a scheduler's warning.
         if not self._is_marked and self._leads(optimizer):
             self._end_step()
             return
@@ -162,9 +169,9 @@ class StepFinder:
     def _called_aside(self, model: Any, is_module: bool) -> None:
         """The hook stays in place, so the layers within come here too."""
         timeline, aside = self.timeline, (id(model), is_module and model.training)
-        if self._optimizer_depth or (timeline.part == "forward" and not timeline.is_in_a_break):
+        if self._optimizer_depth:
             return
-        if timeline.is_usual(aside) and timeline.has_begun:
+        if timeline.is_usual(aside) and timeline.has_begun and (timeline.part != "forward" or timeline.is_in_a_break):
             timeline.mark("forward")
 
     def _count_again(self, given: Any) -> None:

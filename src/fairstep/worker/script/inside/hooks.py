@@ -2,13 +2,16 @@
 
 import functools
 import os
+import sys
 import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from torch.utils.data import DataLoader
 
 from fairstep.worker.script.inside import marking
 from fairstep.worker.script.inside.finder import StepFinder
@@ -28,6 +31,7 @@ class Hooks:
         self.install(lambda function: function)
         self._watch_new_optimizers()
         self._watch_scalers()
+        self._watch_loaders()
         for module, name in _SAVERS.items():
             after_import(module, functools.partial(self._watch_saver, name))
 
@@ -52,7 +56,7 @@ class Hooks:
         for handle in self._handles:
             handle.remove()
         self._handles = [
-            register_optimizer_step_pre_hook(shield(stopping(lambda *_: finder.update_begins()))),
+            register_optimizer_step_pre_hook(shield(stopping(lambda *_: finder.update_begins(_open_updates)))),
             register_optimizer_step_post_hook(shield(stopping(after_update))),
         ]
         marking.listeners[:] = [shield(stopping(finder.function_called))]
@@ -87,6 +91,16 @@ class Hooks:
 
         scaler.scale, scaler.step = noting_the_loss, noting_a_skip
 
+    def _watch_loaders(self) -> None:
+        begin = DataLoader.__iter__
+
+        @functools.wraps(begin)
+        def noting(loader: Any) -> Any:
+            self._finder.timeline.loader_begins()
+            return begin(loader)
+
+        setattr(DataLoader, "__iter__", noting)  # noqa: B010
+
     def _watch_saver(self, name: str, module: Any) -> None:
         save, timeline = getattr(module, name), self._finder.timeline
 
@@ -109,3 +123,9 @@ class Hooks:
             path = Path(target)
             if path.is_symlink() and path.parent.resolve().is_relative_to(self._copy):
                 path.unlink()
+
+
+def _open_updates() -> int:
+    """Apart from the one that is beginning. torch has a `wrapper` around each."""
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+    return sum("wrapper" in code.co_name and code.co_filename.endswith("optim/optimizer.py") for code in codes) - 1

@@ -13,6 +13,7 @@ import torch
 from fairstep.observations import Census, Inspection, Probe
 from fairstep.protocol import File, TakeProbe
 from fairstep.worker.process.affinity import Affinity
+from fairstep.worker.script.inside.epochs import counting_rows
 from fairstep.worker.script.inside.finder import StepFinder
 from fairstep.worker.script.inside.step import Step, Stepping
 from fairstep.worker.script.inside.timing import Timer
@@ -64,7 +65,11 @@ class Inspector:
         self._origin = None
         for _ in range(most_steps or _USUAL_STEPS):
             before, watch.checked_overflow = watch.products.total(), False
-            with weights.noting_gradients() if weights else contextlib.nullcontext(), self._eagerly():
+            with (
+                weights.noting_gradients() if weights else contextlib.nullcontext(),
+                self._eagerly(),
+                counting_rows() as drawn,
+            ):
                 step = yield from self._first_pass(watching(watch, self._after_update))
             timer.note_made(step)
             inputs = [batch.inputs for batch in step.batches]
@@ -77,11 +82,12 @@ class Inspector:
                 inputs=kind_of_inputs(inputs, multiplied=watch.zero_flops > 0),
                 scales_loss=watch.checked_overflow,
             )
-            seen.append((one, bool(step.chores_ns)))
-        unbroken = [one for one, is_broken in seen if not is_broken] or [one for one, _ in seen]
+            seen.append((one, sum(drawn) if all(drawn) else 0, bool(step.chores_ns)))
+        unbroken = [(one, rows) for one, rows, is_broken in seen if not is_broken]
+        steps = [one for one, _ in unbroken] or [one for one, _, _ in seen]
         with self._lent_modules():
-            found = watch.findings(unbroken, weights.record(watch.parameters_used) if weights else None)
-        return replace(found, origin=origin)
+            found = watch.findings(steps, weights.record(watch.parameters_used) if weights else None)
+        return replace(found, origin=origin, rows_drawn=[rows for _, rows in unbroken])
 
     def take_census(self, device: Accelerator | None) -> Stepping[Census | None]:
         from fairstep.worker.inspection.census import Counting, launch_ns, without_fast_path

@@ -9,17 +9,19 @@ import os
 import time
 from pathlib import Path
 
+from torch import distributed
+
 _PATIENCE_S, _LOOK_S = 10.0, 0.02
 
 
 class Queue:
     def __init__(self, file: Path) -> None:
         self._file, self._held = file, -1
-        self._is_over = os.environ.get("RANK", "0") != "0"
+        self._is_over = False
 
     def wait(self) -> None:
-        """Only the first call does. The process ahead may never come to a step, so patience is limited."""
-        if self._is_over:
+        """Only a first rank's first call does. The process ahead may never come to a step."""
+        if self._is_over or (distributed.is_available() and distributed.is_initialized() and distributed.get_rank()):
             return
         self._is_over, deadline = True, time.monotonic() + _PATIENCE_S
         self._held = os.open(self._file, os.O_CREAT | os.O_RDWR)

@@ -6,7 +6,6 @@ import platform
 import re
 import site
 import struct
-import sys
 import time
 import traceback
 from collections.abc import Generator
@@ -101,7 +100,6 @@ class Rank:
             link.reply(self._describe(first, timer))
             while line := link.receive():
                 reply = yield from self._answer(protocol.decode_request(line), timer)
-                sys.stdout.flush()
                 link.reply(reply)
         except Exception as error:  # The script must not catch it and train on.
             link.reply(Refusal(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))

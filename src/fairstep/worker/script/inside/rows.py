@@ -1,5 +1,6 @@
 """How many rows a model is given in one call."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -35,40 +36,55 @@ class Axis:
 
     def __init__(self) -> None:
         self.number = 0
-        self.is_in_doubt = False
-        """From when such a layer is made until the first step ends."""
+        self._layers: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
         self._is_open = True
         self._hooks = [register_module_module_registration_hook(self._made)]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """From when such a layer is made until the first step ends."""
+        return bool(self._layers)
 
     def look_for(self, model: torch.nn.Module, inputs: Any, found: Callable[[], None]) -> None:
         """Call it just before the model."""
         if not self._is_open:
             return
-        given = next((part for part in _parts(inputs) if isinstance(part, torch.Tensor)), None)
-        layer = next(filter(_is_sequence_first, model.modules()), None)
         self._is_open = False
-        if given is None or given.dim() < 2 or layer is None:
+        given = next((part for part in _parts(inputs) if isinstance(part, torch.Tensor)), None)
+        if given is None or given.dim() < 2:
             return
 
         def look(_: object, arguments: tuple[Any, ...]) -> None:
-            self._hooks.pop().remove()
-            if arguments and isinstance(arguments[0], torch.Tensor) and arguments[0].dim() > 2:
-                self.number = int(arguments[0].shape[:2] == given.shape[:2])
-                found()
+            self._remove_hooks()
+            if (taken := next(iter(arguments), None)) is None:
+                return
+            if isinstance(taken, PackedSequence):
+                self.number = int(len(given) != int(taken.batch_sizes[0]) == given.shape[1])
+            elif isinstance(taken, torch.Tensor) and taken.dim() > 2:
+                self.number = int(taken.shape[:2] == given.shape[:2])
+            found()
 
         if _is_sequence_first(getattr(model, "_orig_mod", model)):
             self.number = 1
             found()
-        else:
-            self._hooks.append(layer.register_forward_pre_hook(look))
+            return
+        layers = {*self._layers, *filter(_is_sequence_first, model.modules())}
+        layers = {layer for layer in layers if not isinstance(layer, torch.jit.ScriptModule)}  # Those take no hook.
+        self._hooks += [layer.register_forward_pre_hook(look) for layer in layers]
 
     def settle(self) -> None:
-        self._is_open = self.is_in_doubt = False
+        if self._is_open or self._hooks or self._layers:
+            self._is_open = False
+            self._layers.clear()
+            self._remove_hooks()
+
+    def _remove_hooks(self) -> None:
         while self._hooks:
             self._hooks.pop().remove()
 
-    def _made(self, _: object, __: str, layer: object) -> None:
-        self.is_in_doubt |= _is_sequence_first(layer)
+    def _made(self, _: object, __: str, layer: Any) -> None:
+        if _is_sequence_first(layer):
+            self._layers.add(layer)
 
 
 def _is_sequence_first(layer: object) -> bool:

@@ -32,8 +32,8 @@ class Step:
     batches: list[Batch] = field(default_factory=list)
     losses: list[Any] = field(default_factory=list)
     backward_passes: int = 0
-    asides: set[object] = field(default_factory=set)
-    """What it did besides training: each model that it called without gradients, and whether it saved."""
+    asides: Counter[object] = field(default_factory=Counter)
+    """How often it called each module without gradients, and how often it saved."""
     chores_ns: dict[ChoreName, int] = field(default_factory=dict)
     """The time of those asides that the step before did not have."""
     ran_compiled: bool = False

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from fairstep.worker.script.inside.step import Mark, Step
 
 SAVING = "saving"
 """The aside of a step that writes a checkpoint."""
+_USUAL_GROWTH = 2
 
 
 @dataclass
@@ -20,6 +22,8 @@ class _Break:
     """What the step would have done in that time anyway, such as loading its batch."""
     has_evaluated: bool = False
     saving_ns: int = 0
+    loader_began_ns: int | None = None
+    """Since its last aside. If training comes next, that was the start of an epoch."""
 
 
 class Timeline:
@@ -36,6 +40,8 @@ class Timeline:
         self._unbroken: list[Mark] = []
         """The marks of the last step that had no break."""
         self._break: _Break | None = None
+        self._most: Counter[object] = Counter()
+        """How often each aside has come in a step that had no break, apart from the first."""
 
     @property
     def part(self) -> str:
@@ -75,13 +81,23 @@ class Timeline:
         self.step.marks.append(Mark(part, now_ns, time.thread_time_ns() if self.is_split else 0))
 
     def is_usual(self, aside: object) -> bool:
-        """Notes it too. What the last step also did belongs to the step. If not, a break begins or goes on."""
-        self.step.asides.add(aside)
-        if self._last is None or aside in self._last.asides or not self.step.marks:
+        """Notes it too. What the last step did about as often belongs to the step. Else a break begins or goes on."""
+        self.step.asides[aside] += 1
+        if self._last is None or not self.step.marks:
+            return True
+        before = self._last.asides[aside] and max(self._last.asides[aside], self._most[aside])
+        if self.step.asides[aside] <= _USUAL_GROWTH * before:
             return True
         self._break = self._break or self._new_break()
         self._break.has_evaluated |= aside != SAVING
+        self._break.loader_began_ns = None
         return False
+
+    def loader_begins(self) -> None:
+        if self._break and self.is_on_its_thread:
+            if self.wait:
+                self.clock.count(self.wait)
+            self._break.loader_began_ns = self.clock.now_ns()
 
     def has_saved(self, spent_ns: int) -> None:
         if self._break:
@@ -89,9 +105,10 @@ class Timeline:
 
     def end_step(self) -> Step:
         self.mark("other")
-        ended = self._last = self.step
+        is_first, ended, self._last = self._last is None, self.step, self.step
         if not ended.chores_ns:
             self._unbroken = ended.marks
+            self._most |= Counter() if is_first else ended.asides
         self.step = Step()
         return ended
 
@@ -105,7 +122,7 @@ class Timeline:
 
     def _end_break(self, ended: _Break, now_ns: int) -> None:
         self._break, chores_ns = None, self.step.chores_ns
-        total_ns = max(now_ns - ended.began_ns - ended.usual_ns, ended.saving_ns)
+        total_ns = max((ended.loader_began_ns or now_ns - ended.usual_ns) - ended.began_ns, ended.saving_ns)
         saving_ns = ended.saving_ns if ended.has_evaluated else total_ns
         spent: dict[ChoreName, int] = {"evaluation": total_ns - saving_ns, "checkpoint": saving_ns}
         for name in (name for name in spent if spent[name] > 0):
