@@ -33,7 +33,7 @@ from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.protocol import RunSteps, Script, Start
 from fairstep.stats.intervals import geometric_mean
 
-PAIRS, SECONDS, STRETCH_S, MOST_SLOW_STEPS = 3, 14, 0.4, 4
+PAIRS, SECONDS, STRETCH_S, FEWEST_STEPS = 4, 9, 0.4, 3
 
 
 def alternated(project: Project, python: Path, step_s: float) -> float:
@@ -76,7 +76,7 @@ def alternated(project: Project, python: Path, step_s: float) -> float:
         plain_steps(warming)
         block_s = pacing.block_s({"": step_s}, {})
         own, other, deadline = [], [], time.monotonic() + SECONDS
-        while time.monotonic() < deadline or len(own) < MOST_SLOW_STEPS:
+        while time.monotonic() < deadline or len(own) < FEWEST_STEPS:
             made: list[float | None] = []
             while len(made) * step_s < STRETCH_S:
                 settle = pacing.settle_steps(step_s, 0, block_s, draw)

@@ -11,6 +11,7 @@ from fairstep.worker.script.inside.models import Models
 from fairstep.worker.script.inside.rows import Axis, rows_of
 from fairstep.worker.script.inside.step import Batch, Step
 from fairstep.worker.script.inside.timeline import Timeline
+from fairstep.worker.training.losses import number
 from fairstep.worker.training.optimizers import held_by
 
 _MOST_BACKWARD_PASSES = 2000
@@ -66,7 +67,7 @@ class StepFinder:
             step.has_repeated = True
             self.before_repeating()
         else:
-            step.losses.append(loss)
+            step.losses.append(_noted(loss))
         self._passes_in_closure += bool(self._optimizer_depth)
         step.backward_passes += 1
         if step.backward_passes > _MOST_BACKWARD_PASSES and not self._optimizer_depth:
@@ -210,3 +211,14 @@ class StepFinder:
         self._missed_entry = False
         batches[:] = [batch for batch in batches if batch.model == self._entry]
         return sum(batch.rows or 0 for batch in batches) or self._rows
+
+
+def _noted(tensors: Any) -> Any:
+    """The loss that a backward pass began from. None if it began from something else.
+
+    A tensor that was kept would stop glibc from giving memory back, and so spare the script some of its page faults.
+    """
+    loss = tensors[0] if isinstance(tensors, list | tuple) and len(tensors) == 1 else tensors
+    if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+        return None
+    return number(loss) if type(loss) is torch.Tensor and loss.is_cpu else loss

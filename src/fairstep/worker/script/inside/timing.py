@@ -61,7 +61,7 @@ class Timer:
                     event.record()
                 elif self.device:
                     self._timeline.mark_again(step)
-                step.losses = [kept(_only(loss)) for loss in step.losses]
+                step.losses = kept(step.losses)
                 if step.ran_compiled and self._has_compiled():
                     compiled_in.append(len(made) - 1)
         if queue:
@@ -76,7 +76,7 @@ class Timer:
         return replace(self._described(made, step_ns, split), compiled_in=compiled_in, waits=waits)
 
     def note_made(self, step: Step) -> None:
-        step.losses = [kept(_only(loss)) for loss in step.losses]
+        step.losses = kept(step.losses)
         self._ahead.append(step)
 
     def heat(self, seconds: float) -> Seconds:
@@ -157,13 +157,7 @@ def _counters(kind: str) -> dict[str, int]:
     return dynamo.counters[kind] if dynamo else {}
 
 
-def _only(tensors: Any) -> Any:
-    """The loss that a backward pass began from. None if it began from something else."""
-    loss = tensors[0] if isinstance(tensors, list | tuple) and len(tensors) == 1 else tensors
-    return loss if isinstance(loss, torch.Tensor) and loss.numel() == 1 else None
-
-
 def loss_of(step: Step) -> float | None:
     """All that the step differentiated, which is its loss however it is spread over batches."""
-    losses = [loss for loss in map(_only, step.losses) if loss is not None]
+    losses = [loss for loss in step.losses if loss is not None]
     return sum(map(number, losses)) if losses else None
