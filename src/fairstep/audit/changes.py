@@ -129,7 +129,7 @@ def _items(ours: Measurement, theirs: Measurement, name: Name) -> str | None:
     by_chance = _CHANCE_REACHES * (sum(float(items.var()) for items in shared) / len(shared[0])) ** 0.5
     if not apart(own, other, FROM_SHARE) or abs(own - other) <= by_chance:
         return None
-    if ours.capabilities.own_loop and np.median(shared[0]) != np.median(shared[1]):
+    if unit == "rows" and np.median(shared[0]) != np.median(shared[1]):
         own, other = (float(np.median(items)) for items in shared)  # An epoch's last batch is short.
     return f"a step of {name(ours)} has {_amount(own)} {unit} instead of {_amount(other)}"
 
