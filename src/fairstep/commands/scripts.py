@@ -19,6 +19,7 @@ from fairstep.planning.request import DEFAULT_OUT, DEFAULT_PROFILE, Request, mak
 from fairstep.records.privacy.credentials import credentials_in, credentials_in_file
 from fairstep.report.ownership import check_report_folder
 from fairstep.suite import scripts
+from fairstep.suite.data import locate
 from fairstep.suite.script_expansion import lack_of_step
 from fairstep.workflow.launch import run_workflow
 
@@ -119,7 +120,7 @@ def _suite(asked: Asked, out: Path) -> dict[str, Any]:
     name, here = script_name(asked.commands[0]), Path.cwd()
     workload = {"name": name, "script": asked.commands[0], "folder": kept_suite.seen_from(out, here)}
     env = asked.env
-    if env and (file := (here / Path(env).expanduser()).resolve()).is_file():
+    if env and (file := locate(here, env)).is_file():
         env = kept_suite.seen_from(out, file)
     arms = [
         _given(name=own, script=command if place else None, env=env)

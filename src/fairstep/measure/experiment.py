@@ -20,6 +20,7 @@ from fairstep.records.unfinished import Learned
 from fairstep.stats.intervals import Estimate
 
 INTERRUPTED = "The measurement was interrupted."
+_NOTHING_LEARNED = Learned()
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Experiment:
         self.arms = [Placed(learned.of(arm) if arm.name == name else arm, place) for arm, place in self.arms]
 
     def learned(self, name: str) -> Learned:
-        return self.context.learned.get(name, Learned())
+        return self.context.learned.get(name, _NOTHING_LEARNED)
 
     def renew_parents(self) -> None:
         self.parents.renew(placement for _, placement in self.arms)

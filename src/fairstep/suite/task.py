@@ -132,7 +132,8 @@ class Task(Code):
     @property
     def declared(self) -> list[Path]:
         """The data whose digests name the case, by every way that leads to it."""
-        named = [path for path in self.all_data if path not in self.counted_as_read]
+        read = set(self.counted_as_read)
+        named = [path for path in self.all_data if path not in read]
         return [*named, *(path.resolve() for path in named)]
 
     @property

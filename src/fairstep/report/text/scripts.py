@@ -28,10 +28,11 @@ def scaling(comparison: Comparison, names: Names) -> list[str]:
 
 def chores_apart(arms: Sequence[Measurement], names: Names) -> list[str]:
     """Nothing if none of them evaluated or saved."""
-    added = {m: sum(chore.share for chore in own_chores(m)) for m in arms}
+    chores = {m: own_chores(m) for m in arms}
+    added = {m: sum(chore.share for chore in own) for m, own in chores.items()}
     if not any(added.values()):
         return []
-    kinds = listing(list(dict.fromkeys(f"{chore.name}s" for m in arms for chore in own_chores(m))))
+    kinds = listing(list(dict.fromkeys(f"{chore.name}s" for own in chores.values() for chore in own)))
     each = [
         f"{share:.0%} for {names.said(m)}" if share else f"none was seen in {names.said(m)}"
         for m, share in added.items()
