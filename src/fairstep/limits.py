@@ -24,6 +24,10 @@ IMPORT_ARMS = 1_000
 
 RUN_CASES = 10_000
 CASE_ARMS = 1_000
+TARGET_SEEDS = 1_000
+TARGET_STEPS = 5_000_000
+PATTERN_SECONDS = 5
+"""For what a script prints between two looks at its target."""
 READ_FILES = 50_000
 """That a case reads, and that its suite does not list."""
 RECORD_BYTES = 256_000_000

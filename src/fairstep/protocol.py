@@ -46,6 +46,8 @@ class Capabilities:
 
     has_model: bool = False
     """Its step runs a model, and has a loss. A bare operation has only a result."""
+    evaluates: bool = False
+    """It can evaluate its model as that stands, and then train on. If not, it has to save its weights for that."""
     uses_torch: bool = False
     """The torch of its environment does its work, so what the probe found of that torch holds for it."""
     inspectable: bool = False
@@ -201,6 +203,12 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class Printed:
+    matches: list[tuple[int, str]] = field(default_factory=list)
+    """For each match, the updates that had been made when its line was begun, and the text of its group."""
+
+
+@dataclass(frozen=True)
 class Stray:
     place: str | None = None
     """The `FILE:LINE` at which a tensor would stay on the CPU."""
@@ -262,6 +270,8 @@ class Script:
     unprotected: bool = False
     patience_s: float
     """How long it may take to begin training."""
+    is_read: bool = False
+    """Whether it will be asked to `ReadPrinted`."""
 
 
 @dataclass(frozen=True)
@@ -354,6 +364,14 @@ class TimeChore(Request[Seconds], op="chore"):
 class Evaluate(Request[Metrics], op="evaluate"):
     weights: str | None = None
     """A file that any arm of this workload saved."""
+
+
+@dataclass(frozen=True)
+class ReadPrinted(Request[Printed], op="printed"):
+    """What a script has printed since it was last asked. It is answered even after the script's end."""
+
+    pattern: str
+    patience_s: float
 
 
 class ImportTorch(Request[TorchImported], op="import"): ...

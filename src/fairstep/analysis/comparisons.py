@@ -9,6 +9,7 @@ from typing import Literal
 from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.replays import Operations, first_shift, operations_apart
+from fairstep.analysis.searches.races import Race
 from fairstep.records.capabilities import Capability
 from fairstep.records.model import Design
 from fairstep.stats import intervals, stopping
@@ -188,6 +189,16 @@ class Comparison:
             estimate = stopping.allowing_for_stop(estimate, self.units)
         estimate = stopping.allowing_for_looks(estimate, self.units, self._looks)
         return self._pair.bounded(estimate) if baseline.allows_for_load else estimate
+
+    @cached_property
+    def race(self) -> Race | None:
+        """None unless both have trained to the same target."""
+        theirs, ours = (side.to_target for side in self.sides)
+        if not (theirs and ours) or theirs.target.aim != ours.target.aim:
+            return None
+        return Race(
+            theirs, ours, self.speedup.scaled(theirs.timing.items_per_step / ours.timing.items_per_step), self.margin
+        )
 
     @property
     def scaling_efficiency(self) -> Estimate | None:

@@ -9,6 +9,8 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from fairstep.analysis.execution import Execution
+from fairstep.analysis.searches.seeds import Tuning, trainings_of
+from fairstep.analysis.searches.times import TimeToTarget
 from fairstep.analysis.timing import Timing, timing_of_log, timing_of_trials
 from fairstep.observations import Inspection
 from fairstep.protocol import Capabilities
@@ -165,6 +167,22 @@ class Measurement:
         loss = statistics.fmean(finite) if finite and len(finite) == len(last) else None
         return {"training_loss": loss} | self.trained.quality.metrics
 
+    @cached_property
+    def to_target(self) -> TimeToTarget | None:
+        """None unless it was timed, and has trained to a target."""
+        if not (self.ok and self.log.target and (trained := trainings_of(self.log).measured[self.arm.name])):
+            return None
+        return TimeToTarget(self.log.target, trained, self.timing)
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return trainings_of(self.log).tunings.get(self.arm.name) if self.log.trainings else None
+
+    @property
+    def is_passed_over(self) -> bool:
+        """Whether the tuning chose another arm in its place."""
+        return self.tuning is not None and self.tuning.chosen.name != self.arm.name
+
     @property
     def precision(self) -> str:
         """Its `dtype`. A script has none, so there it is that of most of its matrix multiplications."""
@@ -215,6 +233,11 @@ class Measurement:
 
 def rate_of(m: Measurement) -> float:
     return m.timing.items_per_s.value
+
+
+def rank_of(m: Measurement) -> tuple[float, ...]:
+    """The lowest is the best: the first at its target, or without one the fastest."""
+    return (0, *m.to_target.rank) if m.to_target else (1, -rate_of(m))
 
 
 def measurements_of(run: Run) -> list[Measurement]:

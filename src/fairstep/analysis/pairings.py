@@ -4,10 +4,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 from fairstep.analysis.comparisons import Comparison
-from fairstep.analysis.measurements import Measurement, rate_of
+from fairstep.analysis.measurements import Measurement, rank_of, rate_of
+from fairstep.analysis.searches.grids import between, neighbours
 from fairstep.stats.groups import grouped
 
 Check = Callable[[Comparison], bool]
@@ -25,11 +26,13 @@ def choose_comparisons(
 
     chosen: list[Comparison] = []
     for log, arms in cases.items():
-        if arms[0].run.manifest.compare:
+        first, *others = entries = list(grouped((m for m in arms if not m.arm.added_for), _entry).values()) or [[]]
+        if asks := bool(arms[0].run.manifest.compare):
             chosen += _requested(arms, by_workload[log.case.workload_digest])
         else:
-            own = [m for m in arms if not m.arm.added_for]
-            chosen += [_old_first(own[0], other) for other in own[1:]]
+            chosen += [_old_first(*one.sides) for other in others for one in between(first, other)]
+        in_grids = (one for entry in entries for one in neighbours(entry))
+        chosen += [replace(_old_first(*one.sides), is_asked=one.is_asked and not asks) for one in in_grids]
         chosen += (Comparison(a, b, is_asked=False) for b in arms for a in arms if a.arm.name == b.arm.added_for)
     for hosts in by_workload.values():
         unasked = [arms for _, arms in sorted(hosts.items()) if not arms[0].run.manifest.compare]
@@ -43,6 +46,10 @@ def _old_first(first: Measurement, other: Measurement) -> Comparison:
     return Comparison(other, first) if other.arm.source and not first.arm.source else Comparison(first, other)
 
 
+def _entry(m: Measurement) -> str:
+    return f"{m.run.host}/{m.arm.entry}"
+
+
 def _label(name: str, host: str) -> str:
     return name if "/" in name else f"{host}/{name}"
 
@@ -50,30 +57,30 @@ def _label(name: str, host: str) -> str:
 def _requested(own: list[Measurement], hosts: dict[str, list[Measurement]]) -> Iterator[Comparison]:
     run = own[0].run
     by_label = {m.label: m for arms in (*hosts.values(), own) for m in arms}
+    named = grouped(by_label.values(), _entry) | {label: [m] for label, m in by_label.items()}
     for pairing in run.manifest.compare:
-        baseline, candidate = (by_label.get(_label(n, run.host)) for n in (pairing.baseline, pairing.candidate))
-        if baseline and candidate and baseline is not candidate:
-            yield Comparison(baseline, candidate)
+        yield from between(*(named.get(_label(name, run.host), []) for name in (pairing.baseline, pairing.candidate)))
 
 
 def _across_hosts(
     first: list[Measurement], second: list[Measurement], is_sound: Callable[[Measurement], bool]
 ) -> Iterator[Comparison]:
     yield from (Comparison(a, b) for a in first for b in second if a.arm.name == b.arm.name and not a.arm.added_for)
-    ranked = (sorted(arms, key=rate_of, reverse=True) for arms in (first, second))
+    ranked = (sorted(arms, key=rank_of) for arms in (first, second))
     a, b = (next(filter(is_sound, arms), None) for arms in ranked)
     if a and b:
         yield Comparison(a, b)
 
 
 def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -> list[str]:
-    made = {(comparison.baseline.label, comparison.candidate.label) for comparison in chosen}
+    made = {pair for one in chosen for pair in product(*((side.label, _entry(side)) for side in one.sides))}
     asked = dict.fromkeys(
         (_label(pairing.baseline, m.run.host), _label(pairing.candidate, m.run.host))
         for m in measurements
         for pairing in m.run.manifest.compare
     )
-    skipped = {m.label for m in measurements if m.record.status == "skipped"}  # The report says why already.
+    # The report says why already.
+    skipped = {name for m in measurements if m.record.status == "skipped" for name in (m.label, _entry(m))}
     titles = {m.label: m.title for m in measurements}
     return [
         f"The suite file asks to compare {titles.get(candidate, f'`{candidate}`')} with "

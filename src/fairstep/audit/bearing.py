@@ -21,7 +21,7 @@ def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurem
     comparison = claim.comparison
     baseline, candidate = comparison.sides
     if factor := _without(comparison, costs):
-        if verdict_of(comparison.speedup.scaled(factor), comparison.margin, fair=True) == claim.verdict:
+        if verdict_of(claim.speedup.scaled(factor), comparison.margin, fair=True) == claim.verdict:
             return set()
         favoured = {min(comparison.sides, key=costs.__getitem__)}
     else:
@@ -32,7 +32,7 @@ def flattered(claim: Claim, warnings: Sequence[Finding], costs: Mapping[Measurem
 
 def inflates(claim: Claim, costs: Mapping[Measurement, float]) -> bool:
     """Whether the lead would be much smaller without these costs, although it may remain."""
-    factor, ratio = _without(claim.comparison, costs), claim.comparison.speedup.value
+    factor, ratio = _without(claim.comparison, costs), claim.speedup.value
     if factor is None or claim.verdict == "same":
         return False
     return -math.log(factor) / math.log(ratio) >= _MUCH
@@ -41,6 +41,7 @@ def inflates(claim: Claim, costs: Mapping[Measurement, float]) -> bool:
 def ranking_claims(results: Results) -> list[Claim]:
     """Each case's fastest arm against the others that it was not compared with. A ranking rests on these too."""
     fair = [claim.comparison for claim in results.claims if claim.verdict != "unfair" and claim.comparison.paired]
+    fair = [comparison for comparison in fair if not comparison.candidate.log.target]
     met, found = {frozenset(comparison.sides) for comparison in fair}, []
     for arms in grouped(dict.fromkeys(side for one in fair for side in one.sides), lambda m: m.log).values():
         fastest = max(arms, key=rate_of)

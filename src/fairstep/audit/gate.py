@@ -6,9 +6,10 @@ from typing import Literal, get_args
 
 from fairstep.analysis.machines import machine_names
 from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.searches.seeds import trainings_of
 from fairstep.audit.changes import changes_of
 from fairstep.audit.registry import about
-from fairstep.audit.results import Claim, Finding, Results
+from fairstep.audit.results import Claim, Finding, Results, TargetClaim
 from fairstep.records.run import CaseLog
 from fairstep.stats.groups import grouped
 
@@ -36,12 +37,13 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
     """A fault always blocks. `slower`, `changed` and `inconclusive` block if `fail_on` has them."""
     cases = grouped(results.measurements, lambda m: m.log)
     at_fault = _faulty_baselines(results, cases)
-    claims = [claim for claim in results.claims if claim.comparison.baseline not in at_fault]
+    claims = [claim for claim in results.leading_claims if claim.comparison.baseline not in at_fault]
     asked = [claim for claim in claims if claim.comparison.is_asked]
     grounds = [
         *(Gate("broken", f"One set of results was left out. {reason}", blocks=True) for reason in results.refused),
         *_failures(results, claims, at_fault),
         *(ground for arms in cases.values() for ground in _out_of_memory(arms, at_fault, bool(fail_on))),
+        *(ground for arms in cases.values() for ground in _of_trainings(arms, fail_on)),
         *(ground for claim in asked for ground in _of_claim(claim, fail_on)),
         *(
             Gate(
@@ -72,7 +74,7 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
 
 
 def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measurement]) -> Iterator[Gate]:
-    failed = [finding for finding in results.findings if finding.failed]
+    failed = [finding for finding in results.findings if finding.failed and not finding.is_beside_the_target]
     disturbed = {finding.log for finding in failed if finding.rule in _OF_THE_HOST}
     objections = {id(finding) for claim in claims if claim.comparison.is_asked for finding in claim.objections}
     for finding in failed:
@@ -109,9 +111,14 @@ def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
     comparison = claim.comparison
     candidate, baseline = comparison.candidate.title, comparison.baseline.title
     workload = comparison.candidate.log.case.workload
+    is_to_a_target = isinstance(claim, TargetClaim)
     if claim.verdict == "slower":
-        yield Gate("slower", f"{candidate} is slower than {baseline} in {workload}.", blocks="slower" in fail_on)
-    if changes := changes_of(comparison):
+        reason = (
+            f"{candidate} is slower than {baseline} {'to reach the target of' if is_to_a_target else 'in'} {workload}."
+        )
+        yield Gate("slower", reason, blocks="slower" in fail_on)
+    # A target judges what other work comes to.
+    if changes := changes_of(comparison) if "changed" in fail_on or not is_to_a_target else []:
         listed = "; ".join(change.text for change in changes)
         reason = f"{candidate} does different work from {baseline} in {workload}: {listed}."
         yield Gate("changed", reason, blocks="changed" in fail_on)
@@ -123,10 +130,25 @@ def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
         yield Gate("undecided", reason, blocks="inconclusive" in fail_on)
 
 
+def _of_trainings(arms: list[Measurement], fail_on: Collection[str]) -> Iterator[Gate]:
+    if not arms[0].log.target:
+        return
+    wanted = [m for m in arms if m.ok and not m.is_passed_over and not m.arm.added_for]
+    for m in wanted:
+        trained = m.to_target.trained if m.to_target else []
+        if len(trained) < trainings_of(m.log).seeds:
+            yield Gate("broken", _in(m, "It has not trained from all its seeds."), blocks=True)
+        elif any(one.fate == "crashed" for one in trained):
+            yield Gate("broken", _in(m, "It crashed while it trained to the target."), blocks=True)
+    if wanted and all(m.to_target and m.to_target.steps.value is None for m in wanted):
+        reason = f"No variant reached the target of {arms[0].log.case.workload} from most of its seeds."
+        yield Gate("undecided", reason, blocks="inconclusive" in fail_on)
+
+
 def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], is_asked: bool) -> Iterator[Gate]:
     """In a study, an arm that does not fit is a result. Where a verdict is asked for, it leaves none."""
     is_a_commit = any(m.arm.source for m in arms)
-    for m in (m for m in arms if not m.arm.added_for):
+    for m in (m for m in arms if not m.arm.added_for and not m.is_passed_over):
         if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
             yield Gate("broken", _in(m, "It ran out of memory."), blocks=True)
 

@@ -18,13 +18,18 @@ from fairstep.analysis.pairings import choose_comparisons, with_best_arms
 from fairstep.analysis.power import Power, power_of
 from fairstep.analysis.projections import Projection, projections_of, unused_prices
 from fairstep.analysis.roofline import Roofline, rooflines_of
+from fairstep.analysis.searches.grids import Grid, grids_of
+from fairstep.analysis.searches.races import Race
 from fairstep.audit.attempts import lost_attempts, with_pooled_attempts
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
 from fairstep.audit.for_scripts import in_their_terms
 from fairstep.audit.registry import NEITHER, Judgement, Scope, Subject, all_rules
-from fairstep.records.model import BUSY_HOST
+from fairstep.records.model import BUSY_HOST, TRAINING_LOSS
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.intervals import Bounds, Estimate
+
+_OF_LEARNING = ("finite-loss", "weights-train", "skipped-updates")
+_OF_LOSSES = ("loss-parity", "late-losses")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,15 @@ class Finding:
     @property
     def failed(self) -> bool:
         return self.judgement.outcome == "fail"
+
+    @property
+    def is_beside_the_target(self) -> bool:
+        """Whether it is of an arm that tuning passed over, or of how well an arm learns, which its target measures."""
+        sides = list(filter(None, [self.measurement, self.against]))
+        if not (target := self.log.target) or any(side.is_passed_over for side in sides):
+            return bool(target)
+        is_of_losses = self.rule in _OF_LOSSES and target.metric != TRAINING_LOSS
+        return (is_of_losses or self.rule in _OF_LEARNING) and all(side.to_target for side in sides)
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,10 @@ class Claim:
     """What left it inconclusive, if other programs did."""
     readings: Sequence[Reading] = ()
 
+    @property
+    def speedup(self) -> Estimate:
+        return self.comparison.speedup
+
     def counts(self, reading: Reading) -> bool:
         return any(sitting.folder == reading.folder for sitting in self.comparison.candidate.log.sittings)
 
@@ -76,6 +94,25 @@ class Claim:
     @property
     def break_even(self) -> Estimate | None:
         return self.comparison.break_even if self.verdict in ("faster", "slower") else None
+
+
+class TargetClaim(Claim):
+    """On the time to a target. Its comparison has a `Claim` too, on the time of a step."""
+
+    @property
+    def race(self) -> Race:
+        assert self.comparison.race
+        return self.comparison.race
+
+    @property
+    def speedup(self) -> Estimate:
+        return self.race.speedup.unbounded
+
+    @property
+    def more_seeds(self) -> int | None:
+        if self.verdict != "inconclusive" or not (seeds := self.race.seeds_to_decide):
+            return None
+        return seeds - max(len(side.trained) for side in self.race.sides)
 
 
 @dataclass(frozen=True)
@@ -95,6 +132,20 @@ class Results:
     notes: list[str]
     refused: Sequence[str] = ()
     """Why each run that could not be read was left out."""
+    target_claims: Sequence[TargetClaim] = ()
+
+    @functools.cached_property
+    def leading_claims(self) -> list[Claim]:
+        """Where there is a target, the time of a step is only an explanation."""
+        raced = {m.log for m in self.measurements if m.to_target}
+        return [
+            *self.target_claims,
+            *(c for c in self.claims if not raced.issuperset(m.log for m in c.comparison.sides)),
+        ]
+
+    @functools.cached_property
+    def grids(self) -> list[Grid]:
+        return grids_of(self.measurements, {c.comparison for c in self.leading_claims if c.verdict != "unfair"})
 
 
 def audit_runs(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
@@ -188,7 +239,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     chosen, unanswered = choose_comparisons(measurements, is_sound)
     comparisons = with_best_arms(chosen, is_win, is_fair)
 
-    claims = []
+    claims, target_claims = list[Claim](), list[TargetClaim]()
     compared_in: dict[Measurement, list[Comparison]] = defaultdict(list)
     for comparison in comparisons:
         baseline, candidate = comparison.sides
@@ -200,11 +251,13 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         is_too_busy = verdict == "inconclusive" and isinstance(comparison.speedup, Bounds)
         hindrance = busy(baseline.log, candidate.log) if is_too_busy else None
         claims.append(Claim(comparison, verdict, objections, waived, hindrance))
+        target_claims += [_on_the_target(claims[-1])] if comparison.race else []
         for side in comparison.sides:
             compared_in[side].append(comparison)
     found |= {m: [softened(finding, compared_in[m]) for finding in found[m]] for m in measurements}
-    too_busy = {claim.busy.log for claim in claims if claim.busy and claim.comparison.is_asked}
-    answered = {side.log for claim in claims if claim.verdict != "unfair" for side in claim.comparison.sides}
+    leading = [*target_claims, *(claim for claim in claims if not claim.comparison.race)]
+    too_busy = {claim.busy.log for claim in leading if claim.busy and claim.comparison.is_asked}
+    answered = {side.log for claim in leading if claim.verdict != "unfair" for side in claim.comparison.sides}
     answered |= {m.log for m in measurements if m.record.status == "failed"}  # The crash is the answer.
     for log in answered - too_busy:
         found[log] = [_allowed_for(finding) if finding is busy(log) else finding for finding in found[log]]
@@ -230,7 +283,15 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
             *filter(None, map(_mixed_hardware, runs)),
         ],
         refused=refused,
+        target_claims=target_claims,
     )
+
+
+def _on_the_target(claim: Claim) -> TargetClaim:
+    comparison, objections = claim.comparison, [one for one in claim.objections if not one.is_beside_the_target]
+    assert comparison.race
+    verdict = verdict_of(comparison.race.speedup.unbounded, comparison.margin, fair=not objections)
+    return TargetClaim(comparison, verdict, objections, claim.waived, claim.busy if verdict == "inconclusive" else None)
 
 
 def _mixed_hardware(run: Run) -> str | None:
@@ -256,7 +317,7 @@ def _allowed_for(finding: Finding) -> Finding:
 def _waived(finding: Finding) -> Finding:
     sides = [side for side in (finding.measurement, finding.against) if side]
     for waiver in (waiver for run in (finding.run, *(side.run for side in sides)) for waiver in run.manifest.waivers):
-        of_arm = waiver.arm is None or waiver.arm in (side.arm.name for side in sides)
+        of_arm = waiver.arm is None or any(waiver.arm in (side.arm.name, side.arm.entry) for side in sides)
         if waiver.rule == finding.rule and waiver.workload in (None, finding.log.case.workload) and of_arm:
             return replace(finding, judgement=replace(finding.judgement, outcome="warn"), waiver=waiver.reason)
     return finding

@@ -66,7 +66,7 @@ def measure_case(
     `spent_s` is the part of the case's budget that has gone on something else. If the attempt is `resumed`, `writer`
     must have its folder.
     """
-    designs = all_designs()  # Importing them is not to come out of the budget.
+    designs = all_designs(of_a_seed=bool(case.training))  # Importing them is not to come out of the budget.
     earlier = resumed.state if resumed else None
     started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
     began = clock() - (earlier.spent_s if earlier else 0)
@@ -91,7 +91,8 @@ def measure_case(
         if resumed:
             set_aside_the_rest(resumed)
             take_up(experiment, resumed)
-        experiment.announce("starting", budget.left_s(experiment))
+        if not case.training:
+            experiment.announce("starting", budget.left_s(experiment))
         experiment.renew_parents()
         for design in (design for design in designs if design.__name__ not in experiment.designs_done):
             design(experiment)

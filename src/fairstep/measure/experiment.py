@@ -1,18 +1,20 @@
 """One case while it is measured: the arms that are still in it, and what they have given so far."""
 
 import random
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from fairstep.measure.context import Context
-from fairstep.measure.spec import TrialSpec
+from fairstep.measure.spec import TrialSpec, start_request
 from fairstep.measure.trial import LiveTrial
 from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.measure.workers.parents import Parents
-from fairstep.measure.workers.process import Placement
-from fairstep.protocol import Capabilities
+from fairstep.measure.workers.process import Placement, WorkerProcess
+from fairstep.protocol import Capabilities, Evaluate
 from fairstep.records.capabilities import capabilities_of
 from fairstep.records.model import Arm, Case, Sample, StoppedBy
 from fairstep.records.trial import Trial
@@ -71,6 +73,8 @@ class Experiment:
     checks: dict[str, Trial] = field(default_factory=dict)
     """By arm, its parity check, which shows how long a step takes before any has been timed."""
     designs_done: list[str] = field(default_factory=list)
+    trained: list[str] = field(default_factory=list)
+    """The arms that have had their training to a target."""
     resumed_after: list[int] = field(default_factory=list)
     so_far: Sequence[tuple[str, str, Estimate]] = ()
     is_too_busy: bool = False
@@ -134,6 +138,17 @@ class Experiment:
             raise
         finally:
             trial.close(error)
+
+    @contextmanager
+    def judge(
+        self, spec: TrialSpec, placement: Placement
+    ) -> Iterator[Callable[[Path], dict[str, float | None] | None]]:
+        """It evaluates the weights that this trial saves: on the CPU, in fp32 and eagerly, whatever they trained in."""
+        context, task, parent = self.context, self.context.task, self.parents.of(placement)
+        supervisor, patience_s = context.supervisors[placement.launcher], context.patience_s
+        with closing(WorkerProcess(supervisor, placement, task.folder, parent.worker if parent else None)) as worker:
+            worker.ask(start_request(task, task.code_of(spec.arm), spec.arm.params, spec.seed), patience_s)
+            yield lambda file: worker.ask(Evaluate(str(shutil.move(file, worker.home / file.name))), patience_s).metrics
 
     def announce(self, stage: str, left_s: float) -> None:
         self.progress(Status(stage, self.context.clock(), left_s, self.so_far))

@@ -1,7 +1,6 @@
 """Saves an experiment between its rounds, and takes it up again after an interruption."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 
 from fairstep.files import file_digest, files_under
@@ -14,6 +13,7 @@ from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.records import layout
 from fairstep.records.model import TELEMETRY, UNFINISHED, ArmRecord, Method
 from fairstep.records.unfinished import Resumed, Unfinished, read_unfinished
+from fairstep.stats.targets.arrivals import ROLE
 from fairstep.suite.states import States
 from fairstep.suite.task import Task
 
@@ -23,7 +23,8 @@ def find_resumed(case: Path, task: Task, setting: str, hindrances: Mapping[str, 
     folder = layout.resumable(case)
     if not (resumed := read_unfinished(folder) if folder else None) or resumed.state.setting != setting:
         return None
-    if hindrances_in(resumed.samples) != {name: hindrances[name] for name in (BATTERY, GOVERNOR) if name in hindrances}:
+    present = {name: hindrances[name] for name in (BATTERY, GOVERNOR) if name in hindrances}
+    if resumed.state.method.rounds and hindrances_in(resumed.samples) != present:
         return None
     reads = resumed.state.reads
     stands = not reads.unsettled and not reads.left_out and States(task.out).hold(reads.files, task)
@@ -35,6 +36,7 @@ def take_up(experiment: Experiment, resumed: Resumed) -> None:
     for trial in sorted(resumed.trials, key=lambda trial: trial.round):
         if trial.is_timed:
             experiment.timed[trial.opened.arm].append(trial)
+    experiment.trained = [trial.opened.arm for trial in resumed.trials if trial.role == ROLE]
     kinds = {"skipped": SkippedError, "failed": WorkerError}
     experiment.drop({arm.name: kinds[arm.status](str(arm.reason), arm.traceback) for arm in state.dropped})
     experiment.rounds, experiment.samples, experiment.overhead_s = method.rounds, resumed.samples, state.overhead_s
@@ -48,7 +50,7 @@ def take_up(experiment: Experiment, resumed: Resumed) -> None:
 
 def method_of(experiment: Experiment) -> Method:
     return Method(
-        seed=SEED,
+        seed=experiment.case.training.seed if experiment.case.training else SEED,
         order_seed=experiment.order_seed,
         block_s=budget.least_block_s(experiment),
         settle_s=pacing.SETTLE_S,
@@ -69,14 +71,16 @@ def record_of(name: str, failure: WorkerError) -> ArmRecord:
 
 class Saver:
     def __init__(self, setting: str, started: str, evidence: Callable[[], Evidence]) -> None:
-        """`evidence` is asked for once. A later trial repeats the start of the first, and so reads nothing new."""
-        self._setting, self._started, self._evidence = setting, started, cache(evidence)
+        self._setting, self._started, self._evidence = setting, started, evidence
+        self._seen: Evidence | None = None
         self._checksums: dict[str, str] = {}
 
     def __call__(self, experiment: Experiment) -> None:
-        if not experiment.rounds or not experiment.arms:
+        if not (experiment.rounds or experiment.trained) or not experiment.arms:
             return
-        writer, seen = experiment.context.writer, self._evidence()
+        # A later round repeats the start of the first, and so reads nothing new. Another arm's training may.
+        self._seen = self._seen if self._seen and experiment.rounds else self._evidence()
+        writer, seen = experiment.context.writer, self._seen
         for path in files_under(writer.folder):
             name = path.relative_to(writer.folder).as_posix()
             if name not in self._checksums and name not in (TELEMETRY, UNFINISHED):

@@ -12,7 +12,7 @@ from fairstep.suite.scripts import runnable
 from fairstep.suite.task import Code, Task
 
 SEED = 0
-"""Every design so far gives this one to all its trials."""
+"""Of every trial but those that train to a target."""
 _LEAST_START_S = 120
 """How long a script may take to begin training, unless its budget is longer."""
 _PLAIN_ROLES = ("rounding", "replay", "sizing")
@@ -72,6 +72,7 @@ class TrialSpec:
             in_container=placement.launcher.environment.runtime != "native",
             unprotected=task.unprotected,
             patience_s=max(_LEAST_START_S, budget_s),
+            is_read=self.role == "target" and bool(task.target and task.target.pattern),
         )
 
 

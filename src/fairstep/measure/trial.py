@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from fairstep import protocol
+from fairstep import limits, protocol
 from fairstep.hosts.cgroups import room_bytes
 from fairstep.measure.context import Context
 from fairstep.measure.meters import Metering
@@ -25,7 +25,7 @@ from fairstep.records.trial import TrialWriter
 from fairstep.stats.counted import TRACED
 
 _GROWING: tuple[Phase, ...] = ("check", "twin", "first", "warmup", "train")
-_MAY_COMPILE: tuple[Phase, ...] = ("check", "twin", "first", "train")
+_MAY_COMPILE: tuple[Phase, ...] = ("check", "twin", "first")
 _COUNTED: tuple[Phase, ...] = ("timed", "anchor")
 _MOST_REPEATS = 50
 
@@ -78,7 +78,7 @@ class LiveTrial:
     def run(self, *parts: tuple[Phase, int], split: bool = False) -> None:
         """Run the given numbers of steps without a break, and log each part under its phase.
 
-        A step that compiles is start-up, whenever it comes. The steps around it are not counted, and are run again.
+        A step that compiles is start-up, whenever it comes. Timed steps around it do not count, and are run again.
         """
         phases = [phase for phase, steps in parts for _ in range(steps)]
         metered = [steps for phase, steps in parts if phase in _COUNTED and self.capabilities.fairstep_clock]
@@ -87,9 +87,11 @@ class LiveTrial:
             reply, metering = self._metered(RunSteps(len(phases), split, metered or None, room_bytes=room_bytes))
             if not reply.compiled_in or phases[0] in _MAY_COMPILE:
                 return self._log_blocks(reply, parts, metering)
-            uncounted: Phase = "warmup" if phases[-1] == "warmup" else "settle"
+            uncounted: Phase = phases[-1] if phases[-1] in ("warmup", "train") else "settle"
             runs = groupby(range(len(phases)), set(reply.compiled_in).__contains__)
             self._log_blocks(reply, [("compile" if hit else uncounted, len(list(run))) for hit, run in runs], metering)
+            if uncounted == "train":
+                return None
         raise WorkerError(
             f"It never stopped compiling: it compiled again in {_MOST_REPEATS} consecutive groups of steps."
         )
@@ -129,18 +131,22 @@ class LiveTrial:
             name = f"traces/{arm_label(self._context.task, self.arm)}.json"
             self._context.writer.keep_text(name, self._worker.read_text(file))
 
+    def evaluate(self) -> dict[str, float | None] | None:
+        return self._ask(protocol.Evaluate()).metrics
+
+    def read_printed(self, pattern: str) -> list[tuple[int, str]]:
+        return self._ask(protocol.ReadPrinted(pattern, limits.PATTERN_SECONDS)).matches
+
     def save_weights(self) -> Path:
-        """The file lasts until the case ends. The worker is then ended, so that another can have its memory."""
+        """The file lasts until the case ends."""
         if not (file := self._ask(protocol.SaveWeights()).file):
             raise WorkerError("It has no weights to save.")
-        kept = (self._worker.home / file).rename(self._worker.home.with_suffix(Path(file).suffix or ".weights"))
-        self._end_worker()
-        return kept
+        return (self._worker.home / file).replace(self._worker.home.with_suffix(Path(file).suffix or ".weights"))
 
     def close(self, error: str | None = None) -> None:
         if self.log.closed:
             return
-        self._end_worker()
+        self.end_worker()
         closed = Closed(
             error=error,
             peak_memory_bytes=self._memory.peak_bytes,
@@ -150,7 +156,8 @@ class LiveTrial:
         )
         self.note(closed)
 
-    def _end_worker(self) -> None:
+    def end_worker(self) -> None:
+        """Another can then have its memory, while its log stays open."""
         self._holding.close()
         if self._is_running and (printed := self._worker.close()):
             self._context.writer.keep_text(f"{self._stem}.output.txt", printed)

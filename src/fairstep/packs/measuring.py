@@ -26,10 +26,11 @@ from fairstep.planning.earlier.hindered import present_states
 from fairstep.planning.earlier.notes import UNFINISHED_AGAIN
 from fairstep.planning.earlier.origins import find_run
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.opening import nothing_to_measure, place_of, reused
+from fairstep.planning.opening import nothing_to_measure, place_of, reused, trainings
 from fairstep.planning.plan import Plan, PlannedCase, key_of
 from fairstep.planning.progress import say
 from fairstep.planning.request import check_host_name
+from fairstep.planning.seeds import with_earlier_results
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
 from fairstep.records.archives import ARCHIVE, take_up_archive, write_archive
@@ -152,9 +153,10 @@ def _announce(plan: Plan) -> None:
         say(f"{nothing_to_measure(plan)} Add --again to measure it again.")
         describe(plan)
         return
-    total = rough_time(sum(planned.expected_s for planned in due.values()))
-    say(f"Measuring {_named(due.values())} on {place_of(plan)} will take about {total}.")
-    for line in reused(plan):
+    if timed := [planned for planned in due.values() if not planned.case.training]:
+        total = rough_time(sum(planned.expected_s for planned in timed))
+        say(f"Measuring {_named(timed)} on {place_of(plan)} will take about {total}.")
+    for line in (*reused(plan), *trainings(with_earlier_results(plan))):
         say(line)
     if any(case.name not in plan.cases for case in plan.run.glob("cases/*")):
         say(
@@ -179,6 +181,8 @@ def _warn_without_gpu(plan: Plan) -> None:
 
 
 def _needed_s(planned: PlannedCase) -> float:
+    if planned.case.training:  # It may end long before its last step, and goes on after each arm that it has finished.
+        return _STARTING_S * len(planned.trained)
     return planned.expected_s + sum(_STARTING_S + (_COMPILING_S if arm.compiles else 0) for arm in planned.running)
 
 
@@ -186,9 +190,10 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
     """Returns whether any case was finished. One that would not end in time is passed over for one that would."""
     due, has_finished_one = plan.due(), False
     # One that was cut short comes last, or it could take up every job's time.
-    for key in sorted(due, key=lambda key: len(layout.attempts(layout.case_folder(plan.run, key)))):
-        planned = due[key]
-        if (left_s := deadline_s - time.monotonic()) < _needed_s(planned):
+    tries = {key: len(layout.attempts(layout.case_folder(plan.run, key))) for key in due}
+    for key in sorted(due, key=lambda key: (len(plan.before(key)), tries[key])):
+        planned, is_waiting = due[key], not plan.due().keys().isdisjoint(plan.before(key))
+        if is_waiting or (left_s := deadline_s - time.monotonic()) < _needed_s(planned):
             continue
         with start_job(plan, "case", key, out / f".logs/case-{key}.log") as child:  # Leaving this block stops it.
             try:
@@ -196,7 +201,7 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
             except subprocess.TimeoutExpired:
                 say(
                     f"{case_name(planned.case)} was stopped at the deadline, "
-                    "and will go on from its last finished round next time."
+                    f"and will go on from its last finished {'training' if planned.trained else 'round'} next time."
                 )
                 break
         if status:

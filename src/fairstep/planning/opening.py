@@ -1,8 +1,11 @@
 """The first words of a run, which say where it measures and what it has no need to."""
 
+from collections import Counter
+
 from fairstep.analysis.machines import machine_name
 from fairstep.planning.plan import Plan
-from fairstep.report.formats import case_name, some_of
+from fairstep.report.formats import aim_of, case_name, counted, listing, rough_time, some_of
+from fairstep.stats.groups import grouped
 
 _MOST_NAMED = 3
 
@@ -23,20 +26,58 @@ def nothing_to_measure(plan: Plan) -> str:
 def reused(plan: Plan) -> list[str]:
     """One line, if any case is not due."""
     due = plan.due()
-    names = [case_name(planned.case) for key, planned in plan.cases.items() if key not in due]
+    kept = [planned.case for key, planned in plan.cases.items() if key not in due]
+    seeds = Counter(case.point for case in kept if case.training)
+    names = [
+        case_name(case) + (f" and {seeds[case.point]:,} of its seeds" if seeds[case.point] else "")
+        for case in kept
+        if not case.training
+    ]
     return [f"Earlier results are reused for {some_of(names, _MOST_NAMED)}."] if names else []
 
 
 def added_to(plan: Plan) -> list[str]:
     """One line, if any case that is due has a result already."""
-    names = [case_name(planned.case) for planned in plan.due().values() if planned.superseded]
+    names = [case_name(planned.case) for planned in plan.due().values() if planned.superseded and not planned.trained]
     return [f"This adds to the earlier measurements of {some_of(names, _MOST_NAMED)}."] if names else []
 
 
 def beyond_the_budget(plan: Plan) -> list[str]:
-    arms = [arm for planned in plan.due().values() for arm in planned.running]
+    arms = [arm for planned in plan.due().values() if not planned.case.training for arm in planned.running]
     lines = {
         "The first compilation may make it take longer than that.": any(arm.compiles for arm in arms),
         "The training that `train_steps` asks for comes on top of that.": any(arm.train_steps for arm in arms),
     }
     return [line for line, applies in lines.items() if applies]
+
+
+def trainings(plan: Plan) -> list[str]:
+    """What each case whose seeds are due will train, and for how long."""
+    due, lines = [planned for planned in plan.due().values() if planned.trained], []
+    for seeds in grouped(due, lambda planned: planned.case.point).values():
+        timed = plan.cases_at(seeds[0].case.point)[0]
+        assert timed.task.target
+        target, stages = timed.task.target, []
+        for is_tuning, own in grouped(seeds, lambda planned: planned.is_tuning).items():
+            trained = f"{counted(len(own[0].trained), 'variant')} from {counted(len(own), 'seed')}"
+            stages.append(
+                f"{trained} to choose {listing([f'`{one}`' for one in target.tuned])}" if is_tuning else trained
+            )
+        lines.append(
+            f"Beyond its budget, {case_name(timed.case)} trains {', and then '.join(stages)}. Each training goes on "
+            f"until {aim_of(target)}, or for {counted(target.max_steps, 'step')}."
+        )
+        unknown = ["Fairstep says how long that may take once it has timed the steps."]
+        lines += training_time(plan, timed.case.point) or unknown
+    return lines
+
+
+def training_time(plan: Plan, point: str) -> list[str]:
+    """One line, if this case has seeds that are due and its steps have been timed."""
+    due = [planned for planned in plan.due().values() if planned.trained and planned.case.point == point]
+    if not due or not all(arm.name in planned.step_s for planned in due for arm in planned.trained):
+        return []
+    return [
+        f"If every training missed the target, they would take about {rough_time(sum(one.expected_s for one in due))} "
+        "and the time for their evaluations. Each one ends as soon as it reaches the target."
+    ]

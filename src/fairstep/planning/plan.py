@@ -21,10 +21,11 @@ from fairstep.records import layout
 from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
 from fairstep.records.privacy.credentials import credentials_in
 from fairstep.records.privacy.scrub import Scrubber
+from fairstep.stats.targets.tuning import families
 from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Task
 
-_COMPILING_S, _TRAINING_S = 120, 900
+_COMPILING_S, _TRAINING_S, _STARTING_S = 120, 900, 3
 _NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas", "llvm-openmp", "libgomp")
 
 
@@ -71,6 +72,17 @@ class PlannedCase(Record):
         return [arm for arm in self.task.arms if arm.name not in self.skipped]
 
     @property
+    def is_tuning(self) -> bool:
+        return bool(self.case.training and self.case.training.is_tuning)
+
+    @property
+    def trained(self) -> list[Arm]:
+        """In a case of one seed. Until the tuning has chosen, the first of each family stands for its best."""
+        if (training := self.case.training) is None:
+            return []
+        return self.running if self.is_tuning else [arms[0] for arms in families(self.running, training.target)]
+
+    @property
     def budget_s(self) -> float:
         if self.gpu_budget is None or all(arm.device == "cpu" for arm in self.running):
             return self.case.budget_s
@@ -82,6 +94,9 @@ class PlannedCase(Record):
     def expected_s(self) -> float:
         if not (devices := [arm.device for arm in self.running]):
             return 0.0
+        if self.case.training:  # If every arm misses.
+            steps = self.case.training.target.max_steps
+            return max(0, sum(_STARTING_S + steps * self.step_s.get(a.name, 0) for a in self.trained) - self.done_s)
         step_s = [self.step_s.get(arm.name, 0.0) for arm in self.running]
         steps_s = pacing.long_steps_s(len(devices), max(step_s))
         training_s = sum((arm.train_steps or 0) * one_s for arm, one_s in zip(self.running, step_s, strict=True))
@@ -92,13 +107,17 @@ class PlannedCase(Record):
     @property
     def may_overrun(self) -> bool:
         """Whether it has work whose length is not known beforehand, and which no budget can cut short."""
-        return any(arm.compiles or arm.train_steps for arm in self.running)
+        return bool(self.case.training) or any(arm.compiles or arm.train_steps for arm in self.running)
 
     @property
     def longest_s(self) -> float:
         """A generous guess, for a time limit."""
         extra_s = sum(_COMPILING_S for arm in self.running if arm.compiles)
         extra_s += sum(_TRAINING_S for arm in self.running if arm.train_steps)
+        if self.case.training:
+            return 2 * self.expected_s + sum(
+                _COMPILING_S if a.name in self.step_s else _TRAINING_S for a in self.trained
+            )
         may_be_added = len(COUNTS) if self.fewer_threads and any(arm.device == "cpu" for arm in self.running) else 0
         # The arms that a host with many cores adds take their share of the time, but need no margin of their own.
         return (3 + may_be_added / max(1, len(self.running))) * self.expected_s + extra_s
@@ -166,7 +185,8 @@ class Plan(Record):
         for key, unseen in self.cases.items():
             planned, keys = unseen.for_host(host), {}
             # A script is probed in its own process. For the `cuda` environment, this shows early that the GPU works.
-            for arm in (arm for arm in planned.running if not arm.script or arm.env == arm.device == "cuda"):
+            probed = [arm for arm in planned.running if not arm.script or arm.env == arm.device == "cuda"]
+            for arm in [] if planned.case.training else probed:
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
                 shown = scrubber.data(probe.model_dump())
                 identity = [self.code_digest, host.identity(), self.software[arm.env].digest, shown]
@@ -215,6 +235,17 @@ class Plan(Record):
             return key not in self.collected and (newest is None or newest.name == self.cases[key].superseded)
 
         return {key: planned for key, planned in self.cases.items() if is_due(key)}
+
+    def cases_at(self, point: str) -> list[PlannedCase]:
+        """The one that times steps, and then those of its seeds."""
+        return [planned for planned in self.cases.values() if planned.case.point == point]
+
+    def before(self, key: str) -> list[str]:
+        """The cases whose results a seed's job needs: the one that times steps, and any tuning."""
+        if not (planned := self.cases[key]).case.training:
+            return []
+        timed, *seeds = self.cases_at(planned.case.point)
+        return [one.case.key for one in (timed, *(one for one in seeds if one.is_tuning and not planned.is_tuning))]
 
     def hindered_attempt(self, key: str) -> Path | None:
         """The case's result, if the case is due only because what hindered it may have gone."""

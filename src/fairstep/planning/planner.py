@@ -41,6 +41,7 @@ from fairstep.planning.environments import (
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
+from fairstep.planning.seeds import seed_cases
 from fairstep.protocol import ChoreName
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, Description, HostFacts, Pairing, Waiver
@@ -116,8 +117,9 @@ def make_plan(request: Request) -> Plan:
             gpu_budget=gpu_budget,
             fewer_threads=suite.fewer_threads,
         )
-        folder, is_rented = layout.case_folder(run, case.key), destination.kind == "gcp"
-        cases[case.key] = after_earlier_attempts(planned, folder, again, states, waivers, is_rented)
+        for one in (planned, *seed_cases(planned, functools.partial(reuse.key, task))):
+            folder, is_rented = layout.case_folder(run, one.case.key), destination.kind == "gcp"
+            cases[one.case.key] = after_earlier_attempts(one, folder, again, states, waivers, is_rented)
 
     plan = Plan(
         again=request.again,
@@ -282,7 +284,7 @@ def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:
 
 def _check_own_arms(suite: Suite, file: YamlFile, host: str) -> None:
     """Another host's arms may come from another suite, and cannot be checked."""
-    arms = [arm.name for arm in suite.arms]
+    arms = sorted({name for arm in suite.arms for name in arm.names})
     for index, pairing in enumerate(suite.compare):
         for side, label in pairing.model_dump().items():
             if "/" not in (name := label.removeprefix(f"{host}/")) and name not in arms:
@@ -330,8 +332,8 @@ def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
                 ["waivers", index, "arm"],
                 f"'{rule.name}' judges all arms together, so it cannot be waived for one. Remove this key.",
             )
-        for key, known in (("workload", suite.workloads), ("arm", suite.arms)):
-            names = [one.name for one in known]
+        arms = sorted({name for arm in suite.arms for name in arm.names})
+        for key, names in (("workload", [one.name for one in suite.workloads]), ("arm", arms)):
             if (name := getattr(entry, key)) not in (None, *names):
                 raise file.error(["waivers", index, key], f"no {key} '{name}'. {suggest(name, names)}")
         yield Waiver(**entry.model_dump() | {"rule": rule.name})

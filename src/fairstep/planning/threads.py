@@ -3,7 +3,7 @@
 from fairstep.records.model import Arm, HostFacts
 from fairstep.suite.task import Task
 
-OWN_KEYS = {"name", "threads", "added_for", "train_steps"}
+OWN_KEYS = {"name", "threads", "added_for", "train_steps", "grid"}
 """In which an added arm differs from its original."""
 _FEWEST_CORES = 4
 COUNTS = (1, 4, 16, 64)
@@ -19,7 +19,7 @@ def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> 
     for count in (count for count in COUNTS if 2 * count <= host.default_threads):
         name = f"{original.name}-{count}-{'threads' if count > 1 else 'thread'}"
         arm = original.model_copy(
-            update={"name": name, "threads": count, "added_for": original.name, "train_steps": None}
+            update={"name": name, "threads": count, "added_for": original.name, "train_steps": None, "grid": None}
         )
         if name not in names and _settings(arm, host) not in settings:
             added.append(arm)

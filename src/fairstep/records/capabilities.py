@@ -7,7 +7,15 @@ from fairstep.records.imported import LogOrigin
 from fairstep.records.model import Arm
 
 Capability = Literal[
-    "has_model", "uses_torch", "inspectable", "fairstep_clock", "trusted", "own_loop", "takes_turns", "times_steps"
+    "has_model",
+    "evaluates",
+    "uses_torch",
+    "inspectable",
+    "fairstep_clock",
+    "trusted",
+    "own_loop",
+    "takes_turns",
+    "times_steps",
 ]
 
 

@@ -119,6 +119,17 @@ class ArmScript(Record):
         return (found[1] + self.line[found.end() :] if found else self.line).strip()
 
 
+class GridPoint(Record):
+    """Where an arm stands in the `grid` that made it."""
+
+    name: str
+    """Of the suite's entry."""
+    settings: dict[str, str]
+    """By axis, its value as it was typed."""
+    places: dict[str, int]
+    """By axis, the place of that value in its list."""
+
+
 class Arm(Record):
     name: str
     env: str
@@ -146,11 +157,55 @@ class Arm(Record):
     """A digest of what `source`, `command` or `script` runs. None if that is the workload's own code."""
     added_for: str | None = None
     """For an arm that `fewer_threads` added: the arm of which it is a copy."""
+    grid: GridPoint | None = None
+
+    @property
+    def entry(self) -> str:
+        """Its name in the suite."""
+        return self.grid.name if self.grid else self.name
 
     @property
     def compiles(self) -> bool:
         """Whether its first trial builds code that its later ones reuse."""
         return self.mode not in ("eager", "graph")
+
+
+TRAINING_LOSS = "training_loss"
+LOSS_NAMES = (TRAINING_LOSS, "train_loss", "loss")
+
+
+class Target(Record):
+    metric: str
+    """A key of what `evaluate` returns, or `TRAINING_LOSS`. With a `pattern`, it is only a name."""
+    pattern: str | None = None
+    """Its one group is a number that a script prints."""
+    direction: Literal["below", "above"]
+    level: float
+    every: PositiveInt
+    max_steps: PositiveInt
+    tuned: list[str] = []
+    """The axes of grids whose best values are chosen on the tuning seeds."""
+
+    @property
+    def sign(self) -> int:
+        """A reading times this is lower where it is better."""
+        return 1 if self.direction == "below" else -1
+
+    @property
+    def aim(self) -> object:
+        """Times are comparable where this is the same."""
+        return self.metric, self.pattern, self.direction, self.level
+
+    def is_met_by(self, reading: float | None) -> bool:
+        return reading is not None and self.sign * reading <= self.sign * self.level
+
+
+class Training(Record):
+    """What makes a case one in which the arms train to a target, from one seed, and take no turns."""
+
+    target: Target
+    seed: int
+    is_tuning: bool = False
 
 
 class Case(Record):
@@ -168,6 +223,12 @@ class Case(Record):
     trace: bool = False
     whole_trials: bool = False
     """Whether the suite asks for them. Arms that do not fit in memory together get them anyway."""
+    training: Training | None = None
+
+    @property
+    def point(self) -> str:
+        """It is the same for a case that times steps and for those that train its arms."""
+        return digest_of([self.workload, self.params, self.task])
 
 
 class Environment(Record):
@@ -447,6 +508,16 @@ class Quality(Record):
     """The environment. The device is always the CPU, and the dtype fp32."""
 
 
+class Score(Record):
+    """One reading of a target's metric."""
+
+    event: Literal["score"] = "score"
+    step: int = Field(ge=0)
+    """The updates that had been made."""
+    reading: float | None
+    """None if it was not finite."""
+
+
 class Replay(Record):
     build: Built
     stretches: list[Stretch] = Field(min_length=1)
@@ -469,7 +540,7 @@ class Closed(Record):
 
 
 Event = Annotated[
-    Opened | Ready | Block | Chore | Soak | Census | Inspection | Quality | Closed, Field(discriminator="event")
+    Opened | Ready | Block | Chore | Soak | Census | Inspection | Quality | Score | Closed, Field(discriminator="event")
 ]
 
 

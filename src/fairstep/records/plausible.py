@@ -18,7 +18,7 @@ from fairstep.records.model import Case, Record
 SMALLEST, LARGEST = 1e-30, 1e30
 """In size, of a number other than zero. A product of several then neither overflows nor vanishes."""
 LONGEST_TRIAL_NS = 1e18
-_ANY_FINITE = frozenset({"metrics", "signature", "loss", "loss_scale"})
+_ANY_FINITE = frozenset({"metrics", "signature", "loss", "loss_scale", "reading", "level"})
 """The workload chooses these."""
 
 _Record = TypeVar("_Record")

@@ -54,10 +54,24 @@ def read_run(path: Path, name: str) -> Run:
         unused = _unused(folder.path, cases, [attempt for own in sealed.values() for attempt in own])
     except OSError as error:
         raise InputError(f"{name}: its cases/ cannot be read: {why(error)}. Copy the whole folder again.") from None
+    cases = _with_their_trainings(cases)
     for log in cases:
         log.damage += damage
         log.unchecked += unchecked
     return Run(name, manifest.host, manifest, cases, unused, path)
+
+
+def _with_their_trainings(logs: list[CaseLog]) -> list[CaseLog]:
+    """The cases that time steps. Damage to a seed's logs counts against the case that it belongs to."""
+    trainings = defaultdict(list)
+    for log in (log for log in logs if log.case.training):
+        trainings[log.case.point].append(log)
+    timed = [log for log in logs if not log.case.training]
+    for log in timed if trainings else ():
+        for attempt in (*log.earlier, log):
+            attempt.trainings = trainings[log.case.point]
+        log.damage += [said for seed in log.trainings for one in (*seed.earlier, seed) for said in one.damage]
+    return timed
 
 
 def _locate(places: Mapping[Path, Path]) -> dict[Path, str]:

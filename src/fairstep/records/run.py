@@ -8,7 +8,7 @@ from fairstep.observations import Ceilings
 from fairstep.protocol import Capabilities
 from fairstep.records.capabilities import capabilities_of, capabilities_of_log
 from fairstep.records.imported import Imported, LogOrigin, Process
-from fairstep.records.model import Attempt, Case, Manifest, Sample, Sealed
+from fairstep.records.model import Attempt, Case, Manifest, Sample, Sealed, Target
 from fairstep.records.reads import Reads
 from fairstep.records.trial import Trial
 
@@ -51,6 +51,12 @@ class CaseLog:
     """Only if it is made of several attempts."""
     looks: int = 1
     """How many attempts could have given its answer, whether or not they are pooled."""
+    trainings: list["CaseLog"] = field(default_factory=list)
+    """The cases that train its arms to a target, one for each seed."""
+
+    @property
+    def target(self) -> Target | None:
+        return next((log.case.training.target for log in self.trainings if log.case.training), None)
 
     @property
     def sittings(self) -> list[Sitting]:

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from fairstep.observations import Census, Inspection
 from fairstep.records.blocks import Blocks, known
-from fairstep.records.model import Block, Chore, Closed, Event, Method, Opened, Phase, Quality, Ready, Role, Soak
+from fairstep.records.model import Block, Chore, Closed, Event, Method, Opened, Phase, Quality, Ready, Role, Score, Soak
 from fairstep.records.plausible import check_blocks, checked
 from fairstep.records.writing import AttemptWriter
 
@@ -32,6 +32,7 @@ class Trial:
     opening: Inspection | None = None
     """The first one."""
     quality: Quality | None = None
+    scores: list[Score] = field(default_factory=list)
     _packed: Blocks | None = field(default=None, init=False, repr=False)
 
     def add(self, event: Event) -> None:
@@ -40,6 +41,8 @@ class Trial:
             self.blocks.append(event)
         elif isinstance(event, Chore):
             self.chores.append(event)
+        elif isinstance(event, Score):
+            self.scores.append(event)
         else:
             setattr(self, event.event, event)
             if isinstance(event, Inspection):

@@ -23,6 +23,7 @@ from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import log, say
+from fairstep.planning.seeds import with_earlier_results
 from fairstep.records import layout
 from fairstep.records.layout import STATE
 from fairstep.records.model import HostFacts
@@ -118,7 +119,10 @@ class _Session:
 
     def _run(self, job: str, subject: str) -> None:
         log(f"On the other machine: {job} {subject}")
-        self._ask("run", job=job, subject=subject, collected=sorted(self._plan.cases.keys() - self._plan.due().keys()))
+        plan = with_earlier_results(self._plan)  # The other machine keeps none.
+        due = plan.due()
+        known = {key: one.model_dump(include={"skipped", "step_s"}) for key, one in due.items() if one.case.training}
+        self._ask("run", job=job, subject=subject, collected=sorted(plan.cases.keys() - due.keys()), known=known)
 
     def _collect(self) -> None:
         """Every attempt that the host has, and interrupted ones too unless they can go on there."""

@@ -28,7 +28,9 @@ def time_cap_s(plan: Plan) -> int:
     upload_bytes = sum(path.stat().st_size for path in mirror.files_to_send(plan).values() if path.exists())
     guess_s = _SETUP_S + _PREPARING_S * len(preparations) + upload_bytes / _UPLOAD_BYTES_PER_S
     guess_s += sum(planned.longest_s for planned in due)
-    if (given_s := plan.destination.settings.max_time) and given_s < (need_s := sum(p.expected_s for p in due)):
+    if (given_s := plan.destination.settings.max_time) and given_s < (
+        need_s := sum(p.expected_s for p in due if not p.trained)
+    ):
         raise InputError(
             f"`max_time` is {given_s:,.0f} s, and measuring alone takes about {need_s:,.0f} s. Raise it, as in `45m`."
         )

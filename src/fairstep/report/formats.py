@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairstep.errors import printable as printable
-from fairstep.records.model import Case
+from fairstep.records.model import TRAINING_LOSS, Case, Target
 from fairstep.stats.intervals import Bounds, Estimate
 
 _TIME_UNITS = (
@@ -229,7 +229,18 @@ def settings(params: Mapping[str, object]) -> str:
 
 def case_name(case: Case) -> str:
     name = isolated(case.workload) + (f" ({settings(case.params)})" if case.params else "")
+    if case.training:
+        return f"{name}, {'tuning ' * case.training.is_tuning}seed {case.training.seed}"
     return f"{name}, evaluation only" if case.task == "eval" else name
+
+
+def metric_name(target: Target) -> str:
+    return "the training loss" if target.metric == TRAINING_LOSS else f"`{isolated(target.metric)}`"
+
+
+def aim_of(target: Target) -> str:
+    """A clause, such as "`val_loss` is 1.9 or less"."""
+    return f"{metric_name(target)} is {target.level:.10g} or {'less' if target.direction == 'below' else 'more'}"
 
 
 def _time_unit(seconds: float) -> tuple[float, str]:

@@ -10,6 +10,8 @@ class Lookup:
     def __init__(self, results: Results) -> None:
         self.ran = grouped((m for m in results.measurements if m.ok), lambda m: m.log)
         self.claims = {claim.comparison: claim for claim in results.claims}
+        self.leading = {claim.comparison: claim for claim in results.leading_claims}
+        self.grids = results.grids
         self.as_candidate = grouped(results.claims, lambda claim: claim.comparison.candidate)
         self.projections = grouped(results.projections, lambda projection: projection.measurement)
         self.findings = grouped(

@@ -12,6 +12,7 @@ from fairstep.records.run import CaseLog, Run
 from fairstep.report.abridging import Limits, abridged
 from fairstep.report.answers import sizes
 from fairstep.report.answers.front import LONGEST_NAME, Front
+from fairstep.report.answers.targets import of_finish
 from fairstep.report.answers.wording import Wording
 from fairstep.report.lookup import Lookup
 from fairstep.report.plots.forest import Forest
@@ -43,6 +44,11 @@ class Page:
 
         self.front = Front(Wording(results, LONGEST_NAME))
         self.ratios = Ratios(results, self.wording.names)
+        self.targets = [(title, of_finish(finish, self.wording)) for title, finish in self.front.finishes]
+        self.raced = [m for m in results.measurements if m.to_target]
+        self.tuned = [m for m in results.measurements if m.tuning and m.tuning.tried[m.arm.name]]
+        worths = ((grid.best, worth) for grid in results.grids for worth in grid.worths)
+        self.worths = abridged(worths, lambda row: row[0])
         self.times = Times(self.wording, self.measured)
         self.crossovers = sizes.crossovers(self.wording)
         painter = Painter(self.wording, self.styles)

@@ -19,6 +19,7 @@ from fairstep.suite.local_imports import local_modules
 from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
 from fairstep.suite.script_expansion import ScriptExpansion
 from fairstep.suite.scripts import OWN
+from fairstep.suite.searches.targets import with_target
 from fairstep.suite.signature import Parameter, Signature, read_signature
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
@@ -34,7 +35,7 @@ def expand(suite: Suite, file: SuiteFile) -> list[Task]:
     snapshot = Snapshot()
     for index, entry in enumerate(suite.workloads):
         expanded = _of_a_script if suite.is_a_script(entry) else _of_a_function
-        for task in expanded(suite, file, index, snapshot):
+        for task in (with_target(task, suite, file, index) for task in expanded(suite, file, index, snapshot)):
             if tasks.setdefault(digest_of([task.name, task.params, task.task]), task) is not task:
                 problem = f"'{entry.name}' is listed twice with the same parameters. Rename or remove one."
                 raise file.error(["workloads", index], problem)
@@ -61,7 +62,8 @@ def _of_a_function(suite: Suite, file: SuiteFile, index: int, snapshot: Snapshot
 def _check_size(suite: Suite, file: YamlFile) -> None:
     cases = 0
     for index, entry in enumerate(suite.workloads):
-        cases += math.prod(len(given) for given in entry.params.values() if isinstance(given, list))
+        seeds = entry.target.seeds + entry.target.tuning_seeds if entry.target else 0
+        cases += (1 + seeds) * math.prod(len(given) for given in entry.params.values() if isinstance(given, list))
         if cases > RUN_CASES:
             problem = f"the sweeps come to over {RUN_CASES:,} cases, which is the limit for a suite."
             raise file.error(["workloads", index, "params"], f"{problem} Several lists give every combination.")
@@ -190,7 +192,8 @@ class _Expansion:
         for name, value in entry.params.items():
             place: Place = ["arms", index, "params", name]
             params[name] = self._checked(place, name, value, self.yaml.typed(place))
-        shared = entry.model_dump(exclude={"env", "params", "train_steps", "script", "args"})
+        shared = entry.model_dump(exclude={"env", "params", "train_steps", "script", "args", "grid"})
+        shared["grid"] = entry.point
         shared["mode"] = "native" if entry.command else entry.mode
         steps = entry.train_steps or self.entry.train_steps if self.entry.task == "train" else None
         return Arm(**shared, env=entry.environment, params=params, data=self._data_digests(params), train_steps=steps)

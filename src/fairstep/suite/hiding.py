@@ -4,9 +4,10 @@ import contextlib
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ruamel.yaml import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -20,7 +21,19 @@ _LINES = ("script", "args")
 _NAMES = ("name", "arms", "arm", "workload", "baseline", "candidate")
 
 
+class Written(NamedTuple):
+    """Where an arm comes from."""
+
+    entry: int
+    in_grid: Mapping[tuple[str, ...], int]
+    """For each key whose value its grid gave, the place of that value in its list."""
+
+
+@dataclass(frozen=True)
 class SuiteFile(YamlFile):
+    arms: Sequence[Written] = ()
+    """Only once its grids are expanded. An arm's place is then that among the expanded ones."""
+
     @cached_property
     def credentials(self) -> list[str]:
         """Those in its values first, so that editing a comment renumbers none of them."""
@@ -33,8 +46,11 @@ class SuiteFile(YamlFile):
         return Scrubber({}, self.credentials)
 
     def describe(self, place: Place, problem: str) -> str:
-        place_shown = super().describe(place, "")
+        place_shown = super().describe(self._as_written(place), "")
         return self.scrubber.name(place_shown) + self.scrubber.text(problem)
+
+    def typed(self, place: Place) -> Any:
+        return super().typed(self._as_written(place))
 
     def published_text(self) -> str:
         """A value is replaced whole, since YAML may have folded or escaped it. The suite stays valid."""
@@ -63,6 +79,15 @@ class SuiteFile(YamlFile):
             if entries != value:
                 changed[key] = entries
         return section.model_copy(update=changed)
+
+    def _as_written(self, place: Place) -> Place:
+        if not self.arms or len(place) < 2 or place[0] != "arms":
+            return place
+        (entry, in_grid), rest = self.arms[int(place[1])], tuple(place[2:])
+        for keys, number in in_grid.items():
+            if rest[: len(keys)] == keys:
+                return ["arms", entry, "grid", *keys, number, *rest[len(keys) :]]
+        return ["arms", entry, *rest]
 
     def _shown(self, name: str, value: str) -> str:
         if fold_key(name) == "command":

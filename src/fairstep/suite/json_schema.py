@@ -15,6 +15,8 @@ _DESCRIBED_IN = {
     "Suite": ("suites.md", "Top level"),
     "WorkloadEntry": ("suites.md", "A workload"),
     "ArmEntry": ("suites.md", "An arm"),
+    "TargetEntry": ("targets.md", "The keys"),
+    "GridEntry": ("suites.md", "An arm"),
     "ProjectionEntry": ("suites.md", "A projection"),
     "HostEntry": ("remote.md", None),
 }

@@ -10,6 +10,7 @@ from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import SECTIONS, ArmEntry, HostEntry, Section, Suite
+from fairstep.suite.searches.grids import with_grids_expanded
 from fairstep.yamlfile import Place, YamlFile
 
 DEFAULT_SUITE = "quick"
@@ -38,7 +39,7 @@ def load_suite(path: Path) -> tuple[Suite, SuiteFile]:
     file = SuiteFile.read(path, _is_text)
     if not isinstance(file.data, dict):
         raise file.error([], "a suite is a set of keys, with at least `workloads: [{name: microgpt}]`.")
-    suite = _validated(file, Suite)
+    suite, file = with_grids_expanded(_validated(file, Suite), file)
     _check_names(suite, file)
     return file.with_public_names(_with_an_arm_for_scripts(suite)), file
 
@@ -63,7 +64,7 @@ def load_host(path: Path) -> HostEntry:
 def _is_text(place: Place) -> bool:
     """Only the workload's function can say what a parameter is."""
     keys = [key for key in place if isinstance(key, str) and key != "<<"]
-    is_parameter = keys[:2] in (["workloads", "params"], ["arms", "params"])
+    is_parameter = keys[:2] in (["workloads", "params"], ["arms", "params"]) or keys[:3] == ["arms", "grid", "params"]
     return not is_parameter and keys[-1:] != ["price_per_hour"]
 
 
@@ -86,9 +87,9 @@ def _problem(error: ErrorDetails, whole: type[Section]) -> str:
     place = error["loc"]
     match error["type"]:
         case "extra_forbidden":
-            section = SECTIONS[str(place[0])] if len(place) > 1 else whole
+            section = SECTIONS[str(place[-2] if len(place) > 3 else place[0])] if len(place) > 1 else whole
             is_singular = f"{place[-1]}s" in section.model_fields
-            home = None if is_singular else _home_of(str(place[-1]), whole)
+            home = None if is_singular or len(place) > 3 else _home_of(str(place[-1]), whole)
             hint = home or suggest(place[-1], section.model_fields)
             if hint.startswith("Choices") and "params" in section.model_fields:
                 hint += " If it is an argument of the workload's function, put it under `params`."
@@ -111,16 +112,21 @@ def _home_of(key: str, whole: type[Section]) -> str | None:
     homes = [
         f"in an entry under `{name}`" for name in ("workloads", "arms", "hosts") if key in SECTIONS[name].model_fields
     ]
+    if key in SECTIONS["target"].model_fields:
+        homes.append("under a workload's `target`")
     if key in Suite.model_fields:
         homes.append("at the top of the suite, unindented")
     return f"It belongs {', or '.join(homes)}." if homes and whole is Suite else None
 
 
-def _check_names(suite: Suite, file: YamlFile) -> None:
-    arms = [arm.name for arm in suite.arms]
-    for index, name in enumerate(arms):
-        if name in arms[:index]:
+def _check_names(suite: Suite, file: SuiteFile) -> None:
+    entries: dict[str, int] = {}
+    for index, arm in enumerate(suite.arms):
+        entry = file.arms[index].entry if file.arms else index
+        for name in (name for name in arm.names if name in entries and (name == arm.name or entries[name] != entry)):
             raise file.error(["arms", index, "name"], f"two arms are named '{name}'. Rename one.")
+        entries |= dict.fromkeys(arm.names, entry)
+    arms = list(entries)
     for index, workload in enumerate(suite.workloads):
         for position, name in enumerate(workload.arms or []):
             if name not in arms:

@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from fairstep import limits
 from fairstep.errors import suggest
 from fairstep.paths import modules_in
 from fairstep.protocol import DTYPES
-from fairstep.records.model import CHORES, Chores, ProjectionRequest
+from fairstep.records.model import CHORES, Chores, GridPoint, ProjectionRequest
 from fairstep.records.privacy.credentials import credentials_in
 from fairstep.suite import values
 from fairstep.yamlfile import fold_key
@@ -154,6 +155,40 @@ def _line(value: object) -> str:
     return _text(value)
 
 
+def _line_or_nothing(value: object) -> str:
+    return "" if value in ("", None) else _line(value)
+
+
+def _pattern(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"needs text, not {value!r}. Put it in single quotes.")
+    try:
+        groups = re.compile(value).groups
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"this is not a regular expression: {error}.") from None
+    if groups != 1:
+        raise ValueError(
+            f"it has {groups} groups, and needs one around the number, as in 'val loss ([\\d.]+)'. "
+            "Write any other as (?:...)."
+        )
+    return value
+
+
+def _seed_count(value: object) -> float:
+    if isinstance(value, list):
+        raise ValueError(f"takes the number of seeds, such as {len(value) or 5}. They are always 0, 1, 2 and so on.")
+    return values.count(value)
+
+
+def _at_most(most: int) -> Callable[[int], int]:
+    def check(number: int) -> int:
+        if number > most:
+            raise ValueError(f"{number:,} is over the limit of {most:,}.")
+        return number
+
+    return check
+
+
 def _typed(parse: Callable[[object], object], kind: object = float | str) -> BeforeValidator:
     """`kind` is what the JSON Schema lets a user type."""
     return BeforeValidator(parse, json_schema_input_type=kind)
@@ -193,9 +228,17 @@ Platform = Annotated[
         macos="osx-arm64",
     ),
 ]
-Variables = dict[
-    Annotated[str, BeforeValidator(_variable_name)], Annotated[str, _typed(_variable_value, float | str | bool)]
-]
+VariableName = Annotated[str, BeforeValidator(_variable_name)]
+VariableValue = Annotated[str, _typed(_variable_value, float | str | bool)]
+Variables = dict[VariableName, VariableValue]
+Device = Annotated[str, _typed(_device, Literal["cpu", "cuda", "mps"] | Annotated[str, Field(pattern=r"^cuda:\d+$")])]
+Dtype = Annotated[str, _typed(_dtype, Literal[(*_DTYPES, *(f"torch.{name}" for name in _TORCH_DTYPES))])]
+Threads = Annotated[int | Literal["half", "smt"] | None, _typed(_threads, int | Literal["auto", "half", "smt"])]
+Mode = Annotated[str, _one_of(*get_args(_Mode)), _typed(_mode, _Mode)]
+Placing = Annotated[bool | None, _typed(_truth_or_auto, bool | Literal["auto"])]
+Level = Annotated[float, _typed(values.level)]
+Seeds = Annotated[int, _typed(_seed_count), AfterValidator(_at_most(limits.TARGET_SEEDS))]
+_AXIS = (Field(min_length=1), _listed(float | str | bool))
 
 
 class Section(BaseModel):
@@ -215,6 +258,26 @@ class Section(BaseModel):
         return {key: value for key, value in pairs if value is not None or key not in cls.model_fields}
 
 
+class TargetEntry(Section):
+    metric: Text | None = None
+    pattern: Annotated[str, _typed(_pattern, str)] | None = None
+    below: Level | None = None
+    above: Level | None = None
+    every: Steps | None = None
+    max_steps: Annotated[Steps, AfterValidator(_at_most(limits.TARGET_STEPS))]
+    seeds: Seeds = 5
+    tuned: Texts | None = None
+    tuning_seeds: Seeds = 2
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "TargetEntry":
+        if (self.below is None) == (self.above is None):
+            raise ValueError("needs either `below`, as for a loss, or `above`, as for an accuracy.")
+        if self.every and self.every > self.max_steps:
+            raise ValueError(f"has `every: {self.every}`, which is more than its `max_steps`.")
+        return self
+
+
 class WorkloadEntry(Section):
     name: Text
     file: Text | None = None
@@ -229,26 +292,43 @@ class WorkloadEntry(Section):
     train_steps: Steps | None = None
     budget: Seconds | None = None
     prepare: Text | None = None
+    target: TargetEntry | None = None
 
     @model_validator(mode="after")
     def _trains_if_it_has_steps(self) -> "WorkloadEntry":
-        if self.train_steps and self.task != "train":
-            raise ValueError("has `train_steps`, but `task: eval` trains nothing. Remove one of them.")
+        for key in (key for key in ("train_steps", "target") if getattr(self, key) and self.task != "train"):
+            raise ValueError(f"has `{key}`, but `task: eval` trains nothing. Remove one of them.")
+        return self
+
+
+class GridEntry(Section):
+    env: Annotated[list[Text], *_AXIS] | None = None
+    device: Annotated[list[Device], *_AXIS] | None = None
+    dtype: Annotated[list[Dtype], *_AXIS] | None = None
+    threads: Annotated[list[Threads], *_AXIS] | None = None
+    mode: Annotated[list[Mode], *_AXIS] | None = None
+    data_on_device: Annotated[list[Placing], *_AXIS] | None = None
+    source: Annotated[list[Text], *_AXIS] | None = None
+    script: Annotated[list[Line], *_AXIS] | None = None
+    args: Annotated[list[Annotated[str, _typed(_line_or_nothing)]], *_AXIS] | None = None
+    vars: dict[VariableName, Annotated[list[VariableValue], *_AXIS]] = {}
+    params: dict[str, Annotated[list[JsonValue], Field(min_length=1), _listed(Any)]] = {}
+
+    @model_validator(mode="after")
+    def _has_an_axis(self) -> "GridEntry":
+        if not any(value for _, value in self):
+            raise ValueError("needs a list of values, as in `grid: {threads: [1, 2]}`.")
         return self
 
 
 class ArmEntry(Section):
     name: Annotated[str, _typed(_arm_name)]
     env: Text | None = None
-    device: Annotated[
-        str, _typed(_device, Literal["cpu", "cuda", "mps"] | Annotated[str, Field(pattern=r"^cuda:\d+$")])
-    ] = "cpu"
-    dtype: Annotated[str, _typed(_dtype, Literal[(*_DTYPES, *(f"torch.{name}" for name in _TORCH_DTYPES))])] = "fp32"
-    threads: Annotated[int | Literal["half", "smt"] | None, _typed(_threads, int | Literal["auto", "half", "smt"])] = (
-        None
-    )
-    mode: Annotated[str, _one_of(*get_args(_Mode)), _typed(_mode, _Mode)] = "eager"
-    data_on_device: Annotated[bool | None, _typed(_truth_or_auto, bool | Literal["auto"])] = None
+    device: Device = "cpu"
+    dtype: Dtype = "fp32"
+    threads: Threads = None
+    mode: Mode = "eager"
+    data_on_device: Placing = None
     train_steps: Steps | None = None
     vars: Variables = {}
     params: dict[str, JsonValue] = {}
@@ -257,6 +337,23 @@ class ArmEntry(Section):
     args: Line | None = None
     command: Annotated[list[str], _typed(_words, list[float | str] | str)] | None = None
     platforms: Annotated[list[Platform], Field(min_length=1), _listed(str)] | None = None
+    grid: GridEntry | None = None
+    _point: GridPoint | None = None
+
+    @property
+    def point(self) -> GridPoint | None:
+        """For an arm that a `grid` has made."""
+        return self._point
+
+    def at(self, point: GridPoint) -> "ArmEntry":
+        placed = self.model_copy()
+        placed._point = point
+        return placed
+
+    @property
+    def names(self) -> set[str]:
+        """Its own, and that of its grid."""
+        return {self.name, self.point.name if self.point else self.name}
 
     @model_validator(mode="after")
     def _command_has_no_mode(self) -> "ArmEntry":
@@ -377,7 +474,7 @@ class Suite(Section):
 
     def arms_of(self, workload: WorkloadEntry) -> dict[int, ArmEntry]:
         """By their places."""
-        return {i: arm for i, arm in enumerate(self.arms) if not workload.arms or arm.name in workload.arms}
+        return {i: arm for i, arm in enumerate(self.arms) if not workload.arms or arm.names & set(workload.arms)}
 
     def is_a_script(self, workload: WorkloadEntry) -> bool:
         return bool(workload.script) or (not workload.file and all(a.script for a in self.arms_of(workload).values()))
@@ -390,4 +487,6 @@ SECTIONS: dict[str, type[Section]] = {
     "hosts": HostEntry,
     "projections": ProjectionEntry,
     "waivers": WaiverEntry,
+    "target": TargetEntry,
+    "grid": GridEntry,
 }

@@ -92,6 +92,7 @@ class ScriptExpansion:
             threads=scripts.threads_of(line) or entry.threads,
             script=ArmScript(line=line, step=self._step(code), chooses_device="device" not in entry.model_fields_set),
             commit=commit,
+            grid=entry.point,
             code=digest_of([*map(sealed_digest, code.code_files), code.other_listed]),
         )
         return arm, code

@@ -5,7 +5,7 @@ from typing import Self
 
 from fairstep.errors import FairstepError
 from fairstep.files import digest_of
-from fairstep.records.model import Arm, Params, Record
+from fairstep.records.model import Arm, Params, Record, Target
 from fairstep.suite.data import Snapshot
 
 
@@ -93,6 +93,9 @@ class Task(Code):
     """Of the folders among a script's `files`, which its `digest` leaves out."""
     out: Path | None = None
     """The output folder."""
+    target: Target | None = None
+    seeds: int = 0
+    tuning_seeds: int = 0
 
     @property
     def is_a_script(self) -> bool:

@@ -59,6 +59,20 @@ def price(value: object) -> float:
     return number
 
 
+def level(value: object) -> float:
+    """1.9, "1,9" and "19e-1" are all the same. A percentage could be 99 or 0.99, and is refused."""
+    text = _text(value).replace("−", "-")
+    if match := re.fullmatch(rf"{_NUMBER} ?%", text):
+        raise ValueError(
+            f"{value!r} is ambiguous. Write {float(match[1]) / 100:g} or {match[1]}, whichever way the metric is given."
+        )
+    if re.fullmatch(r"-?\d+,(\d\d?|\d{4,})|-?0,\d+", text):
+        text = text.replace(",", ".")
+    if not re.fullmatch(rf"[+-]?{_NUMBER}", text) or not math.isfinite(float(text)):
+        raise ValueError(f"{value!r} is not a number. Write it like 1.9 or 1e-3.")
+    return float(text)
+
+
 def truth(value: object) -> bool:
     words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
     if _text(value) not in words:

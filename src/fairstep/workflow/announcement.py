@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from fairstep.environments.locking.specs import built_in_environments
-from fairstep.planning.opening import added_to, beyond_the_budget, nothing_to_measure, place_of, reused
+from fairstep.planning.opening import added_to, beyond_the_budget, nothing_to_measure, place_of, reused, trainings
 from fairstep.planning.plan import Plan
 from fairstep.planning.progress import say
+from fairstep.planning.seeds import with_earlier_results
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records.model import Arm, Case
 from fairstep.remote import renting
@@ -25,13 +26,20 @@ def announce(plan: Plan, dry_run: bool) -> None:
         unseen = "" if plan.host else " If its hardware or driver has changed, measure again with --again."
         say("\n".join([f"{nothing_to_measure(plan)}{unseen}", *sweeps]))
         return
-    total_s = sum(planned.expected_s for planned in due.values()) + BEYOND_THE_BUDGETS_S
-    say(f"Measuring the following on {place_of(plan)} will take up to about {rough_time(total_s)}:")
-    for planned in due.values():
+    if timed := [planned for planned in due.values() if not planned.case.training]:
+        total_s = sum(planned.expected_s for planned in timed) + BEYOND_THE_BUDGETS_S
+        say(f"Measuring the following on {place_of(plan)} will take up to about {rough_time(total_s)}:")
+    for planned in timed:
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]
         name = case_name(planned.case)
         say(f"  {name}" if arms == [name] else f"  {name}: {', '.join(arms)}")
-    for line in (*sweeps, *reused(plan), *added_to(plan), *beyond_the_budget(plan)):
+    for line in (
+        *sweeps,
+        *reused(plan),
+        *added_to(plan),
+        *beyond_the_budget(plan),
+        *trainings(with_earlier_results(plan)),
+    ):
         say(line)
     if plan.destination.is_remote:
         is_kept_back = "HF_TOKEN" in os.environ and "HF_TOKEN" not in plan.secrets
@@ -56,7 +64,8 @@ def announce(plan: Plan, dry_run: bool) -> None:
         case "slurm":
             gpus = f" with {counted(host.gpus, 'GPU')}" if host.gpus else ""
             partition = f", in partition {host.partition}" if host.partition else ""
-            say(f"Each indented line above is one Slurm job, on a node of its own{gpus}{partition}.")
+            seeds = ", and each seed," if len(timed) < len(due) else ""
+            say(f"Each indented line above{seeds} is one Slurm job, on a node of its own{gpus}{partition}.")
         case "gcp":
             say(renting.terms(plan))
             if dry_run and not host.project:
@@ -66,7 +75,8 @@ def announce(plan: Plan, dry_run: bool) -> None:
 
 
 def _arm(arm: Arm, is_skipped: bool) -> str:
-    remark = "skipped" if is_skipped else settings(arm.params)
+    in_name = arm.grid.settings if arm.grid else {}
+    remark = "skipped" if is_skipped else settings({key: one for key, one in arm.params.items() if key not in in_name})
     return f"{isolated(arm.name)} ({remark})" if remark else isolated(arm.name)
 
 

@@ -28,6 +28,7 @@ from fairstep.planning.earlier.origins import claim_run, find_run
 from fairstep.planning.plan import PlannedCase
 from fairstep.planning.planner import make_plan
 from fairstep.planning.request import Request, request_from_snakemake
+from fairstep.planning.seeds import with_earlier_results
 from fairstep.records.layout import STATE
 from fairstep.remote import renting
 from fairstep.workflow import shutdown
@@ -107,6 +108,7 @@ class Graph:
         else:
             markers = [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
             markers += self._images(self.plan.software[a.env] for a in planned.running if a.name not in planned.probes)
+        markers += [self.case.replace("{case}", earlier) for earlier in self.plan.before(key) if earlier in self._due]
         return [*self._unprepared([preparation_key(planned.task)]), *markers]
 
     def before_rehearsal(self) -> list[str]:
@@ -122,7 +124,10 @@ class Graph:
         settings = self.plan.destination.settings
 
         def runtime(wildcards: Any) -> int:
-            return round(slurm.time_limit_s(settings, self._planned(wildcards.case).longest_s) / 60)
+            planned = self._planned(wildcards.case)
+            if planned.case.training:  # Snakemake asks again once the steps have been timed.
+                planned = with_earlier_results(self.plan).cases[planned.case.key]
+            return round(slurm.time_limit_s(settings, planned.longest_s) / 60)
 
         return slurm.resources(settings) | {"runtime": runtime}
 

@@ -34,8 +34,10 @@ from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
 from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
+from fairstep.planning.opening import training_time
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
+from fairstep.planning.seeds import with_earlier_results
 from fairstep.records import layout
 from fairstep.records.layout import STATE
 from fairstep.records.model import HostFacts
@@ -78,7 +80,7 @@ def rehearsal(plan: Plan, _: str) -> None:
     """The first point of each sweep must pass. The others, and arms that do other work, are only timed."""
     checked, times = set(), {}
     for key, planned in plan.due().items():
-        if not (planned.local_run and ((task := planned.task).file or task.is_a_script)):
+        if planned.case.training or not (planned.local_run and ((task := planned.task).file or task.is_a_script)):
             continue
         say(f"Trying one step of {case_name(planned.case)} here, before anything is rented.")
         placement, workload = _local_placement(plan, planned), (task.name, task.task, task.file, task.function)
@@ -108,9 +110,11 @@ def case(plan: Plan, key: str) -> None:
     is_node, host = plan.host is None, plan.host or host_facts()
     if is_node:
         plan = plan.for_host(host)
+    plan = with_earlier_results(plan)
     planned, environments, scrubber = plan.cases[key], _environments(plan), plan.scrubber()
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
-    later_s = sum(plan.cases[other].expected_s for other in due if other != key) + plan.reporting_s
+    later = (plan.cases[other] for other in due if other != key)
+    later_s = sum(one.expected_s for one in later if planned.case.training or not one.case.training) + plan.reporting_s
 
     used = {arm.env: environments.software[arm.env] for arm in planned.running}
     unusable = {name: reason for name, software in used.items() if (reason := environments.set_up(software))}
@@ -134,6 +138,7 @@ def case(plan: Plan, key: str) -> None:
     writer = AttemptWriter(folder, scrubber, resumed.folder if resumed else None)
     if resumed:
         rounds = counted(resumed.state.method.rounds, "repeat")
+        rounds = counted(len(resumed.trials), "training") if planned.case.training else rounds
         say(f"{case_name(planned.case)} was interrupted, and goes on after the {rounds} that it had finished.")
     log(f"Measuring {', '.join(entrants) or 'no arm'} into cases/{key}/{writer.folder.name}")
     spent_s = planned.spent_s + plan.overdrawn_s / len(due) + time.monotonic() - probing_from
@@ -151,6 +156,9 @@ def case(plan: Plan, key: str) -> None:
             resumed=resumed,
         )
     describe(plan)
+    if planned.task.target and not planned.case.training:
+        for line in training_time(with_earlier_results(plan), planned.case.point):
+            say(line)
 
 
 def remote(plan: Plan, _: str) -> None:

@@ -25,5 +25,5 @@ class Overhead:
     def note(self, plan: Plan, job: str, subject: str, took_s: float) -> None:
         if job == "probe":
             self._overdrawn_s += min(took_s, _MOST_CARRIED_S)
-        elif job == "case" and (planned := plan.cases.get(subject)):
+        elif job == "case" and (planned := plan.cases.get(subject)) and not planned.case.training:
             self._overdrawn_s += min(took_s - planned.expected_s, 0 if planned.may_overrun else _MOST_CARRIED_S)

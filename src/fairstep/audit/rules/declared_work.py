@@ -18,8 +18,8 @@ def declared_work(comparison: Comparison) -> Judgement | None:
     if not comparison.is_declared:
         return None
     remedy = (
-        "More items a second need not mean faster learning. If this changes what the model learns, also train both "
-        "sides to the quality that you need."
+        "More items a second need not mean faster learning. If this changes what the model learns, give the "
+        "workload a `target`."
     )
     theirs, ours = comparison.sides
     if changes := changes_of(comparison):

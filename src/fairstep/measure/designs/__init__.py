@@ -7,13 +7,18 @@ from fairstep.registries import import_all, registering
 
 Design = Callable[[Experiment], None]
 _DESIGNS: dict[int, Design] = {}
+_OF_A_SEED: dict[int, Design] = {}
 
 
-def design(order: int) -> Callable[[Design], Design]:
-    """Registers a function that runs trials. The lowest `order` goes first. One with nothing to do just returns."""
-    return registering(_DESIGNS, order, "designs")
+def design(order: int, of_a_seed: bool = False) -> Callable[[Design], Design]:
+    """Registers a function that runs trials. The lowest `order` goes first. One with nothing to do just returns.
+
+    It is for the cases that time steps, or else for those that train from one seed to a target.
+    """
+    return registering(_OF_A_SEED if of_a_seed else _DESIGNS, order, "designs")
 
 
-def all_designs() -> list[Design]:
+def all_designs(of_a_seed: bool = False) -> list[Design]:
     import_all(__name__)
-    return [_DESIGNS[order] for order in sorted(_DESIGNS)]
+    designs = _OF_A_SEED if of_a_seed else _DESIGNS
+    return [designs[order] for order in sorted(designs)]

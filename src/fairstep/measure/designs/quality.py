@@ -1,17 +1,14 @@
 """`train_steps`: trains each arm for a fixed number of steps, and evaluates all their weights on one backend."""
 
-import shutil
-from contextlib import closing, suppress
-from pathlib import Path
+import statistics
+from contextlib import suppress
 
 from fairstep.measure import pacing
 from fairstep.measure.designs import design
 from fairstep.measure.experiment import Experiment
-from fairstep.measure.spec import TrialSpec, start_request
+from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
 from fairstep.measure.workers.errors import WorkerError
-from fairstep.measure.workers.process import Placement, WorkerProcess
-from fairstep.protocol import Evaluate
 from fairstep.records.model import Quality
 
 _CHUNK_S = 2.0
@@ -28,7 +25,10 @@ def train_and_evaluate(experiment: Experiment) -> None:
         spec = TrialSpec(arm, placement, "training", round=experiment.rounds + 1)
         with suppress(WorkerError), experiment.trial(spec) as trial:
             _train(experiment, trial, arm.train_steps)
-            metrics = _evaluate(experiment, spec, trial.save_weights(), judge.placement)
+            weights = trial.save_weights()
+            trial.end_worker()
+            with experiment.judge(spec, judge.placement) as evaluate:
+                metrics = evaluate(weights) or {}
             trial.note(Quality(steps=arm.train_steps, metrics=metrics, evaluated_in=judge.arm.env))
 
 
@@ -37,17 +37,8 @@ def _train(experiment: Experiment, trial: LiveTrial, steps: int) -> None:
     while done < steps:
         trial.run(("train", chunk := min(chunk, steps - done)))
         done += chunk
-        step_s = sum(trial.log.blocks[-1].step_ns) / chunk / 1e9
+        step_s = statistics.fmean(trial.log.blocks[-1].step_ns) / 1e9
         chunk = pacing.timed_steps(step_s, _CHUNK_S)
         if (tenths := 10 * done // steps) > said and done > 1:
             experiment.announce(f"training {trial.arm.name}, step {done:,} of {steps:,}", (steps - done) * step_s)
             said = tenths
-
-
-def _evaluate(experiment: Experiment, spec: TrialSpec, weights: Path, judge: Placement) -> dict[str, float | None]:
-    """On the CPU, in fp32 and eagerly, whatever the arm trained in."""
-    context, task, parent = experiment.context, experiment.context.task, experiment.parents.of(judge)
-    supervisor = context.supervisors[judge.launcher]
-    with closing(WorkerProcess(supervisor, judge, task.folder, parent.worker if parent else None)) as worker:
-        worker.ask(start_request(task, task.code_of(spec.arm), spec.arm.params, spec.seed), context.patience_s)
-        return worker.ask(Evaluate(str(shutil.move(weights, worker.home))), context.patience_s).metrics or {}

@@ -85,7 +85,7 @@ class WorkerProcess:
             return
         python = supervisor.launcher.python
         variables = trial_variables(python, supervisor.library, self.home) | placement.speed_variables
-        variables["FAIRSTEP_SCRATCH"] = str(supervisor.scratch)
+        variables |= {"FAIRSTEP_SCRATCH": str(supervisor.scratch), "FAIRSTEP_OUTPUT": str(self._output)}
         ptxas = python.with_name("ptxas") if supervisor.launcher.environment.lock_digest else None
         variables |= device_variables(placement.device, supervisor.launcher.driver_folder, ptxas)
         for name, of_image in supervisor.launcher.search_paths:

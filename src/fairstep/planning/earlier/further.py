@@ -27,7 +27,10 @@ def after_earlier_attempts(
     so_far = read_if_valid(_Spent, unfinished / UNFINISHED) if unfinished else None
     update: dict[str, object] = {"superseded": None, "done_s": so_far.spent_s if so_far else 0.0}
     is_waived = accepts_load(waivers, planned.case.workload)
-    if again is not None:
+    if planned.case.training:
+        if newest and ((_has_crashed(newest) and again is not None) or has_cleared(newest, states)):
+            update["superseded"] = (again or {}).get(folder.name) or newest.name
+    elif again is not None:
         update["superseded"] = again.get(folder.name, newest.name if newest else None)
     elif newest is None:
         pass
@@ -39,6 +42,12 @@ def after_earlier_attempts(
     elif not is_rented and has_cleared(newest, states, [BUSY] if is_waived else []):
         update |= {"superseded": newest.name, "is_hindered": True}
     return planned.model_copy(update=update)
+
+
+def _has_crashed(attempt: Path) -> bool:
+    """Only then is a seed trained again. On a GPU it could come out otherwise, and be repeated until it flatters."""
+    stored = read_if_valid(Attempt, attempt / ATTEMPT)
+    return stored is None or any(arm.status == "failed" for arm in stored.arms)
 
 
 def _spent_s(planned: PlannedCase, folder: Path, states: Mapping[str, str] | None) -> float | None:

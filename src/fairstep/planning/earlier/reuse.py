@@ -40,7 +40,7 @@ class Reuse:
             return False
         # A script may have failed for want of anything on its machine, so it is always tried again.
         stored = read_if_valid(Attempt, attempt / ATTEMPT) if task.is_a_script else None
-        if stored and any(arm.status == "failed" for arm in stored.arms):
+        if stored and not stored.case.training and any(arm.status == "failed" for arm in stored.arms):
             return False
         if not {place_of(read, task) for read in reads.files}.issuperset(task.counted_as_read):
             return False

@@ -12,10 +12,11 @@ from fairstep.records import layout
 def with_step_times(plan: Plan) -> Plan:
     """From the rehearsal or, better, from an attempt on that host, such as one that a time limit cut short."""
     rehearsed = REHEARSED_STEPS.read(plan.run)
-    cases = {
-        key: planned.model_copy(update={"step_s": rehearsed.get(key, {}) | _logged(layout.case_folder(plan.run, key))})
-        for key, planned in plan.due().items()
-    }
+    cases = {}
+    for key, planned in plan.due().items():
+        timed = next(iter(plan.before(key)), key)
+        step_s = rehearsed.get(timed, {}) | _logged(layout.case_folder(plan.run, timed))
+        cases[key] = planned.model_copy(update={"step_s": step_s})
     return plan.model_copy(update={"cases": plan.cases | cases})
 
 

@@ -9,11 +9,14 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
 from fairstep.audit.changes import changes_of
 from fairstep.audit.results import Claim
-from fairstep.report.formats import budget, figure, listing, percent, sentences
+from fairstep.report.formats import budget, counted, figure, listing, percent, sentences
+from fairstep.report.lookup import Lookup
 from fairstep.report.text.differences import choices, is_of_commits
 from fairstep.report.text.names import Names, suite_file
 from fairstep.report.text.reasons import PARTS
+from fairstep.stats.targets.medians import FEWEST_SEEDS, MOST_SEEDS
 
+_USUAL_SEEDS = 5
 _JUDGE = "Fairstep cannot tell which side learned more, so judge that from the figures."
 
 
@@ -73,12 +76,10 @@ def unknown_quality(comparison: Comparison) -> str | None:
         or all(side.metrics for side in comparison.sides)
     ):
         return None
-    if comparison.both("own_loop"):
-        return "Quality was not compared, and faster steps need not give a good model sooner."
+    where = "a suite file" if comparison.candidate.run.manifest.was_typed else suite_file(comparison.candidate)
     return (
-        "Quality was not compared, and faster steps need not give a good model sooner. To check, give the workload "
-        f"`train_steps: 500` or so in {suite_file(comparison.candidate)}. Each side then trains for that many steps, "
-        "and is evaluated."
+        "Quality was not compared, and faster steps need not give a good model sooner. To see which side first reaches "
+        f"a given loss or accuracy, give the workload a `target` in {where}."
     )
 
 
@@ -101,6 +102,36 @@ def to_decide(claim: Claim) -> str:
         f"The times varied too much, so measure for longer: {_longer(m, wanted)}. "
         f"That is likely to show a winner, or a difference of under {percent(comparison.margin)}."
     )
+
+
+def to_decide_the_race(comparison: Comparison, lookup: Lookup) -> str:
+    race, claim = (
+        comparison.race,
+        lookup.leading.get(comparison) or lookup.leading.get(Comparison(*comparison.sides[::-1])),
+    )
+    if race is None:
+        return "Give both machines the same target."
+    if claim and claim.busy and claim.busy.judgement.remedy:
+        return claim.busy.judgement.remedy
+    m, seeds = comparison.candidate, max(len(side.trained) for side in race.sides)
+    wanted = race.seeds_to_decide or max(_USUAL_SEEDS, seeds + 1)
+    more = f"About {counted(wanted - seeds, 'more seed')} would be likely to decide it"
+    return {
+        "met_at_once": "Choose a harder target. This one is met before any training.",
+        "repeats": "Make the training depend on its seed. More seeds cannot help until it does.",
+        "seeds": (
+            f"{more if race.seeds_to_decide else f'An interval needs at least {FEWEST_SEEDS} seeds'}, so set "
+            f"`seeds: {wanted}` in {suite_file(m)}. Those that have been trained are kept."
+        ),
+        "clocks": "Check whether the machine was busy during the trainings, or a step's cost changes as they go on.",
+        "max_steps": f"Raise `max_steps` in {suite_file(m)}, or choose an easier target.",
+        "budget": f"The time of a step is what leaves it open, so {_longer(m)}.",
+        "every": "The metric was read too seldom to tell them apart. Read it more often"
+        + (
+            ", by having the script print it more often." if race.baseline.target.pattern else ", with a lower `every`."
+        ),
+        "too_close": f"They are so close that even {MOST_SEEDS} seeds might not decide it. Choose on other grounds.",
+    }[race.obstacle]
 
 
 def to_narrow(projection: Projection) -> str:

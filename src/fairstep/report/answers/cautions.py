@@ -41,10 +41,10 @@ class Cautions:
     def __init__(self, results: Results, names: Names) -> None:
         self._results, self._names = results, names
         self._topics = {rule.name: rule.topic for rule in all_rules()}
-        self._objections = {id(finding) for claim in results.claims for finding in claim.objections}
-        self._titles = {m.title for m in results.measurements if m.ok}
+        self._objections = {id(finding) for claim in results.leading_claims for finding in claim.objections}
+        self._titles = {m.title for m in results.measurements if m.ok and not m.is_passed_over}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
-        self._claims = [*results.claims, *ranking_claims(results)]
+        self._claims = [*results.leading_claims, *ranking_claims(results)]
         self._changed = {claim.comparison.sides for claim in results.claims if changes_of(claim.comparison)}
         self._costs: dict[str, dict[Measurement, float]] = {}
         for finding in results.findings:
@@ -55,6 +55,7 @@ class Cautions:
         """All but those that the answer has `told`. What there is no room for is at least named."""
         known = set(map(id, told))
         rest = [f for f in self._results.findings if f.judgement.outcome != "pass" and id(f) not in known]
+        rest = [finding for finding in rest if not finding.is_beside_the_target]
         ranked = sorted(self.of(list(filter(self._is_a_caution, rest))), key=_urgency)
         cautions = ranked[:_MOST_SHOWN]
         for kind, lead in (("fail", "Further checks failed"), ("warn", "There are further warnings")):
@@ -84,14 +85,14 @@ class Cautions:
         kind, remedy = first.judgement.outcome, first.judgement.remedy
         if kind == "unknown" or not all(m.ok for m in arms):
             return Caution(kind, what, None, remedy, may_matter=True)
-        if any(claim.busy is first for claim in self._results.claims):
+        if any(claim.busy is first for claim in self._results.leading_claims):
             return Caution(kind, what, "That left a comparison inconclusive.", remedy, may_matter=True)
         if first.failed:
             is_unfair = any(id(finding) in self._objections for finding in group)
             bearing = "That makes the comparison unfair." if is_unfair else "Such a time cannot be trusted."
             return Caution(kind, what, bearing, remedy, may_matter=True)
         if not (claims := self._touched(group)):
-            pairs = (claim.comparison for claim in self._results.claims if claim.verdict == "inconclusive")
+            pairs = (claim.comparison for claim in self._results.leading_claims if claim.verdict == "inconclusive")
             undecided = {side for pair in pairs for side in pair.sides}
             is_open = any(f.judgement.gains != NEITHER and f.measurement in undecided for f in group)
             return Caution(kind, what, "That could affect the comparison." if is_open else None, remedy, is_open)

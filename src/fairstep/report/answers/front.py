@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fairstep.analysis.answers.finishes import finish_of
 from fairstep.analysis.answers.points import rankings
 from fairstep.analysis.answers.standings import standings
 from fairstep.report.abridging import Limits, abridged
@@ -10,7 +11,9 @@ from fairstep.report.answers import overview, sizes
 from fairstep.report.answers.commits import are_of_commits, of_commits
 from fairstep.report.answers.rankings import of_standing
 from fairstep.report.answers.table import Row, arm_rows, columns_of, leader_row, projection_notes, speed_notes
-from fairstep.report.answers.wording import Wording
+from fairstep.report.answers.target_table import target_note, target_rows, with_target_columns
+from fairstep.report.answers.targets import of_finish
+from fairstep.report.answers.wording import Statement, Wording
 from fairstep.report.formats import counted, isolated, listing
 from fairstep.report.text.names import Names
 from fairstep.report.text.reasons import chart_of
@@ -30,9 +33,18 @@ class Front:
         found = standings(results.measurements, verdicts, self.names.is_repeated)
         sweeps = rankings(found, results.unsound)
         titled = list(zip(self.names.workloads([standing.first for standing in found]), found, strict=True))
+        to_targets = {claim.comparison: claim.verdict for claim in results.target_claims}
+        finishes = [finish_of(standing, to_targets) for standing in found]
+        self.finishes = [(title, finish) for (title, _), finish in zip(titled, finishes, strict=True) if finish]
+        untargeted = [pair for pair, finish in zip(titled, finishes, strict=True) if not finish]
+        further: list[tuple[str, Statement]] = []
         workloads = list(dict.fromkeys(isolated(standing.first.log.case.workload) for standing in found))
         title = workloads[0] if len(workloads) == 1 else counted(len(found), "workload")
-        if said := of_commits(titled, wording) if are_of_commits(found) else None:
+        if self.finishes:  # Nothing is then ranked across workloads, since that would go by the time of a step.
+            cards = [(name, replace(of_finish(one, wording), example=one.standing)) for name, one in self.finishes]
+            cards += [(name, replace(of_standing(one, wording), example=one)) for name, one in untargeted]
+            self.cards, further = (cards, []) if len(cards) <= _MOST_CARDS else (cards[:1], cards[1:])
+        elif said := of_commits(titled, wording) if are_of_commits(found) else None:
             self.cards = [(title, said)]
         elif len(found) <= _MOST_CARDS and not sweeps:
             self.cards = [(title, replace(of_standing(one, wording), example=one)) for title, one in titled]
@@ -44,8 +56,10 @@ class Front:
 
         self.by_arm = len(found) == 1 or (len(found) <= _MOST_CARDS and sum(len(s.arms) for s in found) <= _MOST_ARMS)
         """Otherwise there is a row for each workload."""
+        self.by_arm |= bool(self.finishes)
         if self.by_arm:
-            self.rows = [row for title, standing in titled for row in arm_rows(title, standing, wording)]
+            self.rows = [row for title, finish in self.finishes for row in target_rows(title, finish, wording)]
+            self.rows += [row for title, standing in untargeted for row in arm_rows(title, standing, wording)]
         else:
             self.rows = [leader_row(title, standing, wording) for title, standing in titled]
         most = _room(self.rows, self.by_arm, self.names)
@@ -58,14 +72,18 @@ class Front:
         self.columns = columns_of(self.rows, self.by_arm, wording)
         self.has_intervals = any(m.timing.step_ms.low for row in self.rows if (m := row.measurement) and m.ok)
         self.speed_notes = speed_notes(self.rows)
+        if self.finishes:
+            self.columns = with_target_columns(self.columns)
+            self.speed_notes = [target_note([finish for _, finish in self.finishes]), *self.speed_notes[:1]]
         self.projection_notes = projection_notes(self.rows, wording)
 
-        lines = sizes.crossovers(wording) + sizes.kernels(wording)
+        lines = further + ([] if self.finishes else sizes.crossovers(wording)) + sizes.kernels(wording)
         self.lines = lines[: _MOST_LINES + max(0, _MOST_ROWS - len(self.rows))]
-        """Crossovers and microbenchmarks, in a sentence each."""
+        """Further targets, crossovers and microbenchmarks, in a sentence each."""
         self.more_lines = len(lines) - len(self.lines)
-        self.chart = chart_of(*chief[0], len(found) > 1) if len(chief) == 1 else None
-        described = (what_was_trained([m for m in standing.arms if m.ok], self.names) for _, standing in chief)
+        self.chart = chart_of(*chief[0], len(found) > 1) if len(chief) == 1 and not self.finishes else None
+        shown = ([m for m in standing.arms if m.ok and not m.is_passed_over] for _, standing in chief)
+        described = (what_was_trained(arms, self.names) for arms in shown)
         self.trained = list(dict.fromkeys(" ".join(sentences) for sentences in described if sentences))
         self.trained_heading = (
             "What was measured" if any(s.first.log.case.task != "train" for _, s in chief) else "What was trained"

@@ -17,6 +17,7 @@ from fairstep.report.answers.advice import (
 from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.text.differences import differences
+from fairstep.report.text.grids import settings_that_matter
 from fairstep.report.text.provisos import further_changes, learned_less, proviso, shortfalls
 from fairstep.report.text.readings import earlier_readings
 from fairstep.report.text.reasons import why
@@ -39,7 +40,8 @@ def of_standing(standing: Standing, wording: Wording) -> Statement:
     else:
         return Statement("skipped", "Nothing was measured, because no variant could run on this machine.")
     threads = filter(None, map(wording.best_threads, standing.arms))
-    details = [*said.details, *threads, *_unranked(standing, wording)]
+    settings = settings_that_matter(standing.arms, wording.lookup) if len(standing.contenders) > 2 else []
+    details = [*settings, *said.details, *threads, *_unranked(standing, wording)]
     return replace(said, details=details, compared=_compared(standing, wording))
 
 

@@ -10,13 +10,12 @@ from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import Projection
-from fairstep.audit.results import Claim
+from fairstep.audit.results import Claim, TargetClaim
 from fairstep.report.answers.advice import to_narrow
 from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.wording import Wording
 from fairstep.report.formats import (
     Figure,
-    change,
     clipped,
     counted,
     duration,
@@ -35,6 +34,7 @@ from fairstep.report.formats import (
 from fairstep.report.text.names import timed_thing
 from fairstep.report.text.projected import amount_of, counts_items
 from fairstep.report.text.provisos import how_it_learned, remarks_on
+from fairstep.report.text.targets import change_of
 from fairstep.report.text.trained import evidence_sentence
 from fairstep.stats.groups import grouped
 
@@ -226,7 +226,7 @@ def _result(row: Row, has_one_baseline: bool, wording: Wording) -> Cell:
     if row.claim is None:
         return Cell(row.state, remarks=row.remarks)
     comparison, state = row.claim.comparison, row.state
-    shown = change(comparison.speedup)
+    shown = change_of(row.claim)
     is_candidate, rival = comparison.candidate is row.measurement, ""
     if row.measurement and not has_one_baseline:
         rival = wording.names.arm(comparison.rival_of(row.measurement))
@@ -241,9 +241,11 @@ def _result(row: Row, has_one_baseline: bool, wording: Wording) -> Cell:
             if rival
             else verdict_word(state)
         )
-        reach = small_change(comparison.speedup).interval or f"reads {shown.value}, with no interval"
+        interval = shown.interval if isinstance(row.claim, TargetClaim) else small_change(comparison.speedup).interval
+        reach = interval or f"reads {shown.value}, with no interval"
+        reach = "with no interval" if shown.value == "not known" and not interval else reach
         cell = Cell(word, reach if is_candidate else f"{rival} is {reach}" if shown.interval else None)
-    return replace(cell, remarks=row.remarks, sort=comparison.speedup.value)
+    return replace(cell, remarks=row.remarks, sort=row.claim.speedup.value)
 
 
 def _of_arm(cell: Callable[[Measurement], Cell]) -> Callable[[Row], Cell]:

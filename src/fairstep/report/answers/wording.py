@@ -26,7 +26,7 @@ from fairstep.report.text.reasons import largest_part, one_part
 
 WENT_WRONG = "What went wrong"
 MOST_REASONS = 2
-WHY, WHERE, NEXT = "Why", "Where the time goes", "What to do next"
+WHY, WHERE, STEPS, NEXT = "Why", "Where the time goes", "Steps and their time", "What to do next"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from fairstep.audit.changes import changes_of
 from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.results import Claim, Finding, Reading, Results
 from fairstep.records.run import CaseLog
+from fairstep.report.outputs.summary_targets import grid_row, target_comparison_row, target_rows
 from fairstep.stats.intervals import Bounds
 
 SUMMARY_FORMAT = 1
@@ -26,6 +27,11 @@ def summary_json(results: Results, gate: Gate | None = None) -> str:
     tables: dict[str, Iterable[object]] = {
         "measurements": map(measurement_row, results.measurements),
         "comparisons": map(comparison_row, results.claims),
+        "targets": (_subject(m) | row for m, row in target_rows(results)),
+        "target_comparisons": (
+            _workload(claim.comparison.candidate.log) | target_comparison_row(claim) for claim in results.target_claims
+        ),
+        "grids": (_subject(grid.best) | grid_row(grid, results) for grid in results.grids),
         "findings": map(_finding_row, results.findings),
         "projections": map(projection_row, results.projections),
         "crossovers": (_crossover_row(sweep, found) for sweep in results.sweeps for found in sweep.crossovers),
@@ -53,6 +59,7 @@ def measurement_row(m: Measurement) -> Row:
         "host": m.run.host,
         **_workload(m.log),
         "arm": m.arm.name,
+        "grid": m.arm.grid and {"arm": m.arm.grid.name, "settings": m.arm.grid.settings},
         "status": m.record.status,
         "reason": m.record.reason,
         **m.arm.model_dump(include={"device", "dtype", "mode", "source", "commit", "command", "code", "added_for"}),

@@ -16,17 +16,20 @@ from fairstep.report.abridging import Abridged, abridged
 from fairstep.report.page import Page
 from fairstep.report.text.bounds import bound_sentence
 from fairstep.report.text.differences import differences, source_of
+from fairstep.report.text.grids import elsewhere
 from fairstep.report.text.names import timed_thing
 from fairstep.report.text.projected import amount_of, chore_counts, counts_items
 from fairstep.report.text.provisos import remarks_on
+from fairstep.report.text.targets import change_of, outcome, steps_figure, time_figure
 from fairstep.stats.intervals import Estimate
 
 _FORMATS = (
     *("change", "counted", "duration", "energy", "figure", "isolated", "metric", "opening", "percent", "plain"),
     *("price", "rate_figure", "ratio_figure", "rough_time", "settings", "size", "some_of", "step_time"),
-    "verdict_word",
+    *("aim_of", "verdict_word"),
 )
 _FUNCTIONS = (abridged, amount_of, bound_sentence, chore_counts, differences, remarks_on, source_of, timed_thing)
+_OF_SEARCHES = (change_of, elsewhere, outcome, steps_figure, time_figure)
 
 
 def templates_for(page: Page) -> jinja2.Environment:
@@ -43,7 +46,7 @@ def templates_for(page: Page) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(formats, name) for name in _FORMATS}
-    templates.filters |= {function.__name__: function for function in (*_FUNCTIONS, by_case)}
+    templates.filters |= {function.__name__: function for function in (*_FUNCTIONS, *_OF_SEARCHES, by_case)}
     templates.filters |= {"prose": _prose, "grouped": "{:,.0f}".format, "exact": Estimate, "command": shlex.join}
     templates.tests |= {"counting_items": counts_items}
     templates.globals |= {"page": page, "names": page.wording.names, "results": page.results, "version": __version__}

@@ -9,7 +9,7 @@ from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Results
 from fairstep.report.answers.front import LONGEST_NAME, Front
 from fairstep.report.answers.table import batches_differ
-from fairstep.report.answers.wording import NEXT, WENT_WRONG, WHERE, Statement, Wording
+from fairstep.report.answers.wording import NEXT, STEPS, WENT_WRONG, WHERE, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.outputs.console import STYLES, new_console, new_table, say, text
 from fairstep.report.outputs.verbose import print_everything
@@ -103,7 +103,7 @@ def _print_card(console: Console, said: Statement, title: str | None) -> None:
     is_a_fault = said.verdict in ("unfair", "failed", "distrusted")
     is_a_cause = said.why is not None and said.why[0] == WENT_WRONG
     if said.why and not is_a_cause:
-        say(console, text(f"{WHERE}: ", "bold"), said.why[1])
+        say(console, text(f"{STEPS if said.why[0] == STEPS else WHERE}: ", "bold"), said.why[1])
     more = [*([said.why[1]] if said.why and is_a_cause else []), *said.details]
     answer = text(f"Answer for {title}: " if title else "Answer: ", "bold red" if is_a_fault else "bold green")
     say(console, answer, text(said.headline, "bold"), *(f" {sentence}" for sentence in more))

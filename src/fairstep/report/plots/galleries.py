@@ -17,6 +17,7 @@ from fairstep.report.plots.cases import has_losses, loss_plots, trace_plots
 from fairstep.report.plots.roofline import roofline_plot
 from fairstep.report.plots.scaling import break_even_plot, sweep_plots, threads_plot
 from fairstep.report.plots.styles import Styles
+from fairstep.report.plots.targets import target_plots
 from fairstep.report.plots.telemetry import telemetry_plots
 from fairstep.stats.groups import grouped
 
@@ -58,7 +59,9 @@ class Painter:
         ]
         fair = [claim for claim in results.claims if claim.comparison.paired and claim.verdict != "unfair"]
         watched = [run for run in results.runs if any(log.telemetry for log in run.cases)]
+        raced = grouped((m for m in results.measurements if m.to_target), lambda m: m.log)
         return {
+            "target": _gallery(raced.values(), self._target),
             "sweep": _gallery(sweeps, self._sweep, lambda sweep: bool(sweep.crossovers)),
             "break-even": _gallery(_by_case(claim for claim in fair if claim.break_even), self._break_even),
             "threads": _gallery(_by_case(c for c in fair if c.comparison.differs == ["threads"]), self._threads),
@@ -76,6 +79,14 @@ class Painter:
 
     def _case(self, arms: Styled, plots: list[Plot]) -> Panel:
         return Panel(self._names.case_of(arms[0][0]), [m for m, _ in arms], plots)
+
+    def _target(self, arms: list[Measurement]) -> Panel:
+        assert arms[0].log.target
+        claims = (claim for claim in self._results.target_claims if claim.verdict != "unfair")
+        own = [claim for claim in claims if set(claim.comparison.sides) <= set(arms)][:_MOST_LINES]
+        panel = self._case(series := self._styled(arms), target_plots(series, arms[0].log.target, own, self._styles))
+        baselines = list(dict.fromkeys(self._names.arm(claim.comparison.baseline) for claim in own))
+        return replace(panel, notes=[f"The baseline is {baselines[0]}."] if len(baselines) == 1 else [])
 
     def _sweep(self, sweep: Sweep) -> Panel:
         arms = self._one_each(m for points in sweep.arms.values() for m in points.values())

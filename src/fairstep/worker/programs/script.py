@@ -23,9 +23,11 @@ from fairstep.worker.process import memory, opened_files
 from fairstep.worker.script import endings, meeting, setting
 from fairstep.worker.script.hearing import Hearing
 from fairstep.worker.script.meeting import Link, Orders
+from fairstep.worker.script.printed import Output
 from fairstep.worker.script.ranks import Fields, joined_steps
 
 _LOOK_S, _LOOK_FOR_HOOK_S, _EXIT_PATIENCE_S = 0.1, 2.0, 10.0
+_OUTPUT = "FAIRSTEP_OUTPUT"
 
 
 class RefusedError(Exception):
@@ -40,9 +42,13 @@ class Conductor:
         self._pids: list[int] = []
         self._counts_rows = True
         self._refusal: Refusal | None = None
+        self._output: Output | None = None
 
     def answer(self, request: Request[Any]) -> object:
         """Once the script has failed or ended, every request is told so."""
+        if isinstance(request, protocol.ReadPrinted):
+            output = self._output = self._output or Output(Path(os.environ[_OUTPUT]), self._home / meeting.PRINTED)
+            return output.matches(request, has_ended=self._refusal is not None)
         try:
             return self._refusal or self._answer(request)
         except RefusedError as refused:
@@ -78,6 +84,7 @@ class Conductor:
                 is_check=request.portable,
                 inspected=setup.inspected,
                 copy=root,
+                output=os.environ[_OUTPUT] if script.is_read else None,
             )
             watching = opened_files.orders(request.watch.log, request.watch.skipped, root) if request.watch else {}
             return setting.script_variables(script, orders, setup.cache) | watching

@@ -28,7 +28,9 @@ from fairstep.worker.training.trainer import Trainer
 from fairstep.workload import Workload
 
 WEIGHTS = "weights.pt"
-_CAPABILITIES = Capabilities(has_model=True, uses_torch=True, inspectable=True, fairstep_clock=True, trusted=True)
+_CAPABILITIES = Capabilities(
+    has_model=True, evaluates=True, uses_torch=True, inspectable=True, fairstep_clock=True, trusted=True
+)
 _Evidence = TypeVar("_Evidence")
 
 
@@ -132,7 +134,7 @@ class WorkloadProgram(TimedProgram):
     def evaluate(self, weights: str | None = None) -> Metrics:
         if weights:
             chores.load_weights(self._workload.model, weights)
-        return Metrics(chores.as_metrics(chores.evaluate(self._trainer)) if self._workload.evaluate else None)
+        return Metrics(chores.as_metrics(chores.evaluate_aside(self._trainer)) if self._workload.evaluate else None)
 
     def _take_steps(self, steps: int, split: bool) -> StepFacts:
         trainer, counter = self._trainer, self._updates

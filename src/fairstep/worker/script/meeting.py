@@ -16,6 +16,8 @@ STEPS, FAILURE, TRAINING, LENT = "steps", "failure", "training", "lent"
 """How many steps were made; the first exception that ended a process; a sign that training has begun; some modules."""
 ARRIVED, HOOKED = "arrived-", "hooked-"
 """Before the id of each Python that has loaded Fairstep's hook, and of each that has then imported torch."""
+PRINTED = "printed"
+"""For each step, the size of the script's output at its end, in eight bytes."""
 QUEUE = "starting.lock"
 """Beside the homes of all trials."""
 _SOCKET = "ranks"
@@ -32,6 +34,8 @@ class Orders:
     inspected: bool
     copy: str | None
     """The root of the copy in which the script runs, if it is not in overlays."""
+    output: str | None = None
+    """The file that its output goes to, if that is to be read."""
 
 
 class Link:

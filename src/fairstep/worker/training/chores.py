@@ -1,14 +1,18 @@
 """What a training run does between its steps: it evaluates the model, and saves it."""
 
+import copy
 import math
 import os
+import random
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 
+from fairstep.worker.process import seeds
 from fairstep.worker.training.trainer import Trainer
 
 
@@ -27,6 +31,35 @@ def evaluate(trainer: Trainer) -> Any:
         return workload.evaluate(workload.model)
     finally:
         workload.model.train(trainer.setup.task == "train")
+
+
+def evaluate_aside(trainer: Trainer) -> Any:
+    """The training goes on as it would have without it, and every evaluation draws the same random numbers."""
+    workload, place = trainer.workload, trainer.place
+    assert workload.evaluate
+    try:
+        with _own_random_numbers(place):
+            return evaluate(trainer)
+    except (RuntimeError, TypeError):
+        if place.type == "cpu":
+            raise
+    with _own_random_numbers(place):  # It may leave its data on the CPU.
+        return workload.evaluate(copy.deepcopy(workload.model).cpu().eval())
+
+
+@contextmanager
+def _own_random_numbers(place: torch.device) -> Iterator[None]:
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    kind, devices = ("cuda", []) if place.type == "cpu" else (place.type, [place])
+    with seeds.as_given(), torch.random.fork_rng(devices, device_type=kind):
+        random.seed(0)
+        np.random.seed(0)
+        torch.manual_seed(0)
+        try:
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
 
 
 def as_metrics(found: Any) -> dict[str, float | None]:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from fairstep.protocol import Prepare, Start
+from fairstep.worker.process import seeds
 from fairstep.worker.process.opened_files import look_at_held_files
 from fairstep.worker.training.defaults import defaults_of
 from fairstep.worker.training.portable import PortableRandomness
@@ -20,6 +21,8 @@ from fairstep.worker.training.portable import PortableRandomness
 
 def load(request: Start) -> tuple[object, dict[str, object]]:
     """What the function returns, and its defaults."""
+    for module in (random, np.random, torch):
+        seeds.offset_for(request.seed, module)
     with PortableRandomness() if request.portable else contextlib.nullcontext():
         function = find_function(request)
         built = call_seeded(function, request)
@@ -45,11 +48,12 @@ def no_workload(request: Start, built: object) -> TypeError:
 
 
 def _seed(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
+    with seeds.as_given():
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
     # Where `np.random.default_rng()` gets its entropy when it is given no seed.
     vars(np.random.bit_generator)["randbits"] = random.Random(seed).getrandbits
-    torch.manual_seed(seed)
 
 
 def _import(file: Path) -> Any:

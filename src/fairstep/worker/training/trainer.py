@@ -31,9 +31,9 @@ class Trainer:
         for parameter in workload.model.parameters():
             if parameter.device.type != "cpu":
                 raise ValueError(f"The model is on {parameter.device}. Build it on the CPU.")
-        self.workload, self.setup, self._place = workload, setup, place_of(device)
+        self.workload, self.setup, self.place = workload, setup, place_of(device)
         self.items = ItemCounter(workload.items)
-        workload.model.to(self._place).train(setup.task == "train")
+        workload.model.to(self.place).train(setup.task == "train")
         self.paths = PathLog()
         self.compiler = compiling.CompileWatch(affinity, setup.cache, self.paths.note_compilation)
         self.feed = DeviceFeed(workload, device, setup.data_on_device, affinity) if device else None
@@ -82,7 +82,7 @@ class Trainer:
         if self.setup.task == "eval":
             return Recipe(workload, forward, trains=False)
         optimizer = workload.optimizer(workload.model)
-        scaler = precision.loss_scaler(self.setup.dtype, self._place)
+        scaler = precision.loss_scaler(self.setup.dtype, self.place)
         if scaler and workload.step:
             raise UnsupportedError("fp16 needs loss scaling, which cannot reach into a workload's own `step`.")
         if not (workload.step or optimizers.listed(optimizer)):
@@ -102,4 +102,4 @@ class Trainer:
                 call = lambda _, optimizer, batch: own(model, optimizer, batch)  # noqa: E731
             else:
                 call = torch.compile(call, backend=backend)
-        return precision.autocasting(call, setup.dtype, self._place, "graph" in setup.mode)
+        return precision.autocasting(call, setup.dtype, self.place, "graph" in setup.mode)

@@ -62,19 +62,26 @@ def arrive(orders: dict[str, Any]) -> None:
     rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK", "")
     seed = orders["seed"] + (int(rank) if rank.isdecimal() else 0)
     random.seed(seed)
-    imports.after("numpy.random", functools.partial(_seed_numpy, seed))
+    _offset_own_seeds(orders, random)
+    imports.after("numpy.random", functools.partial(_seed_numpy, orders, seed))
     imports.after("torch", functools.partial(_hook_into_torch, orders, seed, imports))
     imports.after("wandb", _silence_wandb)
     imports.after("mlflow", _silence_mlflow)
     if orders["copy"]:
         imports.after("socket", _keep_to_this_machine)
     if orders["step"] and sys.version_info >= _OLDEST_PYTHON:
-        _own_module("marking").mark_calls(*orders["step"])
+        _own_module("script.inside.marking").mark_calls(*orders["step"])
     sys.excepthook = functools.partial(_note_failure, orders["home"], sys.excepthook)
 
 
-def _seed_numpy(seed: int, numpy_random: Any) -> None:
+def _offset_own_seeds(orders: dict[str, Any], module: Any) -> None:
+    if orders["seed"] and sys.version_info >= _OLDEST_PYTHON:
+        _own_module("process.seeds").offset_for(orders["seed"], module)
+
+
+def _seed_numpy(orders: dict[str, Any], seed: int, numpy_random: Any) -> None:
     numpy_random.seed(seed)
+    _offset_own_seeds(orders, numpy_random)
     # It is where `default_rng()` gets a seed, if it is given none.
     numpy_random.bit_generator.randbits = random.Random(seed).getrandbits
 
@@ -83,7 +90,8 @@ def _hook_into_torch(orders: dict[str, Any], seed: int, imports: Imports, torch:
     if sys.version_info < _OLDEST_PYTHON:
         raise RuntimeError(f"Fairstep needs Python 3.10 or later, and this script has {sys.version.split()[0]}")
     torch.manual_seed(seed)
-    _own_module("rank").take_part(orders, imports.after)
+    _offset_own_seeds(orders, torch)
+    _own_module("script.inside.rank").take_part(orders, imports.after)
 
 
 def _own_module(name: str) -> Any:
@@ -94,7 +102,7 @@ def _own_module(name: str) -> Any:
         assert spec.loader
         sys.modules["fairstep"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules["fairstep"])
-    return importlib.import_module(f"fairstep.worker.script.inside.{name}")
+    return importlib.import_module(f"fairstep.worker.{name}")
 
 
 def _silence_wandb(wandb: Any) -> None:

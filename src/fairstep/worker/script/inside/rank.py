@@ -54,6 +54,7 @@ class Rank:
         self._life: Generator[None, Step, None] | None = None
         self._link: Link | None = None
         self._steps, self._step_count = 0, -1
+        self._output: tuple[int, int] | None = None
         self._is_a_helper = False
         finder.keeps_inputs, finder.calls.is_compiling_off = orders.inspected, orders.is_check
         self._queue = Queue(self._home.with_name(meeting.QUEUE))
@@ -83,10 +84,16 @@ class Rank:
             return
         if self._life is None:
             self._step_count = os.open(self._home / meeting.STEPS, os.O_WRONLY | os.O_CREAT)
+            if self._orders.output and not _place()[0]:
+                sizes = os.open(self._home / meeting.PRINTED, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+                self._output = os.open(self._orders.output, os.O_RDONLY), sizes
             self._life = self._live()
             next(self._life)
         self._steps += 1
         os.pwrite(self._step_count, struct.pack("Q", self._steps), 0)
+        if self._output:
+            output, sizes = self._output
+            os.write(sizes, struct.pack("Q", os.fstat(output).st_size))
         self._life.send(step)
 
     def _live(self) -> Stepping[None]:

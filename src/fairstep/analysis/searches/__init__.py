@@ -1,0 +1,1 @@
+"""What follows from a suite's targets and grids."""

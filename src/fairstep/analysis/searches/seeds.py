@@ -1,0 +1,71 @@
+"""A case's trainings to its target, by arm, and what its tuning chose."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from fairstep.records.model import Arm, Target
+from fairstep.records.run import CaseLog
+from fairstep.stats.groups import grouped
+from fairstep.stats.targets.arrivals import ROLE, Arrival
+from fairstep.stats.targets.tuning import best_of, families
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Of arms that differ only in what the target tunes."""
+
+    target: Target
+    arms: list[Arm]
+    tried: dict[str, list[Arrival]]
+    """By arm, from the tuning seeds."""
+    chosen: Arm
+
+    @property
+    def axes(self) -> list[str]:
+        return [axis for axis in self.target.tuned if len({self.setting(arm, axis) for arm in self.arms}) > 1]
+
+    @property
+    def tries(self) -> int:
+        return sum(map(bool, self.tried.values()))
+
+    @staticmethod
+    def setting(arm: Arm, axis: str) -> str | None:
+        return arm.grid.settings.get(axis) if arm.grid else None
+
+
+@dataclass(frozen=True)
+class Trainings:
+    measured: dict[str, list[Arrival]]
+    """By arm."""
+    seeds: int
+    """How many of those each arm was to have."""
+    tunings: dict[str, Tuning]
+    """By each of their arms."""
+
+
+_known: WeakKeyDictionary[CaseLog, Trainings] = WeakKeyDictionary()
+
+
+def trainings_of(log: CaseLog) -> Trainings:
+    if log not in _known:
+        measured, tried = _arrivals(log, is_tuning=False), _arrivals(log, is_tuning=True)
+        tunings: dict[str, Tuning] = {}
+        for arms in (arms for arms in (families(log.case.arms, log.target) if log.target else []) if arms[1:]):
+            assert log.target
+            own = {arm.name: tried[arm.name] for arm in arms}
+            chosen = next((arm.name for arm in arms if measured[arm.name]), None) or best_of(own) or arms[0].name
+            tunings |= dict.fromkeys(own, Tuning(log.target, arms, own, next(a for a in arms if a.name == chosen)))
+        seeds = sum(not seed.case.training.is_tuning for seed in log.trainings if seed.case.training)
+        _known[log] = Trainings(measured, seeds, tunings)
+    return _known[log]
+
+
+def _arrivals(log: CaseLog, is_tuning: bool) -> dict[str, list[Arrival]]:
+    """A seed that was trained again replaces only the trainings that had crashed."""
+    found = []
+    for seed in log.trainings:
+        if (training := seed.case.training) and training.is_tuning == is_tuning:
+            trials = (trial for attempt in (*seed.earlier, seed) for trial in attempt.trials if trial.role == ROLE)
+            for own in grouped(trials, lambda trial: trial.opened.arm).values():
+                found.append(Arrival(next((trial for trial in own if trial.finished), own[-1]), training.target))
+    return grouped(found, lambda arrival: arrival.trial.opened.arm)

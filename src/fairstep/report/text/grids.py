@@ -1,0 +1,42 @@
+"""What the settings of a grid are worth, in words."""
+
+import math
+from collections.abc import Sequence
+
+from fairstep.analysis.measurements import Measurement
+from fairstep.analysis.searches.grids import Worth
+from fairstep.report.formats import clipped, isolated, small_change
+from fairstep.report.lookup import Lookup
+from fairstep.report.text.targets import change_of
+from fairstep.stats.intervals import Estimate
+
+_MOST_SETTINGS, _LONGEST = 3, 60
+
+
+def settings_that_matter(arms: Sequence[Measurement], lookup: Lookup) -> list[str]:
+    """For each axis of these arms' grids, its value that matters most. The largest effects come first."""
+    worths = [worth for grid in lookup.grids if grid.best in arms for worth in grid.worths]
+    worths.sort(key=lambda worth: -abs(math.log(lookup.leading[worth.at_best].speedup.value)))
+    firsts: dict[str, Worth] = {}
+    for worth in worths:
+        firsts.setdefault(worth.axis, worth)
+    return [_sentence(worth, lookup) for worth in list(firsts.values())[:_MOST_SETTINGS]]
+
+
+def elsewhere(worth: Worth, lookup: Lookup) -> str | None:
+    """What it reads at the other combinations."""
+    ratios = sorted(lookup.leading[one].speedup.value for one in worth.comparisons if one is not worth.at_best)
+    ends = dict.fromkeys(small_change(Estimate(ratio)).value for ratio in ratios[:1] + ratios[-1:])
+    return " to ".join(ends) or None
+
+
+def _sentence(worth: Worth, lookup: Lookup) -> str:
+    claim = lookup.leading[worth.at_best]
+    first, own = (f"`{clipped(isolated(f'{worth.axis}={value}'), _LONGEST)}`" for value in worth.values)
+    shown, best = change_of(claim), " with the other settings at their best" if worth.comparisons[1:] else ""
+    if claim.verdict == "same":
+        return f"{own} ties with {first}{best}."
+    if claim.verdict == "inconclusive":
+        return f"Fairstep cannot tell {own} from {first}{best}."
+    interval = f" ({shown.interval})" if shown.interval else ""
+    return f"{own} is {shown.value} {'as' if claim.verdict == 'faster' else 'than'} {first}{interval}{best}."

@@ -1,0 +1,1 @@
+"""From trainings to the steps that a target takes, and from those to intervals."""
