@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from made_up import HOST, Side, probe, write_run
 from reports import write_cases
+from simulated_learning import measured
 
 from fairstep.observations import Device
 from fairstep.records.model import Gpu
@@ -132,8 +133,35 @@ def too_large_together(folder):
     return write_run(folder, *sides, facts=SERVER, noise=0.06, design="whole-trials")
 
 
+def optimizers(folder):
+    def arm(name, rates, **params):
+        return f"{{name: {name}, params: {params}, grid: {{params: {{lr: {rates}}}}}}}"
+
+    rates = [0.003, 0.01, 0.03]
+    measured(
+        folder, arm("adamw", rates), arm("sgd", [0.01, 0.1, 1], stuck=9999), arm("muon", rates, need=100, pace=1.3)
+    )
+    return folder / "results"
+
+
+def too_few_seeds(folder):
+    measured(folder, "{name: full}", "{name: lora, params: {need: 150, stuck: 1}}")
+    return folder / "results"
+
+
+def lone_target(folder):
+    measured(folder, "{name: adder, params: {stuck: 4}}")
+    return folder / "results"
+
+
+def grid(folder):
+    measured(folder, "{name: cnn, grid: {threads: [1, 2], params: {layout: [plain, last]}}}", target=None)
+    return folder / "results"
+
+
 ANSWERS = [
     *(win, two_winners, learned_less, tie, inconclusive, sweep, unfair),
     *(slower_commit, crashed_commit, cpu_and_gpu, alone, too_rough),
     *(at_least, too_busy, added_up, too_large_together),
+    *(optimizers, too_few_seeds, lone_target, grid),
 ]

@@ -105,12 +105,15 @@ class Machine:
         self.drift = keep * self.drift + math.sqrt(1 - keep**2) * self.draw.gauss(0, 0.03)
         return 1 + (others_s[cpus].max() / seconds if cpus and seconds else 0)
 
+    def worker(self, *given):
+        return Worker(self, *given)
+
     def cpu_times(self, percpu):
         return [Times(1, 1, math.floor(idle_s * 100) / 100, 0, 0) for idle_s in self.idle_s]
 
-    def plan(self, suite, out):
+    def plan(self, suite, out, again=False):
         with patch.object(planner, "host_facts", lambda: self.host):
-            return planner.make_plan(make_request("laptop", {"suite": suite, "out": out}, again=False))
+            return planner.make_plan(make_request("laptop", {"suite": suite, "out": out}, again=again))
 
     def measure(self, suite, out):
         """The audited results."""
@@ -149,8 +152,8 @@ class Machine:
             (jobs, "probe_environment", lambda *_: made_up.probe(threads=threads, working=threads)),
             (jobs, "measure_case", timed),
             (jobs, "kept_awake", nullcontext),
-            (trial, "WorkerProcess", lambda *given: Worker(self, *given)),
-            (parents, "WorkerProcess", lambda *given: Worker(self, *given)),
+            (trial, "WorkerProcess", lambda *given: self.worker(*given)),
+            (parents, "WorkerProcess", lambda *given: self.worker(*given)),
             (measuring, "Supervisor", lambda *_: SimpleNamespace(close=lambda: None, scratch=out, pids=[])),
             (meters, "nvml", lambda: nullcontext(True)),
             (meters, "GpuMeter", lambda _: SimpleNamespace(total_j=lambda: None, read=reading)),

@@ -17,7 +17,7 @@ from fairstep.report.answers.advice import (
 from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.text.differences import differences
-from fairstep.report.text.grids import settings_that_matter
+from fairstep.report.text.grids import combinations_of, settings_that_matter
 from fairstep.report.text.provisos import further_changes, learned_less, proviso, shortfalls
 from fairstep.report.text.readings import earlier_readings
 from fairstep.report.text.reasons import why
@@ -114,6 +114,8 @@ def _unranked(standing: Standing, wording: Wording) -> list[str]:
 def _compared(standing: Standing, wording: Wording) -> str:
     """An arm that Fairstep added is told of with its threads."""
     asked = [one for one in standing.verdicts if one.is_asked] or list(standing.verdicts)
+    if len(asked) > 1 and (said := combinations_of([m for m in standing.arms if not m.arm.added_for])):
+        return said
     if len(asked) <= _MOST_PAIRS:
         return sentences(*(differences(one, wording.names.said) for one in asked))
     chief = standing.focus if standing.leader else asked[0]

@@ -38,7 +38,7 @@ def with_target_columns(columns: Sequence[Column]) -> list[Column]:
         *(column for column in rest if column.key == "result"),
         Column("steps", "Steps needed", 13, _of_time(_steps)),
         *(column for column in rest if column.key == "step"),
-        Column("reached", "Seeds that reach it", 10, _of_time(_reached)),
+        Column("reached", "Reached by", 12, _of_time(_reached)),
     ]
 
 
@@ -63,4 +63,4 @@ def _steps(time: TimeToTarget) -> Cell:
 
 
 def _reached(time: TimeToTarget) -> Cell:
-    return Cell(f"{time.reached} of {len(time.arrivals)}", sort=time.reached / len(time.arrivals))
+    return Cell(f"{time.reached} of {len(time.arrivals)}", sort=time.reached / len(time.arrivals), unit="seeds")

@@ -133,9 +133,9 @@ def _of_one(finish: Finish, wording: Wording) -> Statement:
         else []
     )
     if time.steps.value is None:
-        return replace(
-            _of_none(finish), headline=f"From most of its seeds, {name} does not get {aim}.", details=details
-        )
+        seeds = f"of its {counted(len(time.arrivals), 'seed')}"
+        how_often = f"gets {aim} from only {time.reached} {seeds}" if time.reached else f"does not get {aim}"
+        return replace(_of_none(finish), headline=f"{name} {how_often}.", details=details)
     if not time.steps.value:
         return Statement("measured", f"{name} meets the target before it has trained at all.")
     shown = time_figure(time.seconds)

@@ -14,6 +14,8 @@ from fairstep.report.plots.canvas import GREY, Plot, Styled, count_axis, label, 
 from fairstep.report.plots.styles import Styles
 
 _MOST_POINTS, _LOGARITHMIC_FROM = 150, 30
+_SHOWN_FROM = 0.15
+"""Of each training."""
 
 
 def target_plots(series: Styled, target: Target, claims: Sequence[TargetClaim], styles: Styles) -> list[Plot]:
@@ -39,9 +41,9 @@ def target_plots(series: Styled, target: Target, claims: Sequence[TargetClaim], 
 def _curves(axes: Axes, series: Styled, target: Target, in_time: bool) -> None:
     times = [(m.to_target, style) for m, style in series if m.to_target]
     arrivals = [one for time, _ in times for one in time.arrivals if np.isfinite(one.readings).any()]
-    # A training that blows up must not flatten the rest, so there is room only from the start to the best.
-    shown = [target.level, *(one.best or 0.0 for one in arrivals)]
-    shown += [float(one.readings[np.isfinite(one.readings)][0]) for one in arrivals]
+    # Neither the first steps nor a training that blows up must flatten the rest.
+    early = (one.best_by(_SHOWN_FROM * one.steps[-1]) or one.best or 0.0 for one in arrivals)
+    shown = [target.level, *early, *(one.best or 0.0 for one in arrivals)]
     low, high = min(shown), max(shown)
     if low > 0 and high > _LOGARITHMIC_FROM * low:
         axes.set_yscale("log")

@@ -5,12 +5,22 @@ from collections.abc import Sequence
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.searches.grids import Worth
-from fairstep.report.formats import clipped, isolated, small_change
+from fairstep.report.formats import clipped, isolated, listing, small_change
 from fairstep.report.lookup import Lookup
 from fairstep.report.text.targets import change_of
 from fairstep.stats.intervals import Estimate
 
 _MOST_SETTINGS, _LONGEST = 3, 60
+
+
+def combinations_of(arms: Sequence[Measurement]) -> str | None:
+    """If they are all of one grid."""
+    points = [m.arm.grid for m in arms if m.arm.grid]
+    if len(points) < len(arms) or len({point.name for point in points}) != 1:
+        return None
+    values = {axis: list(dict.fromkeys(point.settings[axis] for point in points)) for axis in points[0].settings}
+    axes = [f"`{isolated(axis)}` ({clipped(isolated(', '.join(own)), _LONGEST)})" for axis, own in values.items()]
+    return f"Each variant has one {'combination' if axes[1:] else 'value'} of {listing(axes)}."
 
 
 def settings_that_matter(arms: Sequence[Measurement], lookup: Lookup) -> list[str]:

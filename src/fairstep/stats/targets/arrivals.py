@@ -18,7 +18,7 @@ Fate = Literal["reached", "missed", "diverged", "ended", "crashed"]
 
 
 class Crossing(NamedTuple):
-    """If the level was not `reached`, both counts are the last step at which that was seen."""
+    """If the level was not `reached`, both counts are the last step at which that is known."""
 
     reached: bool
     steps: float
@@ -85,7 +85,9 @@ class Arrival:
         """Of the target, or of an easier `level`."""
         sign = self.target.sign
         found = crossing_of(self.steps, sign * self.readings, sign * (self.target.level if level is None else level))
-        return found._replace(is_hopeless=not found.reached and self.fate == "diverged")
+        if found.reached or self.fate != "diverged":
+            return found
+        return Crossing(False, self.target.max_steps, self.target.max_steps, is_hopeless=True)
 
     def own_step_s(self, warmup_steps: int) -> float | None:
         """The mean by its own clock."""

@@ -21,6 +21,8 @@ MOST_SEEDS = 200
 _ENOUGH_FOR_RANKS = 6
 _PAIRED_FROM, _PAIRED_CONFIDENCE = 0.99, 0.98
 """How sure it must be that the seeds move both arms alike, and the confidence that pays for having chosen by that."""
+_OUTLASTS = 3
+"""A training that diverged is taken to be longer than so many times the longest of its rival's. Any number is true."""
 _TO_SPARE = 1.25
 """An interval that would only just decide has an even chance of doing so."""
 
@@ -64,7 +66,7 @@ def median_steps(seeds: Seeds) -> float | None:
 def median(seeds: Seeds, factor: Estimate = Estimate(1, 1, 1)) -> OpenEstimate:  # noqa: B008
     """Of the steps, times a `factor` such as the time of one."""
     unit = dict.fromkeys(range(-FEWEST_SEEDS, 0), Crossing(True, 1, 1))
-    return ratio(seeds, unit, factor)
+    return ratio({seed: one._replace(is_hopeless=False) for seed, one in seeds.items()}, unit, factor)
 
 
 def ratio(above: Seeds, below: Seeds, factor: Estimate) -> OpenEstimate:
@@ -110,8 +112,8 @@ def _lowest(above: Seeds, below: Seeds, factor: Estimate, count: _Count) -> floa
         pairs = len(differences)
         reach = t_quantile(pairs - 1, _PAIRED_CONFIDENCE) * float(differences.std(ddof=1)) / math.sqrt(pairs)
         return factor.value * math.exp(float(differences.mean()) - math.hypot(reach, of_factor))
-    # A miss took at least as long as it was watched, and may take for ever. One that diverged outlasts any training.
-    longest = max(crossing.steps for crossing in below.values()) / factor.value
+    # A miss took at least as long as it was watched, and may take for ever.
+    longest = _OUTLASTS * max(crossing.steps for crossing in below.values()) / factor.value
     least = [max(count(one), longest) if one.is_hopeless else count(one) for one in above.values()]
     most = [count(one) if one.reached else math.inf for one in below.values()]
     with np.errstate(divide="ignore"):
