@@ -151,4 +151,5 @@ class Experiment:
             yield lambda file: worker.ask(Evaluate(str(shutil.move(file, worker.home / file.name))), patience_s).metrics
 
     def announce(self, stage: str, left_s: float) -> None:
-        self.progress(Status(stage, self.context.clock(), left_s, self.so_far))
+        so_far = () if self.context.task.target else self.so_far  # A faster step would be taken for the answer.
+        self.progress(Status(stage, self.context.clock(), left_s, so_far))
