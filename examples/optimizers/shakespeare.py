@@ -12,7 +12,7 @@ from fairstep import Workload
 from fairstep.workloads.microgpt import MicroGPT, next_symbol_loss, read_corpus
 
 ADDRESS = "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/input.txt"
-WIDTH, LAYERS, CONTEXT, BATCH, HELD_OUT = 64, 2, 32, 32, 256
+WIDTH, LAYERS, CONTEXT, BATCH, HELD_OUT = 64, 2, 32, 64, 256
 
 
 def fetch(text: Path) -> None:

@@ -80,3 +80,20 @@ def test_a_script_runs_on_the_node_in_its_users_own_python(cluster, tmp_path):
         ("slurm", "ok", 8)
     ]
     assert not (tmp_path / "best.pt").exists()
+
+
+@pytest.mark.slow
+def test_each_seed_of_a_target_is_a_job(cluster, tmp_path):
+    shutil.copy(SUPPORT / "scripts/learner.py", tmp_path)
+    suite = f"""
+budget: 1s
+workloads:
+  - name: line
+    script: {locked_python()} learner.py 300 {{lr}}
+    target: {{below: 1, max_steps: 200, seeds: 2, tuning_seeds: 1}}
+arms: [{{name: sgd, grid: {{params: {{lr: [0, 0.02]}}}}}}]
+"""
+    before = {job["JobId"] for job in jobs()}
+    fairstep_run(tmp_path, "out", suite, "--profile=slurm")
+    assert [job["JobState"] for job in jobs() if job["JobId"] not in before] == ["COMPLETED"] * 4
+    assert [(row["arm"], row["reached"]) for row in summary_of(tmp_path / "out")["targets"]] == [("sgd lr=0.02", 2)]

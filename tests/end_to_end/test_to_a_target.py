@@ -46,7 +46,7 @@ arms:
 """
     said = fairstep_run(tmp_path, "suite", suite).stderr
     assert "trains 2 variants from 1 seed to choose `lr`, and then 2 variants from 3 seeds" in said
-    assert "If every training missed the target, they would take about" in said
+    assert said.count("If every training missed the target, what is left would take about") == 1
     summary = summary_of(tmp_path / "suite")
     assert [(row["arm"], row["seeds"], row["reached"]) for row in summary["targets"]] == [
         ("still", 3, 0),

@@ -62,14 +62,16 @@ def test_an_arm_that_diverges_misses_and_breaks_nothing(tmp_path):
     assert not gate_of(results).blocks
 
 
-def test_a_crash_is_a_miss_and_only_its_seed_is_trained_again(tmp_path):
+def test_a_crash_is_a_miss_and_only_that_training_is_repeated(tmp_path):
     results = measured(tmp_path, PLAIN, "{name: frail, params: {crash: 3}}")
     frail = summary_of(results)["targets"][1]
     assert [run["outcome"] for run in frail["runs"]] == ["reached"] * 2 + ["crashed"] + ["reached"] * 3
     assert warned(results, "every-seed") == ["frail"]
     assert gate_of(results).outcome == "broken"
-    plan = Learning(host_of(2)).plan(tmp_path / "suite.yaml", tmp_path / "results", again=True)
-    assert [one.case.training and one.case.training.seed for one in plan.due().values()] == [None, 2]
+    machine = Learning(host_of(2))
+    again = summary_of(machine.measure(tmp_path / "suite.yaml", tmp_path / "results", again=True))
+    assert [(seed, params["crash"]) for seed, params in machine.trainings] == [(2, 3)]
+    assert [row["seeds"] for row in again["targets"]] == [6, 6]
 
 
 def test_identical_trainings_count_once(tmp_path):
@@ -139,6 +141,7 @@ def test_rates_are_chosen_on_some_seeds_and_measured_on_others(tmp_path):
     results = measured(tmp_path, *arms, machine=machine)
     assert Counter(seed for seed, _ in machine.trainings) == {1000: 6, 1001: 6} | dict.fromkeys(range(6), 2)
     assert [row["arm"] for row in summary_of(results)["targets"]] == ["a lr=0.01", "b lr=0.003"]
+    assert [m.arm.name for m in results.measurements if m.ok] == ["a lr=0.01", "b lr=0.003"]
     assert verdicts(results) == {"b lr=0.003": "faster"}
     assert warned(results, "tuning-range") == ["b lr=0.003"]
     assert not warned(results, "equal-tuning")

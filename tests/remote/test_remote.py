@@ -180,3 +180,22 @@ def test_half_a_bundle_is_never_used_and_a_folders_name_stays_text(write, tmp_pa
     assert run(scripts.unpack(folder, "two"), archive).returncode == 0
     assert run(scripts.describe_host(folder, ["one", "two"])).stdout.split()[3:] == [b"two"]
     assert [path.name for path in (tmp_path / folder[2:] / "bundles").iterdir()] == ["two"]
+
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_the_rate_that_tuning_chose_is_the_one_that_is_measured_there(lab, tmp_path):
+    shutil.copy(SUPPORT / "scripts/learner.py", tmp_path)
+    suite = f"""
+budget: 1s
+workloads:
+  - name: line
+    script: python learner.py 300 {{lr}}
+    target: {{below: 1, max_steps: 200, seeds: 1, tuning_seeds: 1}}
+arms: [{{name: sgd, env: cpu-openblas, grid: {{params: {{lr: [0, 0.02]}}}}}}]
+hosts: {{lab: {{ssh: lab, ssh_config: "{lab[0] / "ssh_config"}"}}}}
+"""
+    fairstep_run(tmp_path, "out", suite, "--host=lab")
+    summary = summary_of(tmp_path / "out")
+    assert [m["status"] for m in summary["measurements"]] == ["skipped", "ok"]
+    assert [(row["host"], row["arm"], row["reached"]) for row in summary["targets"]] == [("lab", "sgd lr=0.02", 1)]

@@ -115,14 +115,14 @@ class Machine:
         with patch.object(planner, "host_facts", lambda: self.host):
             return planner.make_plan(make_request("laptop", {"suite": suite, "out": out}, again=again))
 
-    def measure(self, suite, out):
+    def measure(self, suite, out, again=False):
         """The audited results."""
         with ExitStack() as stack:
             for owner, name, stand_in in self._stand_ins(out):
                 stack.enter_context(patch.object(owner, name, stand_in))
             stack.enter_context(patch("fairstep.planning.progress._console", Console(quiet=True)))
             forget_unusable()
-            for key in (plan := self.plan(suite, out)).cases:
+            for key in (plan := self.plan(suite, out, again)).cases:
                 jobs.case(plan, key)
         return made_up.audited(out)
 

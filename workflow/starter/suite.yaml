@@ -10,6 +10,7 @@ workloads:                     # What is trained.
     file: my_model.py:build
     params: {batch: 64}        # The arguments of build(). With a list, such as [64, 256], each value is measured.
     # train_steps: 1000        # Also train each variant for this many steps, and compare what it learned.
+    # target: {metric: training_loss, below: 0.5, max_steps: 2000}   # Or see which gets there first.
     # files: [data/]           # The files and folders that build() reads.
     # prepare: my_model.py:fetch   # A function that downloads your data first, since build() has no network.
 

@@ -32,7 +32,7 @@ def choose_comparisons(
         else:
             chosen += [_old_first(*one.sides) for other in others for one in between(first, other)]
         in_grids = (one for entry in entries for one in neighbours(entry))
-        chosen += [replace(_old_first(*one.sides), is_asked=one.is_asked and not asks) for one in in_grids]
+        chosen += [replace(_old_first(*one.sides), is_asked=not asks) for one in in_grids]
         chosen += (Comparison(a, b, is_asked=False) for b in arms for a in arms if a.arm.name == b.arm.added_for)
     for hosts in by_workload.values():
         unasked = [arms for _, arms in sorted(hosts.items()) if not arms[0].run.manifest.compare]

@@ -133,7 +133,7 @@ def _of_claim(claim: Claim, fail_on: Collection[str]) -> Iterator[Gate]:
 def _of_trainings(arms: list[Measurement], fail_on: Collection[str]) -> Iterator[Gate]:
     if not arms[0].log.target:
         return
-    wanted = [m for m in arms if m.ok and not m.is_passed_over and not m.arm.added_for]
+    wanted = [m for m in arms if m.ok and not m.arm.added_for]
     for m in wanted:
         trained = m.to_target.trained if m.to_target else []
         if len(trained) < trainings_of(m.log).seeds:
@@ -148,7 +148,7 @@ def _of_trainings(arms: list[Measurement], fail_on: Collection[str]) -> Iterator
 def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], is_asked: bool) -> Iterator[Gate]:
     """In a study, an arm that does not fit is a result. Where a verdict is asked for, it leaves none."""
     is_a_commit = any(m.arm.source for m in arms)
-    for m in (m for m in arms if not m.arm.added_for and not m.is_passed_over):
+    for m in (m for m in arms if not m.arm.added_for):
         if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
             yield Gate("broken", _in(m, "It ran out of memory."), blocks=True)
 

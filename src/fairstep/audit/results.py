@@ -51,10 +51,10 @@ class Finding:
 
     @property
     def is_beside_the_target(self) -> bool:
-        """Whether it is of an arm that tuning passed over, or of how well an arm learns, which its target measures."""
-        sides = list(filter(None, [self.measurement, self.against]))
-        if not (target := self.log.target) or any(side.is_passed_over for side in sides):
-            return bool(target)
+        """Whether it is of how well an arm learns, which its target measures."""
+        if (target := self.log.target) is None:
+            return False
+        sides = filter(None, [self.measurement, self.against])
         is_of_losses = self.rule in _OF_LOSSES and target.metric != TRAINING_LOSS
         return (is_of_losses or self.rule in _OF_LEARNING) and all(side.to_target for side in sides)
 

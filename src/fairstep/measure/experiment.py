@@ -34,6 +34,8 @@ class Status:
     """The speedups in the rounds so far, each with its baseline and its candidate. Nothing has audited them."""
     needed_s: float | None = None
     """Given once the least measurement is known to outlast the budget, and again if it turns out much longer."""
+    step_s: float | None = None
+    """Of the training to a target that is under way."""
 
 
 Progress = Callable[[Status], None]

@@ -136,6 +136,7 @@ def _plan_for_this_host(contents: Contents, pack: Path, run: Path, again: bool) 
         key = key_of(planned.task.name, [packed_key, setting])
         update = {
             "case": planned.case.model_copy(update={"key": key}),
+            "timed_in": planned.timed_in and key_of(planned.task.name, [planned.timed_in, setting]),
             "task": planned.task.model_copy(update={"out": run.parent.parent}),
         }
         folder, waivers = layout.case_folder(run, key), plan.description.waivers
@@ -182,8 +183,9 @@ def _warn_without_gpu(plan: Plan) -> None:
 
 def _needed_s(planned: PlannedCase) -> float:
     if planned.case.training:  # It may end long before its last step, and goes on after each arm that it has finished.
-        return _STARTING_S * len(planned.trained)
-    return planned.expected_s + sum(_STARTING_S + (_COMPILING_S if arm.compiles else 0) for arm in planned.running)
+        return _STARTING_S * len(planned.expected_arms)
+    starts_s = (_STARTING_S + (_COMPILING_S if arm.compiles else 0) for arm in planned.expected_arms)
+    return planned.expected_s + sum(starts_s)
 
 
 def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
@@ -201,7 +203,7 @@ def _measure_due(plan: Plan, out: Path, deadline_s: float) -> bool:
             except subprocess.TimeoutExpired:
                 say(
                     f"{case_name(planned.case)} was stopped at the deadline, "
-                    f"and will go on from its last finished {'training' if planned.trained else 'round'} next time."
+                    f"and will go on from its last finished {'training' if planned.timed_in else 'round'} next time."
                 )
                 break
         if status:

@@ -4,7 +4,8 @@ from collections import Counter
 
 from fairstep.analysis.machines import machine_name
 from fairstep.planning.plan import Plan
-from fairstep.report.formats import aim_of, case_name, counted, listing, rough_time, some_of
+from fairstep.planning.progress import longest_training
+from fairstep.report.formats import aim_of, case_name, counted, listing, some_of
 from fairstep.stats.groups import grouped
 
 _MOST_NAMED = 3
@@ -38,7 +39,7 @@ def reused(plan: Plan) -> list[str]:
 
 def added_to(plan: Plan) -> list[str]:
     """One line, if any case that is due has a result already."""
-    names = [case_name(planned.case) for planned in plan.due().values() if planned.superseded and not planned.trained]
+    names = [case_name(planned.case) for planned in plan.due().values() if planned.superseded and not planned.timed_in]
     return [f"This adds to the earlier measurements of {some_of(names, _MOST_NAMED)}."] if names else []
 
 
@@ -53,13 +54,13 @@ def beyond_the_budget(plan: Plan) -> list[str]:
 
 def trainings(plan: Plan) -> list[str]:
     """What each case whose seeds are due will train, and for how long."""
-    due, lines = [planned for planned in plan.due().values() if planned.trained], []
-    for seeds in grouped(due, lambda planned: planned.case.point).values():
-        timed = plan.cases_at(seeds[0].case.point)[0]
+    lines = []
+    for key, seeds in grouped((one for one in plan.due().values() if one.timed_in), lambda one: one.timed_in).items():
+        timed = plan.cases[str(key)]
         assert timed.task.target
         target, stages = timed.task.target, []
         for is_tuning, own in grouped(seeds, lambda planned: planned.is_tuning).items():
-            trained = f"{counted(len(own[0].trained), 'variant')} from {counted(len(own), 'seed')}"
+            trained = f"{counted(len(own[0].expected_arms), 'variant')} from {counted(len(own), 'seed')}"
             stages.append(
                 f"{trained} to choose {listing([f'`{one}`' for one in target.tuned])}" if is_tuning else trained
             )
@@ -67,17 +68,8 @@ def trainings(plan: Plan) -> list[str]:
             f"Beyond its budget, {case_name(timed.case)} trains {', and then '.join(stages)}. Each training goes on "
             f"until {aim_of(target)}, or for {counted(target.max_steps, 'step')}."
         )
-        unknown = ["Fairstep says how long that may take once it has timed the steps."]
-        lines += training_time(plan, timed.case.point) or unknown
+        if any(planned.untimed_steps for planned in seeds):
+            lines.append("Fairstep says how long that may take once it has seen a few steps.")
+        else:
+            lines.append(longest_training(sum(planned.expected_s for planned in seeds)))
     return lines
-
-
-def training_time(plan: Plan, point: str) -> list[str]:
-    """One line, if this case has seeds that are due and its steps have been timed."""
-    due = [planned for planned in plan.due().values() if planned.trained and planned.case.point == point]
-    if not due or not all(arm.name in planned.step_s for planned in due for arm in planned.trained):
-        return []
-    return [
-        f"If every training missed the target, they would take about {rough_time(sum(one.expected_s for one in due))} "
-        "and the time for their evaluations. Each one ends as soon as it reaches the target."
-    ]

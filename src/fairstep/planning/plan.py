@@ -54,6 +54,8 @@ class PlannedCase(Record):
     probes: dict[str, str] = {}
     """The key of the probe for each arm that will run, once the host is known."""
     local_run: LocalRun | None = None
+    timed_in: str | None = None
+    """For one seed of a target: the key of the case that times its arms."""
     superseded: str | None = None
     """The newest complete attempt, if another is to follow it."""
     is_hindered: bool = False
@@ -76,27 +78,35 @@ class PlannedCase(Record):
         return bool(self.case.training and self.case.training.is_tuning)
 
     @property
-    def trained(self) -> list[Arm]:
-        """In a case of one seed. Until the tuning has chosen, the first of each family stands for its best."""
-        if (training := self.case.training) is None:
-            return []
-        return self.running if self.is_tuning else [arms[0] for arms in families(self.running, training.target)]
+    def expected_arms(self) -> list[Arm]:
+        """Until the tuning has chosen, the first of each family stands for its best."""
+        if self.is_tuning or not (self.task.target and self.task.target.tuned):
+            return self.running
+        return [arms[0] for arms in families(self.running, self.task.target)]
+
+    @property
+    def untimed_steps(self) -> int:
+        """The most that a seed may train, on arms whose step time is not known yet."""
+        steps = self.case.training.target.max_steps if self.case.training else 0
+        return sum(steps for arm in self.expected_arms if arm.name not in self.step_s)
 
     @property
     def budget_s(self) -> float:
         if self.gpu_budget is None or all(arm.device == "cpu" for arm in self.running):
             return self.case.budget_s
         if self.gpu_budget == "auto":
-            return max(self.case.budget_s, pacing.useful_case_s(len(self.running)))
+            return max(self.case.budget_s, pacing.useful_case_s(len(self.expected_arms)))
         return self.gpu_budget
 
     @property
     def expected_s(self) -> float:
-        if not (devices := [arm.device for arm in self.running]):
+        if not (devices := [arm.device for arm in self.expected_arms]):
             return 0.0
         if self.case.training:  # If every arm misses.
             steps = self.case.training.target.max_steps
-            return max(0, sum(_STARTING_S + steps * self.step_s.get(a.name, 0) for a in self.trained) - self.done_s)
+            return max(
+                0, sum(_STARTING_S + steps * self.step_s.get(a.name, 0) for a in self.expected_arms) - self.done_s
+            )
         step_s = [self.step_s.get(arm.name, 0.0) for arm in self.running]
         steps_s = pacing.long_steps_s(len(devices), max(step_s))
         training_s = sum((arm.train_steps or 0) * one_s for arm, one_s in zip(self.running, step_s, strict=True))
@@ -116,7 +126,7 @@ class PlannedCase(Record):
         extra_s += sum(_TRAINING_S for arm in self.running if arm.train_steps)
         if self.case.training:
             return 2 * self.expected_s + sum(
-                _COMPILING_S if a.name in self.step_s else _TRAINING_S for a in self.trained
+                _COMPILING_S if a.name in self.step_s else _TRAINING_S for a in self.expected_arms
             )
         may_be_added = len(COUNTS) if self.fewer_threads and any(arm.device == "cpu" for arm in self.running) else 0
         # The arms that a host with many cores adds take their share of the time, but need no margin of their own.
@@ -236,16 +246,15 @@ class Plan(Record):
 
         return {key: planned for key, planned in self.cases.items() if is_due(key)}
 
-    def cases_at(self, point: str) -> list[PlannedCase]:
-        """The one that times steps, and then those of its seeds."""
-        return [planned for planned in self.cases.values() if planned.case.point == point]
+    def seeds_of(self, timed: str) -> list[PlannedCase]:
+        return [planned for planned in self.cases.values() if planned.timed_in == timed]
 
     def before(self, key: str) -> list[str]:
-        """The cases whose results a seed's job needs: the one that times steps, and any tuning."""
-        if not (planned := self.cases[key]).case.training:
+        """The cases whose results this one's job needs."""
+        if (planned := self.cases[key]).is_tuning or not planned.task.target:
             return []
-        timed, *seeds = self.cases_at(planned.case.point)
-        return [one.case.key for one in (timed, *(one for one in seeds if one.is_tuning and not planned.is_tuning))]
+        tuning = [one.case.key for one in self.seeds_of(planned.timed_in or key) if one.is_tuning]
+        return [*tuning, *filter(None, [planned.timed_in])]
 
     def hindered_attempt(self, key: str) -> Path | None:
         """The case's result, if the case is due only because what hindered it may have gone."""

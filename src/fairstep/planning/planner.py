@@ -41,7 +41,7 @@ from fairstep.planning.environments import (
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
-from fairstep.planning.seeds import seed_cases
+from fairstep.planning.seeds import with_its_seeds
 from fairstep.protocol import ChoreName
 from fairstep.records import layout
 from fairstep.records.model import FORMAT, Arm, Case, Description, HostFacts, Pairing, Waiver
@@ -117,7 +117,7 @@ def make_plan(request: Request) -> Plan:
             gpu_budget=gpu_budget,
             fewer_threads=suite.fewer_threads,
         )
-        for one in (planned, *seed_cases(planned, functools.partial(reuse.key, task))):
+        for one in with_its_seeds(planned, functools.partial(reuse.key, task)):
             folder, is_rented = layout.case_folder(run, one.case.key), destination.kind == "gcp"
             cases[one.case.key] = after_earlier_attempts(one, folder, again, states, waivers, is_rented)
 
@@ -167,7 +167,9 @@ def _with_default_environments(suite: Suite, target: str) -> Suite:
     def adapted(arm: ArmEntry) -> ArmEntry:
         is_of_scripts = all(map(suite.is_a_script, (w for w in suite.workloads if arm in suite.arms_of(w).values())))
         is_free = (
-            not (arm.env or is_of_scripts) and arm.device == "cpu" and not re.search("mkl|onednn", arm.name.lower())
+            not (arm.env or is_of_scripts)
+            and arm.device == "cpu"
+            and not re.search("mkl|onednn", arm.written_name.lower())
         )
         return arm.model_copy(update={"env": _RUNS_ANYWHERE}) if is_free else arm
 

@@ -46,15 +46,30 @@ def say(message: str) -> None:
     _console.print(printable(message))
 
 
+def longest_training(seconds: float) -> str:
+    return (
+        f"If every training missed the target, what is left would take about {rough_time(seconds)}, and the time for "
+        "the evaluations. Each training ends as soon as it reaches the target."
+    )
+
+
 @contextmanager
-def case_progress(position: str, case: Case, later_s: float, spent_s: float = 0.0) -> Iterator[Progress]:
+def case_progress(
+    position: str, case: Case, later_s: float, spent_s: float = 0.0, later_steps: int = 0, is_first_seed: bool = False
+) -> Iterator[Progress]:
     """A bar on a terminal, and a line per stage anywhere else.
 
     `later_s` is what the cases to come and the report will take, and `spent_s` what has gone of this case's budget.
+    `later_steps` are those of later trainings to a target whose time is not known, and is taken to be like this one's.
     """
     title = printable(f"[{position}] {case_name(case)}")
 
     def said(status: Status) -> str:
+        nonlocal is_first_seed
+        left_s = status.left_s + later_s + later_steps * (status.step_s or 0)
+        if is_first_seed:
+            say(longest_training(left_s))
+            is_first_seed = False
         if status.needed_s:
             needed_s = spent_s + status.needed_s
             verb = "cannot" if needed_s > _SURELY_FROM * case.budget_s else "may not"
@@ -63,7 +78,7 @@ def case_progress(position: str, case: Case, later_s: float, spent_s: float = 0.
                 f"interval takes about {rough_time(needed_s)}, and Fairstep is running that, so the run will "
                 f"end about {rough_time(max(1, needed_s - case.budget_s))} later than announced."
             )
-        minutes, seconds = divmod(math.ceil(status.left_s + later_s), 60)
+        minutes, seconds = divmod(math.ceil(left_s), 60)
         return f"{status.stage}, up to {minutes}:{seconds:02d} left"
 
     if not _console.is_terminal:

@@ -228,7 +228,7 @@ class Case(Record):
     @property
     def point(self) -> str:
         """It is the same for a case that times steps and for those that train its arms."""
-        return digest_of([self.workload, self.params, self.task])
+        return repr([self.workload, self.params, self.task])
 
 
 class Environment(Record):

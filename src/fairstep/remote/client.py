@@ -121,7 +121,7 @@ class _Session:
         log(f"On the other machine: {job} {subject}")
         plan = with_earlier_results(self._plan)  # The other machine keeps none.
         due = plan.due()
-        known = {key: one.model_dump(include={"skipped", "step_s"}) for key, one in due.items() if one.case.training}
+        known = {key: one.model_dump(include={"skipped", "step_s"}) for key, one in due.items() if one.task.target}
         self._ask("run", job=job, subject=subject, collected=sorted(plan.cases.keys() - due.keys()), known=known)
 
     def _collect(self) -> None:

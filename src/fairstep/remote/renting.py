@@ -29,7 +29,7 @@ def time_cap_s(plan: Plan) -> int:
     guess_s = _SETUP_S + _PREPARING_S * len(preparations) + upload_bytes / _UPLOAD_BYTES_PER_S
     guess_s += sum(planned.longest_s for planned in due)
     if (given_s := plan.destination.settings.max_time) and given_s < (
-        need_s := sum(p.expected_s for p in due if not p.trained)
+        need_s := sum(p.expected_s for p in due if not p.timed_in)
     ):
         raise InputError(
             f"`max_time` is {given_s:,.0f} s, and measuring alone takes about {need_s:,.0f} s. Raise it, as in `45m`."

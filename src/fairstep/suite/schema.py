@@ -351,9 +351,12 @@ class ArmEntry(Section):
         return placed
 
     @property
+    def written_name(self) -> str:
+        return self.point.name if self.point else self.name
+
+    @property
     def names(self) -> set[str]:
-        """Its own, and that of its grid."""
-        return {self.name, self.point.name if self.point else self.name}
+        return {self.name, self.written_name}
 
     @model_validator(mode="after")
     def _command_has_no_mode(self) -> "ArmEntry":
@@ -366,7 +369,7 @@ class ArmEntry(Section):
         """Unless given, it follows the device and the name: an arm named `openblas` must not run on MKL."""
         if self.env or self.device.startswith("cuda"):
             return self.env or "cuda"
-        return "cpu-openblas" if "openblas" in self.name.lower() or self.device == "mps" else "cpu-onednn"
+        return "cpu-openblas" if "openblas" in self.written_name.lower() or self.device == "mps" else "cpu-onednn"
 
 
 class CompareEntry(Section):

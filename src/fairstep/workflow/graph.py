@@ -125,7 +125,7 @@ class Graph:
 
         def runtime(wildcards: Any) -> int:
             planned = self._planned(wildcards.case)
-            if planned.case.training:  # Snakemake asks again once the steps have been timed.
+            if planned.task.target:  # Snakemake asks again once the jobs before it have ended.
                 planned = with_earlier_results(self.plan).cases[planned.case.key]
             return round(slurm.time_limit_s(settings, planned.longest_s) / 60)
 

@@ -34,7 +34,6 @@ from fairstep.planning.describing import describe
 from fairstep.planning.earlier.hindered import keeps_its_result, present_states, uninstalled_states
 from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
-from fairstep.planning.opening import training_time
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
 from fairstep.planning.seeds import with_earlier_results
@@ -113,7 +112,7 @@ def case(plan: Plan, key: str) -> None:
     plan = with_earlier_results(plan)
     planned, environments, scrubber = plan.cases[key], _environments(plan), plan.scrubber()
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
-    later = (plan.cases[other] for other in due if other != key)
+    later = [plan.cases[other] for other in due if other != key]
     later_s = sum(one.expected_s for one in later if planned.case.training or not one.case.training) + plan.reporting_s
 
     used = {arm.env: environments.software[arm.env] for arm in planned.running}
@@ -142,7 +141,9 @@ def case(plan: Plan, key: str) -> None:
         say(f"{case_name(planned.case)} was interrupted, and goes on after the {rounds} that it had finished.")
     log(f"Measuring {', '.join(entrants) or 'no arm'} into cases/{key}/{writer.folder.name}")
     spent_s = planned.spent_s + plan.overdrawn_s / len(due) + time.monotonic() - probing_from
-    with kept_awake(), case_progress(position, planned.case, later_s, spent_s) as progress:
+    later_steps = sum(one.untimed_steps for one in later)
+    is_first_seed = bool(planned.timed_in) and all(one.case.key in due for one in plan.seeds_of(str(planned.timed_in)))
+    with kept_awake(), case_progress(position, planned.case, later_s, spent_s, later_steps, is_first_seed) as progress:
         measure_case(
             planned.task,
             planned.case,
@@ -156,9 +157,6 @@ def case(plan: Plan, key: str) -> None:
             resumed=resumed,
         )
     describe(plan)
-    if planned.task.target and not planned.case.training:
-        for line in training_time(with_earlier_results(plan), planned.case.point):
-            say(line)
 
 
 def remote(plan: Plan, _: str) -> None:

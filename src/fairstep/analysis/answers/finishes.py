@@ -21,10 +21,6 @@ class Finish:
         """Those that have trained to it, the first to arrive first."""
         return sorted((m for m in self.standing.arms if m.to_target), key=rank_of)
 
-    @property
-    def failed(self) -> list[Measurement]:
-        return [m for m in self.standing.failed if not m.is_passed_over]
-
     @cached_property
     def contenders(self) -> list[Measurement]:
         return sorted(replace(self.standing, verdicts=self.verdicts).contenders, key=rank_of)

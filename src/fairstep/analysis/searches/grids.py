@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from fairstep.analysis.comparisons import Comparison
@@ -37,26 +38,23 @@ class Grid:
 
 def neighbours(arms: Sequence[Measurement]) -> Iterator[Comparison]:
     """Of one entry's arms, those that differ in one thing: each against the value before it, and against the first."""
-    for _, line in _lines([m for m in arms if not m.is_passed_over], tuned=False):
+    for _, line in _lines(arms):
         yield from (Comparison(line[0], m) for m in line[1:])
         yield from (Comparison(before, after) for before, after in pairwise(line[1:]))
-    for _, line in _lines(arms, tuned=True):
-        yield from (Comparison(before, after, is_asked=False) for before, after in pairwise(line))
 
 
 def between(baselines: Sequence[Measurement], candidates: Sequence[Measurement]) -> list[Comparison]:
     """Of two entries: the arms that stand at the same point of their grids, or else the two that differ least."""
-    theirs, ours = ([m for m in arms if not m.is_passed_over] or arms for arms in (baselines, candidates))
-    pairs = [Comparison(a, b) for a in theirs for b in ours if a is not b]
+    pairs = [Comparison(a, b) for a in baselines for b in candidates if a is not b]
     alike = [one for one in pairs if _settings(one.baseline) == _settings(one.candidate)]
     return alike or sorted(pairs, key=lambda one: len(one.differs))[:1]
 
 
 def grids_of(measurements: Sequence[Measurement], fair: Collection[Comparison]) -> list[Grid]:
     found = []
-    in_grids = (m for m in measurements if m.ok and m.arm.grid and not m.is_passed_over)
+    in_grids = (m for m in measurements if m.ok and m.arm.grid)
     for arms in grouped(in_grids, lambda m: (m.log, m.arm.entry)).values():
-        pairs = [(axis, Comparison(line[0], m)) for axis, line in _lines(arms, tuned=False) for m in line[1:]]
+        pairs = [(axis, Comparison(line[0], m)) for axis, line in _lines(arms) for m in line[1:]]
         pairs = [(axis, one) for axis, one in pairs if one in fair]
         alike = grouped(pairs, lambda pair: (pair[0], *(_settings(side)[pair[0]] for side in pair[1].sides)))
         if worths := [Worth(key[0], [one for _, one in own]) for key, own in alike.items()]:
@@ -64,15 +62,17 @@ def grids_of(measurements: Sequence[Measurement], fair: Collection[Comparison]) 
     return found
 
 
-def _lines(arms: Sequence[Measurement], tuned: bool) -> Iterator[tuple[str, list[Measurement]]]:
-    """For each axis that is `tuned`, or each that is not, the arms that differ in it alone."""
-    point, target = (arms[0].arm.grid, arms[0].log.target) if arms else (None, None)
-    for axis in point.settings if point else ():
-        if tuned == bool(target and axis in target.tuned):
-            lines = grouped(arms, lambda m: tuple(one for one in _settings(m, tuned).items() if one[0] != axis))  # noqa: B023
-            yield from ((axis, line) for line in lines.values())
+def _lines(arms: Sequence[Measurement]) -> list[tuple[str, list[Measurement]]]:
+    """For each axis, the arms that differ in it alone."""
+
+    def but_for(axis: str, m: Measurement) -> tuple[str, ...]:
+        return tuple(value for other, value in _settings(m).items() if other != axis)
+
+    axes = _settings(arms[0]) if arms else {}
+    return [(axis, line) for axis in axes for line in grouped(arms, partial(but_for, axis)).values()]
 
 
-def _settings(m: Measurement, with_tuned: bool = False) -> dict[str, str]:
-    left_out = m.log.target.tuned if m.log.target and not with_tuned else []
-    return {axis: value for axis, value in (m.arm.grid.settings if m.arm.grid else {}).items() if axis not in left_out}
+def _settings(m: Measurement) -> dict[str, str]:
+    """Without those that were tuned."""
+    tuned = m.log.target.tuned if m.log.target else []
+    return {axis: value for axis, value in (m.arm.grid.settings if m.arm.grid else {}).items() if axis not in tuned}

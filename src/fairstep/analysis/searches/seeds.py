@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from fairstep.records.model import Arm, Target
 from fairstep.records.run import CaseLog
 from fairstep.stats.groups import grouped
-from fairstep.stats.targets.arrivals import ROLE, Arrival
+from fairstep.stats.targets.arrivals import Arrival, arrivals_in
 from fairstep.stats.targets.tuning import best_of, families
 
 
@@ -53,7 +53,8 @@ def trainings_of(log: CaseLog) -> Trainings:
         for arms in (arms for arms in (families(log.case.arms, log.target) if log.target else []) if arms[1:]):
             assert log.target
             own = {arm.name: tried[arm.name] for arm in arms}
-            chosen = next((arm.name for arm in arms if measured[arm.name]), None) or best_of(own) or arms[0].name
+            timed = [one.name for one in (log.attempt.arms if log.attempt else []) if one.status != "skipped"]
+            chosen = next((name for name in timed if name in own), None) or best_of(own) or arms[0].name
             tunings |= dict.fromkeys(own, Tuning(log.target, arms, own, next(a for a in arms if a.name == chosen)))
         seeds = sum(not seed.case.training.is_tuning for seed in log.trainings if seed.case.training)
         _known[log] = Trainings(measured, seeds, tunings)
@@ -61,11 +62,8 @@ def trainings_of(log: CaseLog) -> Trainings:
 
 
 def _arrivals(log: CaseLog, is_tuning: bool) -> dict[str, list[Arrival]]:
-    """A seed that was trained again replaces only the trainings that had crashed."""
     found = []
     for seed in log.trainings:
         if (training := seed.case.training) and training.is_tuning == is_tuning:
-            trials = (trial for attempt in (*seed.earlier, seed) for trial in attempt.trials if trial.role == ROLE)
-            for own in grouped(trials, lambda trial: trial.opened.arm).values():
-                found.append(Arrival(next((trial for trial in own if trial.finished), own[-1]), training.target))
-    return grouped(found, lambda arrival: arrival.trial.opened.arm)
+            found += arrivals_in((trial for one in (*seed.earlier, seed) for trial in one.trials), training.target)
+    return grouped(found, lambda arrival: arrival.arm)

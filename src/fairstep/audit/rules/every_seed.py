@@ -12,7 +12,7 @@ def every_seed(measurement: Measurement) -> Judgement | None:
     that is known to take longer than it had run. It also warns if seeds are missing because the run was stopped. A
     crash or a missing seed makes the gate `broken`.
     """
-    if not measurement.log.target or measurement.is_passed_over or measurement.arm.added_for:
+    if not measurement.log.target or measurement.arm.added_for:
         return None
     trained, seeds = measurement.to_target.trained if measurement.to_target else [], trainings_of(measurement.log).seeds
     if crashed := [one for one in trained if one.fate == "crashed"]:

@@ -9,7 +9,7 @@ def tuning_range(measurement: Measurement) -> Judgement | None:
     At the edge of its range, a value beyond it may be better still, and the variant then looks slower than it is. The
     rule warns of that, and so it always warns if only two values were tried. Values that are not numbers have no edge.
     """
-    if not (tuning := measurement.tuning) or measurement.is_passed_over or not tuning.tries:
+    if not (tuning := measurement.tuning) or not tuning.tries:
         return None
     for axis in tuning.axes:
         try:

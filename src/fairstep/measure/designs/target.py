@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from fairstep.errors import InputError, suggest
 from fairstep.measure import own_loops, pacing
 from fairstep.measure.designs import design
-from fairstep.measure.experiment import Experiment
+from fairstep.measure.experiment import Experiment, Status
 from fairstep.measure.spec import TrialSpec
 from fairstep.measure.trial import LiveTrial
 from fairstep.measure.workers.errors import EndedError, WorkerError
@@ -19,6 +19,8 @@ from fairstep.stats.targets.arrivals import DIVERGED_AFTER, ROLE
 LEAST_SMOOTHED = 20
 """The training loss is the mean of the steps since the last look, but of no fewer than these."""
 _CHUNK_S, _SAID_EVERY_S = 2.0, 15.0
+_KNOWN_AFTER = 5
+"""The very first steps say little of how long the rest will take."""
 _Evaluate = Callable[[], Mapping[str, float | None] | None]
 
 
@@ -132,16 +134,18 @@ class _Course:
 
     def _announce(self) -> None:
         experiment, trial, target = self._experiment, self._trial, self._target
-        if not self._step_s or (now_s := experiment.context.clock()) < self._said_s + _SAID_EVERY_S:
+        if (
+            trial.steps < min(_KNOWN_AFTER, target.max_steps)
+            or (now_s := experiment.context.clock()) < self._said_s + _SAID_EVERY_S
+        ):
             return
         self._said_s = now_s
         readings = [score.reading for score in trial.log.scores[-1:] if score.reading is not None and score.step]
         so_far = "".join(f" (step {trial.steps:,}, {target.metric} {reading:.4g})" for reading in readings)
         steps = target.max_steps * sum(arm.name not in experiment.trained for arm, _ in experiment.arms) - trial.steps
-        experiment.announce(f"training {trial.arm.name}{so_far}", max(0, steps) * self._step_s)
+        stage, left_s = f"training {trial.arm.name}{so_far}", max(0, steps) * self._step_s
+        experiment.progress(Status(stage, now_s, left_s, step_s=self._step_s))
 
     def _mistake(self, problem: str) -> InputError:
         """It is no result of the arm's, and must not be kept as one."""
-        return InputError(
-            f"The target of {self._experiment.case.workload} cannot be read, because {problem} The step times are kept."
-        )
+        return InputError(f"The target of {self._experiment.case.workload} cannot be read, because {problem}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from fairstep.planning.earlier.hindered import has_cleared
 from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.plan import PlannedCase
+from fairstep.planning.seeds import NOT_TIMED
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, BUSY, UNFINISHED, Attempt, Record, Waiver, accepts_load
 
@@ -27,8 +28,8 @@ def after_earlier_attempts(
     so_far = read_if_valid(_Spent, unfinished / UNFINISHED) if unfinished else None
     update: dict[str, object] = {"superseded": None, "done_s": so_far.spent_s if so_far else 0.0}
     is_waived = accepts_load(waivers, planned.case.workload)
-    if planned.case.training:
-        if newest and ((_has_crashed(newest) and again is not None) or has_cleared(newest, states)):
+    if planned.timed_in:
+        if newest and _lacks_a_training(newest, planned.timed_in, again is not None):
             update["superseded"] = (again or {}).get(folder.name) or newest.name
     elif again is not None:
         update["superseded"] = again.get(folder.name, newest.name if newest else None)
@@ -44,10 +45,16 @@ def after_earlier_attempts(
     return planned.model_copy(update=update)
 
 
-def _has_crashed(attempt: Path) -> bool:
-    """Only then is a seed trained again. On a GPU it could come out otherwise, and be repeated until it flatters."""
-    stored = read_if_valid(Attempt, attempt / ATTEMPT)
-    return stored is None or any(arm.status == "failed" for arm in stored.arms)
+def _lacks_a_training(attempt: Path, timed_in: str, is_again: bool) -> bool:
+    """Nothing else is trained again. On a GPU it could come out otherwise, and be repeated until it flatters."""
+    if (stored := read_if_valid(Attempt, attempt / ATTEMPT)) is None:
+        return is_again
+    untimed = {arm.name for arm in stored.arms if arm.reason == NOT_TIMED}
+    if is_again:
+        return bool(untimed or stored.hindrances) or any(arm.status == "failed" for arm in stored.arms)
+    timed = layout.newest_complete(attempt.parent.with_name(timed_in))
+    now = read_if_valid(Attempt, timed / ATTEMPT) if timed else None
+    return now is not None and any(arm.status == "ok" and arm.name in untimed for arm in now.arms)
 
 
 def _spent_s(planned: PlannedCase, folder: Path, states: Mapping[str, str] | None) -> float | None:

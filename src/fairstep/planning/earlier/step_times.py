@@ -14,7 +14,7 @@ def with_step_times(plan: Plan) -> Plan:
     rehearsed = REHEARSED_STEPS.read(plan.run)
     cases = {}
     for key, planned in plan.due().items():
-        timed = next(iter(plan.before(key)), key)
+        timed = planned.timed_in or key
         step_s = rehearsed.get(timed, {}) | _logged(layout.case_folder(plan.run, timed))
         cases[key] = planned.model_copy(update={"step_s": step_s})
     return plan.model_copy(update={"cases": plan.cases | cases})

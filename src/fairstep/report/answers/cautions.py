@@ -42,7 +42,7 @@ class Cautions:
         self._results, self._names = results, names
         self._topics = {rule.name: rule.topic for rule in all_rules()}
         self._objections = {id(finding) for claim in results.leading_claims for finding in claim.objections}
-        self._titles = {m.title for m in results.measurements if m.ok and not m.is_passed_over}
+        self._titles = {m.title for m in results.measurements if m.ok}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
         self._claims = [*results.leading_claims, *ranking_claims(results)]
         self._changed = {claim.comparison.sides for claim in results.claims if changes_of(claim.comparison)}
@@ -173,7 +173,7 @@ class Cautions:
 
     def _skipped(self) -> Iterator[Caution]:
         skipped = (m for m in self._results.measurements if m.record.status == "skipped" and not m.record.traceback)
-        reasons = grouped(skipped, lambda m: str(m.record.reason))
+        reasons = grouped((m for m in skipped if not m.is_passed_over), lambda m: str(m.record.reason))
         for reason, arms in list(reasons.items())[:_MOST_NOTES]:
             verb = "was" if len({m.title for m in arms}) == 1 else "were"
             yield Caution("skipped", f"{self._names.some(arms)} {verb} skipped. {opening(reason, _LONGEST)}")

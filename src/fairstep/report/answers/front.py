@@ -14,7 +14,7 @@ from fairstep.report.answers.table import Row, arm_rows, columns_of, leader_row,
 from fairstep.report.answers.target_table import target_note, target_rows, with_target_columns
 from fairstep.report.answers.targets import of_finish
 from fairstep.report.answers.wording import Statement, Wording
-from fairstep.report.formats import counted, isolated, listing
+from fairstep.report.formats import counted, isolated, listing, sentences
 from fairstep.report.text.names import Names
 from fairstep.report.text.reasons import chart_of
 from fairstep.report.text.trained import in_brief, what_was_trained
@@ -24,6 +24,7 @@ _MOST_CARDS, _MOST_ROWS, _MOST_ARMS = 2, 8, 10
 _ROOM_FOR_NAMES = 600
 _MOST_LINES = 2
 _MOST_MACHINES = 3
+_A_GRID = "To compare the values of a parameter with each other, list them in a `grid` under `arms`."
 
 
 class Front:
@@ -42,6 +43,8 @@ class Front:
         title = workloads[0] if len(workloads) == 1 else counted(len(found), "workload")
         if self.finishes:  # Nothing is then ranked across workloads, since that would go by the time of a step.
             cards = [(name, replace(of_finish(one, wording), example=one.standing)) for name, one in self.finishes]
+            if len(self.finishes) > 1 == len({one.standing.first.log.case.workload for _, one in self.finishes}):
+                cards[0] = cards[0][0], replace(cards[0][1], advice=sentences(cards[0][1].advice, _A_GRID))
             cards += [(name, replace(of_standing(one, wording), example=one)) for name, one in untargeted]
             self.cards, further = (cards, []) if len(cards) <= _MOST_CARDS else (cards[:1], cards[1:])
         elif said := of_commits(titled, wording) if are_of_commits(found) else None:
@@ -82,8 +85,7 @@ class Front:
         """Further targets, crossovers and microbenchmarks, in a sentence each."""
         self.more_lines = len(lines) - len(self.lines)
         self.chart = chart_of(*chief[0], len(found) > 1) if len(chief) == 1 and not self.finishes else None
-        shown = ([m for m in standing.arms if m.ok and not m.is_passed_over] for _, standing in chief)
-        described = (what_was_trained(arms, self.names) for arms in shown)
+        described = (what_was_trained([m for m in standing.arms if m.ok], self.names) for _, standing in chief)
         self.trained = list(dict.fromkeys(" ".join(sentences) for sentences in described if sentences))
         self.trained_heading = (
             "What was measured" if any(s.first.log.case.task != "train" for _, s in chief) else "What was trained"

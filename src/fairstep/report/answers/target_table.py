@@ -15,7 +15,7 @@ _KEPT = ("arm", "step", "result")
 
 
 def target_rows(title: str, finish: Finish, wording: Wording) -> list[Row]:
-    """The first to arrive comes first. An arm that tuning passed over has no row."""
+    """The first to arrive comes first."""
 
     def row(m: Measurement) -> Row:
         own = [wording.lookup.leading[one] for one in finish.verdicts if one.candidate is m]
@@ -26,7 +26,7 @@ def target_rows(title: str, finish: Finish, wording: Wording) -> list[Row]:
         return Row(title, m, state, claim, (FAILED_A_CHECK,) * has_failed)
 
     arms = dict.fromkeys([*finish.contenders, *finish.arms])
-    return [*map(row, arms), *(Row(title, m, fate(m)) for m in finish.failed)]
+    return [*map(row, arms), *(Row(title, m, fate(m)) for m in finish.standing.failed)]
 
 
 def with_target_columns(columns: Sequence[Column]) -> list[Column]:

@@ -48,7 +48,7 @@ def of_finish(finish: Finish, wording: Wording) -> Statement:
         *said.details,
         *settings_that_matter(finish.arms, wording.lookup),
         *([f"{names.some(left_out)} could not be compared fairly with these."] if left_out else []),
-        *(f"{names.some(arms)} {what}." for what, arms in grouped(finish.failed, fate).items()),
+        *(f"{names.some(arms)} {what}." for what, arms in grouped(finish.standing.failed, fate).items()),
     ]
     return replace(said, details=details, compared=sentences(said.compared, *how_it_was_tuned(finish.arms, names)))
 

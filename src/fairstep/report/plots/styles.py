@@ -54,7 +54,7 @@ def nth_style(index: int) -> Style:
 
 class Styles:
     def __init__(self, measurements: Iterable[Measurement]) -> None:
-        labels = dict.fromkeys(m.label for m in sorted(measurements, key=lambda m: m.is_passed_over) if m.ok)
+        labels = dict.fromkeys(m.label for m in measurements if m.ok)
         self._by_label = {label: nth_style(index) for index, label in enumerate(labels)}
         self.all = [*self._by_label.values(), NEUTRAL]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairstep.records.model import Target
 from fairstep.records.trial import Trial
+from fairstep.stats.groups import grouped
 from fairstep.stats.wander import Floats
 
 ROLE = "target"
@@ -45,6 +46,10 @@ def crossing_of(steps: Floats, readings: Floats, level: float) -> Crossing:
 class Arrival:
     trial: Trial
     target: Target
+
+    @property
+    def arm(self) -> str:
+        return self.trial.opened.arm
 
     @property
     def seed(self) -> int:
@@ -93,6 +98,12 @@ class Arrival:
         """The mean by its own clock."""
         step_ns = self.trial.blocks_of("train").step_ns[warmup_steps:]
         return float(step_ns.mean()) / 1e9 if len(step_ns) else None
+
+
+def arrivals_in(trials: Iterable[Trial], target: Target) -> list[Arrival]:
+    """From all attempts of one seed, the oldest first. A later training replaces only one that had crashed."""
+    by_arm = grouped((trial for trial in trials if trial.role == ROLE), lambda trial: trial.opened.arm)
+    return [Arrival(next((trial for trial in own if trial.finished), own[-1]), target) for own in by_arm.values()]
 
 
 def distinct(arrivals: Iterable[Arrival]) -> list[Arrival]:
