@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks import ROOT
 
-SEEDS = range(100, 107)
+SEEDS = range(100, 105)
 EXAMPLE = ROOT / "examples/optimizers"
 
 

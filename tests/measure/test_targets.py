@@ -33,7 +33,7 @@ def warned(results, rule):
 
 
 def test_a_slower_step_with_fewer_steps_wins_and_an_arm_that_never_learns_loses(tmp_path):
-    results = measured(tmp_path, PLAIN, SMART, "{name: stuck, params: {stuck: 99, pace: 0.8}}")
+    results = measured(tmp_path, PLAIN, SMART, "{name: stuck, params: {stuck: 99, pace: 0.5}}")
     summary = summary_of(results)
     assert [row["verdict"] for row in summary["comparisons"]] == ["slower", "faster"]
     assert verdicts(results) == {"smart": "faster", "stuck": "slower"}

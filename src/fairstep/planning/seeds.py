@@ -28,20 +28,18 @@ def with_its_seeds(timed: PlannedCase, key_of: Callable[[object], str]) -> list[
     if (target := timed.task.target) is None:
         return [timed]
 
-    def seed(number: int, is_tuning: bool) -> PlannedCase:
+    def seed(number: int, after: str, is_tuning: bool) -> PlannedCase:
         training = Training(target=target, seed=number, is_tuning=is_tuning)
-        case = timed.case.model_copy(
-            update={"key": key_of([timed.case.key, training.model_dump()]), "training": training}
-        )
+        case = timed.case.model_copy(update={"key": key_of([after, training.model_dump()]), "training": training})
         skipped = (untuned if is_tuning else {}) | timed.skipped
         return timed.model_copy(update={"case": case, "skipped": skipped, "gpu_budget": None, "fewer_threads": False})
 
     untuned = {arms[0].name: _NOT_TUNED for arms in families(timed.running, target) if len(arms) == 1}
     tuning_seeds = timed.task.tuning_seeds if len(untuned) < len(timed.running) else 0
-    if tuning := [seed(FIRST_TUNING_SEED + number, is_tuning=True) for number in range(tuning_seeds)]:
+    if tuning := [seed(FIRST_TUNING_SEED + number, timed.case.key, is_tuning=True) for number in range(tuning_seeds)]:
         case = timed.case.model_copy(update={"key": key_of([planned.case.key for planned in tuning])})
         timed = timed.model_copy(update={"case": case, "fewer_threads": False})  # It is not known whose to copy.
-    planned = [*tuning, timed, *(seed(number, is_tuning=False) for number in range(timed.task.seeds))]
+    planned = [*tuning, timed, *(seed(number, timed.case.key, is_tuning=False) for number in range(timed.task.seeds))]
     return [one if one is timed else one.model_copy(update={"timed_in": timed.case.key}) for one in planned]
 
 
@@ -54,8 +52,8 @@ def with_earlier_results(plan: Plan) -> Plan:
         untimed = {arm.name: NOT_TIMED for arm in attempt.arms if arm.status != "ok"} if attempt else {}
         tuning = [planned for planned in plan.seeds_of(key) if planned.is_tuning]
         tried = grouped((one for planned in tuning for one in _arrivals(planned, plan.run)), lambda one: one.arm)
-        beaten = _beaten(tuning, tried, attempt, plan.run)
         step_s = {name: known for name, own in tried.items() if (known := own[0].own_step_s(warmup_steps=0))}
+        beaten = _beaten(tuning, tried, attempt, plan.run)
         step_s |= {one.opened.arm: statistics.fmean(one.step_ns("timed")) / 1e9 for one in trials if one.is_timed}
         for planned in due:
             skipped = {} if planned.is_tuning else beaten

@@ -65,7 +65,7 @@ class Agent:
         self._wire.send({"host": host.model_dump(mode="json")})
 
     def run(self, job: str, subject: str, collected: list[str], known: dict[str, dict[str, object]]) -> None:
-        """`known` has, for each case of a target, what the sender has learned from the results that it has collected."""
+        """`known` has, for each case of a target, what the sender has learned from the results that it holds."""
         cases = {key: planned.model_copy(update=known.get(key)) for key, planned in self._plan.cases.items()}
         plan = self._plan.model_copy(update={"collected": collected, "cases": cases})
         with start_job(plan, job, subject, self._run / ".logs" / f"{job}-{subject}.log") as child:
