@@ -67,8 +67,9 @@ def row(name: str, side: Side, misses: float, seeds: int, runs: int) -> tuple[st
     kinds = [replace(side, misses=misses, never_learns=never) for never in ([False, True] if misses else [False])]
     same = [rates(one, one, seeds, runs, together=together) for one in kinds for together in (0, 0.7, 0.98)]
     rivals = [replace(side, typical=side.typical / 1.3, spread=side.spread * times) for times in (0.2, 2)]
+    rivals.append(side.with_a_long_tail())
     unlike = [
-        rates(one, rival, seeds, runs, together=together) for one in kinds for rival in rivals for together in (0, 0.98)
+        rates(one, rival, seeds, runs, together=together) for one in kinds for rival in rivals for together in (0, 0.99)
     ]
     held, apart = min(found[0] for found in same + unlike), max(found[1] for found in same)
     found = rates(kinds[0], replace(kinds[0], typical=side.typical / 1.3), seeds, runs)

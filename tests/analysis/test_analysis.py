@@ -3,8 +3,8 @@ import json
 import pytest
 from made_up import HOST, Side, audited, probe, write_run
 
-from fairstep.analysis.comparisons import verdict_of
 from fairstep.stats.intervals import Estimate
+from fairstep.stats.verdicts import verdict_of
 
 
 def pairs(results):

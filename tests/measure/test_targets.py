@@ -11,7 +11,10 @@ from simulated_learning import TARGET, Learning, measured
 
 from fairstep.audit.gate import gate_of
 from fairstep.errors import InputError
+from fairstep.report.lookup import Lookup
 from fairstep.report.outputs.summary_json import summary_json
+from fairstep.report.page import build_page
+from fairstep.report.text.grids import elsewhere
 
 pytestmark = pytest.mark.long
 PLAIN, SMART = "{name: plain}", "{name: smart, params: {need: 100, pace: 1.3}}"
@@ -179,3 +182,31 @@ def test_compare_may_name_whole_grids(tmp_path):
         (f"laptop/b threads={count}", f"laptop/a threads={count}") for count in (1, 2)
     ]
     assert not summary["notes"]
+
+
+def answer(results):
+    ((_, said),) = build_page(results).front.cards
+    return " ".join(filter(None, [said.headline, *said.details, said.advice]))
+
+
+def test_a_run_that_has_only_been_timed_does_not_answer_by_its_steps(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        measured(tmp_path, PLAIN, SMART, machine=Learning(host_of(2), stop_at=0))
+    assert answer(audited(tmp_path / "results")).startswith("No variant has trained yet")
+
+
+def test_an_arm_that_compare_leaves_out_is_not_called_unfair_or_passed_over(tmp_path):
+    arms = PLAIN, SMART, "{name: best, params: {need: 40}}"
+    said = answer(measured(tmp_path, *arms, more="compare: [{baseline: plain, candidate: smart}]"))
+    assert "fairly" not in said
+    assert "also compare smart with best" in said
+
+
+def test_a_crash_in_tuning_is_told(tmp_path):
+    results = measured(tmp_path, f"{{name: a, params: {{crash: 1001}}, {RATES}}}")
+    assert warned(results, "every-seed") == ["a lr=0.01"]
+
+
+def test_a_setting_is_worth_nothing_known_where_neither_side_arrives(tmp_path):
+    results = measured(tmp_path, "{name: g, grid: {params: {layout: [plain, last], stuck: [0, 99]}}}")
+    assert [elsewhere(worth, Lookup(results)) for worth in results.grids[0].worths] == ["not known at 1"] * 2

@@ -90,7 +90,7 @@ def test_the_timing_widens_the_interval():
 
 def test_a_crossing_lies_between_two_readings():
     steps, readings = np.array([0, 10, 20, 30.0]), np.array([4, 3, 1, math.nan])
-    assert crossing_of(steps, readings, 2.5) == Crossing(True, 20, 12.5)
+    assert crossing_of(steps, readings, 2.5) == Crossing(True, 20, 12.5, rough_from=10)
     assert crossing_of(steps, readings, 0.5) == Crossing(False, 30, 30)
 
 
@@ -111,3 +111,20 @@ def test_the_advised_number_of_seeds_mostly_decides():
     assert medians.ratio(*few, EXACT).low < 1
     advised = medians.seeds_to_decide(*few, EXACT, lambda speedup: speedup.low > 1)
     assert 0.5 < rates(baseline, candidate, advised, runs=200)[1] < 0.95
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("count", [10, 40])
+def test_pairing_goes_by_the_medians_where_only_one_side_has_a_long_tail(count):
+    assert rates(Side(0.3).with_a_long_tail(), Side(0.3), count, runs=200, together=0.998)[0] >= 0.93
+
+
+def test_misses_that_both_share_leave_a_paired_interval_open_too():
+    assert medians.ratio(seeds(200, 300, 400, None, None), seeds(100, 151, 199, None, None), EXACT).closed is None
+
+
+def test_with_few_readings_the_crossing_may_be_anywhere_between_the_last_two():
+    steps = np.array([0, 10, 20, 30.0])
+    both = {seed: crossing_of(steps, np.array([4, 3.5, 3.1 + seed / 100, 2.8]), 3) for seed in range(6)}
+    found = medians.ratio(both, both, EXACT)
+    assert (found.low, found.high) == pytest.approx((2 / 3, 3 / 2))

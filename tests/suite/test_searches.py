@@ -81,6 +81,7 @@ def test_a_scripts_metric_has_a_name(task, target, name):
     ("given", "message"),
     [
         ({"target": "{max_steps: 9}"}, r":4: workloads\[0\].target: needs either `below`"),
+        ({"target": "0.9"}, "Write it like {metric"),
         ({"target": "{below: 1}"}, "max_steps: this key is required"),
         ({"target": "{below: 1, max_steps: 9, evry: 2}"}, "Did you mean 'every'"),
         ({"target": "{below: 1, max_steps: 9, every: 10}"}, "more than its `max_steps`"),

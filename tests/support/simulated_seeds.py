@@ -1,7 +1,7 @@
 """Two arms whose steps to a target are drawn from a known distribution, so that the true ratio is known."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
@@ -24,6 +24,9 @@ class Side:
     """Whether the seeds that miss are apart from the rest. Otherwise they are the slowest, cut off by `max_steps`."""
     shape: np.ndarray = field(default_factory=lambda: NORMAL)
     """Sorted, with a deviation of 1."""
+
+    def with_a_long_tail(self):
+        return replace(self, shape=np.where(self.shape > 0, 3 * self.shape, self.shape))
 
     def steps_at(self, share):
         """Infinite for a seed that never learns."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from fairstep.analysis.agreement import Agreement, agreement_of
 from fairstep.analysis.measurements import Measurement
@@ -18,8 +17,6 @@ from fairstep.stats.busy.clean_turns import bounded
 from fairstep.stats.counted import paired_series
 from fairstep.stats.intervals import Bounds, Estimate
 from fairstep.stats.pairs import Pair
-
-Verdict = Literal["unfair", "same", "faster", "slower", "inconclusive"]
 
 _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "host": lambda m: m.run.host,
@@ -246,13 +243,3 @@ class Comparison:
         whole_trials = self.baseline.log.has_whole_trials
         slow, fast = paired_series([side.trials for side in self.sides], self.baseline.phase, whole_trials)
         return Pair.of(slow, fast, whole_trials) if slow.rounds else None
-
-
-def verdict_of(speedup: Estimate, margin: float, fair: bool) -> Verdict:
-    if not fair:
-        return "unfair"
-    if speedup.low is None or speedup.high is None:
-        return "inconclusive"
-    if speedup.low >= 1 - margin and speedup.high <= 1 + margin:
-        return "same"
-    return "faster" if speedup.low > 1 else "slower" if speedup.high < 1 else "inconclusive"

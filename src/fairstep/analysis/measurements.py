@@ -172,7 +172,7 @@ class Measurement:
         """None unless it was timed, and has trained to a target."""
         if not (self.ok and self.log.target and (trained := trainings_of(self.log).measured[self.arm.name])):
             return None
-        return TimeToTarget(self.log.target, trained, self.timing)
+        return TimeToTarget(self.log.target, trained, trainings_of(self.log).seeds, self.timing)
 
     @property
     def tuning(self) -> Tuning | None:

@@ -80,11 +80,22 @@ def _unanswered(measurements: Sequence[Measurement], chosen: list[Comparison]) -
         for pairing in m.run.manifest.compare
     )
     # The report says why already.
-    skipped = {name for m in measurements if m.record.status == "skipped" for name in (m.label, _entry(m))}
+    skipped = {
+        name
+        for m in measurements
+        if m.record.status == "skipped" and not m.is_passed_over
+        for name in (m.label, _entry(m))
+    }
+    hints = {
+        m.label: f" To compare the value that tuning chose, name just `{m.arm.entry}`."
+        for m in measurements
+        if m.tuning
+    }
     titles = {m.label: m.title for m in measurements}
     return [
         f"The suite file asks to compare {titles.get(candidate, f'`{candidate}`')} with "
         f"{titles.get(baseline, f'`{baseline}`')}, but no workload here was measured with both."
+        + hints.get(baseline, hints.get(candidate, ""))
         for baseline, candidate in asked
         if (baseline, candidate) not in made and not {baseline, candidate} & skipped
     ]

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from fairstep.analysis.comparisons import Comparison, verdict_of
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.audit.registry import ITSELF, NEITHER, OTHER_HOSTS, RIVALS
 from fairstep.audit.results import Claim, Finding, Results
 from fairstep.stats.groups import grouped
+from fairstep.stats.verdicts import verdict_of
 
 _MUCH = 1 / 3
 """Of a lead, on a log scale."""

@@ -60,11 +60,8 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
         grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
     if not grounds:
         which = "" if len(asked) == len(claims) else " that the suite file asks for"
-        return Gate(
-            "pass",
-            f"Every comparison{which} is fair and has a clear result, and none shows a slowdown or a change in the "
-            "work.",
-        )
+        shown = "a slowdown" if results.target_claims else "a slowdown or a change in the work"
+        return Gate("pass", f"Every comparison{which} is fair and has a clear result, and none shows {shown}.")
     gravest = min(grounds, key=lambda one: (not one.blocks, get_args(GateOutcome).index(one.outcome)))
     alike = (one.reason for one in grounds if (one.outcome, one.blocks) == (gravest.outcome, gravest.blocks))
     reasons = list(dict.fromkeys(map(_on_one_line, alike)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairstep.analysis.answers.sweeps import Sweep, sweeps_of
-from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.drift import allow_for_drift
 from fairstep.analysis.kernels import KernelRate, kernel_rate
 from fairstep.analysis.machines import places_of
@@ -27,6 +27,7 @@ from fairstep.audit.registry import NEITHER, Judgement, Scope, Subject, all_rule
 from fairstep.records.model import BUSY_HOST, TRAINING_LOSS
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.intervals import Bounds, Estimate
+from fairstep.stats.verdicts import Verdict, verdict_of
 
 _OF_LEARNING = ("finite-loss", "weights-train", "skipped-updates")
 _OF_LOSSES = ("loss-parity", "late-losses")
@@ -136,12 +137,7 @@ class Results:
 
     @functools.cached_property
     def leading_claims(self) -> list[Claim]:
-        """Where there is a target, the time of a step is only an explanation."""
-        raced = {m.log for m in self.measurements if m.to_target}
-        return [
-            *self.target_claims,
-            *(c for c in self.claims if not raced.issuperset(m.log for m in c.comparison.sides)),
-        ]
+        return _leading(self.claims, self.target_claims)
 
     @functools.cached_property
     def grids(self) -> list[Grid]:
@@ -255,7 +251,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         for side in comparison.sides:
             compared_in[side].append(comparison)
     found |= {m: [softened(finding, compared_in[m]) for finding in found[m]] for m in measurements}
-    leading = [*target_claims, *(claim for claim in claims if not claim.comparison.race)]
+    leading = _leading(claims, target_claims)
     too_busy = {claim.busy.log for claim in leading if claim.busy and claim.comparison.is_asked}
     answered = {side.log for claim in leading if claim.verdict != "unfair" for side in claim.comparison.sides}
     answered |= {m.log for m in measurements if m.record.status == "failed"}  # The crash is the answer.
@@ -285,6 +281,11 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         refused=refused,
         target_claims=target_claims,
     )
+
+
+def _leading(claims: Sequence[Claim], target_claims: Sequence[TargetClaim]) -> list[Claim]:
+    """Where there is a target, the time of a step is only an explanation."""
+    return [*target_claims, *(claim for claim in claims if not any(m.log.target for m in claim.comparison.sides))]
 
 
 def _on_the_target(claim: Claim) -> TargetClaim:

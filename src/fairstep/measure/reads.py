@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fairstep import limits
@@ -46,6 +47,7 @@ class CaseReads:
                     raise self._task.edited(read.path)
                 changed.add(read.path)
         heard = [(arm, *found) for arm, seen in pairs for found in sorted(seen.heard_alone().items())]
+        heard = [found for found in heard if not _is_our_output(found[1])]
         for arm, path, has_changed in heard[: max(0, limits.READ_FILES - len(entries))]:
             if path not in self._written and _is_storable(path) and self._declared.isdisjoint([path, *path.parents]):
                 files.add(read := self._read(arm, "read", path))
@@ -128,6 +130,13 @@ def preparation_reads(task: Task, supervisor: Supervisor) -> list[Read]:
 
 def _is_within(path: Path, code: Code) -> bool:
     return any(map(path.is_relative_to, code.folders))
+
+
+def _is_our_output(path: Path) -> bool:
+    """A log that Fairstep's messages are sent to, and that its user is watching."""
+    with suppress(OSError):
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 def _is_storable(path: Path) -> bool:

@@ -137,6 +137,9 @@ class LiveTrial:
     def read_printed(self, pattern: str) -> list[tuple[int, str]]:
         return self._ask(protocol.ReadPrinted(pattern, limits.PATTERN_SECONDS)).matches
 
+    def last_lines(self, count: int) -> list[str]:
+        return (self._worker.last_words() or "").splitlines()[-count:]
+
     def save_weights(self) -> Path:
         """The file lasts until the case ends."""
         if not (file := self._ask(protocol.SaveWeights()).file):

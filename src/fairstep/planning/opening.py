@@ -28,7 +28,7 @@ def reused(plan: Plan) -> list[str]:
     """One line, if any case is not due."""
     due = plan.due()
     kept = [planned.case for key, planned in plan.cases.items() if key not in due]
-    seeds = Counter(case.point for case in kept if case.training)
+    seeds = Counter(case.point for case in kept if case.training and not case.training.is_tuning)
     names = [
         case_name(case) + (f" and {seeds[case.point]:,} of its seeds" if seeds[case.point] else "")
         for case in kept
@@ -55,7 +55,9 @@ def beyond_the_budget(plan: Plan) -> list[str]:
 def trainings(plan: Plan) -> list[str]:
     """What each case whose seeds are due will train, and for how long."""
     lines = []
-    for key, seeds in grouped((one for one in plan.due().values() if one.timed_in), lambda one: one.timed_in).items():
+    for key, seeds in grouped(
+        (one for one in plan.due().values() if one.timed_in and one.running), lambda one: one.timed_in
+    ).items():
         timed = plan.cases[str(key)]
         assert timed.task.target
         target, stages = timed.task.target, []

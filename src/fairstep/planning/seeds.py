@@ -17,7 +17,7 @@ FIRST_TUNING_SEED = 1000
 NOT_TIMED = "Its steps could not be timed."
 _TRAINED = "It has trained from this seed in an earlier attempt."
 _NOT_TUNED = "It has nothing to tune."
-_NOT_CHOSEN = "Another value did better on the tuning seeds."
+NOT_CHOSEN = "Another value did better on the tuning seeds."
 
 
 def with_its_seeds(timed: PlannedCase, key_of: Callable[[object], str]) -> list[PlannedCase]:
@@ -53,7 +53,7 @@ def with_earlier_results(plan: Plan) -> Plan:
         tuning = [planned for planned in plan.seeds_of(key) if planned.is_tuning]
         tried = grouped((one for planned in tuning for one in _arrivals(planned, plan.run)), lambda one: one.arm)
         step_s = {name: known for name, own in tried.items() if (known := own[0].own_step_s(warmup_steps=0))}
-        beaten = _beaten(tuning, tried, attempt, plan.run)
+        beaten = _beaten(tuning, tried, plan.run)
         step_s |= {one.opened.arm: statistics.fmean(one.step_ns("timed")) / 1e9 for one in trials if one.is_timed}
         for planned in due:
             skipped = {} if planned.is_tuning else beaten
@@ -65,18 +65,14 @@ def with_earlier_results(plan: Plan) -> Plan:
     return plan.model_copy(update={"cases": cases})
 
 
-def _beaten(
-    tuning: list[PlannedCase], tried: Mapping[str, list[Arrival]], timed: Attempt | None, run: Path
-) -> dict[str, str]:
-    """A choice stands once it has been timed, even if a tuning seed is trained again."""
-    if timed:
-        return {arm.name: _NOT_CHOSEN for arm in timed.arms if arm.reason == _NOT_CHOSEN}
+def _beaten(tuning: list[PlannedCase], tried: Mapping[str, list[Arrival]], run: Path) -> dict[str, str]:
+    """None until all the tuning is done."""
     beaten: dict[str, str] = {}
     if tuning and all(layout.newest_complete(layout.case_folder(run, planned.case.key)) for planned in tuning):
         assert tuning[0].task.target
         for arms in families(tuning[0].task.arms, tuning[0].task.target):
             if best := best_of({arm.name: tried[arm.name] for arm in arms}):
-                beaten |= {arm.name: _NOT_CHOSEN for arm in arms if arm.name != best}
+                beaten |= {arm.name: NOT_CHOSEN for arm in arms if arm.name != best}
     return beaten
 
 

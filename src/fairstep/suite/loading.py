@@ -15,6 +15,10 @@ from fairstep.yamlfile import Place, YamlFile
 
 DEFAULT_SUITE = "quick"
 _AS_IT_IS = "script"
+_EXAMPLES = {
+    "target": "Write it like {metric: val_loss, below: 1.9, max_steps: 5000}.",
+    "grid": "Write it like {threads: [1, 2], params: {batch: [32, 64]}}.",
+}
 _Section = TypeVar("_Section", bound=Section)
 
 
@@ -101,7 +105,8 @@ def _problem(error: ErrorDetails, whole: type[Section]) -> str:
         case "value_error":
             return str(error["ctx"]["error"])
         case "model_type" | "dict_type":
-            return f"needs `key: value` pairs, not {error['input']!r}. Is there a space after each colon?"
+            hint = _EXAMPLES.get(str(place[-1]) if place else "", "Is there a space after each colon?")
+            return f"needs `key: value` pairs, not {error['input']!r}. {hint}"
         case "invalid-json-value":
             return f"{error['input']} must be a number, text, true or false. Put it in quotes."
     return f"{error['msg'].replace('Input should', 'should')}, not {error['input']!r}."

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fairstep.analysis.answers.standings import Standing
-from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement, rank_of
 from fairstep.records.model import Target
+from fairstep.stats.verdicts import Verdict, verdict_of
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Finish:
         }
         return {one: verdict for one, verdict in verdicts.items() if verdict != "faster"}
 
+    def is_unfair_for(self, m: Measurement) -> bool:
+        return any(verdict == "unfair" and m in one.sides for one, verdict in self.verdicts.items())
+
     @property
     def focus(self) -> Comparison:
         """The leader's fair comparison with the best arm that it has met."""
@@ -48,7 +52,7 @@ class Finish:
 
 
 def finish_of(standing: Standing, verdicts: dict[Comparison, Verdict]) -> Finish | None:
-    """None unless some arm has trained to a target."""
-    target = next((m.to_target.target for m in standing.arms if m.to_target), None)
+    """None unless it has a target, and some arm has been timed."""
+    target = next((m.log.target for m in standing.arms if m.ok), None)
     own = {one: verdicts[one] for one in standing.verdicts if one in verdicts}
     return Finish(standing, target, own) if target else None

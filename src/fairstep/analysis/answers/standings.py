@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairstep.analysis.comparisons import Comparison, Verdict, verdict_of
+from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement, rate_of
 from fairstep.records.run import CaseLog, Run
 from fairstep.stats.groups import grouped
 from fairstep.stats.intervals import Estimate
+from fairstep.stats.verdicts import Verdict, verdict_of
 
 _OPPOSITE: dict[Verdict, Verdict] = {"faster": "slower", "slower": "faster"}
 
@@ -149,8 +150,11 @@ def standings(
 ) -> list[Standing]:
     """Not of microbenchmarks, which are told by their best size. A case that `is_repeated` is ranked suite by suite."""
 
-    def workload(m: Measurement) -> tuple[str, str | None]:
-        return m.log.case.workload_digest, m.run.manifest.suite if is_repeated(m.run, m.log) else None
+    def aim(m: Measurement) -> object:
+        return m.log.target and m.log.target.aim
+
+    def workload(m: Measurement) -> tuple[object, ...]:
+        return m.log.case.workload_digest, m.run.manifest.suite if is_repeated(m.run, m.log) else None, aim(m)
 
     measured = {m.log.case.workload for m in measurements if m.ok}
     as_candidate = grouped(verdicts, lambda comparison: comparison.candidate)
@@ -160,7 +164,7 @@ def standings(
         unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.added_for]
         is_told = tried or unfit or arms[0].log.case.workload not in measured
         if is_told and all(m.capabilities.has_model for m in arms if m.ok):
-            own = {one: verdicts[one] for m in arms for one in as_candidate[m]}
+            own = {one: verdicts[one] for m in arms for one in as_candidate[m] if aim(one.baseline) == aim(m)}
             found.append(Standing(arms[0], tried, own, unfit))
     return found
 

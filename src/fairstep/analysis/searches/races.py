@@ -9,8 +9,11 @@ from fairstep.stats import intervals
 from fairstep.stats.intervals import Bounds, Estimate
 from fairstep.stats.targets import medians
 from fairstep.stats.targets.medians import FEWEST_SEEDS, OpenEstimate
+from fairstep.stats.verdicts import verdict_of
 
-Obstacle = Literal["met_at_once", "repeats", "seeds", "clocks", "max_steps", "budget", "every", "too_close"]
+Obstacle = Literal[
+    "unfinished", "crash", "met_at_once", "repeats", "seeds", "clocks", "max_steps", "budget", "every", "too_close"
+]
 _EASIER_AT = (0.3, 0.5, 0.7, 0.85)
 """Of the way to the target, in steps."""
 _COARSE_FROM = 0.05
@@ -76,6 +79,10 @@ class Race:
         """What most keeps an inconclusive race so."""
         theirs, ours = (side.crossings() for side in self.sides)
         steps, exact = [side.steps.value for side in self.sides], Estimate(*[self.step_speedup.value] * 3)
+        if any(len(side.trained) < side.seeds for side in self.sides):
+            return "unfinished"
+        if any(one.fate == "crashed" for side in self.sides for one in side.arrivals):
+            return "crash"
         if 0 in steps:
             return "met_at_once"
         if any(len(side.arrivals) < min(FEWEST_SEEDS, len(side.trained)) for side in self.sides):
@@ -91,8 +98,7 @@ class Race:
         return "every" if self.baseline.target.every > _COARSE_FROM * min(filter(None, steps)) else "too_close"
 
     def _decides(self, speedup: Estimate) -> bool:
-        low, high = speedup.low or 0, speedup.high or float("inf")
-        return low > 1 or high < 1 or (low >= 1 - self.margin and high <= 1 + self.margin)
+        return verdict_of(speedup, self.margin, fair=True) != "inconclusive"
 
     def _at(self, level: float | None) -> OpenEstimate:
         theirs, ours = (side.crossings(level) for side in self.sides)

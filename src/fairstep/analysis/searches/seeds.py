@@ -26,7 +26,7 @@ class Tuning:
 
     @property
     def tries(self) -> int:
-        return sum(map(bool, self.tried.values()))
+        return sum(any(one.fate != "crashed" for one in own) for own in self.tried.values())
 
     @staticmethod
     def setting(arm: Arm, axis: str) -> str | None:

@@ -21,6 +21,8 @@ class TimeToTarget:
     target: Target
     trained: list[Arrival]
     """One for each seed that it has trained from."""
+    seeds: int
+    """How many it was to have."""
     timing: Timing
 
     @cached_property

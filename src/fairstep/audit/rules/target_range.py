@@ -35,7 +35,9 @@ def target_range(comparison: Comparison) -> Judgement | None:
         return Judgement(
             "pass", f"No somewhat easier target clearly takes away the lead of {winner.title} over {loser.title}."
         )
-    there = f"{loser.title} gets there first" if (lead.high or 1) < 1 else f"it is only {lead.value:.2f} times as fast"
+    there = (
+        f"{loser.title} gets there first" if (lead.high or 1) < 1 else f"it is at most {lead.high:.2f} times as fast"
+    )
     evidence = f"The lead of {winner.title} over {loser.title} depends on the target: at {level:g}, {there}."
     remedy = "Check that the target is the quality that you need. The report plots the ratio for each target."
     return Judgement("warn", evidence, remedy, gains=winner.label)

@@ -1,8 +1,7 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import counted
 from fairstep.audit.registry import NEITHER, Judgement, rule
-
-FEWEST_READINGS = 4
+from fairstep.stats.targets.arrivals import FEWEST_READINGS
 
 
 @rule("target-resolution", "arm", NEITHER, "the metric was read often enough")

@@ -19,5 +19,6 @@ def tuning_range(measurement: Measurement) -> Judgement | None:
         own = tried[measurement.arm.name]
         if edge := {min(tried.values()): "lowest", max(tried.values()): "highest"}.get(own):
             evidence = f"It did best with the {edge} `{axis}` that was tried, so one beyond that may be better."
-            return Judgement("warn", evidence, f"Add a {edge.replace('est', 'er')} value to its `grid`.")
+            remedy = f"Add a {edge.replace('est', 'er')} value to its `grid`."
+            return Judgement("warn", evidence, remedy, habit=measurement.label)  # Two sides would gain unequally.
     return Judgement("pass", "It did best with values that are not at the edge of those tried.")

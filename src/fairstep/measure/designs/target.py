@@ -19,6 +19,7 @@ from fairstep.stats.targets.arrivals import DIVERGED_AFTER, ROLE
 LEAST_SMOOTHED = 20
 """The training loss is the mean of the steps since the last look, but of no fewer than these."""
 _CHUNK_S, _SAID_EVERY_S = 2.0, 15.0
+_LAST_LINES, _LONGEST_LINE = 8, 200
 _KNOWN_AFTER = 5
 """The very first steps say little of how long the rest will take."""
 _Evaluate = Callable[[], Mapping[str, float | None] | None]
@@ -37,7 +38,7 @@ def train_to_the_target(experiment: Experiment) -> None:
                 own_loops.note_start(experiment, trial)
                 _Course(experiment, trial, training.target, _evaluator(experiment, trial, spec, stack)).run()
         except WorkerError as error:
-            experiment.failures[arm.name] = error
+            experiment.failures[arm.name] = WorkerError(str(error), error.traceback)  # Even a skip is a crash here.
         experiment.trained.append(arm.name)
         experiment.save(experiment)
 
@@ -78,9 +79,10 @@ class _Course:
             if target.pattern:
                 self._look()
         if target.pattern and not trial.log.scores and not self._has_diverged():
+            printed = "".join(f"\n  {line[:_LONGEST_LINE]}" for line in trial.last_lines(_LAST_LINES)) or " none."
             raise self._mistake(
-                f"its `pattern` matches nothing that {trial.arm.name} printed in {trial.steps:,} steps. "
-                "Try the pattern on a line of the script's output."
+                f"its `pattern` matches nothing that {trial.arm.name} printed in "
+                f"{min(trial.steps, target.max_steps):,} steps. Its last lines were:{printed}"
             )
 
     def _train_until(self, step: int) -> None:

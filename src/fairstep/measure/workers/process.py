@@ -130,6 +130,9 @@ class WorkerProcess:
         """A file that the worker wrote in its home."""
         return self._unplaced((self.home / name).read_text(errors="replace"))
 
+    def last_words(self) -> str | None:
+        return self._last_words(self._output)
+
     def close(self) -> str:
         """End the worker and all that it started. Returns the end of what they printed."""
         self._supervisor.send(self._number, "end")

@@ -6,7 +6,7 @@ from pathlib import Path
 from fairstep.planning.earlier.hindered import has_cleared
 from fairstep.planning.earlier.notes import read_if_valid
 from fairstep.planning.plan import PlannedCase
-from fairstep.planning.seeds import NOT_TIMED
+from fairstep.planning.seeds import NOT_CHOSEN, NOT_TIMED
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, BUSY, UNFINISHED, Attempt, Record, Waiver, accepts_load
 
@@ -52,9 +52,10 @@ def _lacks_a_training(attempt: Path, timed_in: str, is_again: bool) -> bool:
     untimed = {arm.name for arm in stored.arms if arm.reason == NOT_TIMED}
     if is_again:
         return bool(untimed or stored.hindrances) or any(arm.status == "failed" for arm in stored.arms)
+    not_chosen = {arm.name for arm in stored.arms if arm.reason == NOT_CHOSEN}
     timed = layout.newest_complete(attempt.parent.with_name(timed_in))
     now = read_if_valid(Attempt, timed / ATTEMPT) if timed else None
-    return now is not None and any(arm.status == "ok" and arm.name in untimed for arm in now.arms)
+    return now is not None and any(arm.status == "ok" and arm.name in untimed | not_chosen for arm in now.arms)
 
 
 def _spent_s(planned: PlannedCase, folder: Path, states: Mapping[str, str] | None) -> float | None:

@@ -16,6 +16,8 @@ from fairstep.report.text.names import Names, suite_file
 from fairstep.report.text.reasons import PARTS
 from fairstep.stats.targets.medians import FEWEST_SEEDS, MOST_SEEDS
 
+RUN_ON = "Run the same command again, to train the seeds that are left."
+MEND = "Fix the error that made a training crash."
 _USUAL_SEEDS = 5
 _JUDGE = "Fairstep cannot tell which side learned more, so judge that from the figures."
 
@@ -117,6 +119,8 @@ def to_decide_the_race(comparison: Comparison, lookup: Lookup) -> str:
     wanted = race.seeds_to_decide or max(_USUAL_SEEDS, seeds + 1)
     more = f"About {counted(wanted - seeds, 'more seed')} would be likely to decide it"
     return {
+        "unfinished": RUN_ON,
+        "crash": MEND,
         "met_at_once": "Choose a harder target. This one is met before any training.",
         "repeats": "Make the training depend on its seed. More seeds cannot help until it does.",
         "seeds": (
@@ -125,7 +129,7 @@ def to_decide_the_race(comparison: Comparison, lookup: Lookup) -> str:
         ),
         "clocks": "Check whether the machine was busy during the trainings, or a step's cost changes as they go on.",
         "max_steps": f"Raise `max_steps` in {suite_file(m)}, or choose an easier target.",
-        "budget": f"The time of a step is what leaves it open, so {_longer(m)}.",
+        "budget": f"The steps were not timed precisely enough to decide it, so {_longer(m)}.",
         "every": "The metric was read too seldom to tell them apart. Read it more often"
         + (
             ", by having the script print it more often." if race.baseline.target.pattern else ", with a lower `every`."

@@ -55,6 +55,8 @@ class Front:
             self.cards = [(title, overview.of_sweep(found, sweeps[0], wording))]
         else:
             self.cards = [(title, overview.of_workloads(found, sweeps, wording))]
+        self.has_titles = len(self.cards) + len(further) > 1
+        """Whether a card has to say which workload it is of."""
         chief = [(title, one) for title, one in titled if any(said.example is one for _, said in self.cards)]
 
         self.by_arm = len(found) == 1 or (len(found) <= _MOST_CARDS and sum(len(s.arms) for s in found) <= _MOST_ARMS)

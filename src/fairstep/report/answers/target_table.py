@@ -22,10 +22,14 @@ def target_rows(title: str, finish: Finish, wording: Wording) -> list[Row]:
         claim = next((claim for claim in own if claim.verdict != "unfair"), next(iter(own), None))
         is_a_baseline = any(one.baseline is m for one in finish.verdicts)
         has_failed = any(not finding.is_beside_the_target for finding in wording.lookup.failures(m))
-        state = claim.verdict if claim else "baseline" if is_a_baseline else "measured"
+        state = (
+            claim.verdict if claim else "baseline" if is_a_baseline else "measured" if m.to_target else "not trained"
+        )
         return Row(title, m, state, claim, (FAILED_A_CHECK,) * has_failed)
 
-    arms = dict.fromkeys([*finish.contenders, *finish.arms])
+    arms = dict.fromkeys(
+        [*finish.contenders, *finish.arms, *(m for m in finish.standing.arms if m.ok and not m.arm.added_for)]
+    )
     return [*map(row, arms), *(Row(title, m, fate(m)) for m in finish.standing.failed)]
 
 

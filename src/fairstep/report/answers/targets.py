@@ -6,7 +6,7 @@ from fairstep.analysis.answers.finishes import Finish
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import TargetClaim
-from fairstep.report.answers.advice import to_decide_the_race
+from fairstep.report.answers.advice import MEND, RUN_ON, to_decide_the_race
 from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.wording import MOST_REASONS, STEPS, Statement, Wording
 from fairstep.report.formats import counted, listing, percent, rough_time, sentences, step_time
@@ -30,6 +30,9 @@ _MOST_MISSES = 3
 
 def of_finish(finish: Finish, wording: Wording) -> Statement:
     names = wording.names
+    if not finish.arms:
+        headline = f"No variant has trained yet, so Fairstep cannot say how long it takes to get {goal(finish.target)}."
+        return Statement("inconclusive", headline, advice=RUN_ON)
     if finish.leader:
         said = _of_a_race(finish, wording)
     elif finish.verdicts and not finish.contenders:
@@ -39,18 +42,27 @@ def of_finish(finish: Finish, wording: Wording) -> Statement:
         said = wording.objecting("unfair", headline, claim.objections)
         return replace(said, compared=differences(claim.comparison, names.said))
     else:
-        said = _of_one(finish, wording) if finish.arms[0].to_target and not finish.verdicts else _of_none(finish)
+        said = _of_none(finish) if finish.verdicts else _of_one(finish, wording)
     missed = [text for m in finish.arms if m.to_target and (text := misses(names.said(m), m.to_target))]
-    left_out = [m for m in finish.arms if finish.contenders and m not in finish.contenders]
     details = [
         *missed[:_MOST_MISSES],
         *([f"The table has {len(missed) - _MOST_MISSES} more that missed it."] if missed[_MOST_MISSES:] else []),
         *said.details,
         *settings_that_matter(finish.arms, wording.lookup),
-        *([f"{names.some(left_out)} could not be compared fairly with these."] if left_out else []),
+        *_unranked(finish, names),
         *(f"{names.some(arms)} {what}." for what, arms in grouped(finish.standing.failed, fate).items()),
     ]
     return replace(said, details=details, compared=sentences(said.compared, *how_it_was_tuned(finish.arms, names)))
+
+
+def _unranked(finish: Finish, names: Names) -> list[str]:
+    """Sentences for the arms that the headline says nothing of."""
+    left = grouped((m for m in finish.arms if m not in (finish.contenders or finish.arms[:1])), finish.is_unfair_for)
+    said = {
+        True: "{} could not be compared fairly.",
+        False: "This leaves out {}, because the suite file asks for no such comparison. The table has the times.",
+    }
+    return [said[is_unfair].format(names.some(arms)) for is_unfair, arms in left.items()]
 
 
 def _of_a_race(finish: Finish, wording: Wording) -> Statement:
@@ -61,7 +73,11 @@ def _of_a_race(finish: Finish, wording: Wording) -> Statement:
     undecided = next((one for one, verdict in finish.level.items() if verdict == "inconclusive"), None)
     subject = names.said(comparison.candidate)
     waived = wording.cautions.of(claim.waived)[:MOST_REASONS]
-    details = [by_own_clocks(race, subject), _longer_start(comparison, leader, names), at_easier_targets(race, subject)]
+    details = [
+        by_own_clocks(race, subject),
+        _longer_start(comparison, leader, names),
+        None if claim.verdict == "inconclusive" else at_easier_targets(race, subject),
+    ]
     why = steps_and_their_time(leader, comparison.rival_of(leader), names)
     return Statement(
         verdict="inconclusive" if undecided else "same" if finish.level else claim.verdict,
@@ -99,6 +115,10 @@ def _headline(finish: Finish, claim: TargetClaim, undecided: Comparison | None, 
 
 def _advice(finish: Finish, names: Names) -> str:
     assert finish.leader
+    if (ahead := finish.arms[0]) is not finish.leader and not finish.is_unfair_for(ahead):
+        return (
+            f"Before you choose, also compare {names.said(finish.leader)} with {names.said(ahead)}, which may be first."
+        )
     if finish.level:
         return "The time to this target is no reason to choose one of those over another."
     first = next(one.baseline for one in finish.verdicts if one.baseline in finish.contenders)
@@ -148,8 +168,15 @@ def _of_one(finish: Finish, wording: Wording) -> Statement:
 
 
 def _of_none(finish: Finish) -> Statement:
+    fates = {one.fate for m in finish.arms if m.to_target for one in m.to_target.arrivals} - {"reached"}
+    remedies = {
+        "crashed": MEND,
+        "missed": f"Raise `max_steps` in {suite_file(finish.arms[0])}, or choose an easier target.",
+        "ended": "Let the script train for longer, or choose an easier target.",
+        "diverged": "Try a lower learning rate, or clip the gradients.",
+    }
     return Statement(
         verdict="inconclusive",
         headline=f"No variant got {goal(finish.target)} from most of its seeds, so Fairstep cannot say which is first.",
-        advice=f"Raise `max_steps` in {suite_file(finish.arms[0])}, or choose an easier target.",
+        advice=next((remedy for how, remedy in remedies.items() if how in fates), None),
     )

@@ -116,6 +116,7 @@ def comparison_row(claim: Claim) -> Row:
         "paired": comparison.paired,
         "speedup": asdict(comparison.speedup),
         "verdict": claim.verdict,
+        "has_target": any(side.log.target for side in comparison.sides),
         "losses": comparison.agreement.losses,
         "changes": [asdict(change) for change in changes_of(comparison)],
         "unwatched": [side.label for side in comparison.unwatched],

@@ -13,7 +13,7 @@ def summary_markdown(page: Page) -> str:
     front = Front(page.wording)
     blocks = [f"# {escaped(page.title)}"]
     for title, said in front.cards:
-        blocks += [f"## {escaped(title)}"] if len(front.cards) > 1 else []
+        blocks += [f"## {escaped(title)}"] if front.has_titles else []
         blocks += _card(said)
     blocks += [f"**{escaped(title)}:** {_prose(said.headline)}" for title, said in front.lines]
     if front.rows:

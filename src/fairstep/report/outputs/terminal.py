@@ -40,7 +40,7 @@ def print_results(results: Results, verbose: bool = False, gate: Gate | None = N
     if footnote or hint:
         say(console, text(" ".join(filter(None, [footnote, hint])), "dim"))
     for title, said in front.cards:
-        _print_card(console, said, title if len(front.cards) > 1 else None)
+        _print_card(console, said, title if front.has_titles else None)
     if front.lines and not front.cards:
         console.print()
         _print_lines(console, front)

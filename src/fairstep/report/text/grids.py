@@ -35,9 +35,11 @@ def settings_that_matter(arms: Sequence[Measurement], lookup: Lookup) -> list[st
 
 def elsewhere(worth: Worth, lookup: Lookup) -> str | None:
     """What it reads at the other combinations."""
-    ratios = sorted(lookup.leading[one].speedup.value for one in worth.comparisons if one is not worth.at_best)
+    others = [one for one in worth.comparisons if one is not worth.at_best]
+    ratios = sorted(filter(None, ((one.race or one).speedup.value for one in others)))
     ends = dict.fromkeys(small_change(Estimate(ratio)).value for ratio in ratios[:1] + ratios[-1:])
-    return " to ".join(ends) or None
+    unknown = f"not known at {len(others) - len(ratios)}" if len(ratios) < len(others) else ""
+    return ", and ".join(filter(None, [" to ".join(ends), unknown])) or None
 
 
 def _sentence(worth: Worth, lookup: Lookup) -> str:

@@ -105,16 +105,19 @@ def steps_and_their_time(first: Measurement, other: Measurement, names: Names) -
     if not (ours := first.to_target.steps.value):
         return None
     theirs, name, rival = other.to_target.steps.value, names.said(first), names.said(other)
-    against = f"against {theirs:,.0f} for {rival}" if theirs else f"and {rival} needs more than it was given"
+    against = (
+        f"against {theirs:,.0f} for {rival}" if theirs else f"while {rival} does not get there from most of its seeds"
+    )
     times = [step_time(m.timing.step_ms).value for m in (first, other)]
-    return f"{name} needs {ours:,.0f} steps, {against}. A step takes {times[0]} for {name} and {times[1]} for {rival}."
+    steps = f"Both need {ours:,.0f} steps" if ours == theirs else f"{name} needs {ours:,.0f} steps, {against}"
+    return f"{steps}. A step takes {times[0]} for {name} and {times[1]} for {rival}."
 
 
 def how_it_was_tuned(arms: Sequence[Measurement], names: Names) -> list[str]:
     def way(tuning: Tuning) -> str:
-        seeds = counted(max(map(len, tuning.tried.values())), "other seed")
+        seeds = counted(max(map(len, tuning.tried.values())), "separate seed")
         axes = listing([f"`{isolated(axis)}`" for axis in tuning.axes])
-        return f"{axes} was chosen from {counted(tuning.tries, 'value')}, on {seeds}"
+        return f"{axes} was chosen from {counted(tuning.tries, 'value')}, using {seeds}"
 
     ways = grouped((m for m in arms if m.tuning), lambda m: way(m.tuning) if m.tuning else "")
     if len(ways) == 1 and len(next(iter(ways.values()))) == len(arms):
@@ -129,7 +132,7 @@ def at_easier_targets(race: Race, name: str) -> str | None:
     ends = sorted(one.speedup.value or 1 for one in known)
     least, most = (small_change(Estimate(end)).value for end in (ends[0], ends[-1]))
     reach = least if least == most else f"from {least} to {most}"
-    return f"At easier targets, between {known[0].level:g} and {known[-1].level:g}, {name} reads {reach}."
+    return f"At easier targets, between {known[0].level:g} and {known[-1].level:g}, the estimate for {name} is {reach}."
 
 
 def by_own_clocks(race: Race, name: str) -> str | None:

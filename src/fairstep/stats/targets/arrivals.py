@@ -13,6 +13,8 @@ from fairstep.stats.groups import grouped
 from fairstep.stats.wander import Floats
 
 ROLE = "target"
+FEWEST_READINGS = 4
+"""On the way to a level, for its steps to count as well known."""
 DIVERGED_AFTER = 20
 """Steps in a row whose loss is not finite."""
 Fate = Literal["reached", "missed", "diverged", "ended", "crashed"]
@@ -28,6 +30,8 @@ class Crossing(NamedTuple):
     """Where a straight line from the reading before that one meets it."""
     is_hopeless: bool = False
     """Whether no further step could have helped."""
+    rough_from: float | None = None
+    """The step of the reading before, if that is too far back for a straight line to be trusted."""
 
 
 def crossing_of(steps: Floats, readings: Floats, level: float) -> Crossing:
@@ -39,7 +43,9 @@ def crossing_of(steps: Floats, readings: Floats, level: float) -> Crossing:
     if not place or np.isnan(readings[place - 1]):
         return Crossing(True, float(steps[place]), float(steps[place]))
     share = (readings[place - 1] - level) / (readings[place - 1] - readings[place])
-    return Crossing(True, float(steps[place]), float(steps[place - 1] + share * (steps[place] - steps[place - 1])))
+    before, seen = float(steps[place - 1]), float(steps[place])
+    is_rough = seen - before > seen / FEWEST_READINGS
+    return Crossing(True, seen, before + float(share) * (seen - before), rough_from=before if is_rough else None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,8 @@ MOST_SEEDS = 200
 _ENOUGH_FOR_RANKS = 6
 _PAIRED_FROM, _PAIRED_CONFIDENCE = 0.99, 0.98
 """How sure it must be that the seeds move both arms alike, and the confidence that pays for having chosen by that."""
+_MEDIAN_OVER_MEAN = math.sqrt(math.pi / 2)
+"""Of their errors, in a normal distribution."""
 _OUTLASTS = 3
 """A training that diverged is taken to be longer than so many times the longest of its rival's. Any number is true."""
 _TO_SPARE = 1.25
@@ -73,20 +75,19 @@ def ratio(above: Seeds, below: Seeds, factor: Estimate) -> OpenEstimate:
     """Of the medians, times a `factor` that was measured apart, such as the ratio of the times of a step.
 
     A target is crossed somewhere between two readings. So the interval holds the one for the steps at which it was seen
-    to be met, and the one for the steps between.
+    to be met, and the one for the steps between. Where readings are few, it allows for any step between them.
     """
     top, bottom = median_steps(above), median_steps(below)
     value = top / bottom * factor.value if top is not None and bottom else None
     if min(len(above), len(below)) < FEWEST_SEEDS or factor.low is None or top == 0 or bottom == 0:
         return OpenEstimate(value)
-    low = min(_lowest(above, below, factor, count) for count in _COUNTS)
-    inverse_high = min(_lowest(below, above, factor.inverse(), count) for count in _COUNTS)
+    low, inverse_high = _lowest_of_all(above, below, factor), _lowest_of_all(below, above, factor.inverse())
     ends = OpenEstimate(value, low or None, 1 / inverse_high if inverse_high else None)
     return ends.holding(OpenEstimate(value, value, value)) if value else ends
 
 
 def are_paired(above: Seeds, below: Seeds) -> bool:
-    return any(_differences(above, below, count) is not None for count in _COUNTS)
+    return any(_pairs(above, below, count) is not None for count in _COUNTS)
 
 
 def seeds_to_decide(above: Seeds, below: Seeds, factor: Estimate, decides: Callable[[Estimate], bool]) -> int | None:
@@ -104,14 +105,22 @@ def seeds_to_decide(above: Seeds, below: Seeds, factor: Estimate, decides: Calla
     return None
 
 
+def _lowest_of_all(above: Seeds, below: Seeds, factor: Estimate) -> float:
+    lows = [_lowest(above, below, factor, count) for count in _COUNTS]
+    if any(one.rough_from for side in (above, below) for one in side.values()):
+        early = {seed: one._replace(steps=one.rough_from or one.between) for seed, one in above.items()}
+        late = {seed: one._replace(steps=one.steps if one.rough_from else one.between) for seed, one in below.items()}
+        lows.append(_lowest(early, late, factor, _COUNTS[0]))
+    return min(lows)
+
+
 def _lowest(above: Seeds, below: Seeds, factor: Estimate, count: _Count) -> float:
     """The ratio's lower end. It is 0 if that is open."""
     assert factor.low
     of_factor = math.log(factor.value / factor.low)
-    if (differences := _differences(above, below, count)) is not None:
-        pairs = len(differences)
-        reach = t_quantile(pairs - 1, _PAIRED_CONFIDENCE) * float(differences.std(ddof=1)) / math.sqrt(pairs)
-        return factor.value * math.exp(float(differences.mean()) - math.hypot(reach, of_factor))
+    if (pairs := _pairs(above, below, count)) is not None:
+        middle, reach = _paired_median_and_reach(pairs, len(above))
+        return factor.value * math.exp(middle - math.hypot(reach, of_factor))
     # A miss took at least as long as it was watched, and may take for ever.
     longest = _OUTLASTS * max(crossing.steps for crossing in below.values()) / factor.value
     least = [max(count(one), longest) if one.is_hopeless else count(one) for one in above.values()]
@@ -126,7 +135,7 @@ def _lowest(above: Seeds, below: Seeds, factor: Estimate, count: _Count) -> floa
 def _median_and_reach(logs: Floats) -> tuple[float, float]:
     """And how far below it its interval goes, by the order of the values (Hettmansperger and Sheather, 1986)."""
     logs, seeds = np.sort(logs), len(logs)
-    place, weight = _rank(seeds) if seeds >= _ENOUGH_FOR_RANKS else (0, 0.0)
+    place, weight = _rank(seeds)
     if not np.isfinite(logs[place : seeds // 2 + 1]).all():
         return math.nan, math.inf
     low = float((1 - weight) * logs[place] + weight * logs[place + 1])
@@ -135,25 +144,40 @@ def _median_and_reach(logs: Floats) -> tuple[float, float]:
     return (middle := float(np.median(logs))), middle - low
 
 
+def _paired_median_and_reach(pairs: Floats, seeds: int) -> tuple[float, float]:
+    """Of the logarithm of the ratio. It may differ from seed to seed, and any near the middle may be typical."""
+    by_rank = np.sort(pairs[:, 0]) - np.sort(pairs[:, 1])
+    place, middle = _rank(seeds)[0], float(np.median(by_rank[(seeds - 1) // 2 : seeds // 2 + 1]))
+    scatter = _MEDIAN_OVER_MEAN * float(np.std(pairs[:, 0] - pairs[:, 1], ddof=1)) / math.sqrt(len(pairs))
+    by_scatter = t_quantile(len(pairs) - 1, _PAIRED_CONFIDENCE) * scatter
+    return middle, max(by_scatter, middle - float(by_rank[place : seeds - place].min()))
+
+
 @cache
 def _rank(seeds: int) -> tuple[int, float]:
     """The interval begins at the value in this place, and this share of the way to the next."""
+    if seeds < _ENOUGH_FOR_RANKS:
+        return 0, 0.0
     covered = 1 - 2 * scipy.special.bdtr(np.arange(seeds), seeds, 0.5)
     place = int((covered >= CONFIDENCE).sum()) - 1
     share, rank = (covered[place] - CONFIDENCE) / (covered[place] - covered[place + 1]), place + 1
     return place, float((seeds - rank) * share / (rank + (seeds - 2 * rank) * share))
 
 
-def _differences(above: Seeds, below: Seeds, count: _Count) -> Floats | None:
-    """Of the logarithms, seed by seed. None unless the same few miss in both, and the rest clearly go together."""
+def _pairs(above: Seeds, below: Seeds, count: _Count) -> Floats | None:
+    """The logarithms from each seed that arrives, if those clearly go together.
+
+    Both sides must miss from the same seeds, and from so few that their medians are sure to be finite.
+    """
     if above.keys() != below.keys() or any(above[seed].reached != below[seed].reached for seed in above):
         return None
     steps = np.array([(count(above[seed]), count(below[seed])) for seed in above if above[seed].reached])
-    if len(steps) < FEWEST_SEEDS or 2 * len(steps) <= len(above) or not steps.all() or not np.ptp(steps, axis=0).all():
+    if len(steps) < max(FEWEST_SEEDS, len(above) - _rank(len(above))[0]):
+        return None
+    if not steps.all() or not np.ptp(steps, axis=0).all():
         return None
     logs, t = np.log(steps), t_quantile(len(steps) - 2, 2 * _PAIRED_FROM - 1)
-    is_clear = np.corrcoef(logs.T)[0, 1] > t / math.sqrt(t**2 + len(steps) - 2)
-    return logs[:, 0] - logs[:, 1] if is_clear else None
+    return logs if np.corrcoef(logs.T)[0, 1] > t / math.sqrt(t**2 + len(steps) - 2) else None
 
 
 def _larger_counts(count: int) -> Iterator[int]:
