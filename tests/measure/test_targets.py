@@ -196,7 +196,7 @@ def test_a_run_that_has_only_been_timed_does_not_answer_by_its_steps(tmp_path):
 
 
 def test_an_arm_that_compare_leaves_out_is_not_called_unfair_or_passed_over(tmp_path):
-    arms = PLAIN, SMART, "{name: best, params: {need: 40}}"
+    arms = PLAIN, "{name: smart, params: {need: 60}}", "{name: best, params: {need: 30}}"
     said = answer(measured(tmp_path, *arms, more="compare: [{baseline: plain, candidate: smart}]"))
     assert "fairly" not in said
     assert "also compare smart with best" in said
