@@ -77,7 +77,7 @@ def row(name: str, side: Side, misses: float, seeds: int, runs: int) -> tuple[st
     return text, held, apart
 
 
-def main(modded_nanogpt: str, zeus: str, runs: str = "1000") -> int:
+def main(modded_nanogpt: str, zeus: str, runs: str = "2000") -> int:
     public, scatters = {name: speedrun(modded_nanogpt, name) for name in SPEEDRUNS}, zeus_scatter(zeus)
     worst = 0.0
     for name, own in public.items():
@@ -100,7 +100,8 @@ def main(modded_nanogpt: str, zeus: str, runs: str = "1000") -> int:
     print("spread, misses, seeds, lowest share that holds the truth, highest of identical arms told apart,")
     print("and for a true 1.3x the shares that are closed at both ends and that find it")
     jobs = [
-        (name, sides[name], *more, int(runs)) for name, *more in itertools.product(sides, (0, 0.1, 0.3), (3, 5, 10, 30))
+        (name, sides[name], *more, int(runs))
+        for name, *more in itertools.product(sides, (0, 0.1, 0.3), (3, 4, 5, 10, 30))
     ]
     with multiprocessing.Pool() as pool:
         rows = pool.starmap(row, jobs)

@@ -19,6 +19,8 @@ FEWEST_SEEDS = 3
 MOST_SEEDS = 200
 """No more than these are ever advised."""
 _ENOUGH_FOR_RANKS = 6
+_OF_VERY_FEW = {3: 0.975, 4: 0.965}
+"""By seeds, the confidence that Student's interval is given. So few may all arrive where many others would miss."""
 _PAIRED_FROM, _PAIRED_CONFIDENCE = 0.99, 0.98
 """How sure it must be that the seeds move both arms alike, and the confidence that pays for having chosen by that."""
 _MEDIAN_OVER_MEAN = math.sqrt(math.pi / 2)
@@ -140,7 +142,8 @@ def _median_and_reach(logs: Floats) -> tuple[float, float]:
         return math.nan, math.inf
     low = float((1 - weight) * logs[place] + weight * logs[place + 1])
     if seeds < _ENOUGH_FOR_RANKS and np.isfinite(logs).all():  # Even the lowest of so few is above it too often.
-        low = min(low, float(logs.mean() - t_quantile(seeds - 1) * logs.std(ddof=1) / math.sqrt(seeds)))
+        t = t_quantile(seeds - 1, _OF_VERY_FEW.get(seeds, CONFIDENCE))
+        low = min(low, float(logs.mean() - t * logs.std(ddof=1) / math.sqrt(seeds)))
     return (middle := float(np.median(logs))), middle - low
 
 
