@@ -65,7 +65,7 @@ def told_apart(runs: list[Crossing], each: int) -> float:
 def row(name: str, side: Side, misses: float, seeds: int, runs: int) -> tuple[str, float, float]:
     """The worst of several kinds of miss, of rival, and of likeness between the two from one seed."""
     kinds = [replace(side, misses=misses, never_learns=never) for never in ([False, True] if misses else [False])]
-    same = [rates(one, one, seeds, runs, together=together) for one in kinds for together in (0, 0.7, 0.98)]
+    same = [rates(one, one, seeds, runs, together=together) for one in kinds for together in (0, 0.7, 0.93, 0.99)]
     rivals = [replace(side, typical=side.typical / 1.3, spread=side.spread * times) for times in (0.2, 2)]
     rivals.append(side.with_a_long_tail())
     unlike = [

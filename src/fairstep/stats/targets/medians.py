@@ -25,6 +25,9 @@ _PAIRED_FROM, _PAIRED_CONFIDENCE = 0.99, 0.98
 """How sure it must be that the seeds move both arms alike, and the confidence that pays for having chosen by that."""
 _MEDIAN_OVER_MEAN = math.sqrt(math.pi / 2)
 """Of their errors, in a normal distribution."""
+_PAIRING_HELPS_FROM = 0.9
+"""A correlation. Two medians go together less than the seeds do."""
+_RESAMPLES = 100
 _OUTLASTS = 3
 """A training that diverged is taken to be longer than so many times the longest of its rival's. Any number is true."""
 _TO_SPARE = 1.25
@@ -152,6 +155,9 @@ def _paired_median_and_reach(pairs: Floats, seeds: int) -> tuple[float, float]:
     by_rank = np.sort(pairs[:, 0]) - np.sort(pairs[:, 1])
     place, middle = _rank(seeds)[0], float(np.median(by_rank[(seeds - 1) // 2 : seeds // 2 + 1]))
     scatter = _MEDIAN_OVER_MEAN * float(np.std(pairs[:, 0] - pairs[:, 1], ddof=1)) / math.sqrt(len(pairs))
+    # A median is less sure than that where few seeds lie near it.
+    resampled = np.median(np.random.default_rng(0).choice(pairs, (_RESAMPLES, len(pairs))), axis=1)
+    scatter = max(scatter, float(np.std(resampled[:, 0] - resampled[:, 1])))
     by_scatter = t_quantile(len(pairs) - 1, _PAIRED_CONFIDENCE) * scatter
     return middle, max(by_scatter, middle - float(by_rank[place : seeds - place].min()))
 
@@ -180,7 +186,7 @@ def _pairs(above: Seeds, below: Seeds, count: _Count) -> Floats | None:
     if not steps.all() or not np.ptp(steps, axis=0).all():
         return None
     logs, t = np.log(steps), t_quantile(len(steps) - 2, 2 * _PAIRED_FROM - 1)
-    return logs if np.corrcoef(logs.T)[0, 1] > t / math.sqrt(t**2 + len(steps) - 2) else None
+    return logs if np.corrcoef(logs.T)[0, 1] > max(_PAIRING_HELPS_FROM, t / math.sqrt(t**2 + len(steps) - 2)) else None
 
 
 def _larger_counts(count: int) -> Iterator[int]:
