@@ -3,8 +3,14 @@
 import math
 import random
 from dataclasses import dataclass, field
+from datetime import datetime
+from types import SimpleNamespace
 
 from simulated_hosts import Machine, Worker, host_of
+
+from fairstep.measure import case
+from fairstep.measure.workers import parents
+from fairstep.workflow import jobs
 
 MODEL = """
 def build(need=200, pace=1.0, lr=0.01, best_lr=0.01, scatter=0.05, stuck=0, crash=0, later=1.0, seeded=True,
@@ -22,6 +28,12 @@ class Learning(Machine):
 
     def worker(self, *given):
         return Learner(self, *given)
+
+    def _stand_ins(self, out):
+        """No real clock reaches its results, so their words can be kept as a snapshot."""
+        clock = SimpleNamespace(monotonic=lambda: self.now_s, time=lambda: 0.0)
+        calendar = SimpleNamespace(now=lambda zone: datetime(2026, 1, 1, tzinfo=zone))
+        return [*super()._stand_ins(out), (jobs, "time", clock), (parents, "time", clock), (case, "datetime", calendar)]
 
 
 class Learner(Worker):
