@@ -28,7 +28,7 @@ def own_home_and_path(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("module", "setup", "capabilities"),
     [
-        (adder, {}, Capabilities(has_model=True, **IN_TORCH)),
+        (adder, {}, Capabilities(has_model=True, evaluates=True, **IN_TORCH)),
         (matmul, {}, Capabilities(**IN_TORCH)),
         (adder, {"mode": "native", "command": ["true"]}, Capabilities(has_model=True)),
     ],
