@@ -113,7 +113,7 @@ class TargetClaim(Claim):
     def more_seeds(self) -> int | None:
         if self.verdict != "inconclusive" or not (seeds := self.race.seeds_to_decide):
             return None
-        return seeds - max(len(side.trained) for side in self.race.sides)
+        return seeds - self.race.seeds_trained
 
 
 @dataclass(frozen=True)

@@ -286,7 +286,7 @@ def _chores_to_time(suite: Suite, task: Task) -> list[ChoreName]:
 
 def _check_own_arms(suite: Suite, file: YamlFile, host: str) -> None:
     """Another host's arms may come from another suite, and cannot be checked."""
-    arms = sorted({name for arm in suite.arms for name in arm.names})
+    arms = suite.arm_names
     for index, pairing in enumerate(suite.compare):
         for side, label in pairing.model_dump().items():
             if "/" not in (name := label.removeprefix(f"{host}/")) and name not in arms:
@@ -334,8 +334,7 @@ def _waivers(suite: Suite, file: YamlFile) -> Iterator[Waiver]:
                 ["waivers", index, "arm"],
                 f"'{rule.name}' judges all arms together, so it cannot be waived for one. Remove this key.",
             )
-        arms = sorted({name for arm in suite.arms for name in arm.names})
-        for key, names in (("workload", [one.name for one in suite.workloads]), ("arm", arms)):
+        for key, names in (("workload", [one.name for one in suite.workloads]), ("arm", suite.arm_names)):
             if (name := getattr(entry, key)) not in (None, *names):
                 raise file.error(["waivers", index, key], f"no {key} '{name}'. {suggest(name, names)}")
         yield Waiver(**entry.model_dump() | {"rule": rule.name})

@@ -475,6 +475,11 @@ class Suite(Section):
     projections: Annotated[list[ProjectionEntry], _listed(ProjectionEntry)] = []
     waivers: Annotated[list[WaiverEntry], _listed(WaiverEntry, lambda name: {"rule": name})] = []
 
+    @property
+    def arm_names(self) -> list[str]:
+        """With those of the entries whose grids made them."""
+        return sorted({name for arm in self.arms for name in arm.names})
+
     def arms_of(self, workload: WorkloadEntry) -> dict[int, ArmEntry]:
         """By their places."""
         return {i: arm for i, arm in enumerate(self.arms) if not workload.arms or arm.names & set(workload.arms)}

@@ -42,6 +42,10 @@ class Race:
         return self._at(None)
 
     @property
+    def seeds_trained(self) -> int:
+        return max(len(side.trained) for side in self.sides)
+
+    @property
     def is_paired(self) -> bool:
         return medians.are_paired(self.baseline.crossings(), self.candidate.crossings())
 
@@ -71,8 +75,8 @@ class Race:
         """In all."""
         if any(len(side.arrivals) < len(side.trained) for side in self.sides) or self.other_step_speedup:
             return None
-        seeds = (side.crossings() for side in self.sides)
-        return medians.seeds_to_decide(next(seeds), next(seeds), self.step_speedup, self._decides)
+        theirs, ours = (side.crossings() for side in self.sides)
+        return medians.seeds_to_decide(theirs, ours, self.step_speedup, self._decides)
 
     @property
     def obstacle(self) -> Obstacle:

@@ -48,17 +48,21 @@ _known: WeakKeyDictionary[CaseLog, Trainings] = WeakKeyDictionary()
 
 def trainings_of(log: CaseLog) -> Trainings:
     if log not in _known:
-        measured, tried = _arrivals(log, is_tuning=False), _arrivals(log, is_tuning=True)
-        tunings: dict[str, Tuning] = {}
-        for arms in (arms for arms in (families(log.case.arms, log.target) if log.target else []) if arms[1:]):
-            assert log.target
-            own = {arm.name: tried[arm.name] for arm in arms}
-            timed = [one.name for one in (log.attempt.arms if log.attempt else []) if one.status != "skipped"]
-            chosen = next((name for name in timed if name in own), None) or best_of(own) or arms[0].name
-            tunings |= dict.fromkeys(own, Tuning(log.target, arms, own, next(a for a in arms if a.name == chosen)))
         seeds = sum(not seed.case.training.is_tuning for seed in log.trainings if seed.case.training)
-        _known[log] = Trainings(measured, seeds, tunings)
+        _known[log] = Trainings(_arrivals(log, is_tuning=False), seeds, _tunings(log, log.target) if log.target else {})
     return _known[log]
+
+
+def _tunings(log: CaseLog, target: Target) -> dict[str, Tuning]:
+    tried = _arrivals(log, is_tuning=True)
+    timed = [one.name for one in (log.attempt.arms if log.attempt else []) if one.status != "skipped"]
+    tunings: dict[str, Tuning] = {}
+    for arms in families(log.case.arms, target):
+        if len(arms) > 1:
+            own = {arm.name: tried[arm.name] for arm in arms}
+            chosen = next((name for name in timed if name in own), None) or best_of(own) or arms[0].name
+            tunings |= dict.fromkeys(own, Tuning(target, arms, own, next(a for a in arms if a.name == chosen)))
+    return tunings
 
 
 def _arrivals(log: CaseLog, is_tuning: bool) -> dict[str, list[Arrival]]:

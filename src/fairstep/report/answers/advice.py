@@ -106,16 +106,17 @@ def to_decide(claim: Claim) -> str:
     )
 
 
+def to_train_longer(m: Measurement) -> str:
+    return f"Raise `max_steps` in {suite_file(m)}, or choose an easier target."
+
+
 def to_decide_the_race(comparison: Comparison, lookup: Lookup) -> str:
-    race, claim = (
-        comparison.race,
-        lookup.leading.get(comparison) or lookup.leading.get(Comparison(*comparison.sides[::-1])),
-    )
-    if race is None:
+    if (race := comparison.race) is None:
         return "Give both machines the same target."
+    claim = lookup.leading.get(comparison) or lookup.leading.get(Comparison(*comparison.sides[::-1]))
     if claim and claim.busy and claim.busy.judgement.remedy:
         return claim.busy.judgement.remedy
-    m, seeds = comparison.candidate, max(len(side.trained) for side in race.sides)
+    m, seeds = comparison.candidate, race.seeds_trained
     wanted = race.seeds_to_decide or max(_USUAL_SEEDS, seeds + 1)
     more = f"About {counted(wanted - seeds, 'more seed')} would be likely to decide it"
     return {
@@ -128,7 +129,7 @@ def to_decide_the_race(comparison: Comparison, lookup: Lookup) -> str:
             f"`seeds: {wanted}` in {suite_file(m)}. Those that have been trained are kept."
         ),
         "clocks": "Check whether the machine was busy during the trainings, or a step's cost changes as they go on.",
-        "max_steps": f"Raise `max_steps` in {suite_file(m)}, or choose an easier target.",
+        "max_steps": to_train_longer(m),
         "budget": f"The steps were not timed precisely enough to decide it, so {_longer(m)}.",
         "every": "The metric was read too seldom to tell them apart. Read it more often"
         + (

@@ -6,13 +6,13 @@ from fairstep.analysis.answers.finishes import Finish
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.results import TargetClaim
-from fairstep.report.answers.advice import MEND, RUN_ON, to_decide_the_race
+from fairstep.report.answers.advice import MEND, RUN_ON, to_decide_the_race, to_train_longer
 from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.wording import MOST_REASONS, STEPS, Statement, Wording
 from fairstep.report.formats import counted, listing, percent, rough_time, sentences, step_time
 from fairstep.report.text.differences import choices, differences
 from fairstep.report.text.grids import settings_that_matter
-from fairstep.report.text.names import Names, suite_file
+from fairstep.report.text.names import Names
 from fairstep.report.text.targets import (
     at_easier_targets,
     by_own_clocks,
@@ -171,7 +171,7 @@ def _of_none(finish: Finish) -> Statement:
     fates = {one.fate for m in finish.arms if m.to_target for one in m.to_target.arrivals} - {"reached"}
     remedies = {
         "crashed": MEND,
-        "missed": f"Raise `max_steps` in {suite_file(finish.arms[0])}, or choose an easier target.",
+        "missed": to_train_longer(finish.arms[0]),
         "ended": "Let the script train for longer, or choose an easier target.",
         "diverged": "Try a lower learning rate, or clip the gradients.",
     }
