@@ -8,6 +8,7 @@ from pathlib import Path
 from fairstep import __version__
 from fairstep.errors import InputError, exit_status, tolerate_any_locale
 from fairstep.suite import values
+from fairstep.suite.searches.allocators import ALLOCATORS
 
 _CHORES = ("evaluation", "checkpoint")
 
@@ -137,6 +138,12 @@ def _cache(arguments: argparse.Namespace) -> None:
         cache.show()
 
 
+def _allocator(arguments: argparse.Namespace) -> None:
+    from fairstep.environments.install import allocators_prefix
+
+    print(allocators_prefix() / "lib" / str(ALLOCATORS[arguments.name].library))
+
+
 def _typed(parse: Callable[[object], float]) -> Callable[[str], float]:
     def convert(text: str) -> float:
         try:
@@ -165,15 +172,26 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--names", metavar="A,B", help="what to call them (default: by what differs)")
     time = command("time", _scripts, "time the steps of a training command, and say how long it would take")
     time.add_argument("commands", nargs="+", metavar="CMD", help='such as "python train.py"')
-    amount = time.add_mutually_exclusive_group()
-    amount.add_argument("--steps", type=count, metavar="N", help="project the time of this many steps, such as 50k")
-    amount.add_argument("--items", type=count, metavar="N", help="or of this many rows (default: one epoch)")
+    tune = command("tune", _scripts, "find the fastest settings for a training command, and prove the gain")
+    tune.add_argument("commands", nargs="+", metavar="CMD", help='such as "python train.py --batch {batch}"')
+    tune.add_argument(
+        "--try",
+        action="append",
+        default=[],
+        dest="tries",
+        metavar="NAME=V1,V2",
+        help="values for {NAME} in CMD, or else for that environment variable; may be repeated",
+    )
+    tune.add_argument("--auto", action="store_true", help="beside --try, also try Fairstep's own settings")
+    for lasting, what in ((time, "project the time of"), (tune, "the real training has")):
+        amount = lasting.add_mutually_exclusive_group()
+        amount.add_argument("--steps", type=count, metavar="N", help=f"{what} this many steps, such as 50k")
+        amount.add_argument("--items", type=count, metavar="N", help="or this many rows")
     time.add_argument("--price", type=_typed(values.price), metavar="PER_HOUR", help="and their cost")
-    for verb, script in (("compare", compare), ("time", time)):
+    for verb, script in (("compare", compare), ("time", time), ("tune", tune)):
         script.set_defaults(verb=verb)
-        script.add_argument(
-            "--budget", type=seconds, metavar="T", help="how long to measure, such as 5m (default: 60s)"
-        )
+        usual = "5m" if script is tune else "60s"
+        script.add_argument("--budget", type=seconds, metavar="T", help=f"how long to measure (default: {usual})")
         script.add_argument("--env", metavar="ENV", help="run in this pinned environment, and not in your own Python")
         script.add_argument("--out", metavar="DIR", help="where the suite and the report go (default: results)")
         script.add_argument("--step", metavar="FILE:FUNCTION", help="its calls mark the steps, if no optimizer does")
@@ -242,7 +260,7 @@ def _parser() -> argparse.ArgumentParser:
     span.add_argument("--interval", action="store_true", help="each time is that of all steps since the row before")
     importing.add_argument("--pattern", metavar="REGEX", help="read the lines that match; named groups are columns")
 
-    for answering in (compare, time, run, report, audit, importing):
+    for answering in (compare, time, tune, run, report, audit, importing):
         meaning = "also print every comparison, and every finding with its rule's id"
         answering.add_argument("-v", "--verbose", action="store_true", help=meaning)
 
@@ -259,6 +277,8 @@ def _parser() -> argparse.ArgumentParser:
     cache.add_argument("verb", nargs="?", choices=["show", "clear"], default="show")
     cache.add_argument("kinds", nargs="*", metavar="KIND", help="clear only these, such as images")
     cache.add_argument("--clear", action="store_true", help="the same as `clear`")
+    allocator = command("allocator", _allocator, "print the path of a memory allocator, to put in LD_PRELOAD")
+    allocator.add_argument("name", choices=[name for name, one in ALLOCATORS.items() if one.library])
     command("schema", _schema, "print the JSON Schema of a suite")
     return parser
 

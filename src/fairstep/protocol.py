@@ -91,6 +91,8 @@ class Started:
     ranks: int = field(default=1, metadata=POSITIVE)
     """The processes that make each step together."""
     script: ScriptFacts | None = None
+    tweakable: list[str] = field(default_factory=list)
+    """Those of `fused`, `channels_last` and `compile` that it does not use, and could."""
 
     def __post_init__(self) -> None:
         if self.capabilities and not (self.capabilities.takes_turns and self.capabilities.times_steps):
@@ -256,6 +258,10 @@ class Setup:
     replayed: bool = False
     """Whether its steps will be counted, by `ReplaySteps`, and not timed."""
     command: list[str] | None = None
+    fused: bool = False
+    channels_last: bool = False
+    preloaded: str | None = None
+    """The start of the file name of an allocator that must have been loaded."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -272,6 +278,7 @@ class Script:
     """How long it may take to begin training."""
     is_read: bool = False
     """Whether it will be asked to `ReadPrinted`."""
+    is_compiled_for_it: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from fairstep.analysis.measurements import Measurement
-from fairstep.analysis.parity import first_tolerance, gaps_between, loss_gaps, tolerances
+from fairstep.analysis.parity import first_tolerance, loss_gaps, tolerances
+from fairstep.stats.racing.losses import gaps_between
 from fairstep.stats.wander import Floats
 
 MEANINGLESS = 0.25
@@ -92,7 +93,7 @@ def agreement_of(baseline: Measurement, candidate: Measurement, differs: Collect
         return Agreement("unknown", opening, unrepeatable=stray)
     if opening.parts_at:
         # Outside the parity check, each library and each device has its own dropout masks.
-        draws_differ = not opening.is_check and {"host", "env", "device", "mode"} & set(differs)
+        draws_differ = not opening.is_check and {"host", "env", "device", "mode", "channels_last"} & set(differs)
         return Agreement(
             "unknown" if draws_differ and not {"params", "script"} & set(differs) else "different", opening
         )

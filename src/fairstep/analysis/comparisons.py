@@ -29,6 +29,9 @@ _FACTORS: dict[str, Callable[[Measurement], object]] = {
     "mode": lambda m: m.arm.mode,
     "data_on_device": lambda m: m.execution.ready.data_on_device,
     "optimizer": lambda m: m.execution.ready.optimizer,
+    "allocator": lambda m: m.arm.allocator,
+    "bind": lambda m: m.arm.is_bound,
+    "channels_last": lambda m: m.arm.channels_last,
     "vars": lambda m: m.arm.vars,
     "params": lambda m: (m.arm.params, m.arm.data),
     "source": lambda m: m.arm.code,
@@ -84,13 +87,19 @@ class Comparison:
             # A CPU has nowhere else to keep its data, so that is no second difference from a GPU.
             "data_on_device": any(side.arm.device == "cpu" for side in self.sides),
             "optimizer": not self.both("uses_torch") or bool({"params", "source", "script"} & set(found)),
-            "mode": "command" in found or "script" in found,
+            "mode": ("command" in found or "script" in found)
+            and len({side.arm.script and side.arm.script.is_compiled_for_it for side in self.sides}) == 1,
             "source": not any(side.arm.source for side in self.sides),
             "command": self.baseline.arm.command == self.candidate.arm.command
             and any(side.arm.source for side in self.sides),
             "governor": None in map(_FACTORS["governor"], self.sides),  # Not known to differ.
         }
         return [name for name in found if not implied.get(name)]
+
+    @property
+    def is_of_a_tuning(self) -> bool:
+        """Whether both sides are one arm of the suite, with other settings from its `tune`."""
+        return self.paired and self.baseline.arm.original == self.candidate.arm.original
 
     @property
     def is_across(self) -> bool:

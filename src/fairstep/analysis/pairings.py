@@ -18,7 +18,7 @@ def choose_comparisons(
     measurements: Sequence[Measurement], is_sound: Callable[[Measurement], bool]
 ) -> tuple[list[Comparison], list[str]]:
     """The comparisons, and a sentence for each that a suite asked for and the runs cannot give."""
-    cases = grouped((m for m in measurements if m.ok), lambda m: m.log)
+    cases = grouped((m for m in measurements if m.ok and not m.arm.is_for_a_tuning), lambda m: m.log)
     # A host may have run one workload in several suites. Other hosts are compared with its newest.
     by_workload: dict[str, dict[str, list[Measurement]]] = defaultdict(dict)
     for log, arms in sorted(cases.items(), key=lambda item: item[0].attempt.started if item[0].attempt else ""):
@@ -110,7 +110,7 @@ def with_best_arms(chosen: Iterable[Comparison], is_win: Check, is_fair: Check) 
 
     @functools.cache
     def defeat(side: Measurement, other_dtype: str) -> Comparison | None:
-        beside = (m for m in side.fellows if m.arm.device == side.arm.device)
+        beside = (m for m in side.fellows if m.arm.device == side.arm.device and not m.arm.is_for_a_tuning)
         faster = (m for m in beside if m.arm.dtype in (side.arm.dtype, other_dtype) and rate_of(m) > rate_of(side))
         for rival in sorted(faster, key=rate_of, reverse=True):
             match = Comparison(side, rival)

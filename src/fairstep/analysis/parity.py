@@ -10,14 +10,13 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.protocol import DTYPES
 from fairstep.records.blocks import Numbers
 from fairstep.records.trial import Trial
+from fairstep.stats.racing.losses import WIDEST_TOLERANCE, assumed_tolerances, gaps_between
 from fairstep.stats.wander import Floats
 
 # Training amplifies rounding errors, quickly in some models. A rounding check shows by how much.
 DRIFT_FACTOR, DRIFT_LOOKAHEAD = 10, 3
 DOUBLED_AFTER = 10
 _LARGEST_FIRST_DRIFT = 1e-3
-# Without that check, the worst is assumed.
-GROWTH, WIDEST_TOLERANCE = 1.5, 0.1
 _RARE, _LOST_IN_A_ROW = 0.1, 4
 
 
@@ -33,7 +32,7 @@ def tolerances(sides: Sequence[Measurement], steps: int, tightened_by: float = 1
     first = first_tolerance(sides) / tightened_by
     drifts = [drift for side in sides if (drift := _rounding_drift(side))]
     if not drifts:
-        return [min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE) for step in range(steps)]
+        return assumed_tolerances(first, steps)
     seen = [max(drift[min(step + DRIFT_LOOKAHEAD, len(drift) - 1)] for drift in drifts) for step in range(steps)]
     least = [min(first * (1 + step / DOUBLED_AFTER), WIDEST_TOLERANCE) for step in range(steps)]
     # Before any update there is nothing to amplify, so the first step looks no further than itself.
@@ -43,17 +42,6 @@ def tolerances(sides: Sequence[Measurement], steps: int, tightened_by: float = 1
 
 def loss_gaps(one: Trial, other: Trial) -> Floats:
     return gaps_between(one.blocks_of().losses, other.blocks_of().losses)
-
-
-def gaps_between(one: Numbers, other: Numbers) -> Floats:
-    """For each step that both ran, the difference as a fraction of the largest loss so far.
-
-    Not of the step's own loss: that may fall to zero, or pass through it.
-    """
-    a, b = (losses[: min(len(one), len(other))] for losses in (one, other))
-    scale = np.maximum.accumulate(np.nan_to_num(np.maximum(abs(a), abs(b))))
-    gaps = np.nan_to_num(abs(a - b) / np.where(scale, scale, 1), nan=math.inf, posinf=math.inf)
-    return np.where(np.isnan(a) & np.isnan(b), 0.0, gaps)
 
 
 def diverges(losses: Numbers) -> bool:

@@ -56,7 +56,7 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
         ),
         *(Gate("pass", f"There is nothing to compare with. {_in(m, what)}") for m, what in at_fault.items()),
     ]
-    if not asked and not at_fault:
+    if not asked and not at_fault and not any(m.ok for m in results.searches):
         grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
     if not grounds:
         which = "" if len(asked) == len(claims) else " that the suite file asks for"
@@ -79,7 +79,7 @@ def _failures(results: Results, claims: list[Claim], at_fault: Collection[Measur
         reason = _reason(finding, results, _FAILED)
         if m in at_fault or finding.against in at_fault:
             continue
-        if m and m.arm.added_for and id(finding) not in objections:
+        if any(side and side.arm.is_added for side in (m, finding.against)) and id(finding) not in objections:
             continue  # It was only tried, and nothing that was asked rests on it.
         if finding.rule in _OF_THE_HOST:
             yield Gate("undecided", _reason(finding, results, _DISTURBED), blocks=True)
@@ -145,7 +145,7 @@ def _of_trainings(arms: list[Measurement], fail_on: Collection[str]) -> Iterator
 def _out_of_memory(arms: list[Measurement], at_fault: Collection[Measurement], is_asked: bool) -> Iterator[Gate]:
     """In a study, an arm that does not fit is a result. Where a verdict is asked for, it leaves none."""
     is_a_commit = any(m.arm.source for m in arms)
-    for m in (m for m in arms if not m.arm.added_for):
+    for m in (m for m in arms if not m.arm.is_added):
         if _lacks_memory(m) and m not in at_fault and (is_a_commit or (is_asked and any(other.ok for other in arms))):
             yield Gate("broken", _in(m, "It ran out of memory."), blocks=True)
 

@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from fairstep.analysis.projections import Projection, projections_of, unused_pri
 from fairstep.analysis.roofline import Roofline, rooflines_of
 from fairstep.analysis.searches.grids import Grid, grids_of
 from fairstep.analysis.searches.races import Race
+from fairstep.analysis.searches.tunings import Search, comparisons_of, searches_of
 from fairstep.audit.attempts import lost_attempts, with_pooled_attempts
 from fairstep.audit.excuses import as_declared, as_shared, is_declared, is_shared
 from fairstep.audit.for_scripts import in_their_terms
@@ -134,6 +135,8 @@ class Results:
     refused: Sequence[str] = ()
     """Why each run that could not be read was left out."""
     target_claims: Sequence[TargetClaim] = ()
+    searches: dict[Measurement, Search] = field(default_factory=dict)
+    """By the arm that was tuned."""
 
     @functools.cached_property
     def leading_claims(self) -> list[Claim]:
@@ -207,7 +210,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
 
     @functools.cache
     def is_sound(m: Measurement) -> bool:
-        first = m.fellows[0]
+        first = next((one for one in m.fellows if not one.arm.is_for_a_tuning), m)
         return not failures(m.log, m) and (m is first or bool(failures(first)) or is_win(Comparison(first, m)))
 
     def softened(finding: Finding, comparisons: list[Comparison]) -> Finding:
@@ -233,7 +236,8 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
     for m in measurements:
         found[m] += judged("arm", m, m.run, m.log, m)
     chosen, unanswered = choose_comparisons(measurements, is_sound)
-    comparisons = with_best_arms(chosen, is_win, is_fair)
+    comparisons, searches = with_best_arms(chosen, is_win, is_fair), searches_of(measurements)
+    comparisons = list(dict.fromkeys([*comparisons, *comparisons_of(searches, comparisons)]))
 
     claims, target_claims = list[Claim](), list[TargetClaim]()
     compared_in: dict[Measurement, list[Comparison]] = defaultdict(list)
@@ -259,13 +263,15 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         found[log] = [_allowed_for(finding) if finding is busy(log) else finding for finding in found[log]]
 
     projections, unprojected = projections_of(measurements)
+    listed = [m for m in measurements if not m.arm.is_for_a_tuning]
+    fair = [claim.comparison for claim in claims if claim.verdict != "unfair"]
     return Results(
         runs=list(runs),
         measurements=measurements,
         claims=claims,
         findings=[finding for findings in found.values() for finding in findings],
         projections=projections,
-        sweeps=sweeps_of(measurements, [claim.comparison for claim in claims if claim.verdict != "unfair"]),
+        sweeps=sweeps_of(listed, [one for one in fair if not any(m.arm.is_for_a_tuning for m in one.sides)]),
         rooflines=rooflines_of(measurements),
         kernels={m: kernel_rate(m) for m in measurements if m.ok and not m.capabilities.has_model},
         powers={m: power for m in measurements if m.ok and m.capabilities.takes_turns and (power := power_of(m)).known},
@@ -280,6 +286,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         ],
         refused=refused,
         target_claims=target_claims,
+        searches=searches,
     )
 
 

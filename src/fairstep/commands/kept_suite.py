@@ -1,4 +1,4 @@
-"""The suite that `fairstep compare` and `fairstep time` write into the output folder, and then run."""
+"""The suite that `fairstep compare`, `time` and `tune` write into the output folder, and then run."""
 
 import io
 import os

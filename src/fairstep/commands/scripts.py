@@ -1,4 +1,4 @@
-"""`fairstep compare` and `fairstep time`: they write a suite for some commands, and run it."""
+"""`fairstep compare`, `time` and `tune`: they write a suite for some commands, and run it."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fairstep.commands import kept_suite
+from fairstep.commands import kept_suite, tries
 from fairstep.commands.naming import arm_names, script_name
 from fairstep.errors import InputError
 from fairstep.planning.environments import find_definition
@@ -23,7 +23,7 @@ from fairstep.suite.data import locate
 from fairstep.suite.script_expansion import lack_of_step
 from fairstep.workflow.launch import run_workflow
 
-DEFAULT_BUDGET_S = 60
+DEFAULT_BUDGET_S, DEFAULT_TUNING_S = 60, 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +40,8 @@ class Asked:
     steps: float | None = None
     items: float | None = None
     price: float | None = None
+    tries: Sequence[str] = ()
+    auto: bool = False
     unprotected: bool = False
     again: bool = False
     verbose: bool = False
@@ -51,11 +53,12 @@ class Asked:
         for name in ("names", "budget", "env", "out", "step", "steps", "items", "price"):
             if (value := getattr(self, name)) is not None:
                 words += [f"--{name}", value if isinstance(value, str) else f"{value:.12g}"]
+        words += [word for one in self.tries for word in ("--try", one)] + ["--auto"] * self.auto
         return shlex.join([*words, *["--unprotected"] * self.unprotected, "--again"])
 
 
 def measure_commands(asked: Asked) -> int:
-    asked = replace(asked, commands=list(map(_checked, asked.commands)))
+    asked = replace(asked, commands=[_checked(command, asked) for command in asked.commands])
     _check(asked)
     given = {"out": asked.out or DEFAULT_OUT, "verbose": asked.verbose}
     request = make_request(DEFAULT_PROFILE, given, asked.again)
@@ -73,7 +76,7 @@ def _run(asked: Asked, suite: dict[str, Any], request: Request) -> int:
     out = request.out_folder()
     if moved := kept_suite.keep(suite, out):
         say(f"You had edited {kept_suite.NAME}, so your version is now {os.path.relpath(moved)}.")
-    if any(credentials_in(shlex.split(command)) for command in asked.commands):
+    if any(credentials_in(shlex.split(command)) for command in asked.commands) or credentials_in(list(asked.tries)):
         say(f"A command seems to hold a credential. The report and logs hide it, but do not share {kept_suite.NAME}.")
     if status := run_workflow(request, dry_run=False):
         return status
@@ -84,15 +87,17 @@ def _run(asked: Asked, suite: dict[str, Any], request: Request) -> int:
     return 0
 
 
-def _checked(typed: str) -> str:
+def _checked(typed: str, asked: Asked) -> str:
     try:
         scripts.check_line(command := scripts.cleaned(typed))
+        if asked.verb == "tune":
+            tries.check_filled(command, tries.tried_values(asked.tries))
     except ValueError as error:
         raise InputError(f"{shlex.quote(typed)}: {error}") from None
     if command in ("python", "python3", "torchrun", "accelerate", "bash"):
         raise InputError(f'`{command}` is not a whole command. Put each in quotes, as in "python train.py".')
     try:
-        scripts.filled(command, {})
+        scripts.filled(command, dict.fromkeys(tries.tried_values(asked.tries), "value"))
     except ValueError:
         problem = "a name in braces would be taken for a parameter. Put quotes around the word that has it."
         raise InputError(f"{shlex.quote(typed)}: {problem}") from None
@@ -103,9 +108,9 @@ def _check(asked: Asked) -> None:
     """Here, where a message can speak of the command line and not of the suite."""
     if asked.verb == "compare" and len(asked.commands) < 2:
         raise InputError("compare: give two commands or more, each in quotes. For one, use `fairstep time`.")
-    if asked.verb == "time" and len(asked.commands) > 1:
+    if asked.verb != "compare" and len(asked.commands) > 1:
         raise InputError(
-            'time: give one command, in quotes, as in "python train.py". For more, use `fairstep compare`.'
+            f'{asked.verb}: give one command, in quotes, as in "python train.py". For more, use `fairstep compare`.'
         )
     if asked.step and (problem := lack_of_step(asked.step, Path.cwd())):
         raise InputError(f"--step: {problem}")
@@ -122,13 +127,16 @@ def _suite(asked: Asked, out: Path) -> dict[str, Any]:
     env = asked.env
     if env and (file := locate(here, env)).is_file():
         env = kept_suite.seen_from(out, file)
+    tune, usual_s = None, DEFAULT_BUDGET_S
+    if asked.verb == "tune":
+        tune, usual_s = tries.tune_of(asked.commands[0], tries.tried_values(asked.tries), asked.auto), DEFAULT_TUNING_S
     arms = [
-        _given(name=own, script=command if place else None, env=env)
+        _given(name=own, script=command if place else None, env=env, tune=tune)
         for place, (own, command) in enumerate(zip(_names(asked), asked.commands, strict=True))
     ]
     amount = _given(steps=asked.steps and int(asked.steps), items=asked.items and int(asked.items))
     return _given(
-        budget=f"{asked.budget or DEFAULT_BUDGET_S:.12g}s",
+        budget=f"{asked.budget or usual_s:.12g}s",
         workloads=[workload | _given(step=asked.step, unprotected=asked.unprotected or None)],
         arms=arms,
         projections=[{"workload": name, **amount}] if amount else None,

@@ -65,6 +65,10 @@ def pango_variables() -> dict[str, str]:
     return variables
 
 
+def allocators_prefix() -> Path:
+    return ensure_installed(tool_lock("allocators"))
+
+
 def prefix_of(lock: Lock) -> Path:
     return cache_entry("envs", lock.digest[:SHORT_DIGEST])
 

@@ -1,9 +1,9 @@
 """Measures one case into an attempt's folder: a new one, or that of an attempt which was interrupted."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -23,13 +23,13 @@ from fairstep.measure.workers.parents import Parents
 from fairstep.measure.workers.process import Placement
 from fairstep.measure.workers.supervisor import Supervisor
 from fairstep.observations import Probe
-from fairstep.records.model import BUSY, ArmRecord, Attempt, Case, HostFacts
+from fairstep.records.model import BUSY, Arm, ArmRecord, Attempt, Case, HostFacts
 from fairstep.records.reads import READS
 from fairstep.records.unfinished import Resumed, set_aside_the_rest
 from fairstep.records.writing import AttemptWriter
 from fairstep.suite.task import Task
 
-_LEAST_PATIENCE_S = 600
+_LEAST_PATIENCE_S, _LEAST_PATIENCE_IN_A_SEARCH_S = 600, 150
 _LEAST_SHARE = 0.01
 
 
@@ -39,6 +39,16 @@ class Entrant:
 
     placement: Placement
     probe: Probe | None
+
+
+@dataclass(frozen=True)
+class Searching:
+    """What a search needs for the arms that it makes up."""
+
+    place: Callable[[Arm], Placement]
+    """Raises SkippedError."""
+    placements: Sequence[Placement]
+    """One with each environment and each allocator that it may try."""
 
 
 def setting_of(host: HostFacts, entrants: Mapping[str, Entrant]) -> str:
@@ -60,13 +70,15 @@ def measure_case(
     hindrances: Mapping[str, str] | None = None,
     spent_s: float = 0.0,
     resumed: Resumed | None = None,
+    searching: Searching | None = None,
 ) -> None:
     """A workload that fails is a result like any other: the attempt is completed, and says so.
 
     `spent_s` is the part of the case's budget that has gone on something else. If the attempt is `resumed`, `writer`
     must have its folder.
     """
-    designs = all_designs(of_a_seed=bool(case.training))  # Importing them is not to come out of the budget.
+    # Importing them is not to come out of the budget.
+    designs = all_designs("search" if case.is_search else "seed" if case.training else "timing")
     earlier = resumed.state if resumed else None
     started = earlier.started if earlier else datetime.now(UTC).isoformat(timespec="seconds")
     began = clock() - (earlier.spent_s if earlier else 0)
@@ -74,14 +86,17 @@ def measure_case(
     prepared_from = prepared_reads(task) or []
     arms = [Placed(arm, entrants[arm.name].placement) for arm in task.arms if arm.name in entrants]
     with ExitStack() as stack:
-        access, prepared = Access(task.readable), prepared_home(task)
-        launchers = {placement.launcher for _, placement in arms}
+        placements = [*(placement for _, placement in arms), *(searching.placements if searching else ())]
+        allocators = {placement.preloaded.parents[1] for placement in placements if placement.preloaded}
+        access, prepared = Access([*task.readable, *allocators]), prepared_home(task)
+        launchers = {placement.launcher for placement in placements}
         supervisors = {
             launcher: stack.enter_context(closing(Supervisor(launcher, access, prepared))) for launcher in launchers
         }
         meters = stack.enter_context(closing(Meters()))
-        patience_s = max(_LEAST_PATIENCE_S, case.budget_s)
+        patience_s = max(_LEAST_PATIENCE_IN_A_SEARCH_S if case.is_search else _LEAST_PATIENCE_S, case.budget_s)
         context = Context(task, supervisors, writer, lambda: clock() - began, patience_s, meters, host, case.budget_s)
+        context = replace(context, place=searching.place) if searching else context
         numbered = max((trial.opened.parent or 0 for trial in resumed.trials), default=0) if resumed else 0
         parents = stack.enter_context(closing(Parents(context, host.default_threads, numbered)))
         evidence = partial(Evidence, context, prepared_from, earlier)
@@ -91,7 +106,7 @@ def measure_case(
         if resumed:
             set_aside_the_rest(resumed)
             take_up(experiment, resumed)
-        if not case.training:
+        if not (case.training or case.is_search):
             experiment.announce("starting", budget.left_s(experiment))
         experiment.renew_parents()
         for design in (design for design in designs if design.__name__ not in experiment.designs_done):

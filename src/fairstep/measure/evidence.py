@@ -31,8 +31,9 @@ class Evidence:
 
     def keep_code(self, running: Collection[str]) -> None:
         task, writer, snapshot = self._context.task, self._context.writer, Snapshot()
+        own = {arm.name for arm in task.arms if arm.name in running and not arm.is_for_a_tuning}
         _keep_code(writer, "source", task, self._seen.modules(None), snapshot)
-        for arm in (arm for arm, run in zip(task.arms, self.arms, strict=True) if run.code and arm.name in running):
+        for arm in (arm for arm, run in zip(task.arms, self.arms, strict=True) if run.code and arm.name in own):
             _keep_code(writer, f"variants/{arm_label(task, arm)}", task.code_of(arm), self._seen.modules(arm), snapshot)
         task.check_unchanged(snapshot)
 

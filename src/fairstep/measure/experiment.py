@@ -16,7 +16,7 @@ from fairstep.measure.workers.parents import Parents
 from fairstep.measure.workers.process import Placement, WorkerProcess
 from fairstep.protocol import Capabilities, Evaluate
 from fairstep.records.capabilities import capabilities_of
-from fairstep.records.model import Arm, Case, Sample, StoppedBy
+from fairstep.records.model import Arm, Case, Sample, Searched, StoppedBy
 from fairstep.records.trial import Trial
 from fairstep.records.unfinished import Learned
 from fairstep.stats.intervals import Estimate
@@ -77,6 +77,9 @@ class Experiment:
     designs_done: list[str] = field(default_factory=list)
     trained: list[str] = field(default_factory=list)
     """The arms that have had their training to a target."""
+    searched: Searched | None = None
+    raced: list[Trial] = field(default_factory=list)
+    """In a search: what it has found so far, and its trials."""
     resumed_after: list[int] = field(default_factory=list)
     so_far: Sequence[tuple[str, str, Estimate]] = ()
     is_too_busy: bool = False

@@ -53,22 +53,22 @@ class CaseReads:
                 files.add(read := self._read(arm, "read", path))
                 if has_changed:
                     changed.add(read.path)
-        ran = [arm for arm in self._task.arms if arm.name in self._variants and self._variants[arm.name].stamps]
+        ran = [arm for arm in self._task.arms if arm.original in self._variants and self._variants[arm.original].stamps]
         return Reads(
             files=sorted(files, key=lambda read: (read.path, read.how, read.arm or "")),
             unsettled=sorted(changed),
             left_out=max(0, len(entries) - limits.READ_FILES),
-            unwatched=[arm.name for arm in self._task.arms if arm.command and not self._variants[arm.name].joined],
+            unwatched=[arm.name for arm in self._task.arms if arm.command and not self._variants[arm.original].joined],
             not_from_source={arm.name: names for arm in ran if (names := self._not_from_source(arm))},
         )
 
     def as_run(self, arm: Arm) -> Arm:
         """With a `code` that rests on what was read, where the plan's rests on what the imports name."""
-        if not arm.source or not self._variants[arm.name].stamps:
+        if not arm.source or not self._variants[arm.original].stamps:
             return arm
         code, differences = self._task.code_of(arm), []
         rivals = [other for other in self._task.arms if not other.source and other.command == arm.command]
-        both = [self._variants[arm.name], *(self._variants.get(other.name, self._own) for other in rivals)]
+        both = [self._variants[arm.original], *(self._variants.get(other.original, self._own) for other in rivals)]
         keys = {(how, code.original_of(path)) for seen in both for how, path in self._undeclared(seen)}
         for how, path in sorted(keys)[: limits.READ_FILES]:
             copy = code.copy_of(path)
@@ -84,7 +84,7 @@ class CaseReads:
     def modules(self, arm: Arm | None) -> list[Path]:
         """The Python that the arm read within its own folders. None stands for the workload's own code."""
         code = self._task.code_of(arm) if arm else self._task
-        opened = (path for how, path in (self._variants[arm.name] if arm else self._own).stamps if how == "read")
+        opened = (path for how, path in (self._variants[arm.original] if arm else self._own).stamps if how == "read")
         return sorted(path for path in opened if path.suffix == ".py" and _is_within(path, code))
 
     def _undeclared(self, seen: Touched) -> list[tuple[How, Path]]:
@@ -103,7 +103,7 @@ class CaseReads:
     def _not_from_source(self, arm: Arm) -> list[str]:
         """As happens through an editable install, or an absolute path."""
         code, names = self._task.code_of(arm), []
-        for how, path in sorted(self._variants[arm.name].stamps):
+        for how, path in sorted(self._variants[arm.original].stamps):
             is_given = any(map(path.is_relative_to, self._task.named_paths))
             if how != "read" or is_given or code.original_of(path) != path or code.copy_of(path) == path:
                 continue

@@ -13,6 +13,7 @@ from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.records import layout
 from fairstep.records.model import TELEMETRY, UNFINISHED, ArmRecord, Method
 from fairstep.records.unfinished import Resumed, Unfinished, read_unfinished
+from fairstep.stats.racing import ranking
 from fairstep.stats.targets.arrivals import ROLE
 from fairstep.suite.states import States
 from fairstep.suite.task import Task
@@ -37,6 +38,7 @@ def take_up(experiment: Experiment, resumed: Resumed) -> None:
         if trial.is_timed:
             experiment.timed[trial.opened.arm].append(trial)
     experiment.trained = [trial.opened.arm for trial in resumed.trials if trial.role == ROLE]
+    experiment.searched, experiment.raced = method.search, [t for t in resumed.trials if t.role == ranking.ROLE]
     kinds = {"skipped": SkippedError, "failed": WorkerError}
     experiment.drop({arm.name: kinds[arm.status](str(arm.reason), arm.traceback) for arm in state.dropped})
     experiment.rounds, experiment.samples, experiment.overhead_s = method.rounds, resumed.samples, state.overhead_s
@@ -59,6 +61,7 @@ def method_of(experiment: Experiment) -> Method:
         stopped_by=experiment.stopped_by,
         design="whole-trials" if experiment.whole_trials else "turns",
         resumed_after=experiment.resumed_after,
+        search=experiment.searched,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import TracebackType
+from typing import Self
 
 from fairstep.hosts.telemetry import Telemetry, allowed_cpus
 from fairstep.measure import own_loops, pacing
@@ -39,12 +40,13 @@ class Round:
         self.closing_s = 0.0
         self._experiment, self._number = experiment, number
         self._context, self._order, self._free = experiment.context, experiment.order, experiment.free_batches
+        self._is_first, self._may_be_crowded = number == 1, number <= 1
         self._turns = 0
         self._is_spent = False
         """Whether a script has too few steps left for another turn."""
         self._telemetry: Telemetry | None = None
 
-    def __enter__(self) -> "Round":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: type[BaseException] | None, error: BaseException | None, __: TracebackType | None) -> None:
@@ -60,7 +62,7 @@ class Round:
 
     def start(self, role: Role, alone: bool, inspected: bool) -> None:
         """Arms start together to save time, or `alone`, one after the other, when start-up is being timed."""
-        for arm, placement in self._order.sample(self.arms, len(self.arms)):
+        for arm, placement in sorted(self._order.sample(self.arms, len(self.arms)), key=lambda one: _waits(one.arm)):
             spec = TrialSpec(arm, placement, role, self._number, alone=alone, inspected=inspected)
             self.trials.append(self._experiment.launch(spec))
             if alone:
@@ -79,7 +81,7 @@ class Round:
         self.run_all("first", 1)
         for trial in self._shuffled():
             with self._guarded(trial):
-                if self._number == 1 and trial.capabilities.own_loop:
+                if self._is_first and trial.capabilities.own_loop:
                     own_loops.watch_early(self._experiment, trial)
                 most = self._most_steps(trial)
                 while (left_s := pacing.LEAST_WARMUP_S - trial.log.seconds("warmup")) > 0 and trial.steps <= most:
@@ -249,7 +251,7 @@ class Round:
             own_loops.note_start(self._experiment, trial)
 
     def _shuffled(self) -> list[LiveTrial]:
-        return self._order.sample(self.trials, len(self.trials))
+        return sorted(self._order.sample(self.trials, len(self.trials)), key=lambda trial: _waits(trial.arm))
 
     @contextmanager
     def _guarded(self, trial: LiveTrial) -> Iterator[None]:
@@ -261,12 +263,17 @@ class Round:
             self.trials.remove(trial)
             trial.close(str(error))
             # Memory that runs out in a later round is a leak, or the host's doing, and not a matter of size.
-            if not isinstance(error, OutOfMemoryError) or self._number > 1:
+            if not isinstance(error, OutOfMemoryError) or not self._may_be_crowded:
                 self.failures[trial.arm.name] = error
             elif any(trial.arm.device in ("cpu", other.arm.device) for other in self.trials):
                 raise CrowdedError(trial.arm.name) from None
             else:
                 self.failures[trial.arm.name] = too_large(trial.arm, error)
+
+
+def _waits(arm: Arm) -> bool:
+    """The arms of a tuning share what they compile, and it is the chosen one whose start-up has to show that cost."""
+    return arm.is_for_a_tuning and arm.compiles
 
 
 def too_large(arm: Arm, error: WorkerError) -> SkippedError:

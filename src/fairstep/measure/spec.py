@@ -56,6 +56,9 @@ class TrialSpec:
             rounded_as=arm.dtype if self.role == "rounding" else None,
             replayed=self.role == "replay",
             command=arm.command,
+            fused=arm.fused and self.role != "replay",
+            channels_last=arm.channels_last and self.role != "replay",
+            preloaded=self.placement.preloaded.name if self.placement.preloaded else None,
         )
         start = start_request(task, task.code_of(arm), arm.params if self.own_params else {}, self.seed)
         script = self._script(task, budget_s)
@@ -73,6 +76,7 @@ class TrialSpec:
             unprotected=task.unprotected,
             patience_s=max(_LEAST_START_S, budget_s),
             is_read=self.role == "target" and bool(task.target and task.target.pattern),
+            is_compiled_for_it=script.is_compiled_for_it,
         )
 
 
@@ -92,13 +96,28 @@ def start_request(task: Task, code: Code, own_params: Params, seed: int) -> Star
 
 def arm_label(task: Task, arm: Arm) -> str:
     """For the names of its files."""
-    return f"arm-{[one.name for one in task.arms].index(arm.name) + 1}-{slug(arm.name)}"
+    names = [one.name for one in task.arms]
+    return f"arm-{names.index(arm.name if arm.name in names else arm.original) + 1}-{slug(arm.name)}"
 
 
 def compiled_folder(task: Task, arm: Arm, scratch: Path) -> Path:
-    return scratch / f"compiled-{arm_label(task, arm)}"
+    """The arms of one tuning share it, unless their threads differ: the compiler writes that count into its code."""
+    original = next(one for one in task.arms if one.name == arm.original)
+    return scratch / f"compiled-{arm_label(task, original)}-{arm.threads}"
 
 
 def differing_settings(arm: Arm, other: Arm) -> set[str]:
-    keys = ("env", "device", "dtype", "threads", "mode", "data_on_device", "vars", "params", "source", "command")
+    keys: tuple[str, ...] = (
+        "env",
+        "device",
+        "dtype",
+        "threads",
+        "mode",
+        "data_on_device",
+        "vars",
+        "params",
+        "source",
+        "command",
+    )
+    keys += ("allocator", "bind", "fused", "channels_last")
     return {key for key in keys if getattr(arm, key) != getattr(other, key)}

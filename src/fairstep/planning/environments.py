@@ -85,4 +85,9 @@ def in_host_python(task: Task) -> tuple[Task, dict[str, str]]:
                     "which a pack ignores because it uses the machine's own Python."
                 )
                 break
-    return task.model_copy(update={"arms": [arm.model_copy(update={"env": HOST}) for arm in task.arms]}), skipped
+    return task.model_copy(update={"arms": list(map(_in_host_python, task.arms))}), skipped
+
+
+def _in_host_python(arm: Arm) -> Arm:
+    tune = arm.tune and arm.tune.model_copy(update={"axes": [axis for axis in arm.tune.axes if axis.key != "env"]})
+    return arm.model_copy(update={"env": HOST, "tune": tune})

@@ -18,7 +18,7 @@ from fairstep.planning.destination import Destination
 from fairstep.planning.earlier.origins import Origin
 from fairstep.planning.threads import COUNTS, OWN_KEYS, arms_with_fewer_threads
 from fairstep.records import layout
-from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Record
+from fairstep.records.model import Arm, Case, Description, HostFacts, Manifest, Places, Record
 from fairstep.records.privacy.credentials import credentials_in
 from fairstep.records.privacy.scrub import Scrubber
 from fairstep.stats.targets.tuning import families
@@ -26,6 +26,7 @@ from fairstep.suite.data import Snapshot
 from fairstep.suite.task import Task
 
 _COMPILING_S, _TRAINING_S, _STARTING_S = 120, 900, 3
+_ARMS_FOR_A_TUNING = 3
 _NOTED_PACKAGES = ("python", "pytorch", "numpy", "mkl", "libopenblas", "libblas", "llvm-openmp", "libgomp")
 
 
@@ -43,6 +44,14 @@ class LocalRun(Record):
 
     software: Software
     vars: dict[str, str]
+
+
+class Choice(Record):
+    """What a search came to."""
+
+    places: Places
+    has_started: bool
+    """Whether the starting settings ran."""
 
 
 class PlannedCase(Record):
@@ -68,10 +77,17 @@ class PlannedCase(Record):
     fewer_threads: bool = False
     step_s: dict[str, float] = {}
     """By arm, what a step is expected to take, where a rehearsal or an interrupted attempt has shown that."""
+    choices: dict[str, Choice] = {}
+    """By arm, once its search has ended."""
 
     @property
     def running(self) -> list[Arm]:
         return [arm for arm in self.task.arms if arm.name not in self.skipped]
+
+    @property
+    def environments(self) -> list[str]:
+        """With those that a search may try or choose."""
+        return list(dict.fromkeys(env for arm in self.running for env in arm.environments))
 
     @property
     def is_tuning(self) -> bool:
@@ -95,13 +111,20 @@ class PlannedCase(Record):
         if self.gpu_budget is None or all(arm.device == "cpu" for arm in self.running):
             return self.case.budget_s
         if self.gpu_budget == "auto":
-            return max(self.case.budget_s, pacing.useful_case_s(len(self.expected_arms)))
+            return max(self.case.budget_s, pacing.useful_case_s(len(self.expected_arms) + self._added_by_tuning))
         return self.gpu_budget
+
+    @property
+    def _added_by_tuning(self) -> int:
+        """A guess at the arms."""
+        return _ARMS_FOR_A_TUNING * sum(bool(arm.tune and not arm.tuned) for arm in self.running)
 
     @property
     def expected_s(self) -> float:
         if not (devices := [arm.device for arm in self.expected_arms]):
             return 0.0
+        if self.case.is_search:
+            return max(0.0, self.case.budget_s - self.done_s)
         if self.case.training:  # If every arm misses.
             steps = self.case.training.target.max_steps
             return max(
@@ -117,12 +140,12 @@ class PlannedCase(Record):
     @property
     def may_overrun(self) -> bool:
         """Whether it has work whose length is not known beforehand, and which no budget can cut short."""
-        return bool(self.case.training) or any(arm.compiles or arm.train_steps for arm in self.running)
+        return bool(self.case.training) or any(arm.compiles or arm.train_steps or arm.tune for arm in self.running)
 
     @property
     def longest_s(self) -> float:
         """A generous guess, for a time limit."""
-        extra_s = sum(_COMPILING_S for arm in self.running if arm.compiles)
+        extra_s = sum(_COMPILING_S for arm in self.running if arm.compiles or arm.tune)
         extra_s += sum(_TRAINING_S for arm in self.running if arm.train_steps)
         if self.case.training:
             return 2 * self.expected_s + sum(
@@ -196,14 +219,14 @@ class Plan(Record):
             planned, keys = unseen.for_host(host), {}
             # A script is probed in its own process. For the `cuda` environment, this shows early that the GPU works.
             probed = [arm for arm in planned.running if not arm.script or arm.env == arm.device == "cuda"]
-            for arm in [] if planned.case.training else probed:
+            for arm in [] if planned.case.training or planned.case.is_search else probed:
                 probe = PlannedProbe(env=arm.env, threads=host.default_threads, vars=arm.vars, device=arm.device)
                 shown = scrubber.data(probe.model_dump())
                 identity = [self.code_digest, host.identity(), self.software[arm.env].digest, shown]
                 keys[arm.name] = key_of(arm.env, identity)
                 probes[keys[arm.name]] = probe
             cases[key] = planned.model_copy(update={"probes": keys})
-        needed = {arm.env for planned in cases.values() for arm in planned.running}
+        needed = {env for planned in cases.values() for env in planned.environments}
         software = {name: used for name, used in self.software.items() if name in needed}
         description = self.description.model_copy(update={"cases": [planned.case for planned in cases.values()]})
         fitted = {"host": host, "probes": probes, "cases": cases, "software": software, "description": description}
@@ -249,10 +272,15 @@ class Plan(Record):
     def seeds_of(self, timed: str) -> list[PlannedCase]:
         return [planned for planned in self.cases.values() if planned.timed_in == timed]
 
+    def searches_for(self, timed: PlannedCase) -> list[PlannedCase]:
+        if timed.case.is_search or not any(arm.tune for arm in timed.task.arms):
+            return []
+        return [one for one in self.cases.values() if one.case.is_search and one.case.point == timed.case.point]
+
     def before(self, key: str) -> list[str]:
         """The cases whose results this one's job needs."""
         if (planned := self.cases[key]).is_tuning or not planned.task.target:
-            return []
+            return [search.case.key for search in self.searches_for(planned)]
         tuning = [one.case.key for one in self.seeds_of(planned.timed_in or key) if one.is_tuning]
         return [*tuning, *filter(None, [planned.timed_in])]
 

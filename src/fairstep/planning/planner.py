@@ -40,6 +40,7 @@ from fairstep.planning.environments import (
 )
 from fairstep.planning.plan import LocalRun, Plan, PlannedCase
 from fairstep.planning.request import Request
+from fairstep.planning.searches import with_its_searches
 from fairstep.planning.secrets import public_case, sealed_identity, with_secrets
 from fairstep.planning.seeds import with_its_seeds
 from fairstep.protocol import ChoreName
@@ -99,8 +100,9 @@ def make_plan(request: Request) -> Plan:
     for given in tasks:
         task, skipped = in_host_python(given) if is_packed else (given, _skipped(given, destination, host))
         running = [arm for arm in task.arms if arm.name not in skipped]
-        software |= {arm.env: software_of(arm.env, destination.platform) for arm in running}
-        setting = [code_digest, (host or destination).identity(), [software[arm.env].digest for arm in running]]
+        used = [env for arm in running for env in arm.environments]
+        software |= {env: software_of(env, destination.platform) for env in used}
+        setting = [code_digest, (host or destination).identity(), [software[env].digest for env in used]]
         setting += [task.listed_digest] if task.listed_digest else []
         setting += [request.shell] if any(arm.env.lower() == OWN for arm in running) else []
         gpu_budget = None if task.budget_s else _gpu_budget(suite)
@@ -117,7 +119,8 @@ def make_plan(request: Request) -> Plan:
             gpu_budget=gpu_budget,
             fewer_threads=suite.fewer_threads,
         )
-        for one in with_its_seeds(planned, functools.partial(reuse.key, task)):
+        with_its_parts = with_its_seeds if task.target else with_its_searches
+        for one in with_its_parts(planned, functools.partial(reuse.key, task)):
             folder, is_rented = layout.case_folder(run, one.case.key), destination.kind == "gcp"
             cases[one.case.key] = after_earlier_attempts(one, folder, again, states, waivers, is_rented)
 
@@ -188,6 +191,11 @@ def _definitions(suite: Suite, file: YamlFile) -> dict[str, Definition]:
                 definitions[arm.environment] = find_definition(arm.environment, file.path.parent, suite.runtime)
         except ValueError as error:
             raise file.error(["arms", index, "env"], str(error)) from None
+        for number, name in enumerate((arm.tune and arm.tune.env) or []):
+            try:
+                definitions[name] = find_definition(name, file.path.parent, suite.runtime)
+            except ValueError as error:
+                raise file.error(["arms", index, "tune", "env", number], str(error)) from None
     return definitions
 
 
@@ -255,6 +263,7 @@ def _code_digest(runtime: str) -> str:
         "hosts/telemetry.py",
         "hosts/sensors.py",
         "hosts/gpus.py",
+        "suite/searches/allocators.py",
     )
     return digest_of([runtime, recipe_digest(), folders, [file_digest(PACKAGE / name) for name in names]])
 

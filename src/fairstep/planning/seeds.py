@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fairstep.planning.plan import Plan, PlannedCase
+from fairstep.planning.searches import with_choices
 from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, Attempt, Training
 from fairstep.records.trial import Trial, read_trial
@@ -25,8 +26,8 @@ def with_its_seeds(timed: PlannedCase, key_of: Callable[[object], str]) -> list[
 
     No key has the number of seeds, so that more of them add to those there are.
     """
-    if (target := timed.task.target) is None:
-        return [timed]
+    target = timed.task.target
+    assert target
 
     def seed(number: int, after: str, is_tuning: bool) -> PlannedCase:
         training = Training(target=target, seed=number, is_tuning=is_tuning)
@@ -44,7 +45,11 @@ def with_its_seeds(timed: PlannedCase, key_of: Callable[[object], str]) -> list[
 
 
 def with_earlier_results(plan: Plan) -> Plan:
-    """Each case of a target that is due, with the step times and without the arms that the results so far rule out."""
+    """Each case of a target that is due, with the step times and without the arms that the results so far rule out.
+
+    A case whose arms are tuned gets what its searches chose.
+    """
+    plan = with_choices(plan)
     cases = dict(plan.cases)
     with_a_target = (planned for planned in plan.due().values() if planned.task.target)
     for key, due in grouped(with_a_target, lambda planned: planned.timed_in or planned.case.key).items():

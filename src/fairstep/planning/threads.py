@@ -11,7 +11,7 @@ COUNTS = (1, 4, 16, 64)
 
 def arms_with_fewer_threads(task: Task, running: list[Arm], host: HostFacts) -> list[Arm]:
     """Copies of its first CPU arm, each with at most half the cores. One that the suite has already is left out."""
-    original = next((arm for arm in running if arm.device == "cpu" and arm.threads is None), None)
+    original = next((arm for arm in running if arm.device == "cpu" and arm.threads is None and not arm.tune), None)
     if original is None or original.name in task.variants or host.default_threads < _FEWEST_CORES:
         return []
     names, settings = {arm.name for arm in task.arms}, [_settings(arm, host) for arm in running]

@@ -112,6 +112,8 @@ class ArmScript(Record):
     step: str | None = None
     chooses_device: bool = True
     """If so, the suite names no `device`, and the arm's is the one on which the script was seen to train."""
+    is_compiled_for_it: bool = False
+    """Whether Fairstep calls torch.compile on its models."""
 
     @property
     def without_threads(self) -> str:
@@ -128,6 +130,65 @@ class GridPoint(Record):
     """By axis, its value as it was typed."""
     places: dict[str, int]
     """By axis, the place of that value in its list."""
+
+
+TunedKey = Literal[
+    "env", "dtype", "threads", "mode", "data_on_device", "allocator", "bind", "fused", "channels_last", "args", "vars",
+    "params",
+]  # fmt: skip
+Places = tuple[int, ...]
+"""One combination of settings: for each axis of a `Tune`, the place of a value in its list."""
+
+
+class Axis(Record):
+    """A setting that a search may change."""
+
+    key: TunedKey
+    inner: str | None = None
+    """The name of the variable or the parameter."""
+    values: list[JsonValue] = Field(min_length=1)
+    """The first is the starting one. None leaves it unset."""
+    lists_start: bool = True
+    """Whether the suite lists the starting value too."""
+    is_auto: bool = False
+    doubles_from: int | None = None
+    """From this place on, a value is tried only once the one before it has run."""
+
+    @property
+    def name(self) -> str:
+        return self.inner or self.key
+
+    @property
+    def may_change_training(self) -> bool:
+        return self.key in ("params", "args", "dtype")
+
+
+class Tune(Record):
+    axes: list[Axis]
+    script: str | None = None
+    args: str | None = None
+    """These two are as the suite has them, before any parameter is filled in."""
+    steps: float | None = None
+    items: float | None = None
+    """How long the real training is, if the suite says."""
+
+    @property
+    def start(self) -> Places:
+        return (0,) * len(self.axes)
+
+    def check(self, places: Places) -> None:
+        counts = [len(axis.values) for axis in self.axes]
+        if len(places) != len(counts) or not all(0 <= at < count for at, count in zip(places, counts, strict=True)):
+            raise ValueError("it names settings that its `tune` does not have")
+
+
+class Tuned(Record):
+    """What an arm is to the tuning of the suite's arm of this name."""
+
+    arm: str
+    role: Literal["tried", "chosen", "start", "without"]
+    """One that is `without` has the chosen settings, but for one that is as at the start."""
+    places: Places
 
 
 class Arm(Record):
@@ -158,6 +219,45 @@ class Arm(Record):
     added_for: str | None = None
     """For an arm that `fewer_threads` added: the arm of which it is a copy."""
     grid: GridPoint | None = None
+    allocator: Literal["system", "glibc-keep", "jemalloc", "tcmalloc", "mimalloc"] = "system"
+    bind: bool | None = None
+    """None binds the threads of a workload on a CPU, and not those of a script."""
+    fused: bool = False
+    channels_last: bool = False
+    tune: Tune | None = None
+    tuned: Tuned | None = None
+    """Only once its search has begun."""
+
+    @model_validator(mode="after")
+    def _is_within_its_tune(self) -> "Arm":
+        if self.tuned:
+            (self.tune or Tune(axes=[])).check(self.tuned.places)
+        return self
+
+    @property
+    def is_bound(self) -> bool:
+        return not self.script if self.bind is None else self.bind
+
+    @property
+    def original(self) -> str:
+        """The arm whose code it runs."""
+        return self.tuned.arm if self.tuned else self.name
+
+    @property
+    def is_for_a_tuning(self) -> bool:
+        """Whether it is only there for another arm's settings to be measured against."""
+        return self.tuned is not None and self.tuned.role != "chosen"
+
+    @property
+    def is_added(self) -> bool:
+        """Whether Fairstep added it to those that the suite lists."""
+        return bool(self.added_for) or self.is_for_a_tuning
+
+    @property
+    def environments(self) -> list[str]:
+        """With those that its search may try."""
+        axes = self.tune.axes if self.tune and not self.tuned else []
+        return [self.env, *(str(value) for axis in axes if axis.key == "env" for value in axis.values[1:])]
 
     @property
     def entry(self) -> str:
@@ -224,10 +324,12 @@ class Case(Record):
     whole_trials: bool = False
     """Whether the suite asks for them. Arms that do not fit in memory together get them anyway."""
     training: Training | None = None
+    is_search: bool = False
+    """If so it has one arm, and only chooses the settings with which another case then times that."""
 
     @property
     def point(self) -> str:
-        """It is the same for a case that times steps and for those that train its arms."""
+        """It is the same for a case that times steps and for those that train or tune its arms."""
         return repr([self.workload, self.params, self.task])
 
 
@@ -259,6 +361,28 @@ class ArmRecord(Record):
     """Those of Fairstep's own that bear on speed. The arm's `vars` come on top."""
 
 
+class Tried(Record):
+    """What became of one combination of settings in a search."""
+
+    name: str
+    """That of its trials' arm."""
+    places: Places
+    fate: Literal["ran", "crashed", "out_of_memory", "other_losses", "too_slow", "unsupported"] = "ran"
+    reason: str | None = None
+    needs_room: bool = False
+    """Whether it ran out of memory beside others."""
+
+
+class Searched(Record):
+    tried: list[Tried]
+    """The starting settings come first."""
+    chosen: Places
+    left_out: list[str] = []
+    """A sentence for each thing that was not tried."""
+    apart: list[int] = []
+    """The rounds whose trials ran one after the other."""
+
+
 class Method(Record):
     """The settings with which an attempt was really measured."""
 
@@ -273,6 +397,7 @@ class Method(Record):
     design: Design = "turns"
     resumed_after: list[int] = []
     """For each time that it was interrupted, the rounds that it had finished."""
+    search: Searched | None = None
 
 
 class Sealed(Record):
@@ -304,6 +429,14 @@ class Attempt(Sealed):
     """What spoilt it and may pass, such as a battery, each with its state."""
     adds_up: bool = False
     """Whether it may be pooled with the case's other attempts. In earlier versions, a new one replaced the old."""
+
+    @model_validator(mode="after")
+    def _searched_within_its_tune(self) -> "Attempt":
+        if search := self.method.search:
+            tune = next((arm.tune for arm in self.case.arms if arm.tune), Tune(axes=[]))
+            for places in (search.chosen, *(one.places for one in search.tried)):
+                tune.check(places)
+        return self
 
     @property
     def set_up(self) -> dict[str, str]:
@@ -375,7 +508,7 @@ class Description(Record):
     @property
     def was_typed(self) -> bool:
         """Whether its suite was written for commands that the user typed."""
-        return self.command.startswith(("fairstep compare ", "fairstep time "))
+        return self.command.startswith(("fairstep compare ", "fairstep time ", "fairstep tune "))
 
 
 class Manifest(Description):

@@ -54,23 +54,25 @@ def read_run(path: Path, name: str) -> Run:
         unused = _unused(folder.path, cases, [attempt for own in sealed.values() for attempt in own])
     except OSError as error:
         raise InputError(f"{name}: its cases/ cannot be read: {why(error)}. Copy the whole folder again.") from None
-    cases = _with_their_trainings(cases)
+    cases = _with_their_parts(cases)
     for log in cases:
         log.damage += damage
         log.unchecked += unchecked
     return Run(name, manifest.host, manifest, cases, unused, path)
 
 
-def _with_their_trainings(logs: list[CaseLog]) -> list[CaseLog]:
-    """The cases that time steps. Damage to a seed's logs counts against the case that it belongs to."""
-    trainings = defaultdict(list)
-    for log in (log for log in logs if log.case.training):
-        trainings[log.case.point].append(log)
-    timed = [log for log in logs if not log.case.training]
-    for log in timed if trainings else ():
+def _with_their_parts(logs: list[CaseLog]) -> list[CaseLog]:
+    """The cases that time steps. Damage to the logs of a seed or a search counts against the case it belongs to."""
+    parts = defaultdict(list)
+    for log in (log for log in logs if log.case.training or log.case.is_search):
+        parts[log.case.point].append(log)
+    timed = [log for log in logs if not (log.case.training or log.case.is_search)]
+    for log in timed if parts else ():
+        own = parts[log.case.point]
         for attempt in (*log.earlier, log):
-            attempt.trainings = trainings[log.case.point]
-        log.damage += [said for seed in log.trainings for one in (*seed.earlier, seed) for said in one.damage]
+            attempt.trainings = [part for part in own if part.case.training]
+            attempt.searches = [part for part in own if part.case.is_search]
+        log.damage += [said for part in own for one in (*part.earlier, part) for said in one.damage]
     return timed
 
 

@@ -53,6 +53,8 @@ class CaseLog:
     """How many attempts could have given its answer, whether or not they are pooled."""
     trainings: list["CaseLog"] = field(default_factory=list)
     """The cases that train its arms to a target, one for each seed."""
+    searches: list["CaseLog"] = field(default_factory=list)
+    """The cases that chose its arms' settings, one for each arm that has a `tune`."""
 
     @property
     def target(self) -> Target | None:

@@ -22,7 +22,7 @@ from fairstep.measure.preflight.preparation import preparation_key
 from fairstep.paths import REMOTE_RUNS, cache
 from fairstep.planning.child import start_job
 from fairstep.planning.earlier.hindered import present_states, uninstalled_states
-from fairstep.planning.plan import Plan
+from fairstep.planning.plan import Plan, PlannedCase
 from fairstep.planning.warnings import warn_of_host
 from fairstep.records import layout
 from fairstep.records.layout import STATE
@@ -65,8 +65,10 @@ class Agent:
         self._wire.send({"host": host.model_dump(mode="json")})
 
     def run(self, job: str, subject: str, collected: list[str], known: dict[str, dict[str, object]]) -> None:
-        """`known` has, for each case of a target, what the sender has learned from the results that it holds."""
-        cases = {key: planned.model_copy(update=known.get(key)) for key, planned in self._plan.cases.items()}
+        """`known` has, for each case that rests on others, what the sender has learned from the results it holds."""
+        cases = self._plan.cases | {
+            key: PlannedCase.model_validate(dict(self._plan.cases[key]) | own) for key, own in known.items()
+        }
         plan = self._plan.model_copy(update={"collected": collected, "cases": cases})
         with start_job(plan, job, subject, self._run / ".logs" / f"{job}-{subject}.log") as child:
             while child.poll() is None:

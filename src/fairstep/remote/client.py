@@ -95,7 +95,7 @@ class _Session:
         due = plan.due()
         preparations = self._mirror(files, digests)
         plan.check_unchanged()
-        for digest in dict.fromkeys(plan.software[arm.env].digest for case in due.values() for arm in case.running):
+        for digest in dict.fromkeys(plan.software[env].digest for case in due.values() for env in case.environments):
             self._run("environment", digest)
             self._run("image", digest)
         for key in [key for key, probe in plan.probes.items() if needs_gpu and probe.device != "cpu"][:1]:
@@ -122,6 +122,7 @@ class _Session:
         plan = with_earlier_results(self._plan)  # The other machine keeps none.
         due = plan.due()
         known = {key: one.model_dump(include={"skipped", "step_s"}) for key, one in due.items() if one.task.target}
+        known |= {key: one.model_dump(include={"choices"}) for key, one in due.items() if one.choices}
         self._ask("run", job=job, subject=subject, collected=sorted(plan.cases.keys() - due.keys()), known=known)
 
     def _collect(self) -> None:

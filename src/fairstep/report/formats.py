@@ -231,6 +231,9 @@ def case_name(case: Case) -> str:
     name = isolated(case.workload) + (f" ({settings(case.params)})" if case.params else "")
     if case.training:
         return f"{name}, {'tuning ' * case.training.is_tuning}seed {case.training.seed}"
+    if case.is_search:
+        own = [isolated(arm.name) for arm in case.arms if arm.name != case.workload]
+        return f"{name}, the search for {f'the settings of {own[0]}' if own else 'its settings'}"
     return f"{name}, evaluation only" if case.task == "eval" else name
 
 

@@ -13,6 +13,7 @@ from fairstep.report.abridging import Limits, abridged
 from fairstep.report.answers import sizes
 from fairstep.report.answers.front import LONGEST_NAME, Front
 from fairstep.report.answers.targets import of_finish
+from fairstep.report.answers.tunings import of_search
 from fairstep.report.answers.wording import Wording
 from fairstep.report.lookup import Lookup
 from fairstep.report.plots.forest import Forest
@@ -27,6 +28,7 @@ _DEFAULT_TITLE = "Training speed, measured and audited"
 _PARTS = ("data", "forward", "backward", "optimizer", "update", "waiting", "other")
 _CHECKED_CASES = Limits(shown=40, whole=0, printed=0)
 _PAIRS = Limits(shown=100, whole=20, printed=10)
+_SEARCHES = Limits(shown=40, whole=6, printed=4)
 _RECIPES = Limits(shown=200, whole=10, printed=6)
 
 
@@ -49,6 +51,8 @@ class Page:
         self.tuned = [m for m in results.measurements if m.tuning and m.tuning.tried[m.arm.name]]
         worths = ((grid.best, worth) for grid in results.grids for worth in grid.worths)
         self.worths = abridged(worths, lambda row: row[0])
+        searches = (search for m, search in results.searches.items() if m.ok)
+        self.searches = abridged(((search, of_search(search, self.wording)) for search in searches), limits=_SEARCHES)
         self.times = Times(self.wording, self.measured)
         self.crossovers = sizes.crossovers(self.wording)
         painter = Painter(self.wording, self.styles)

@@ -20,6 +20,7 @@ from fairstep.suite.schema import ArmEntry, Suite, WorkloadEntry
 from fairstep.suite.script_expansion import ScriptExpansion
 from fairstep.suite.scripts import OWN
 from fairstep.suite.searches.targets import with_target
+from fairstep.suite.searches.tunes import with_tune
 from fairstep.suite.signature import Parameter, Signature, read_signature
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place, YamlFile
@@ -56,6 +57,9 @@ def _of_a_function(suite: Suite, file: SuiteFile, index: int, snapshot: Snapshot
         for key in (key for key, has in (("script", arm.script), ("args", arm.args), ("env", arm.env == OWN)) if has):
             problem = f"this is for scripts, and '{entry.name}' has no `script`. Give it one, or a list of its `arms`."
             raise file.error(["arms", place, key], problem)
+        if arm.tune and arm.tune.args:
+            problem = f"this is for scripts, and '{entry.name}' has no `script`. Use `params`."
+            raise file.error(["arms", place, "tune", "args"], problem)
     return _Expansion(suite, file, index, snapshot).tasks()
 
 
@@ -112,6 +116,7 @@ class _Expansion:
         for index, arm in arms.items():
             if arm.source or arm.command:
                 arms[index], others[arm.name] = self._variant(index, arm, own)
+        defaults = {name: parameter.plain_default for name, parameter in self.signature.parameters.items()}
         tasks = []
         for point in itertools.product(*axes.values()):
             params = dict(zip(axes, point, strict=True))
@@ -130,7 +135,7 @@ class _Expansion:
                     **dict(code),
                     name=self.entry.name,
                     params=params,
-                    arms=list(arms.values()),
+                    arms=[self._tuned(index, arm, defaults | params) for index, arm in arms.items()],
                     digest=digest_of([*content, significant, self.entry.task, preparation and preparation.digest]),
                     function=self.function,
                     paths=paths,
@@ -142,6 +147,14 @@ class _Expansion:
                 )
             )
         return tasks
+
+    def _tuned(self, index: int, arm: Arm, params: Params) -> Arm:
+        def check(place: Place, name: str, value: Any) -> Any:
+            if self.signature.parameters.get(name, Parameter()).kind == "Path":
+                raise self.yaml.error(place, f"'{name}' is a file, which a search cannot choose. Use a `grid`.")
+            return self._checked(place, name, value, self.yaml.typed(place))
+
+        return with_tune(arm, self.suite, self.yaml, index, self.entry, params | arm.params, check)
 
     def _variant(self, index: int, arm: Arm, own: Code) -> tuple[Arm, Code]:
         code, commit, key = own, None, "source"
@@ -192,7 +205,7 @@ class _Expansion:
         for name, value in entry.params.items():
             place: Place = ["arms", index, "params", name]
             params[name] = self._checked(place, name, value, self.yaml.typed(place))
-        shared = entry.model_dump(exclude={"env", "params", "train_steps", "script", "args", "grid"})
+        shared = entry.model_dump(exclude={"env", "params", "train_steps", "script", "args", "grid", "tune"})
         shared["grid"] = entry.point
         shared["mode"] = "native" if entry.command else entry.mode
         steps = entry.train_steps or self.entry.train_steps if self.entry.task == "train" else None

@@ -17,6 +17,7 @@ _DESCRIBED_IN = {
     "ArmEntry": ("suites.md", "An arm"),
     "TargetEntry": ("targets.md", "The keys"),
     "GridEntry": ("suites.md", "An arm"),
+    "TuneEntry": ("suites.md", "An arm"),
     "ProjectionEntry": ("suites.md", "A projection"),
     "HostEntry": ("remote.md", None),
 }

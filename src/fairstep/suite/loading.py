@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from fairstep.errors import InputError, suggest
 from fairstep.paths import asset
 from fairstep.suite.hiding import SuiteFile
-from fairstep.suite.schema import SECTIONS, ArmEntry, HostEntry, Section, Suite
+from fairstep.suite.schema import SECTIONS, ArmEntry, GridEntry, HostEntry, Section, Suite, TuneEntry
 from fairstep.suite.searches.grids import with_grids_expanded
 from fairstep.yamlfile import Place, YamlFile
 
@@ -18,6 +18,7 @@ _AS_IT_IS = "script"
 _EXAMPLES = {
     "target": "Write it like {metric: val_loss, below: 1.9, max_steps: 5000}.",
     "grid": "Write it like {threads: [1, 2], params: {batch: [32, 64]}}.",
+    "tune": "Write `auto`, or lists such as {threads: [1, 2], params: {batch: [32, 64]}}.",
 }
 _Section = TypeVar("_Section", bound=Section)
 
@@ -68,7 +69,8 @@ def load_host(path: Path) -> HostEntry:
 def _is_text(place: Place) -> bool:
     """Only the workload's function can say what a parameter is."""
     keys = [key for key in place if isinstance(key, str) and key != "<<"]
-    is_parameter = keys[:2] in (["workloads", "params"], ["arms", "params"]) or keys[:3] == ["arms", "grid", "params"]
+    is_an_axis = keys[:3] in (["arms", "grid", "params"], ["arms", "tune", "params"])
+    is_parameter = is_an_axis or keys[:2] in (["workloads", "params"], ["arms", "params"])
     return not is_parameter and keys[-1:] != ["price_per_hour"]
 
 
@@ -94,6 +96,8 @@ def _problem(error: ErrorDetails, whole: type[Section]) -> str:
             section = SECTIONS[str(place[-2] if len(place) > 3 else place[0])] if len(place) > 1 else whole
             is_singular = f"{place[-1]}s" in section.model_fields
             home = None if is_singular or len(place) > 3 else _home_of(str(place[-1]), whole)
+            if section is TuneEntry and place[-1] in GridEntry.model_fields:
+                home = f"A search cannot change that. Give each `{place[-1]}` an arm of its own, with its own `tune`."
             hint = home or suggest(place[-1], section.model_fields)
             if hint.startswith("Choices") and "params" in section.model_fields:
                 hint += " If it is an argument of the workload's function, put it under `params`."

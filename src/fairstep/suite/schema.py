@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
@@ -14,6 +14,7 @@ from fairstep.protocol import DTYPES
 from fairstep.records.model import CHORES, Chores, GridPoint, ProjectionRequest
 from fairstep.records.privacy.credentials import credentials_in
 from fairstep.suite import values
+from fairstep.suite.searches.allocators import ALLOCATORS
 from fairstep.yamlfile import fold_key
 
 _TORCH_DTYPES = {"float32": "fp32", "float": "fp32", "bfloat16": "bf16", "float16": "fp16", "half": "fp16"}
@@ -236,6 +237,7 @@ Dtype = Annotated[str, _typed(_dtype, Literal[(*_DTYPES, *(f"torch.{name}" for n
 Threads = Annotated[int | Literal["half", "smt"] | None, _typed(_threads, int | Literal["auto", "half", "smt"])]
 Mode = Annotated[str, _one_of(*get_args(_Mode)), _typed(_mode, _Mode)]
 Placing = Annotated[bool | None, _typed(_truth_or_auto, bool | Literal["auto"])]
+Allocator = Annotated[str, _one_of(*ALLOCATORS, glibc="system", default="system", keep="glibc-keep")]
 Level = Annotated[float, _typed(values.level)]
 Seeds = Annotated[int, _typed(_seed_count), AfterValidator(_at_most(limits.TARGET_SEEDS))]
 _AXIS = (Field(min_length=1), _listed(float | str | bool))
@@ -301,24 +303,44 @@ class WorkloadEntry(Section):
         return self
 
 
-class GridEntry(Section):
+class _Axes(Section):
     env: Annotated[list[Text], *_AXIS] | None = None
-    device: Annotated[list[Device], *_AXIS] | None = None
     dtype: Annotated[list[Dtype], *_AXIS] | None = None
     threads: Annotated[list[Threads], *_AXIS] | None = None
     mode: Annotated[list[Mode], *_AXIS] | None = None
     data_on_device: Annotated[list[Placing], *_AXIS] | None = None
-    source: Annotated[list[Text], *_AXIS] | None = None
-    script: Annotated[list[Line], *_AXIS] | None = None
+    allocator: Annotated[list[Allocator], *_AXIS] | None = None
+    bind: Annotated[list[Placing], *_AXIS] | None = None
+    fused: Annotated[list[Switch], *_AXIS] | None = None
+    channels_last: Annotated[list[Switch], *_AXIS] | None = None
     args: Annotated[list[Annotated[str, _typed(_line_or_nothing)]], *_AXIS] | None = None
     vars: dict[VariableName, Annotated[list[VariableValue], *_AXIS]] = {}
     params: dict[str, Annotated[list[JsonValue], Field(min_length=1), _listed(Any)]] = {}
 
     @model_validator(mode="after")
-    def _has_an_axis(self) -> "GridEntry":
+    def _has_an_axis(self) -> Self:
         if not any(value for _, value in self):
-            raise ValueError("needs a list of values, as in `grid: {threads: [1, 2]}`.")
+            raise ValueError("needs a list of values, as in `{threads: [1, 2]}`.")
         return self
+
+
+class GridEntry(_Axes):
+    device: Annotated[list[Device], *_AXIS] | None = None
+    source: Annotated[list[Text], *_AXIS] | None = None
+    script: Annotated[list[Line], *_AXIS] | None = None
+
+
+class TuneEntry(_Axes):
+    auto: Switch = False
+
+
+def _tune(value: object) -> object:
+    if not isinstance(value, str | bool):
+        return value
+    try:
+        return None if _truth_or_auto(value) is False else {"auto": True}
+    except ValueError:
+        raise ValueError(f"{value!r} is not valid here. Write `auto`, or lists such as {{threads: [1, 2]}}.") from None
 
 
 class ArmEntry(Section):
@@ -337,7 +359,12 @@ class ArmEntry(Section):
     args: Line | None = None
     command: Annotated[list[str], _typed(_words, list[float | str] | str)] | None = None
     platforms: Annotated[list[Platform], Field(min_length=1), _listed(str)] | None = None
+    allocator: Allocator = "system"
+    bind: Placing = None
+    fused: Switch = False
+    channels_last: Switch = False
     grid: GridEntry | None = None
+    tune: Annotated[TuneEntry | None, _typed(_tune, TuneEntry | Literal["auto"] | bool)] = None
     _point: GridPoint | None = None
 
     @property
@@ -362,6 +389,9 @@ class ArmEntry(Section):
     def _command_has_no_mode(self) -> "ArmEntry":
         if self.command and self.mode not in ("eager", "native"):
             raise ValueError(f"has a `command`, which a `mode` does not apply to. Remove `mode: {self.mode}`.")
+        for key in (key for key in ("fused", "channels_last") if getattr(self, key)):
+            if self.command or self.mode == "native":
+                raise ValueError(f"is a trainer of its own, which `{key}` cannot reach into. Remove it.")
         return self
 
     @property
@@ -497,4 +527,5 @@ SECTIONS: dict[str, type[Section]] = {
     "waivers": WaiverEntry,
     "target": TargetEntry,
     "grid": GridEntry,
+    "tune": TuneEntry,
 }

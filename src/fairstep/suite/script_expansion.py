@@ -12,6 +12,7 @@ from fairstep.suite import scripts, variants
 from fairstep.suite.data import Snapshot, as_named, locate
 from fairstep.suite.hiding import SuiteFile
 from fairstep.suite.schema import ArmEntry, Suite
+from fairstep.suite.searches.tunes import first_values, with_tune
 from fairstep.suite.task import Code, Preparation, Task
 from fairstep.yamlfile import Place
 
@@ -19,9 +20,9 @@ _NOT_OF_WORKLOAD = {
     "file": "A workload is a `file` or a `script`, and not both.",
     "train_steps": "Fairstep cannot evaluate a script's weights.",
 }
+_OF_SPEED = ("allocator", "bind", "fused", "channels_last")
 _NOT_OF_ARM = {
     "dtype": "A script chooses its own precision. Pass it a flag for that under `args`.",
-    "mode": "A script calls torch.compile itself. Pass it a flag for that under `args`.",
     "data_on_device": "A script places its own data.",
     "train_steps": _NOT_OF_WORKLOAD["train_steps"],
     "command": "A `command` speaks Fairstep's protocol. For another script, write `script`.",
@@ -32,7 +33,7 @@ class ScriptExpansion:
     """Of one entry under `workloads`."""
 
     def __init__(self, suite: Suite, yaml: SuiteFile, index: int, snapshot: Snapshot) -> None:
-        self._yaml, self._snapshot = yaml, snapshot
+        self._suite, self._yaml, self._snapshot = suite, yaml, snapshot
         self._entry, self._place = suite.workloads[index], ("workloads", index)
         self._arms = suite.arms_of(self._entry)
         self._check_keys()
@@ -78,6 +79,8 @@ class ScriptExpansion:
             raise self._yaml.error([*self._place, "script"], str(error)) from None
 
     def _arm(self, index: int, entry: ArmEntry, params: Params, own: Code) -> tuple[Arm, Code]:
+        unfilled = {name: value for name, value in first_values(entry).items() if name not in params}
+        entry = entry.model_copy(update={"params": unfilled | entry.params})
         line, commit, code = self._line(index, entry, params), None, own
         if entry.source:
             try:
@@ -87,15 +90,39 @@ class ScriptExpansion:
                 raise self._yaml.error(["arms", index, "source"], f"for '{self._entry.name}', {error}") from None
         code = variants.with_script(code, line, self._snapshot)
         arm = Arm(
-            **entry.model_dump(include={"name", "device", "vars", "params", "source"}),
+            **entry.model_dump(include={"name", "device", "vars", "params", "source", "mode", *_OF_SPEED}),
             env=entry.env or scripts.OWN,
             threads=scripts.threads_of(line) or entry.threads,
-            script=ArmScript(line=line, step=self._step(code), chooses_device="device" not in entry.model_fields_set),
+            script=ArmScript(
+                line=line,
+                step=self._step(code),
+                chooses_device="device" not in entry.model_fields_set,
+                is_compiled_for_it=entry.mode == "compile",
+            ),
             commit=commit,
             grid=entry.point,
             code=digest_of([*map(sealed_digest, code.code_files), code.other_listed]),
         )
-        return arm, code
+        return self._tuned(index, arm, params), code
+
+    def _tuned(self, index: int, arm: Arm, params: Params) -> Arm:
+        entry, place = self._arms[index], ("arms", index, "tune")
+        if entry.tune is None:
+            return arm
+        used = scripts.placeholders(f"{entry.script or self._entry.script} {entry.args} {entry.tune.args}")
+        for name in (name for name in entry.tune.params if name not in used):
+            raise self._yaml.error([*place, "params", name], f"this arm's command has no {{{name}}} to fill.")
+        if entry.tune.threads and scripts.threads_of(str(arm.script and arm.script.line)):
+            raise self._yaml.error([*place, "threads"], "the command sets OMP_NUM_THREADS itself. Remove that.")
+        for number, args in enumerate(entry.tune.args or []):
+            try:
+                tried = scripts.with_args(str(arm.script and arm.script.line), scripts.cleaned(args))
+                scripts.check_line(scripts.filled(tried, params | arm.params))
+            except ValueError as error:
+                raise self._yaml.error([*place, "args", number], str(error)) from None
+        return with_tune(
+            arm, self._suite, self._yaml, index, self._entry, params | arm.params, lambda *given: given[-1]
+        )
 
     def _line(self, index: int, entry: ArmEntry, params: Params) -> str:
         parts: list[tuple[Place, str | None]] = [
@@ -132,6 +159,12 @@ class ScriptExpansion:
         for index, arm in self._arms.items():
             for key in (key for key in _NOT_OF_ARM if getattr(arm, key) != ArmEntry.model_fields[key].default):
                 raise self._yaml.error(["arms", index, key], f"'{entry.name}' is a script. {_NOT_OF_ARM[key]}")
+            for key in (key for key in _NOT_OF_ARM if getattr(arm.tune, key, None)):
+                raise self._yaml.error(["arms", index, "tune", key], f"'{entry.name}' is a script. {_NOT_OF_ARM[key]}")
+            for where, modes in (([], [arm.mode]), (["tune"], arm.tune and arm.tune.mode)):
+                if set(modes or []) - {"eager", "compile"}:
+                    problem = f"'{entry.name}' is a script, which can only be `eager` or `compile`."
+                    raise self._yaml.error(["arms", index, *where, "mode"], problem)
         lines = [entry.script, *(part for arm in self._arms.values() for part in (arm.script, arm.args))]
         used = set().union(*(scripts.placeholders(line or "") for line in lines))
         for name in (name for name in entry.params if name not in used and not entry.prepare):

@@ -12,6 +12,8 @@ from fairstep.suite.data import as_named
 
 OWN = "own"
 """The name of the environment that is whatever the command finds: its user's PATH, variables and home."""
+SCRIPT_BINDING = {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores"}
+"""What `bind: true` sets for a script."""
 _PLACEHOLDER_OR_QUOTE = re.compile(r"""\\.|['"]|\$\{[^}]*\}|\{([A-Za-z_]\w*)\}""", re.DOTALL)
 _PROGRAM = re.compile(r"""\s*(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*((?:[^\s'";&|]|'[^']*'|"[^"]*")+)""")
 _OF_A_PYTHON = re.compile(r"python[\d.]*|torchrun|accelerate")
@@ -64,7 +66,7 @@ def with_args(line: str, args: str) -> str:
 
 
 def filled(line: str, params: Mapping[str, object]) -> str:
-    """With each `{name}` replaced. A value stays one word, whatever it holds. Raises ValueError for an unknown name."""
+    """With each `{name}` replaced. A value is one word, or none if it is empty. Raises ValueError if unknown."""
     quote = ""
 
     def replaced(match: re.Match[str]) -> str:
@@ -76,6 +78,8 @@ def filled(line: str, params: Mapping[str, object]) -> str:
         if name not in params:
             raise ValueError(f"the command has {{{name}}}, which `params` does not give. {suggest(name, params)}")
         value = shlex.quote(text := str(params[name]))
+        if not text:  # So that a flag can be left out.
+            return ""
         if text.startswith("~/"):
             value = f'"$HOME"{shlex.quote(text[1:])}'
         return text if value == text else f"{quote}{value}{quote}"

@@ -42,6 +42,14 @@ class Parameter:
     element: "Parameter | None" = None
     """Stands for each value in a list or a mapping."""
 
+    @property
+    def plain_default(self) -> Any:
+        """None unless it is a switch, a text or a finite number."""
+        is_plain = isinstance(self.default, str | int) or (
+            isinstance(self.default, float) and math.isfinite(self.default)
+        )
+        return self.default if is_plain else None
+
     def check(self, value: Any, typed: Any) -> Any:
         """The value as the function should get it. `typed` is its text in the suite. Raises ValueError."""
         if value is None and self.optional:

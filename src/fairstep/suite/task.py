@@ -104,7 +104,10 @@ class Task(Code):
     def on_platform(self, platform: str) -> Self:
         """Without the arms that are for other platforms, unless that would leave none."""
         arms = [arm for arm in self.arms if platform in self.only_on.get(arm.name, [platform])] or self.arms
-        variants = {arm.name: self.variants[arm.name] for arm in arms if arm.name in self.variants}
+        return self.with_arms(arms)
+
+    def with_arms(self, arms: list[Arm]) -> Self:
+        variants = {name: code for name, code in self.variants.items() if any(arm.original == name for arm in arms)}
         return self.model_copy(update={"arms": arms, "variants": variants})
 
     def check_unchanged(self, snapshot: Snapshot | None = None) -> None:
@@ -121,7 +124,7 @@ class Task(Code):
         )
 
     def code_of(self, arm: Arm) -> Code:
-        return self.variants.get(arm.name, self)
+        return self.variants.get(arm.original, self)
 
     @property
     def all_code_files(self) -> list[Path]:

@@ -11,7 +11,7 @@ from fairstep.worker.process.affinity import Affinity
 from fairstep.worker.process.threads import start_threads
 from fairstep.worker.program import Program
 from fairstep.worker.timing.devices import Accelerator, open_device
-from fairstep.worker.training import precision
+from fairstep.worker.training import precision, tweaks
 from fairstep.worker.training.loading import load, no_workload
 from fairstep.worker.training.optimizers import collecting
 
@@ -58,6 +58,10 @@ def program(order: int) -> Callable[[_Starter], _Starter]:
 def start(request: Start, affinity: Affinity) -> tuple[Program, dict[str, object]]:
     """Also the defaults of the workload's function."""
     start_threads()
+    if request.setup.preloaded:
+        tweaks.check_preloaded(request.setup.preloaded)
+    if request.setup.fused:
+        tweaks.fuse_new_optimizers()
     launch = Launch(request, affinity, affinity.stop_passing_on())
     with affinity.unbound():
         for _, starter in sorted(_STARTERS.items()):

@@ -32,6 +32,9 @@ def announce(plan: Plan, dry_run: bool) -> None:
     for planned in timed:
         arms = [_arm(arm, is_skipped=arm.name in planned.skipped) for arm in planned.case.arms]
         name = case_name(planned.case)
+        if planned.case.is_search:
+            say(f"  {name}: {_axes(planned.case.arms[0])}")
+            continue
         say(f"  {name}" if arms == [name] else f"  {name}: {', '.join(arms)}")
     for line in (
         *sweeps,
@@ -76,8 +79,20 @@ def announce(plan: Plan, dry_run: bool) -> None:
 
 def _arm(arm: Arm, is_skipped: bool) -> str:
     in_name = arm.grid.settings if arm.grid else {}
-    remark = "skipped" if is_skipped else settings({key: one for key, one in arm.params.items() if key not in in_name})
+    own = settings({key: one for key, one in arm.params.items() if key not in in_name})
+    remark = "skipped" if is_skipped else "before and after tuning" if arm.tune else own
     return f"{isolated(arm.name)} ({remark})" if remark else isolated(arm.name)
+
+
+def _axes(arm: Arm) -> str:
+    assert arm.tune
+    said = []
+    for axis in (axis for axis in arm.tune.axes if not axis.is_auto):
+        listed = [str(value) for value in axis.values[0 if axis.lists_start else 1 : axis.doubles_from]]
+        said.append(f"{isolated(axis.name)} at {some_of(list(map(isolated, listed)), _MOST_POINTS)}")
+        said[-1] += ", and then doubled" if axis.doubles_from else ""
+    is_auto = any(axis.is_auto for axis in arm.tune.axes)
+    return "; ".join([*said, *(["whatever leaves the arithmetic alone"] if is_auto else [])])
 
 
 def _sweeps(cases: Sequence[Case]) -> Iterator[str]:

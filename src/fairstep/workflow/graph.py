@@ -8,10 +8,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from fairstep.environments.install import allocators_prefix
 from fairstep.environments.rootfs import recipe_digest
 from fairstep.environments.software import Software
 from fairstep.environments.unusable import forget_unusable, why_unusable
@@ -108,6 +109,7 @@ class Graph:
         else:
             markers = [self.probe.replace("{probe}", key) for key in sorted(set(planned.probes.values()))]
             markers += self._images(self.plan.software[a.env] for a in planned.running if a.name not in planned.probes)
+        markers += self._images(self.plan.software[env] for env in planned.environments if planned.case.is_search)
         markers += [self.case.replace("{case}", earlier) for earlier in self.plan.before(key) if earlier in self._due]
         return [*self._unprepared([preparation_key(planned.task)]), *markers]
 
@@ -225,3 +227,7 @@ def _check_destination(graph: Graph) -> None:
     elif graph.plan.destination.kind == "slurm":
         slurm.check_partition(graph.plan.destination.settings.partition)
         os.environ.update(slurm.VARIABLES)
+        arms = (arm for planned in graph.plan.due().values() for arm in planned.running)
+        if any(arm.tune or arm.allocator != "system" for arm in arms):  # The nodes may have no network.
+            with suppress(FairstepError):
+                allocators_prefix()

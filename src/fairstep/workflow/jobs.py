@@ -22,12 +22,13 @@ from fairstep.hosts.exclusive import exclusive_host
 from fairstep.hosts.facts import host_facts
 from fairstep.hosts.hindrances import CONTAINERS
 from fairstep.interrupts import accept_ctrl_c, stop_once
-from fairstep.measure.case import Entrant, measure_case, setting_of
+from fairstep.measure.case import Entrant, Searching, measure_case, setting_of
 from fairstep.measure.preflight import preparation
 from fairstep.measure.preflight.probe import probe_environment
 from fairstep.measure.preflight.rehearsal import rehearse
+from fairstep.measure.preflight.support import skip_reason
 from fairstep.measure.resuming import find_resumed
-from fairstep.measure.workers.errors import WorkerError
+from fairstep.measure.workers.errors import SkippedError, WorkerError
 from fairstep.measure.workers.process import Placement
 from fairstep.observations import Probe
 from fairstep.planning.describing import describe
@@ -36,10 +37,11 @@ from fairstep.planning.earlier.notes import REHEARSED_STEPS, UNFINISHED_AGAIN
 from fairstep.planning.earlier.step_times import with_step_times
 from fairstep.planning.plan import Plan, PlannedCase, PlannedProbe
 from fairstep.planning.progress import case_progress, log, say, start_log
+from fairstep.planning.searches import as_tuned
 from fairstep.planning.seeds import with_earlier_results
 from fairstep.records import layout
 from fairstep.records.layout import STATE
-from fairstep.records.model import HostFacts
+from fairstep.records.model import Arm, HostFacts
 from fairstep.records.privacy.scrub import Scrubber
 from fairstep.records.writing import AttemptWriter, write_record
 from fairstep.remote.client import measure_over_ssh
@@ -110,7 +112,8 @@ def case(plan: Plan, key: str) -> None:
     if is_node:
         plan = plan.for_host(host)
     plan = with_earlier_results(plan)
-    planned, environments, scrubber = plan.cases[key], _environments(plan), plan.scrubber()
+    tuned = as_tuned(plan, key)
+    planned, environments, scrubber = tuned.cases[key], _environments(plan), plan.scrubber()
     position = f"{len(plan.cases) - len(due) + 1}/{len(plan.cases)}"
     later = [plan.cases[other] for other in due if other != key]
     later_s = sum(one.expected_s for one in later if planned.case.training or not one.case.training) + plan.reporting_s
@@ -126,8 +129,13 @@ def case(plan: Plan, key: str) -> None:
     for arm in (arm for arm in planned.running if arm.name not in skipped):
         if (name := planned.probes.get(arm.name)) and name not in probes:
             file = None if is_node else _probe_file(plan.run, name)
-            probes[name] = _probed(plan.probes[name], environments, host, file, scrubber)
-        entrants[arm.name] = Entrant(environments.placement(arm, host.threads_for(arm), host), probes.get(name or ""))
+            probes[name] = _probed(tuned.probes[name], environments, host, file, scrubber)
+        try:
+            entrants[arm.name] = Entrant(
+                environments.placement(arm, host.threads_for(arm), host), probes.get(name or "")
+            )
+        except SkippedError as reason:
+            skipped[arm.name] = str(reason)
     if CONTAINERS in present and any(one.placement.launcher.environment.fallback_reason for one in entrants.values()):
         hindrances[CONTAINERS] = present[CONTAINERS]
 
@@ -136,7 +144,7 @@ def case(plan: Plan, key: str) -> None:
     resumed = find_resumed(folder, planned.task, setting_of(host, entrants), present)
     writer = AttemptWriter(folder, scrubber, resumed.folder if resumed else None)
     if resumed:
-        rounds = counted(resumed.state.method.rounds, "repeat")
+        rounds = counted(resumed.state.method.rounds, "heat" if planned.case.is_search else "repeat")
         rounds = counted(len(resumed.trials), "training") if planned.case.training else rounds
         say(f"{case_name(planned.case)} was interrupted, and goes on after the {rounds} that it had finished.")
     log(f"Measuring {', '.join(entrants) or 'no arm'} into cases/{key}/{writer.folder.name}")
@@ -155,6 +163,7 @@ def case(plan: Plan, key: str) -> None:
             hindrances=hindrances,
             spent_s=spent_s,
             resumed=resumed,
+            searching=_searching(planned, environments, host) if planned.case.is_search and entrants else None,
         )
     describe(plan)
 
@@ -182,6 +191,21 @@ def pdf(plan: Plan, _: str) -> None:
     log("Wrote report.pdf.")
 
 
+def _searching(planned: PlannedCase, environments: Environments, host: HostFacts) -> Searching:
+    def place(arm: Arm) -> Placement:
+        if reason := skip_reason(arm, planned.task, host):
+            raise SkippedError(reason)
+        return environments.placement(arm, host.threads_for(arm), host)
+
+    (arm,), placements = planned.running, []
+    assert arm.tune
+    for axis in (axis for axis in arm.tune.axes if axis.key in ("env", "allocator")):
+        for value in axis.values:
+            with contextlib.suppress(SkippedError):  # The search says so, when it comes to that value.
+                placements.append(place(arm.model_copy(update={axis.key: value})))
+    return Searching(place, placements)
+
+
 def _software(plan: Plan, key: str) -> Software:
     """`key` ends in its digest, or the start of that."""
     digest = key.rpartition("-")[2]
@@ -192,8 +216,9 @@ def _software(plan: Plan, key: str) -> Software:
 def _environments(plan: Plan) -> Environments:
     # When another machine measures, this one only prepares and rehearses, and has no arm to skip.
     may_skip = plan.host is not None or not plan.destination.is_remote
+    scrubber, may_install = plan.message_scrubber(), plan.destination.kind != "pack"
     return Environments(
-        plan.software, plan.runtime, plan.uses_gpu, plan.secrets, plan.message_scrubber(), may_skip, plan.inherited
+        plan.software, plan.runtime, plan.uses_gpu, plan.secrets, scrubber, may_skip, plan.inherited, may_install
     )
 
 

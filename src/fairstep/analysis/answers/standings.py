@@ -160,11 +160,18 @@ def standings(
     as_candidate = grouped(verdicts, lambda comparison: comparison.candidate)
     found = []
     for arms in grouped(measurements, workload).values():
-        tried = [m for m in arms if m.record.status != "skipped"]
-        unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.added_for]
+        tried = [m for m in arms if m.record.status != "skipped" and not m.arm.is_for_a_tuning]
+        if len(tried) == 1:  # A tuned arm that has no rival stands beside its starting settings.
+            tried += (
+                m
+                for m in tried[0].fellows
+                if m.arm.tuned and m.arm.tuned.role == "start" and m.arm.original == tried[0].arm.name
+            )
+        unfit = [m for m in arms if m.record.status == "skipped" and m.record.traceback and not m.arm.is_added]
         is_told = tried or unfit or arms[0].log.case.workload not in measured
         if is_told and all(m.capabilities.has_model for m in arms if m.ok):
             own = {one: verdicts[one] for m in arms for one in as_candidate[m] if aim(one.baseline) == aim(m)}
+            own = {one: own[one] for one in own if all(m in tried or not m.arm.is_for_a_tuning for m in one.sides)}
             found.append(Standing(arms[0], tried, own, unfit))
     return found
 

@@ -11,6 +11,9 @@ _IN_WORDS = {
     "threads": "its number of threads",
     "data_on_device": "where it keeps its data",
     "optimizer": "its optimizer's implementation",
+    "allocator": "its memory allocator",
+    "bind": "whether its threads are bound to cores",
+    "channels_last": "its memory layout",
     "vars": "its environment variables",
     "params": "its parameters",
     "script": "its command",
@@ -19,14 +22,17 @@ _IN_WORDS = {
 
 
 @rule("one-difference", "comparison", NEITHER, "the sides differ in only one thing")
-def one_difference(comparison: Comparison) -> Judgement:
+def one_difference(comparison: Comparison) -> Judgement | None:
     """The sides differ in one thing only, so that thing explains the ratio.
 
     The rule warns if the sides differ in several of these: the machine, its frequency governor, the environment, the
-    container runtime, the device, the precision, the number of threads, the mode, where the data is kept, the
-    optimizer's implementation, the environment variables, the parameters, the source and the command. The ratio is then
-    true of the two set-ups as wholes, and the report credits none of the differences with it.
+    container runtime, the device, the precision, the number of threads and their binding, the mode, where the data is
+    kept, the optimizer's implementation, the allocator, the memory layout, the environment variables, the parameters,
+    the source and the command. The ratio is then true of the two set-ups as wholes, and the report credits none of the
+    differences with it. The rule does not apply to the gain from tuning, where each setting is also measured by itself.
     """
+    if comparison.is_of_a_tuning:  # Each of its settings has a comparison of its own.
+        return None
     baseline = comparison.baseline.title
     differs = [_IN_WORDS.get(factor, f"its {factor}") for factor in comparison.differs]
     if not differs:

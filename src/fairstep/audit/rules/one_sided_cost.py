@@ -13,9 +13,9 @@ def one_sided_cost(comparison: Comparison) -> Judgement | None:
     The rule applies to variants that differ only in `vars` or in nothing, because another library, size or precision
     may legitimately allocate memory and underflow differently. It fails if one side has three times the other's share
     of such a cost, and also spends 15% more of its time on page faults or has 5% more denormal values. If the losses
-    agree, denormal values are compared only in the first, untimed steps.
+    agree, denormal values are compared only in the first, untimed steps. Removing such a cost by `tune` is no fault.
     """
-    if set(comparison.differs) - {"vars"}:
+    if set(comparison.differs) - {"vars"} or comparison.is_of_a_tuning:
         return None
     # Values pass through the denormals as they decay, and the sides' last inspections are of different steps.
     denormals = _early_denormals if comparison.agreement.losses == "same" else denormal_share

@@ -1,9 +1,10 @@
 from fairstep.analysis.measurements import Measurement
 from fairstep.audit.evidence import UNCOUNTED_FAULTS, fault_share, uninspected
 from fairstep.audit.registry import RIVALS, Judgement, rule
+from fairstep.suite.searches.allocators import ALLOCATORS
 
 WARN_FROM = 0.1
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+_KEEP_MEMORY = ALLOCATORS["glibc-keep"].variables
 
 
 @rule("page-faults", "arm", RIVALS, "getting memory from the system slowed the steps")

@@ -107,7 +107,7 @@ def _for_the_same_flops(comparison: Comparison) -> Judgement:
     if not (theirs.start and ours.start and theirs.start.items and ours.start.items):
         return uninspected(theirs, ours)
     looks = [(theirs.start, ours.start)]
-    if theirs.end and ours.end:
+    if theirs.end and ours.end and not _vary_alike(comparison):
         looks.append((theirs.end, ours.end))
     same_model = theirs.execution.ready.parameters == ours.execution.ready.parameters
     for look in looks if same_model and counted_alike(comparison) else []:
@@ -120,6 +120,13 @@ def _for_the_same_flops(comparison: Comparison) -> Judgement:
     return Judgement(
         "pass", f"Neither of {both(comparison.sides)} was seen to count more items for the same arithmetic."
     )
+
+
+def _vary_alike(comparison: Comparison) -> bool:
+    """Whether their items vary from step to step, alike on both sides. Their last inspections are of other steps."""
+    one, other = (side.logged[0].blocks_of().items for side in comparison.sides)
+    steps = min(len(one), len(other))
+    return bool((one[:steps] == other[:steps]).all() and np.ptp(np.concatenate([one, other])))
 
 
 def _miscounted(steps: dict[Measurement, _Step], by_row: bool) -> Judgement | None:

@@ -18,8 +18,10 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
 
     A variant may ask for fewer `threads` if that does not make it slower. To show this, add a variant that differs only
     in using all the cores. In a comparison of devices or machines, any variant that does the same work on all the cores
-    is enough.
+    is enough. So is a `tune` that began with all the cores.
     """
+    if comparison.is_of_a_tuning:
+        return None
     a, b = comparison.sides
     counts = {side: _fewest(side) for side in (a, b)}
     cores = {side: side.execution.host.default_threads for side in (a, b)}
@@ -55,7 +57,9 @@ def too_few_threads(comparison: Comparison) -> Judgement | None:
 
 
 def _is_no_slower(side: Measurement, is_across: bool) -> bool:
-    host = side.execution.host
+    host, tune = side.execution.host, side.arm.tune
+    if tune and any(axis.key == "threads" and axis.values[0] is None for axis in tune.axes) and side.arm.threads:
+        return True
     if side.arm.threads is None or _fewest(side) < host.threads_for(side.arm):
         return False
     whole = [Comparison(m, side) for m in side.fellows if m.arm.device == "cpu" and _fewest(m) == host.default_threads]

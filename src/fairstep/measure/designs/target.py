@@ -25,7 +25,7 @@ _KNOWN_AFTER = 5
 _Evaluate = Callable[[], Mapping[str, float | None] | None]
 
 
-@design(order=10, of_a_seed=True)
+@design(order=10, of="seed")
 def train_to_the_target(experiment: Experiment) -> None:
     """An arm that crashes has missed, and its log says why."""
     training = experiment.case.training

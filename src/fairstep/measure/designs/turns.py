@@ -203,6 +203,9 @@ class _Stopper:
         awake = rounds - min(len(slept_rounds(experiment.samples)), FEWEST_ROUNDS)
         if awake < FEWEST_ROUNDS or budget.owed_rounds(experiment):
             return None
+        # A warm-up that was found late may have left some rounds without a turn that counts.
+        if series and min(own.round_count for own in series) < FEWEST_ROUNDS and rounds < 2 * FEWEST_ROUNDS:
+            return None
         if series and stopping.precise_enough(series, experiment.case.target_error, experiment.whole_trials):
             return "target_error"
         next_s = budget.next_round_s(experiment, budget.SHORTEST_ROUND) * (2 if experiment.whole_trials else 1)

@@ -21,6 +21,8 @@ def skip_reason_unseen(arm: Arm, task: Task, system: str, machine: str) -> str |
 def _of_platform(arm: Arm, system: str, machine: str) -> str | None:
     if arm.device == "mps" and (system, machine) != ("Darwin", "arm64"):
         return "`mps` needs a Mac with Apple silicon."
+    if arm.allocator != "system" and system != "Linux":
+        return f"`allocator: {arm.allocator}` needs Linux."
     if arm.env.lower() in ("cpu-onednn", "cuda") and (system, machine) != ("Linux", "x86_64"):
         instead = "cpu-openblas" if arm.device == "cpu" else "host"
         remedy = f"Use `env: {instead}`, or --env {instead} for all variants."

@@ -39,21 +39,28 @@ class Parents:
         return len({parent and parent.number for parent in map(self.of, placements)}) <= 1
 
     def renew(self, placements: Iterable[Placement]) -> None:
-        """Start them together, but no more at once than there are cores, since start-up is being timed."""
         if not self._context.task.file:  # No arm imports torch.
             return
         self.close()
         self.began_s = self._context.clock()
+        self.provide(placements)
+        self.generations += 1
+        self.start_s = self._context.clock() - self.began_s
+
+    def provide(self, placements: Iterable[Placement]) -> None:
+        """For these and no others. They start together, but no more at once than there are cores: that is timed."""
+        needed = list(placements) if self._context.task.file else []
+        for parent in [parent for parent in self._living if parent.placement not in needed]:
+            self._living.remove(parent)
+            parent.worker.close()
         wanted: list[Placement] = []
-        for placement in placements:
-            if placement not in wanted + self._unforkable:
+        for placement in needed:
+            if placement not in wanted + self._unforkable and not self.of(placement):
                 wanted.append(placement)
         for first in range(0, len(wanted), self._cores):
             launched_at = time.time()
             for placement, worker in [(one, self._launch(one)) for one in wanted[first : first + self._cores]]:
                 self._adopt(placement, worker, launched_at)
-        self.generations += 1
-        self.start_s = self._context.clock() - self.began_s
 
     def close(self) -> None:
         while self._living:

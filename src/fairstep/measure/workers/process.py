@@ -45,6 +45,8 @@ class Placement:
     """A script is left to choose them, unless its arm has `threads`."""
     inherited: dict[str, str] | None = None
     """For a script in its user's own Python: the variables of their shell."""
+    preloaded: Path | None = None
+    """The allocator that its `vars` load. A container has to be given the environment that it lies in."""
 
     @property
     def speed_variables(self) -> dict[str, str]:

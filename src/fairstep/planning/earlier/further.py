@@ -31,6 +31,11 @@ def after_earlier_attempts(
     if planned.timed_in:
         if newest and _lacks_a_training(newest, planned.timed_in, again is not None):
             update["superseded"] = (again or {}).get(folder.name) or newest.name
+    elif planned.case.is_search:
+        # Searching until the pick pleases would be no fault, but `--again` is meant to add to what has been measured.
+        stored = read_if_valid(Attempt, newest / ATTEMPT) if newest and again is not None else None
+        if newest and again is not None and (stored is None or stored.arms[0].status != "ok" or stored.set_up):
+            update["superseded"] = again.get(folder.name) or newest.name
     elif again is not None:
         update["superseded"] = again.get(folder.name, newest.name if newest else None)
     elif newest is None:

@@ -44,7 +44,12 @@ class Cautions:
         self._objections = {id(finding) for claim in results.leading_claims for finding in claim.objections}
         self._titles = {m.title for m in results.measurements if m.ok}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
-        self._claims = [*results.leading_claims, *ranking_claims(results)]
+        claims = (*results.leading_claims, *ranking_claims(results))
+        self._claims = [
+            one
+            for one in claims
+            if one.comparison.is_asked or not any(m.arm.is_for_a_tuning for m in one.comparison.sides)
+        ]
         self._changed = {claim.comparison.sides for claim in results.claims if changes_of(claim.comparison)}
         self._costs: dict[str, dict[Measurement, float]] = {}
         for finding in results.findings:
@@ -55,7 +60,7 @@ class Cautions:
         """All but those that the answer has `told`. What there is no room for is at least named."""
         known = set(map(id, told))
         rest = [f for f in self._results.findings if f.judgement.outcome != "pass" and id(f) not in known]
-        rest = [finding for finding in rest if not finding.is_beside_the_target]
+        rest = [finding for finding in rest if not (finding.is_beside_the_target or _is_tuned_away(finding))]
         ranked = sorted(self.of(list(filter(self._is_a_caution, rest))), key=_urgency)
         cautions = ranked[:_MOST_SHOWN]
         for kind, lead in (("fail", "Further checks failed"), ("warn", "There are further warnings")):
@@ -179,6 +184,14 @@ class Cautions:
             yield Caution("skipped", f"{self._names.some(arms)} {verb} skipped. {opening(reason, _LONGEST)}")
         if rest := [m for arms in list(reasons.values())[_MOST_NOTES:] for m in arms]:
             yield Caution("skipped", f"The audit says why Fairstep also skipped {self._names.some(rest)}.")
+
+
+def _is_tuned_away(finding: Finding) -> bool:
+    """Whether it is only of settings that nobody is advised to use."""
+    roles = [
+        side.arm.tuned.role if side and side.arm.tuned else None for side in (finding.measurement, finding.against)
+    ]
+    return "without" in roles or (roles[0] == "start" and not finding.failed)
 
 
 def _urgency(caution: Caution) -> tuple[bool, bool]:

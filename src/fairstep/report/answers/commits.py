@@ -67,7 +67,7 @@ def of_commits(titled: Sequence[tuple[str, Standing]], wording: Wording) -> Stat
 
 
 def _asked(standing: Standing) -> list[Measurement]:
-    return [m for m in (*standing.arms, *standing.unfit) if not m.arm.added_for]
+    return [m for m in (*standing.arms, *standing.unfit) if not m.arm.is_added]
 
 
 def _outcome(standing: Standing, wording: Wording) -> _Outcome | None:

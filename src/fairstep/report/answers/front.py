@@ -13,6 +13,7 @@ from fairstep.report.answers.rankings import of_standing
 from fairstep.report.answers.table import Row, arm_rows, columns_of, leader_row, projection_notes, speed_notes
 from fairstep.report.answers.target_table import target_note, target_rows, with_target_columns
 from fairstep.report.answers.targets import of_finish
+from fairstep.report.answers.tunings import of_search
 from fairstep.report.answers.wording import Statement, Wording
 from fairstep.report.formats import counted, isolated, listing, sentences
 from fairstep.report.text.names import Names
@@ -82,9 +83,12 @@ class Front:
             self.speed_notes = [target_note([finish for _, finish in self.finishes]), *self.speed_notes[:1]]
         self.projection_notes = projection_notes(self.rows, wording)
 
+        has_told_tunings = len(found) <= _MOST_CARDS and not sweeps and not are_of_commits(found)
+        untold = (search for m, search in results.searches.items() if m.ok and not has_told_tunings)
+        further += [(self.names.case_of(one.chosen), replace(of_search(one, wording), details=[])) for one in untold]
         lines = further + ([] if self.finishes else sizes.crossovers(wording)) + sizes.kernels(wording)
         self.lines = lines[: _MOST_LINES + max(0, _MOST_ROWS - len(self.rows))]
-        """Further targets, crossovers and microbenchmarks, in a sentence each."""
+        """Further targets, tunings, crossovers and microbenchmarks, in a sentence each."""
         self.more_lines = len(lines) - len(self.lines)
         self.chart = chart_of(*chief[0], len(found) > 1) if len(chief) == 1 and not self.finishes else None
         described = (what_was_trained([m for m in standing.arms if m.ok], self.names) for _, standing in chief)

@@ -14,6 +14,7 @@ from fairstep.report.answers.advice import (
     to_get_the_speed,
     unknown_quality,
 )
+from fairstep.report.answers.tunings import of_search, with_tuning
 from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.text.differences import differences
@@ -28,7 +29,9 @@ _MOST_PAIRS, _MOST_ARMS = 4, 4
 
 
 def of_standing(standing: Standing, wording: Wording) -> Statement:
-    claims = wording.lookup.claims
+    claims, listed = wording.lookup.claims, [m for m in standing.arms if not m.arm.is_for_a_tuning]
+    if len(listed) == 1 and listed[0].ok and not standing.unfit and (search := wording.results.searches.get(listed[0])):
+        return of_search(search, wording)
     if len(standing.contenders) > 2:
         said = _ranking(standing, wording)
     elif standing.verdicts:
@@ -42,7 +45,7 @@ def of_standing(standing: Standing, wording: Wording) -> Statement:
     threads = filter(None, map(wording.best_threads, standing.arms))
     settings = settings_that_matter(standing.arms, wording.lookup) if len(standing.contenders) > 2 else []
     details = [*settings, *said.details, *threads, *_unranked(standing, wording)]
-    return replace(said, details=details, compared=_compared(standing, wording))
+    return with_tuning(replace(said, details=details, compared=_compared(standing, wording)), standing, wording)
 
 
 def _ranking(standing: Standing, wording: Wording) -> Statement:

@@ -92,8 +92,15 @@ def arm_rows(title: str, standing: Standing, wording: Wording) -> list[Row]:
     ranked = dict.fromkeys([*filter(None, [standing.leader]), *standing.contenders, *standing.arms, *standing.unfit])
     baselines = {comparison.baseline for comparison in standing.verdicts}
     rows, contenders = [], set(standing.contenders)
+
+    def is_shown(claim: Claim) -> bool:
+        return claim.comparison in standing.verdicts or not any(m.arm.is_for_a_tuning for m in claim.comparison.sides)
+
     for m in ranked:
-        own = sorted(wording.lookup.as_candidate[m], key=lambda claim: bool(claim.comparison.beaten))
+        own = sorted(
+            (claim for claim in wording.lookup.as_candidate[m] if is_shown(claim)),
+            key=lambda claim: bool(claim.comparison.beaten),
+        )
         fair = [claim for claim in own if claim.verdict != "unfair"] if m in contenders else []
         claim = next((claim for claim in fair if claim.comparison is standing.deciding), next(iter(fair or own), None))
         remarks = [f"unfair against {counted(len(own) - len(fair), 'other')}"] if 0 < len(fair) < len(own) else []

@@ -25,6 +25,7 @@ from fairstep.report.text.names import Names, timed_thing
 from fairstep.report.text.reasons import largest_part, one_part
 
 WENT_WRONG = "What went wrong"
+TRIED = "What was tried"
 MOST_REASONS = 2
 WHY, WHERE, STEPS, NEXT = "Why", "Where the time goes", "Steps and their time", "What to do next"
 
@@ -40,6 +41,10 @@ class Statement:
     advice: str | None = None
     code: str = ""
     """Lines to copy, which follow the advice."""
+    is_code_the_answer: bool = False
+    """Then the terminal shows it too."""
+    tried: str | None = None
+    """What a search tried."""
     printed: str = ""
     """The last lines of a script that failed."""
     times: str | None = None
@@ -56,7 +61,7 @@ class Statement:
     @property
     def explanations(self) -> list[tuple[str, str]]:
         """Each under its heading."""
-        parts = [("What was compared", self.compared), self.why or ("", None), (NEXT, self.advice)]
+        parts = [("What was compared", self.compared), (TRIED, self.tried), self.why or ("", None), (NEXT, self.advice)]
         return [(heading, text) for heading, text in parts if text]
 
 

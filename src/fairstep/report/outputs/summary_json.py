@@ -14,7 +14,9 @@ from fairstep.audit.changes import changes_of
 from fairstep.audit.gate import Gate, gate_of
 from fairstep.audit.results import Claim, Finding, Reading, Results
 from fairstep.records.run import CaseLog
+from fairstep.report.lookup import Lookup
 from fairstep.report.outputs.summary_targets import grid_row, target_comparison_row, target_rows
+from fairstep.report.outputs.summary_tunings import before_row, tuning_row
 from fairstep.stats.intervals import Bounds
 
 SUMMARY_FORMAT = 1
@@ -24,14 +26,18 @@ Row = dict[str, Any]
 
 def summary_json(results: Results, gate: Gate | None = None) -> str:
     """A row a line, which suits grep and diff, and takes a fraction of the time and memory of json's own indenting."""
+    lookup = Lookup(results)
     tables: dict[str, Iterable[object]] = {
         "measurements": map(measurement_row, results.measurements),
-        "comparisons": map(comparison_row, results.claims),
+        "comparisons": (
+            comparison_row(claim) | {"before_tuning": before_row(claim, results, lookup)} for claim in results.claims
+        ),
         "targets": (_subject(m) | row for m, row in target_rows(results)),
         "target_comparisons": (
             _workload(claim.comparison.candidate.log) | target_comparison_row(claim) for claim in results.target_claims
         ),
         "grids": (_subject(grid.best) | grid_row(grid, results) for grid in results.grids),
+        "tunings": (_subject(m) | tuning_row(search, lookup) for m, search in results.searches.items()),
         "findings": map(_finding_row, results.findings),
         "projections": map(projection_row, results.projections),
         "crossovers": (_crossover_row(sweep, found) for sweep in results.sweeps for found in sweep.crossovers),
@@ -63,6 +69,8 @@ def measurement_row(m: Measurement) -> Row:
         "status": m.record.status,
         "reason": m.record.reason,
         **m.arm.model_dump(include={"device", "dtype", "mode", "source", "commit", "command", "code", "added_for"}),
+        **m.arm.model_dump(include={"allocator", "bind", "fused", "channels_last"}),
+        "tuned": m.arm.tuned and {"arm": m.arm.tuned.arm, "role": m.arm.tuned.role},
         "runtime": environment and environment.runtime,
         "blas": m.record.probe and m.record.probe.blas.name,
         "trials": len(m.trials or m.processes),

@@ -21,6 +21,7 @@ from fairstep.report.text.names import timed_thing
 from fairstep.report.text.projected import amount_of, chore_counts, counts_items
 from fairstep.report.text.provisos import remarks_on
 from fairstep.report.text.targets import change_of, outcome, steps_figure, time_figure
+from fairstep.report.text.tunings import described, outcome_of, setting, worth_of
 from fairstep.stats.intervals import Estimate
 
 _FORMATS = (
@@ -29,7 +30,7 @@ _FORMATS = (
     *("aim_of", "verdict_word"),
 )
 _FUNCTIONS = (abridged, amount_of, bound_sentence, chore_counts, differences, remarks_on, source_of, timed_thing)
-_OF_SEARCHES = (change_of, elsewhere, outcome, steps_figure, time_figure)
+_OF_SEARCHES = (change_of, described, elsewhere, outcome, outcome_of, setting, worth_of, steps_figure, time_figure)
 
 
 def templates_for(page: Page) -> jinja2.Environment:

@@ -9,7 +9,7 @@ from fairstep.audit.registry import Judgement
 from fairstep.audit.results import Results
 from fairstep.report.answers.front import LONGEST_NAME, Front
 from fairstep.report.answers.table import batches_differ
-from fairstep.report.answers.wording import NEXT, STEPS, WENT_WRONG, WHERE, Statement, Wording
+from fairstep.report.answers.wording import NEXT, STEPS, TRIED, WENT_WRONG, WHERE, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.outputs.console import STYLES, new_console, new_table, say, text
 from fairstep.report.outputs.verbose import print_everything
@@ -100,6 +100,8 @@ def _print_card(console: Console, said: Statement, title: str | None) -> None:
             console.print(text(f"  {line}", "dim"), soft_wrap=True)
     if said.compared:
         say(console, text("What was compared: ", "bold"), said.compared)
+    if said.tried:
+        say(console, text(f"{TRIED}: ", "bold"), said.tried)
     is_a_fault = said.verdict in ("unfair", "failed", "distrusted")
     is_a_cause = said.why is not None and said.why[0] == WENT_WRONG
     if said.why and not is_a_cause:
@@ -109,3 +111,5 @@ def _print_card(console: Console, said: Statement, title: str | None) -> None:
     say(console, answer, text(said.headline, "bold"), *(f" {sentence}" for sentence in more))
     if said.advice:
         say(console, text(f"{NEXT}: ", "bold"), said.advice)
+    for line in said.code.splitlines() if said.is_code_the_answer else ():
+        console.print(text(f"  {line}", "dim" if line.startswith("#") else None), soft_wrap=True)

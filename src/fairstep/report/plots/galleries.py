@@ -7,6 +7,7 @@ from typing import TypeVar
 from fairstep.analysis.answers.sweeps import Sweep
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.roofline import Roofline
+from fairstep.analysis.searches.tunings import Search
 from fairstep.audit.results import Claim
 from fairstep.records.run import Run
 from fairstep.report.abridging import PANELS, Abridged, Entry, Limits, abridged
@@ -19,6 +20,7 @@ from fairstep.report.plots.scaling import break_even_plot, sweep_plots, threads_
 from fairstep.report.plots.styles import Styles
 from fairstep.report.plots.targets import target_plots
 from fairstep.report.plots.telemetry import telemetry_plots
+from fairstep.report.plots.tunings import search_plot
 from fairstep.stats.groups import grouped
 
 Subject = TypeVar("Subject")
@@ -62,6 +64,7 @@ class Painter:
         raced = grouped((m for m in results.measurements if m.to_target), lambda m: m.log)
         return {
             "target": _gallery(raced.values(), self._target),
+            "tuning": _gallery((search for m, search in results.searches.items() if m.ok), self._search),
             "sweep": _gallery(sweeps, self._sweep, lambda sweep: bool(sweep.crossovers)),
             "break-even": _gallery(_by_case(claim for claim in fair if claim.break_even), self._break_even),
             "threads": _gallery(_by_case(c for c in fair if c.comparison.differs == ["threads"]), self._threads),
@@ -79,6 +82,11 @@ class Painter:
 
     def _case(self, arms: Styled, plots: list[Plot]) -> Panel:
         return Panel(self._names.case_of(arms[0][0]), [m for m, _ in arms], plots)
+
+    def _search(self, search: Search) -> Panel:
+        arms = [m for m in dict.fromkeys([search.start, search.chosen]) if m and m.ok]
+        title = f"{self._names.case_of(search.chosen)}: {self._names.arm(search.chosen)}"
+        return Panel(title, arms, [search_plot(search, self._styles)])
 
     def _target(self, arms: list[Measurement]) -> Panel:
         assert arms[0].log.target

@@ -82,6 +82,12 @@ def _choice(factor: str, m: Measurement, other: Measurement) -> str:
             return "data kept on the GPU" if execution.ready.data_on_device else "data sent to the GPU at each step"
         case "optimizer":
             return f"the optimizer {isolated(execution.ready.optimizer)}"
+        case "allocator":
+            return "the system's memory allocator" if arm.allocator == "system" else f"`allocator: {arm.allocator}`"
+        case "bind":
+            return "threads that are bound to cores" if arm.is_bound else "unbound threads"
+        case "channels_last":
+            return "the channels-last layout" if arm.channels_last else "the usual memory layout"
         case "vars":
             own = {name: value for name, value in arm.vars.items() if other.arm.vars.get(name) != value}
             return f"`{settings(own)}` in its environment" if own else "no such environment variable"

@@ -33,6 +33,8 @@ class KernelProgram(TimedProgram):
         super().__init__(device, _LEAST_SPAN_NS, has_losses=checking)
         if setup.mode != "eager":
             raise UnsupportedError(f"A microbenchmark is timed as it is written, and has no `mode: {setup.mode}`.")
+        if setup.fused or setup.channels_last:
+            raise UnsupportedError("A microbenchmark has no optimizer to fuse, and no model to lay out.")
         self._kernel, self._checking = kernel, checking
         self._call = kernel.prepare(self._place, torch_dtype(setup.dtype))
 

@@ -85,6 +85,10 @@ class Conductor:
                 inspected=setup.inspected,
                 copy=root,
                 output=os.environ[_OUTPUT] if script.is_read else None,
+                fused=setup.fused,
+                channels_last=setup.channels_last,
+                compiles=script.is_compiled_for_it,
+                preloaded=setup.preloaded,
             )
             watching = opened_files.orders(request.watch.log, request.watch.skipped, root) if request.watch else {}
             return setting.script_variables(script, orders, setup.cache) | watching
@@ -149,7 +153,7 @@ class Conductor:
     def _receive(self, link: Link) -> Fields:
         if not (line := link.receive()):
             raise self._ended()
-        if "error" in (fields := json.loads(line)):
+        if {"error", "skipped"} & (fields := json.loads(line)).keys():
             raise RefusedError(Refusal(**fields))
         return dict(fields)
 

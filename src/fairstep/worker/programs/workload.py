@@ -20,7 +20,7 @@ from fairstep.worker.starting import Launch, program
 from fairstep.worker.timing.devices import Accelerator
 from fairstep.worker.timing.loop import Step, TimedProgram
 from fairstep.worker.timing.usage import UpdateCounter, count_helpers
-from fairstep.worker.training import chores, optimizers
+from fairstep.worker.training import chores, optimizers, tweaks
 from fairstep.worker.training.portable import PortableRandomness
 from fairstep.worker.training.rounding import RoundedOtherwise
 from fairstep.worker.training.step import make_step
@@ -80,6 +80,7 @@ class WorkloadProgram(TimedProgram):
             epoch_items=None if workload.epoch_items is None else float(workload.epoch_items),
             optimizer=optimizers.describe(self._trainer.optimizers),
             data_on_device=feed.resident if feed else None,
+            tweakable=[*tweaks.tweakable(workload.model.parameters(), self._trainer.optimizers), "compile"],
         )
 
     def untimed_step(self, watching: contextlib.AbstractContextManager[Any]) -> tuple[float, float]:

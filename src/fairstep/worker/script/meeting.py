@@ -36,6 +36,10 @@ class Orders:
     """The root of the copy in which the script runs, if it is not in overlays."""
     output: str | None = None
     """The file that its output goes to, if that is to be read."""
+    fused: bool = False
+    channels_last: bool = False
+    compiles: bool = False
+    preloaded: str | None = None
 
 
 class Link:

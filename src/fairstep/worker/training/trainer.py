@@ -16,7 +16,7 @@ from fairstep.worker.timing.devices import Accelerator, place_of
 from fairstep.worker.timing.graphs import Graphed
 from fairstep.worker.timing.loop import Step, Stopwatch
 from fairstep.worker.timing.paths import PathLog
-from fairstep.worker.training import optimizers, precision
+from fairstep.worker.training import optimizers, precision, tweaks
 from fairstep.worker.training.feed import DeviceFeed, ItemCounter, endless
 from fairstep.worker.training.losses import mean_loss, number
 from fairstep.worker.training.step import Call, Recipe, make_step
@@ -34,6 +34,8 @@ class Trainer:
         self.workload, self.setup, self.place = workload, setup, place_of(device)
         self.items = ItemCounter(workload.items)
         workload.model.to(self.place).train(setup.task == "train")
+        if setup.channels_last:
+            tweaks.to_channels_last(workload.model)
         self.paths = PathLog()
         self.compiler = compiling.CompileWatch(affinity, setup.cache, self.paths.note_compilation)
         self.feed = DeviceFeed(workload, device, setup.data_on_device, affinity) if device else None
@@ -41,6 +43,8 @@ class Trainer:
         self.recipe = eager = self._eager_recipe()
         known = [*optimizers.listed(eager.optimizer), *(made if workload.step and eager.trains else ())]
         self.optimizers = list({id(optimizer): optimizer for optimizer in known}.values())
+        if setup.fused:
+            tweaks.check_fused(self.optimizers)
         self.read_loss = number if eager.batches_per_step == 1 else mean_loss
         self._fast = replace(eager, forward=self._forward(compiled=True)) if "compile" in setup.mode else eager
         self._graphed = None

@@ -19,6 +19,7 @@ from fairstep.observations import ScriptFacts
 from fairstep.protocol import Capabilities, Refusal, Request, Started
 from fairstep.worker.containment.linux import die_with_parent
 from fairstep.worker.process import opened_files
+from fairstep.worker.program import UnsupportedError
 from fairstep.worker.script import meeting
 from fairstep.worker.script.inside.epochs import Epochs
 from fairstep.worker.script.inside.finder import StepFinder
@@ -27,8 +28,9 @@ from fairstep.worker.script.inside.inspecting import Inspector
 from fairstep.worker.script.inside.queueing import Queue
 from fairstep.worker.script.inside.step import Step, Stepping
 from fairstep.worker.script.inside.timing import Timer, device_of
+from fairstep.worker.script.inside.tweaking import Tweaking
 from fairstep.worker.script.meeting import Link, Orders
-from fairstep.worker.training import optimizers
+from fairstep.worker.training import optimizers, tweaks
 
 _CAPABILITIES = Capabilities(
     has_model=True, uses_torch=True, inspectable=True, fairstep_clock=True, trusted=True, own_loop=True
@@ -50,7 +52,7 @@ class Rank:
         self._orders, self._home = orders, Path(orders.home)
         self._finder = finder = StepFinder(self._step_ended, self._will_compile, is_marked=bool(orders.step))
         self._hooks = Hooks(finder, after_import, orders.copy)
-        self._inspector, self._epochs = Inspector(finder, orders), Epochs()
+        self._inspector, self._epochs, self._tweaking = Inspector(finder, orders), Epochs(), Tweaking(orders)
         self._life: Generator[None, Step, None] | None = None
         self._link: Link | None = None
         self._steps, self._step_count = 0, -1
@@ -70,6 +72,7 @@ class Rank:
     def _training_has_begun(self) -> None:
         (self._home / meeting.TRAINING).touch()
         self._epochs.stop_watching()
+        self._tweaking.stop()
         self._inspector.note_weights()
 
     def _forked(self) -> None:
@@ -108,6 +111,8 @@ class Rank:
             while line := link.receive():
                 reply = yield from self._answer(protocol.decode_request(line), timer)
                 link.reply(reply)
+        except UnsupportedError as reason:
+            link.reply(Refusal(skipped=str(reason)))
         except Exception as error:  # The script must not catch it and train on.
             link.reply(Refusal(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc()))
         os._exit(1)
@@ -137,11 +142,13 @@ class Rank:
         if self._orders.inspected:
             opened_files.look_at_held_files()
             opened_files.note_all("listed", [*site.getsitepackages(), *filter(None, [site.USER_SITE])])
+        self._tweaking.check(models.optimizers)
+        compiles = first.ran_compiled or self._tweaking.has_compiled
         facts = ScriptFacts(
             pid=os.getpid(),
             rank=rank,
             marked_by=self._finder.marked_by,
-            compiles=first.ran_compiled and "1" not in map(os.environ.get, _STOP_COMPILING),
+            compiles=compiles and "1" not in map(os.environ.get, _STOP_COMPILING),
             device=str(device_of(models)),
             variables={name: value for name, value in sorted(os.environ.items()) if _OF_SPEED.fullmatch(name)},
             packages=_packages() if self._orders.inspected else {},
@@ -156,6 +163,7 @@ class Rank:
             optimizer=optimizers.describe(models.optimizers),
             ranks=ranks,
             script=facts,
+            tweakable=[*tweaks.tweakable(models.parameters(), models.optimizers), *([] if compiles else ["compile"])],
         )
 
 

@@ -1,0 +1,132 @@
+"""The answer for an arm that was tuned, and what tuning adds to the answer of a comparison."""
+
+from dataclasses import replace
+
+from fairstep.analysis.answers.standings import Standing
+from fairstep.analysis.searches.tunings import Search, before_tuning
+from fairstep.audit.results import Claim
+from fairstep.report.answers import pairs
+from fairstep.report.answers.wording import Statement, Wording
+from fairstep.report.formats import change, clauses, counted, listing, percent, rough_time, sentences
+from fairstep.report.text.names import suite_file, verb_of
+from fairstep.report.text.provisos import learned_less, other_work, shortfalls
+from fairstep.report.text.tunings import described, fit_sentence, mishaps, needless, setting, to_paste
+
+_AGAIN = "To measure these settings for longer, run the same command with --again."
+
+
+def gain_of(search: Search, wording: Wording) -> Claim | None:
+    return wording.lookup.claims[search.gain] if search.gain else None
+
+
+def of_search(search: Search, wording: Wording) -> Statement:
+    """For an arm that ran."""
+    claim, chosen = gain_of(search, wording), search.chosen
+    name, best = wording.names.said(chosen), f"`{described(search.places, search)}`"
+    if claim is None:
+        said = _without_a_gain(search, wording)
+    elif claim.verdict == "unfair":
+        headline = (
+            f"The best settings for {name} failed a check, so Fairstep cannot say what they gain. They were {best}."
+        )
+        said = wording.objecting("unfair", headline, claim.objections)
+    elif claim.verdict == "faster":
+        shown = change(claim.speedup)
+        interval = f" (95% interval {shown.interval})" if shown.interval else ""
+        headline = f"Tuning makes {name} {verb_of(chosen)} {shown.value}{interval}."
+        left_out = [f"`{setting(search, axis, search.places[axis])}`" for axis in needless(search, wording.lookup)]
+        details = [wording.break_even(claim)] if claim.break_even else []
+        details += [f"{listing(left_out)} made no clear difference, and can be left out."] if left_out else []
+        said = Statement(
+            verdict="faster",
+            headline=sentences(headline, _changed_training(search, wording)),
+            details=details,
+            times=wording.times(claim.comparison.sides[::-1]),
+            advice="Make these changes to your training.",
+            code=to_paste(search, wording.lookup),
+        )
+    else:
+        said = _unproven(claim, search, wording)
+    details = [*said.details, *map(fit_sentence, search.fits)]
+    return replace(said, details=details, tried=_tried(search), is_code_the_answer=True)
+
+
+def with_tuning(said: Statement, standing: Standing, wording: Wording) -> Statement:
+    """For a comparison in which some arms were tuned: its ratio before that, and each arm's gain and settings."""
+    searches = wording.results.searches
+    if not (own := [searches[m] for m in standing.arms if m in searches and m.ok]):
+        return said
+    details, pastes = [], []
+    if standing.leader and (before := before_tuning(standing.focus, searches)):
+        claim, (baseline, candidate) = wording.lookup.claims[before], map(wording.names.said, standing.focus.sides)
+        ratio = f"{candidate} against {baseline} was {change(claim.speedup)}"
+        details.append(f"Before tuning, {'the comparison was unfair' if claim.verdict == 'unfair' else ratio}.")
+    for search in own:
+        alone = of_search(search, wording)
+        details.append(alone.headline)
+        pastes += [f"# For {wording.names.said(search.chosen)}\n{alone.code}"] if alone.code else []
+    tuned = replace(said, details=[*details, *said.details])
+    return replace(tuned, code="\n\n".join(pastes), is_code_the_answer=True) if pastes else tuned
+
+
+def _without_a_gain(search: Search, wording: Wording) -> Statement:
+    name, said = wording.names.said(search.chosen), pairs.of_one(search.chosen, wording)
+    if said.verdict != "measured":
+        return said
+    if search.changed:
+        headline = f"{name} did not run with its starting settings, so there is no gain to measure. It does with these."
+        advice, code = "Use these settings.", to_paste(search, wording.lookup)
+        return Statement("measured", headline, [said.headline], advice=advice, code=code)
+    headline = f"Tuning found no settings that are clearly faster than those that {name} has."
+    return Statement("same", headline, [said.headline], advice=sentences("Keep your settings.", _search_on(search)))
+
+
+def _unproven(claim: Claim, search: Search, wording: Wording) -> Statement:
+    name, shown = wording.names.said(search.chosen), change(claim.speedup)
+    best = f"The best settings of the search were `{described(search.places, search)}`."
+    keep = sentences("Keep your settings.", _search_on(search))
+    if claim.verdict == "inconclusive":
+        opening = "The machine was too busy to tell" if claim.busy else "Fairstep cannot tell"
+        reach = f"It could be anything from {shown.interval}." if shown.interval else None
+        headline = sentences(f"{opening} whether tuning makes {name} faster.", reach)
+        if claim.busy:
+            return replace(wording.objecting("inconclusive", headline, [claim.busy]), details=[best])
+        return Statement("inconclusive", headline, [best], advice=sentences(_AGAIN, _search_on(search)))
+    within = f"less than {percent(claim.comparison.margin)}"
+    headline = f"Tuning changes the speed of {name} by {within}."
+    if claim.verdict == "slower":
+        headline = f"Tuning gains nothing for {name}."
+    return Statement(claim.verdict, headline, [best, f"On fresh trials they were {shown}."], advice=keep)
+
+
+def _search_on(search: Search) -> str | None:
+    if search.attempt.method.stopped_by != "budget":
+        return None
+    where = "--budget" if search.chosen.run.manifest.was_typed else f"`budget` in {suite_file(search.chosen)}"
+    return f"The search ran out of time, so a larger {where} may find more."
+
+
+def _changed_training(search: Search, wording: Wording) -> str | None:
+    assert search.gain
+    start, chosen = search.gain.sides
+    if lacks := shortfalls([chosen], [start]):
+        return f"But {learned_less(lacks[0], wording.names)}."
+    changes = [
+        one.text
+        for one in other_work(search.gain, wording.names.said)
+        if one.kind != "optimizer" or not chosen.arm.fused
+    ]
+    if chosen.arm.dtype != start.arm.dtype:
+        changes.insert(0, f"it computes in {chosen.arm.dtype} instead of {start.arm.dtype}")
+    if changes:
+        return f"But that changes the training: {clauses(changes[:2])}. Check that the model still learns as well."
+    if search.gain.agreement.losses != "same":
+        return "But Fairstep could not confirm that the losses stay the same."
+    return None
+
+
+def _tried(search: Search) -> str:
+    count = counted(len(search.candidates), "combination")
+    fresh = " The best was then measured again on fresh trials, and only those give the gain." if search.gain else ""
+    opening = f"Fairstep tried {count} of settings in {rough_time(search.attempt.wall_s)}.{fresh}"
+    return sentences(opening, *mishaps(search), *search.searched.left_out)
