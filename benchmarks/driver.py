@@ -26,6 +26,7 @@ from fairstep.protocol import Start
 from fairstep.records import layout
 from fairstep.records.reading import read_runs
 from fairstep.records.writing import AttemptWriter, write_manifest
+from fairstep.workflow import jobs
 
 PLANTED = Path(__file__).with_name("planted.py")
 ENVIRONMENTS = ("cpu-onednn", "cpu-openblas")
@@ -45,6 +46,14 @@ def measured(folder: Path, suite: str, copied_arm: str | None = None, named_for_
             measure_case(planned.task, planned.case, entrants, {}, plan.host, writer, lambda *_: None)
         (plan.run / "suite.yaml").write_text(plan.scrubber().text(suite))
         write_manifest(plan.run, plan.manifest, plan.scrubber())
+    return audit_runs(*read_runs([folder]))
+
+
+def measured_in_full(folder: Path, suite: str) -> Results:
+    """All the suite's cases that `folder` lacks, by the workflow's own job."""
+    with exclusive_host():
+        for key in (plan := plan_in(folder, suite)).due():
+            jobs.case(plan, key)
     return audit_runs(*read_runs([folder]))
 
 

@@ -76,3 +76,22 @@ def large(ballast_bytes: int, width: int, twice_every: int = 0) -> Workload:
     workload = build(twice_every, width=width)
     workload.model.ballast = torch.ones(ballast_bytes, dtype=torch.uint8)
     return workload
+
+
+def paced(a: int = 0, b: int = 0, extras: str = "0") -> Workload:
+    """Each step is lengthened by a share of itself: the one at place 6a + b among the `extras`, or else the last."""
+    plain, shares = microgpt.build(), [float(share) for share in extras.split()]
+    share = shares[min(6 * a + b, len(shares) - 1)]
+
+    def step(model, optimizer, batch):
+        began = time.perf_counter()
+        optimizer.zero_grad()
+        loss = plain.loss(model, batch)
+        loss.backward()
+        optimizer.step()
+        until = began + (1 + share) * (time.perf_counter() - began)
+        while time.perf_counter() < until:
+            pass
+        return loss
+
+    return replace(plain, step=step)

@@ -190,7 +190,7 @@ def _parser() -> argparse.ArgumentParser:
     time.add_argument("--price", type=_typed(values.price), metavar="PER_HOUR", help="and their cost")
     for verb, script in (("compare", compare), ("time", time), ("tune", tune)):
         script.set_defaults(verb=verb)
-        usual = "5m" if script is tune else "60s"
+        usual = "8m" if script is tune else "60s"
         script.add_argument("--budget", type=seconds, metavar="T", help=f"how long to measure (default: {usual})")
         script.add_argument("--env", metavar="ENV", help="run in this pinned environment, and not in your own Python")
         script.add_argument("--out", metavar="DIR", help="where the suite and the report go (default: results)")

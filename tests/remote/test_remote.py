@@ -199,3 +199,18 @@ hosts: {{lab: {{ssh: lab, ssh_config: "{lab[0] / "ssh_config"}"}}}}
     summary = summary_of(tmp_path / "out")
     assert [m["status"] for m in summary["measurements"]] == ["skipped", "ok"]
     assert [(row["host"], row["arm"], row["reached"]) for row in summary["targets"]] == [("lab", "sgd lr=0.02", 1)]
+
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_the_settings_that_a_search_chose_there_are_the_ones_that_are_timed(lab, tmp_path):
+    shutil.copy(SUPPORT / "scripts/tunable.py", tmp_path)
+    suite = f"""
+budget: 40s
+workloads: [{{name: cnn, script: "python tunable.py {{sleep}}"}}]
+arms: [{{name: best, env: cpu-openblas, allocator: tcmalloc, tune: {{params: {{sleep: [0.02, 0.002]}}}}}}]
+hosts: {{lab: {{ssh: lab, ssh_config: "{lab[0] / "ssh_config"}"}}}}
+"""
+    fairstep_run(tmp_path, "out", suite, "--host=lab")
+    scripts = [m["script"] for m in summary_of(tmp_path / "out")["measurements"] if m["status"] == "ok"]
+    assert scripts == ["python tunable.py 0.02", "python tunable.py 0.002"]

@@ -23,7 +23,7 @@ from fairstep.suite.data import locate
 from fairstep.suite.script_expansion import lack_of_step
 from fairstep.workflow.launch import run_workflow
 
-DEFAULT_BUDGET_S, DEFAULT_TUNING_S = 60, 300
+DEFAULT_BUDGET_S, DEFAULT_TUNING_S = 60, 480
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ def least_block_s(experiment: Experiment) -> float:
 
 def paced_s(experiment: Experiment, budget_s: float) -> float:
     """What sets the length of trials. A budget that grows with the arms is to buy them all as many rounds."""
-    grows = any(arm.added_for or arm.device != "cpu" for arm, _ in experiment.arms)
+    grows = any(arm.is_added or arm.device != "cpu" for arm, _ in experiment.arms)
     return _pace(experiment) * (budget_s * min(1, 2 / len(experiment.arms)) if grows else budget_s)
 
 

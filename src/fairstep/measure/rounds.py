@@ -63,6 +63,8 @@ class Round:
     def start(self, role: Role, alone: bool, inspected: bool) -> None:
         """Arms start together to save time, or `alone`, one after the other, when start-up is being timed."""
         for arm, placement in sorted(self._order.sample(self.arms, len(self.arms)), key=lambda one: _waits(one.arm)):
+            if role == "check" and arm.shows_a_worth:
+                continue
             spec = TrialSpec(arm, placement, role, self._number, alone=alone, inspected=inspected)
             self.trials.append(self._experiment.launch(spec))
             if alone:

@@ -8,7 +8,7 @@ from fairstep.records import layout
 from fairstep.records.model import ATTEMPT, Arm, Attempt
 from fairstep.suite.searches.settings import as_chosen
 
-SEARCHING_SHARE = 0.6
+SEARCHING_SHARE = 0.5
 """Of a case's budget. The arms that are tuned share it equally."""
 
 

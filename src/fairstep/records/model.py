@@ -249,6 +249,11 @@ class Arm(Record):
         return self.tuned is not None and self.tuned.role != "chosen"
 
     @property
+    def shows_a_worth(self) -> bool:
+        """Whether it only shows what one chosen setting is worth. It is spared the untimed checks."""
+        return self.tuned is not None and self.tuned.role == "without"
+
+    @property
     def is_added(self) -> bool:
         """Whether Fairstep added it to those that the suite lists."""
         return bool(self.added_for) or self.is_for_a_tuning

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fairstep.analysis.measurements import Measurement
 from fairstep.analysis.projections import pace_of, prices_of
+from fairstep.analysis.searches.tunings import before_tuning
 from fairstep.audit.registry import all_rules
 from fairstep.audit.results import Results
 from fairstep.records.model import Attempt
@@ -53,6 +54,12 @@ class Page:
         self.worths = abridged(worths, lambda row: row[0])
         searches = (search for m, search in results.searches.items() if m.ok)
         self.searches = abridged(((search, of_search(search, self.wording)) for search in searches), limits=_SEARCHES)
+        claims = self.wording.lookup.claims
+        pairs = ((claims.get(before_tuning(one, results.searches) or one), claims[one]) for one in claims)
+        self.before_and_after = abridged(
+            (pair for pair in pairs if pair[0] and pair[0] is not pair[1]),
+            lambda pair: pair[1].comparison.candidate.log,
+        )
         self.times = Times(self.wording, self.measured)
         self.crossovers = sizes.crossovers(self.wording)
         painter = Painter(self.wording, self.styles)

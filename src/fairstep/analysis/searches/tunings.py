@@ -155,6 +155,8 @@ def comparisons_of(searches: dict[Measurement, Search], chosen: Sequence[Compari
 def before_tuning(comparison: Comparison, searches: dict[Measurement, Search]) -> Comparison | None:
     """None if tuning changed neither side, or one did not run as it began."""
     baseline, candidate = (searches[side].start if side in searches else side for side in comparison.sides)
-    if comparison.is_of_a_tuning or not (baseline and baseline.ok and candidate and candidate.ok):
+    if any(side.arm.is_for_a_tuning for side in comparison.sides) or not (
+        baseline and baseline.ok and candidate and candidate.ok
+    ):
         return None
     return None if (baseline, candidate) == comparison.sides else Comparison(baseline, candidate, is_asked=False)

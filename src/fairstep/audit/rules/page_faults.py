@@ -14,7 +14,8 @@ def page_faults(measurement: Measurement) -> Judgement | None:
     An allocator that gives each large tensor's memory back to the system has to get it again at the next step, through
     one page fault for each page. The rule warns if that takes a tenth of the step or more, which it estimates from the
     number of page faults and from the system time. Two environment variables make the allocator keep its memory:
-    `MALLOC_MMAP_MAX_=0` and `MALLOC_TRIM_THRESHOLD_=4000000000`.
+    `MALLOC_MMAP_MAX_=0` and `MALLOC_TRIM_THRESHOLD_=4000000000`. `allocator: glibc-keep` sets those, and `tune: auto`
+    also tries other allocators.
     """
     if (usage := measurement.execution.usage) is None:
         return uninspected(measurement)

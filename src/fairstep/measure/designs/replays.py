@@ -18,7 +18,7 @@ _STRETCHES, _MOST_STRETCHES = 20, 400
 def replay_first_trials(experiment: Experiment) -> None:
     """Of each arm whose code could tell it from another, as far as both got in their first trials, or time allows."""
     can, clock = experiment.capabilities, experiment.context.clock
-    watchable = [placed for placed in experiment.arms if can(placed.arm).is_replayable]
+    watchable = [placed for placed in experiment.arms if can(placed.arm).is_replayable and not placed.arm.shows_a_worth]
     firsts = {arm.name: experiment.timed[arm.name][0] for arm, _ in watchable}
     lengths = {name: len(trial.step_ns()) for name, trial in firsts.items()}
     wanted = {}

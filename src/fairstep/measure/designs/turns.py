@@ -147,7 +147,10 @@ def _look(experiment: Experiment) -> tuple[Phase, list[Series]]:
     # As in the report, an earlier commit is the baseline.
     baseline = min((arm for arm, _ in experiment.arms), key=lambda arm: not arm.source).name
     pairs = {name: Pair.of(by_arm[baseline], own, whole_trials) for name, own in by_arm.items() if name != baseline}
-    experiment.so_far = [(baseline, name, pair.bounded(pair.as_timed)) for name, pair in pairs.items()]
+    listed = {arm.name for arm, _ in experiment.arms if not arm.is_for_a_tuning}
+    experiment.so_far = [
+        (baseline, name, pair.bounded(pair.as_timed)) for name, pair in pairs.items() if name in listed
+    ]
     selections = [pair.above for pair in pairs.values()] + [pair.below for pair in pairs.values()]
     is_busy = any(one.own_share < SERIOUS_BELOW for one in selections or map(Selection.of, by_arm.values()))
     is_busy &= not experiment.has_no_rival

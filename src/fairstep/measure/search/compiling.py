@@ -28,9 +28,12 @@ class Compiling:
 
     @property
     def cold_s(self) -> float:
-        """The longest that a compilation has taken, or 0 before any."""
-        trials = (trial for one in filter(self.compiles, self._field.tried) for trial in self._field.trials_of(one))
-        return max((trial.seconds("first", "compile") for trial in trials), default=0.0)
+        """The most that compiling has added to a start-up, or 0 before any."""
+        starts_s: dict[bool, list[float]] = {True: [], False: []}
+        for places in self._field.tried:
+            trials = self._field.trials_of(places)
+            starts_s[self.compiles(places)] += (trial.startup_s() - trial.opened.parent_s for trial in trials)
+        return max(0.0, max(starts_s[True], default=0.0) - min(starts_s[False], default=0.0))
 
     def charges(self) -> dict[Places, float]:
         """By how much compiling would lengthen the real training, on a log scale."""

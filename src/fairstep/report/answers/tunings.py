@@ -7,7 +7,7 @@ from fairstep.analysis.searches.tunings import Search, before_tuning
 from fairstep.audit.results import Claim
 from fairstep.report.answers import pairs
 from fairstep.report.answers.wording import Statement, Wording
-from fairstep.report.formats import change, clauses, counted, listing, percent, rough_time, sentences
+from fairstep.report.formats import change, clauses, counted, isolated, listing, percent, rough_time, sentences
 from fairstep.report.text.names import suite_file, verb_of
 from fairstep.report.text.provisos import learned_less, other_work, shortfalls
 from fairstep.report.text.tunings import described, fit_sentence, mishaps, needless, setting, to_paste
@@ -22,7 +22,7 @@ def gain_of(search: Search, wording: Wording) -> Claim | None:
 def of_search(search: Search, wording: Wording) -> Statement:
     """For an arm that ran."""
     claim, chosen = gain_of(search, wording), search.chosen
-    name, best = wording.names.said(chosen), f"`{described(search.places, search)}`"
+    name, best = _subject(search, wording), f"`{described(search.places, search)}`"
     if claim is None:
         said = _without_a_gain(search, wording)
     elif claim.verdict == "unfair":
@@ -69,8 +69,15 @@ def with_tuning(said: Statement, standing: Standing, wording: Wording) -> Statem
     return replace(tuned, code="\n\n".join(pastes), is_code_the_answer=True) if pastes else tuned
 
 
+def _subject(search: Search, wording: Wording) -> str:
+    """Its workload, unless that has other arms or was measured on other hosts too."""
+    chosen = search.chosen
+    is_alone = all(arm.original == chosen.arm.name for arm in chosen.log.case.arms) and not chosen.place
+    return isolated(chosen.log.case.workload) if is_alone else wording.names.said(chosen)
+
+
 def _without_a_gain(search: Search, wording: Wording) -> Statement:
-    name, said = wording.names.said(search.chosen), pairs.of_one(search.chosen, wording)
+    name, said = _subject(search, wording), pairs.of_one(search.chosen, wording)
     if said.verdict != "measured":
         return said
     if search.changed:
@@ -82,7 +89,7 @@ def _without_a_gain(search: Search, wording: Wording) -> Statement:
 
 
 def _unproven(claim: Claim, search: Search, wording: Wording) -> Statement:
-    name, shown = wording.names.said(search.chosen), change(claim.speedup)
+    name, shown = _subject(search, wording), change(claim.speedup)
     best = f"The best settings of the search were `{described(search.places, search)}`."
     keep = sentences("Keep your settings.", _search_on(search))
     if claim.verdict == "inconclusive":

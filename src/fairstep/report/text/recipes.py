@@ -181,7 +181,8 @@ def _fused_lines(m: Measurement) -> list[str]:
 
 def _compile_lines(m: Measurement) -> list[str]:
     if m.arm.script:
-        return ['model.compile(options={"fallback_random": True})'] if m.arm.script.is_compiled_for_it else []
+        line = 'model = torch.compile(model, options={"fallback_random": True})'
+        return [line] if m.arm.script.is_compiled_for_it else []
     is_compiled = "compile" in m.execution.path
     return ["loss_of = torch.compile(loss_of)  # the model and its loss, not the optimizer"] if is_compiled else []
 

@@ -12,7 +12,8 @@ from fairstep.stats.racing.ranking import Ranking
 
 NEGLIGIBLE = 0.01
 """A setting that gains less is not worth having, and a rival that cannot gain more is not worth another heat."""
-_DOUBTFUL_UP_TO = 0.025
+_DOUBTFUL_IF_LISTED, _DOUBTFUL_IF_AUTO = 0.025, 0.08
+"""Up to these, a gain that may be chance counts as none. A setting that nobody asked for has more to prove."""
 _ERRORS = 2.0
 _MOST_HEATS = 6
 _EFFECT, _INTERACTION = 0.4, 0.04
@@ -61,7 +62,8 @@ class Race:
 
         def is_as_good(places: Places) -> bool:
             gap, error = self._behind(places)
-            return gap < max(NEGLIGIBLE, min(_ERRORS * error, _DOUBTFUL_UP_TO))
+            is_auto = all(axis.is_auto for axis, own, its in zip(self._axes, places, leader, strict=True) if own != its)
+            return gap < max(NEGLIGIBLE, min(_ERRORS * error, _DOUBTFUL_IF_AUTO if is_auto else _DOUBTFUL_IF_LISTED))
 
         simpler = filter(is_as_good, (places for places in self._cost if _is_part_of(places, leader)))
         return min(simpler, key=lambda places: (sum(map(bool, places)), self._cost[places]))

@@ -1,5 +1,6 @@
 """Gives a script the settings of its arm that it has no flag for."""
 
+import types
 import weakref
 from typing import Any
 
@@ -42,5 +43,11 @@ class Tweaking:
         if self._orders.channels_last:
             tweaks.to_channels_last(module)
         if self._orders.compiles:
-            module.compile(options={"fallback_random": True})  # So that dropout draws what it drew before.
+            options: Any = {"fallback_random": True}  # So that dropout draws what it drew before.
+            module._compiled_call_impl = torch.compile(types.MethodType(_call, module), options=options)
             self.has_compiled = True
+
+
+def _call(module: Any, *arguments: Any, **named: Any) -> Any:
+    """`module.compile()` would compile nothing of a model that is made of torch's own layers alone."""
+    return module._call_impl(*arguments, **named)
