@@ -46,7 +46,8 @@ def with_the_paste(project: Path, python: Path, copy: Path, paste: str) -> Comma
     if "fused=True" in lines:
         edits["model.py"] = _FUSED[0], _FUSED[0].replace(*_FUSED[1:])
     for name, (old, new) in edits.items():
-        assert old in (text := (copy / name).read_text())
+        text = (copy / name).read_text()
+        assert old in text
         (copy / name).write_text(text.replace(old, new))
     return Command(python, projects.NANOGPT, copy, "\n".join(shell[:-1]))
 

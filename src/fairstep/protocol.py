@@ -57,7 +57,7 @@ class Capabilities:
     trusted: bool = False
     """What it says of its parameters, items and device comes from Fairstep's code. If not, that is only its word."""
     own_loop: bool = False
-    """Fairstep finds its steps in a loop that it did not write. So it cannot replay them, or set how they compute."""
+    """Fairstep finds its steps in a loop that it did not write. So it cannot replay them, or set their precision."""
     takes_turns: bool = True
     """Fairstep starts, freezes and thaws it, and so sees its start-up, its warm-up and its host."""
     times_steps: bool = True

@@ -43,7 +43,7 @@ def test_a_new_design_is_one_file(trials, add_example, monkeypatch):
 
 
 def test_two_designs_cannot_share_an_order(monkeypatch):
-    monkeypatch.setattr(designs, "_DESIGNS", {})
+    monkeypatch.setattr(designs, "_DESIGNS", {"timing": {}})
     designs.design(order=1)(print)
     with pytest.raises(ValueError, match="Two designs have the order 1"):
         designs.design(order=1)(repr)

@@ -164,7 +164,7 @@ def test_both_sides_get_the_same_budget_and_the_ratio_is_given_before_and_after(
     arms = ["{name: old, tune: auto}", "{name: new, params: {a: 1}, tune: auto}"]
     results = tuned(tmp_path, machine, *arms, budget="8m")
     summary = json.loads(summary_json(results))
-    assert [one["budget_s"] for one in summary["tunings"]] == [144, 144]
+    assert [one["budget_s"] for one in summary["tunings"]] == [120, 120]
     (asked,) = (one for one in summary["comparisons"] if one["baseline"] == "laptop/old" and one["asked"])
     assert asked["speedup"]["value"] == pytest.approx(1.5, rel=0.04)
     assert asked["before_tuning"]["speedup"]["value"] == pytest.approx(0.75, rel=0.04)

@@ -124,7 +124,7 @@ def test_an_edit_of_an_imported_module_or_a_new_variable_makes_another_case(plan
         ("script: 'python train.py {batch}'", "", "`params` does not give"),
         ("script: python train.py, file: model.py", "", "not both"),
         ("script: python train.py", "dtype: bf16", "chooses its own precision"),
-        ("script: python train.py", "mode: compile", "calls torch.compile itself"),
+        ("script: python train.py", "mode: graph", "`eager` or `compile`"),
         ("script: train.py", "", "Write `python train.py`"),
         ('script: "python train.py \'x"', "", "no closing quotation"),
         ("script: python train.py, step: 'train.py:setp'", "", "Did you mean 'step'?"),
