@@ -1,6 +1,7 @@
 """Searches through the real planner, measuring loop, audit and report, on a simulated machine."""
 
 import json
+import re
 
 import pytest
 from simulated_tuning import MEMORY, machine_with, tuned
@@ -133,6 +134,55 @@ def test_no_gain_is_claimed_against_a_start_that_crashed(tmp_path):
     tuning = tuning_of(results)
     assert (tuning["chosen"], tuning["gain"]["value"]) == ({"params": {"a": 2}}, None)
     assert "did not run with its starting settings" in answer_of(results).headline
+    assert "no starting losses to check them against, and `a` may change the training" in answer_of(results).headline
+
+
+def test_a_start_that_crashes_once_is_still_what_the_others_must_beat(tmp_path):
+    def pace(settings):
+        if not settings["a"] and sum(not one["a"] for one in machine.started) == 2 and not crashes:
+            crashes.append(1)
+            raise WorkerError("OSError: made up", "Traceback")
+        return 1 + settings["a"]
+
+    machine, crashes = machine_with(pace), []
+    assert tuning_of(tuned(tmp_path, machine, "{name: best, tune: {params: {a: [1]}}}"))["chosen"] == {
+        "params": {"a": 0}
+    }
+    assert crashes
+
+
+def test_a_pick_that_crashes_on_fresh_trials_is_named_and_not_advised(tmp_path):
+    def pace(settings):
+        if settings["a"] and settings["inspected"]:
+            raise WorkerError("ValueError: made up", "Traceback")
+        return 1 - settings["a"] / 2
+
+    said = answer_of(tuned(tmp_path, machine_with(pace), "{name: best, tune: {params: {a: [1]}}}"))
+    assert said.details == ["They were `a=1`.", "ValueError: made up"]
+    assert said.advice.startswith("Keep your settings.")
+
+
+def test_nothing_is_claimed_where_no_rival_ran(tmp_path):
+    tuning = tuning_of(tuned(tmp_path, machine_with(crashing_at(1)), "{name: best, tune: {params: {a: [1]}}}"))
+    assert (tuning["verdict"], tuning["gain"]["value"]) == ("inconclusive", None)
+
+
+def test_losses_that_differ_from_their_own_repeat_put_nobody_out(tmp_path):
+    machine = machine_with(lambda s: 0.7 if (s["a"], s.get("W")) == (1, "x") else 1)
+    machine.loss_shift = lambda _: machine.draw.random()
+    tuning = tuning_of(tuned(tmp_path, machine, "{name: best, tune: {params: {a: [0, 1]}, vars: {W: [w, x]}}}"))
+    assert {one["outcome"] for one in tuning["tried"]} == {"ran"}
+
+
+@pytest.mark.parametrize("key", ["tune", "grid"])
+def test_a_short_password_among_the_values_is_stored_nowhere(tmp_path, key):
+    machine = machine_with(lambda s: 0.5 if s.get("DB_PASSWORD") == "marmalade" else 1)
+    results = tuned(
+        tmp_path, machine, f"{{name: a, {key}: {{vars: {{DB_PASSWORD: [tr0ub4d, marmalade]}}}}}}", budget="9s"
+    )
+    stored = "".join(f"{file}{file.read_text()}" for file in (tmp_path / "results").rglob("*") if file.is_file())
+    assert not re.search("tr0ub4d|marmalade", stored + summary_json(results) + render_html(results))
+    assert len([m for m in results.measurements if m.ok]) == 2
 
 
 def test_an_arm_that_never_runs_is_reported_as_any_crash_is(tmp_path):
@@ -149,7 +199,9 @@ def test_the_batch_is_doubled_until_it_does_not_fit_even_alone(tmp_path):
     assert outcomes(tuning, "batch") == {"32": "ran", "64": "ran", "128": "ran", "256": "ran", "512": "out_of_memory"}
     assert tuning["chosen"] == {"params": {"batch": 256}}
     said = answer_of(results)
-    assert "The largest `batch` that fits is 256, in 13.7 GiB. With 512 it ran out of memory." in said.details
+    assert (
+        "The largest `batch` that was seen to fit is 256, in 13.7 GiB. With 512 it ran out of memory." in said.details
+    )
     assert "But that changes the training: a step of best has 256 tokens instead of 32" in said.headline
 
 

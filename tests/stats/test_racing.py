@@ -58,14 +58,6 @@ def test_every_value_is_tried_before_any_twice():
     assert [sorted(places) for places in zip(*unseen, strict=True)] == [[1, 2, 3, 4, 5]] * 2
 
 
-@pytest.mark.parametrize(
-    ("own", "repeat", "step"),
-    [
-        (FALLING * (1 + 1e-6), FALLING, None),
-        (np.where(np.arange(20) > 3, 1.01, 1) * FALLING, FALLING, 5),
-        (np.where(np.arange(20) > 3, np.nan, 1) * FALLING, FALLING, 5),
-        (FALLING * 1.01, FALLING * 0.99, None),
-    ],
-)
-def test_losses_part_where_neither_rounding_nor_a_repeat_explains_it(own, repeat, step):
-    assert parts_at(own, [FALLING, repeat], 1e-4) == step
+@pytest.mark.parametrize(("factor", "step"), [(1 + 1e-6, None), (1.01, 5), (np.nan, 5)])
+def test_losses_part_where_rounding_cannot_explain_it(factor, step):
+    assert parts_at(np.where(np.arange(20) > 3, factor, 1) * FALLING, FALLING, 1e-4) == step

@@ -81,6 +81,15 @@ def test_a_fault_is_named_with_its_line(tmp_path, tune, workload, said):
     assert said in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("tune", "more", "said"),
+    [("{fused: [true]}", "command: [sh], ", "cannot reach into"), ("auto}\n- {name: a before tuning", "", "Rename it")],
+)
+def test_what_could_not_be_measured_is_refused(tmp_path, tune, more, said):
+    with pytest.raises(InputError, match=said):
+        task_of(tmp_path, tune, more=more)
+
+
 @pytest.mark.parametrize("typed", [["n=1,2"], [" n = 1, 2 "], ["n=[1, 2]"], ["{n}=1,2"], ["n=1", "n=2,1"]])
 def test_a_try_as_people_type_it(typed):
     assert tried_values(typed) == {"n": ["1", "2"]}

@@ -379,7 +379,7 @@ class Tried(Record):
 
 
 class Searched(Record):
-    tried: list[Tried]
+    tried: list[Tried] = Field(min_length=1)
     """The starting settings come first."""
     chosen: Places
     left_out: list[str] = []

@@ -136,6 +136,11 @@ def _check_names(suite: Suite, file: SuiteFile) -> None:
             raise file.error(["arms", index, "name"], f"two arms are named '{name}'. Rename one.")
         entries |= dict.fromkeys(arm.names, entry)
     arms = list(entries)
+    added = tuple(f"{arm.name} {words}" for arm in suite.arms if arm.tune for words in ("before tuning", "without "))
+    for index in (index for index, arm in enumerate(suite.arms) if arm.name.startswith(added)):
+        raise file.error(
+            ["arms", index, "name"], "Fairstep gives such names to the arms that a `tune` adds. Rename it."
+        )
     for index, workload in enumerate(suite.workloads):
         for position, name in enumerate(workload.arms or []):
             if name not in arms:

@@ -389,9 +389,11 @@ class ArmEntry(Section):
     def _command_has_no_mode(self) -> "ArmEntry":
         if self.command and self.mode not in ("eager", "native"):
             raise ValueError(f"has a `command`, which a `mode` does not apply to. Remove `mode: {self.mode}`.")
-        for key in (key for key in ("fused", "channels_last") if getattr(self, key)):
-            if self.command or self.mode == "native":
-                raise ValueError(f"is a trainer of its own, which `{key}` cannot reach into. Remove it.")
+        is_own = self.command or self.mode == "native"
+        asked = [key for key in ("fused", "channels_last") if getattr(self, key) or getattr(self.tune, key, None)]
+        asked += ["mode"] if self.command and self.tune and self.tune.mode else []
+        if is_own and asked:
+            raise ValueError(f"is a trainer of its own, which `{asked[0]}` cannot reach into. Remove it.")
         return self
 
     @property

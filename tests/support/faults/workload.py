@@ -113,7 +113,12 @@ def _first_parameters(model, share):
 
 def recompiling(w, times, _):
     scaled = torch.compile(lambda loss, factor: loss * len(factor) / len(factor), backend="eager", dynamic=False)
-    return _with_loss(w, lambda m, b, n: scaled(w.loss(m, b), "x" * int(1 + min(max(n - LATE, 0) // 12, times))))
+
+    def loss(model, batch, step):
+        spin(0.002 * (step < LATE))  # Or on a fast machine, the first recompiles would fall within the warm-up.
+        return scaled(w.loss(model, batch), "x" * int(1 + min(max(step - LATE, 0) // 12, times)))
+
+    return _with_loss(w, loss)
 
 
 def leaking(w, seconds, _):

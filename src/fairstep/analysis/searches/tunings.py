@@ -11,6 +11,7 @@ from fairstep.analysis.measurements import Measurement
 from fairstep.records.model import Attempt, Axis, Places, Searched, Tried
 from fairstep.records.run import CaseLog
 from fairstep.stats.groups import grouped
+from fairstep.stats.racing.race import changed
 from fairstep.stats.racing.ranking import Ranking, readings_of
 
 
@@ -58,6 +59,11 @@ class Search:
         return [number for number, place in enumerate(self.places) if place]
 
     @property
+    def had_a_rival(self) -> bool:
+        """Whether any but the starting settings were timed."""
+        return any(one.heats for one in self.candidates[1:])
+
+    @property
     def start(self) -> Measurement | None:
         """None if the starting settings did not run in the search."""
         return self._added_at((0,) * len(self.places)) if self.changed else self.chosen
@@ -69,7 +75,7 @@ class Search:
 
     def worth(self, axis: int) -> Comparison | None:
         """Of the chosen settings against the same without this one."""
-        return self._against(self._added_at((*self.places[:axis], 0, *self.places[axis + 1 :])))
+        return self._against(self._added_at(changed(self.places, axis, 0)))
 
     def settings(self, places: Places) -> dict[str, Any]:
         """As an arm would state them. Of `auto`, only what differs from the start."""
@@ -107,12 +113,16 @@ class Search:
         """For each parameter that is a batch size by its name, was doubled, or made a candidate run out of memory."""
         found = []
         for number, axis in enumerate(self.axes):
-            sized = [(axis.values[one.tried.places[number]], one) for one in self.candidates]
+            # Another setting may change what fits, so only those that are otherwise as chosen count.
+            alike = (
+                one for one in self.candidates if changed(one.tried.places, number, self.places[number]) == self.places
+            )
+            sized = [(axis.values[one.tried.places[number]], one) for one in alike]
             sizes = [(int(str(value)), one) for value, one in sized if str(value).isdecimal()]
             ran = [(size, one) for size, one in sizes if one.peak_bytes]
             if axis.key != "params" or not ran:
                 continue
-            value, largest = max(ran, key=lambda pair: (pair[0], pair[1].items_per_s or 0))
+            value, largest = max(ran, key=lambda pair: pair[0])
             beyond = min((pair for pair in sizes if pair[0] > value), key=lambda pair: pair[0], default=None)
             if (
                 "batch" in axis.name.lower()

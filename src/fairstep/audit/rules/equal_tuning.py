@@ -38,9 +38,10 @@ def equal_tuning(comparison: Comparison) -> Judgement | None:
 
 
 def _searched_s(side: Measurement) -> float:
-    """The budget of its search, or 0."""
-    own = (log.case for log in side.log.searches if any(arm.name == side.arm.name for arm in log.case.arms))
-    return next((case.budget_s for case in own), 0.0) if side.arm.tuned else 0.0
+    """The budget of its search. 0 if it had none, or that tried nothing but the starting settings."""
+    own = (log for log in side.log.searches if any(arm.name == side.arm.name for arm in log.case.arms))
+    tried = (log for log in own if log.attempt and log.attempt.method.search and log.attempt.method.search.tried[1:])
+    return next((log.case.budget_s for log in tried), 0.0) if side.arm.tuned else 0.0
 
 
 def _of_a_target(comparison: Comparison) -> Judgement | None:

@@ -1,5 +1,6 @@
 """The loss check of a search: settings that are only meant to be faster must compute what the starting ones do."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,16 +21,21 @@ class LossCheck:
         self._experiment = experiment
         self._checked: dict[str, Numbers | None] = {}
 
-    def objection(self, placed: Placed, own: Trial, reference: Placed, repeats: Sequence[Trial]) -> str | None:
-        """`repeats` are the trials of the `reference`, whose losses it must have."""
+    def objection(
+        self, placed: Placed, own: Trial, reference: Placed, theirs: Trial, repeats: Sequence[Trial]
+    ) -> str | None:
+        """To its `own` losses, which must be `theirs`. `repeats` are trials that all had the same settings."""
         tolerance = DTYPES[placed.arm.dtype].tolerance
-        series = [own.blocks_of().losses, *(trial.blocks_of().losses for trial in repeats)]
-        step = parts_at(series[0], series[1:], tolerance)
+        series = [own.blocks_of().losses, theirs.blocks_of().losses]
+        first, *later = (trial.blocks_of().losses for trial in repeats)
+        by_chance = min(filter(None, (parts_at(first, one, tolerance) for one in later)), default=math.inf)
+        if (step := parts_at(series[0], series[1], tolerance)) is None or step >= by_chance:
+            return None
         if step == 1 and own.ready and own.ready.capabilities and own.ready.capabilities.is_replayable:
             # Another library, layout or compiler draws other dropout masks. In the parity check, all draw alike.
             checks = [losses for losses in map(self._check, (placed, reference)) if losses is not None]
             series = checks if len(checks) == 2 else series
-            step = parts_at(series[0], series[1:], tolerance)
+            step = parts_at(series[0], series[1], tolerance)
         if step is None:
             return None
         return f"At step {step} its loss is {series[0][step - 1]:.6g} instead of {series[1][step - 1]:.6g}."

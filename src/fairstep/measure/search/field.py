@@ -28,7 +28,7 @@ class Field:
         """It goes on from the experiment's `searched` and `raced`, if an interrupted attempt has left any."""
         assert arm.tune
         self._experiment, self._arm, self._axes = experiment, arm, arm.tune.axes
-        self._check, self._passed = LossCheck(experiment), set[Places]()
+        self._check, self._checked = LossCheck(experiment), set[Places]()
         earlier = experiment.searched
         self.tried = {one.places: one for one in earlier.tried} if earlier else {}
         self._apart = list(earlier.apart) if earlier else []
@@ -131,35 +131,38 @@ class Field:
             return heat
 
     def _judge(self) -> None:
-        """A candidate whose reference has not run yet is checked once it has."""
-        for places in [
-            places for places, one in self.tried.items() if one.fate == "ran" and places not in self._passed
-        ]:
-            reference, own = reference_for(places, self._axes), self.trials_of(places)
-            if not own:
-                continue
-            repeats = self.trials_of(reference)
-            if places != reference and repeats:
-                placed = [
-                    Placed(arm := self.arm_at(one), self._experiment.context.place(arm)) for one in (places, reference)
-                ]
-                if objection := self._check.objection(placed[0], own[0], placed[1], repeats):
-                    self._note(places, fate="other_losses", reason=objection)
-                self._passed.add(places)
-            elif any(places) and loses_its_loss(own[0]):
-                self._note(places, fate="other_losses", reason="Its loss became NaN or infinite.")
-            if self._is_doubled(places) and self.step_s(places) > _LONGEST_STEP * self._experiment.budget_s:
+        for places in [places for places, one in self.tried.items() if one.fate == "ran" and self.trials_of(places)]:
+            if objection := self._objection(places):
+                self._note(places, fate="other_losses", reason=objection)
+            elif self._is_doubled(places) and self.step_s(places) > _LONGEST_STEP * self._experiment.budget_s:
                 reason = f"Its step takes {self.step_s(places):.3g} s, which is too long for this budget."
                 self._note(places, fate="too_slow", reason=reason)
+
+    def _objection(self, places: Places) -> str | None:
+        """To its losses. They are checked once its reference has run, and some repeat has shown what chance does."""
+        reference, own = reference_for(places, self._axes), self.trials_of(places)[0]
+        if any(places) and loses_its_loss(own):
+            return "Its loss became NaN or infinite."
+        repeated = [trials for one in (reference, (0,) * len(places)) if len(trials := self.trials_of(one)) > 1]
+        if places == reference or places in self._checked or not (repeated and self.trials_of(reference)):
+            return None
+        self._checked.add(places)
+        ours, theirs = (
+            Placed(arm, self._experiment.context.place(arm)) for arm in map(self.arm_at, (places, reference))
+        )
+        return self._check.objection(ours, own, theirs, self.trials_of(reference)[0], repeated[0])
 
     def _is_doubled(self, places: Places) -> bool:
         return any(place >= (axis.doubles_from or math.inf) for axis, place in zip(self._axes, places, strict=True))
 
     def _fail(self, places: Places, error: WorkerError) -> None:
+        """One that has run before gets a second chance. The start gets any number, since all else is judged by it."""
+        is_forgiven = bool(self.trials_of(places)) and not (any(places) and places in self.errors)
         fates = {OutOfMemoryError: "out_of_memory", SkippedError: "unsupported", HungError: "too_slow"}
         self.errors[places] = error
         reason = "It gave no answer in the time that the search had for it." if isinstance(error, HungError) else error
-        self._note(places, fate=fates.get(type(error), "crashed"), reason=str(reason))
+        if not is_forgiven:
+            self._note(places, fate=fates.get(type(error), "crashed"), reason=str(reason))
 
     def _note(self, places: Places, **news: Any) -> None:
         self.tried[places] = self.tried[places].model_copy(update=news)

@@ -17,7 +17,7 @@ _SHORTEST_WITHIN_WORDS = 8
 _LONGER_THAN_WORDS = 14
 _SETTINGS = frozenset({"vars", "params", "defaults", "command"})
 # Elsewhere a word is a name or one of Fairstep's own, even if it is also someone's password.
-_FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title", "line"})
+_FREE_TEXT = frozenset({"reason", "traceback", "error", "fallback", "title", "line", "script", "args"})
 _FILE_NAMES = frozenset({"checksums", "key"})
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
@@ -84,6 +84,9 @@ class Scrubber:
             return value
         if key in _SETTINGS:
             return self.setting("", value)
+        if isinstance(value, dict) and key == "axes":  # Its values are those of the setting that it names.
+            values = [one and self.setting(value["inner"] or "", one) for one in value["values"]]
+            return self.data({**value, "values": None}) | {"values": values}
         if isinstance(value, dict):
             return {self.name(name): self.data(inner, name) for name, inner in value.items()}
         return [self.data(inner, key) for inner in value]

@@ -14,7 +14,7 @@ from fairstep.report.answers.advice import (
     to_get_the_speed,
     unknown_quality,
 )
-from fairstep.report.answers.tunings import of_search, with_tuning
+from fairstep.report.answers.tunings import is_let_down, of_search, with_tuning
 from fairstep.report.answers.wording import MOST_REASONS, WHY, Statement, Wording
 from fairstep.report.formats import sentences
 from fairstep.report.text.differences import differences
@@ -30,7 +30,8 @@ _MOST_PAIRS, _MOST_ARMS = 4, 4
 
 def of_standing(standing: Standing, wording: Wording) -> Statement:
     claims, listed = wording.lookup.claims, [m for m in standing.arms if not m.arm.is_for_a_tuning]
-    if len(listed) == 1 and listed[0].ok and not standing.unfit and (search := wording.results.searches.get(listed[0])):
+    search = wording.results.searches.get(listed[0]) if len(listed) == 1 and not standing.unfit else None
+    if search and (search.chosen.ok or is_let_down(search)):
         return of_search(search, wording)
     if len(standing.contenders) > 2:
         said = _ranking(standing, wording)

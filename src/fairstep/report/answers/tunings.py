@@ -6,12 +6,25 @@ from fairstep.analysis.answers.standings import Standing
 from fairstep.analysis.searches.tunings import Search, before_tuning
 from fairstep.audit.results import Claim
 from fairstep.report.answers import pairs
+from fairstep.report.answers.headlines import fate
 from fairstep.report.answers.wording import Statement, Wording
-from fairstep.report.formats import change, clauses, counted, isolated, listing, percent, rough_time, sentences
+from fairstep.report.formats import (
+    change,
+    clauses,
+    counted,
+    isolated,
+    listing,
+    one_line,
+    opening,
+    percent,
+    rough_time,
+    sentences,
+)
 from fairstep.report.text.names import suite_file, verb_of
 from fairstep.report.text.provisos import learned_less, other_work, shortfalls
 from fairstep.report.text.tunings import described, fit_sentence, mishaps, needless, setting, to_paste
 
+_LONGEST_REASON = 300
 _AGAIN = "To measure these settings for longer, run the same command with --again."
 
 
@@ -19,11 +32,21 @@ def gain_of(search: Search, wording: Wording) -> Claim | None:
     return wording.lookup.claims[search.gain] if search.gain else None
 
 
+def is_let_down(search: Search) -> bool:
+    """Whether only its new settings failed."""
+    return not search.chosen.ok and search.start is not None and search.start.ok
+
+
 def of_search(search: Search, wording: Wording) -> Statement:
-    """For an arm that ran."""
+    """For an arm that ran, or that `is_let_down` by its search."""
     claim, chosen = gain_of(search, wording), search.chosen
     name, best = _subject(search, wording), f"`{described(search.places, search)}`"
-    if claim is None:
+    if not chosen.ok:
+        reason = opening(one_line(chosen.record.reason or ""), _LONGEST_REASON)
+        headline = f"The best settings for {name} ran in the search, but then {fate(chosen)} on fresh trials."
+        advice = "Keep your settings. Another budget starts another search."
+        said = Statement("failed", headline, [f"They were {best}.", reason], advice=advice)
+    elif claim is None:
         said = _without_a_gain(search, wording)
     elif claim.verdict == "unfair":
         headline = (
@@ -80,10 +103,23 @@ def _without_a_gain(search: Search, wording: Wording) -> Statement:
     name, said = _subject(search, wording), pairs.of_one(search.chosen, wording)
     if said.verdict != "measured":
         return said
+    if search.changed and search.start:
+        why = f"{name} {fate(search.start)} with its starting settings when those were measured again"
+        headline = f"Fairstep cannot say what tuning gains, because {why}."
+        best = f"The best settings of the search were `{described(search.places, search)}`."
+        return Statement("inconclusive", headline, [best, said.headline], advice=_AGAIN)
     if search.changed:
         headline = f"{name} did not run with its starting settings, so there is no gain to measure. It does with these."
-        advice, code = "Use these settings.", to_paste(search, wording.lookup)
-        return Statement("measured", headline, [said.headline], advice=advice, code=code)
+        training = [
+            f"`{isolated(search.axes[at].name)}`" for at in search.changed if search.axes[at].may_change_training
+        ]
+        unchecked = "There were no starting losses to check them against"
+        unchecked += f", and {listing(training)} may change the training." if training else "."
+        advice, code = "Use these settings, and check that the model learns.", to_paste(search, wording.lookup)
+        return Statement("measured", sentences(headline, unchecked), [said.headline], advice=advice, code=code)
+    if not search.had_a_rival:
+        headline = f"No other settings could be timed, so Fairstep cannot tell whether {name} could be faster."
+        return Statement("inconclusive", headline, [said.headline], advice=_search_on(search))
     headline = f"Tuning found no settings that are clearly faster than those that {name} has."
     return Statement("same", headline, [said.headline], advice=sentences("Keep your settings.", _search_on(search)))
 
@@ -93,9 +129,9 @@ def _unproven(claim: Claim, search: Search, wording: Wording) -> Statement:
     best = f"The best settings of the search were `{described(search.places, search)}`."
     keep = sentences("Keep your settings.", _search_on(search))
     if claim.verdict == "inconclusive":
-        opening = "The machine was too busy to tell" if claim.busy else "Fairstep cannot tell"
+        lead = "The machine was too busy to tell" if claim.busy else "Fairstep cannot tell"
         reach = f"It could be anything from {shown.interval}." if shown.interval else None
-        headline = sentences(f"{opening} whether tuning makes {name} faster.", reach)
+        headline = sentences(f"{lead} whether tuning makes {name} faster.", reach)
         if claim.busy:
             return replace(wording.objecting("inconclusive", headline, [claim.busy]), details=[best])
         return Statement("inconclusive", headline, [best], advice=sentences(_AGAIN, _search_on(search)))
@@ -107,7 +143,8 @@ def _unproven(claim: Claim, search: Search, wording: Wording) -> Statement:
 
 
 def _search_on(search: Search) -> str | None:
-    if search.attempt.method.stopped_by != "budget":
+    was_cut_off = any(one.fate == "too_slow" for one in search.searched.tried)
+    if search.attempt.method.stopped_by != "budget" and not was_cut_off:
         return None
     where = "--budget" if search.chosen.run.manifest.was_typed else f"`budget` in {suite_file(search.chosen)}"
     return f"The search ran out of time, so a larger {where} may find more."
@@ -135,5 +172,5 @@ def _changed_training(search: Search, wording: Wording) -> str | None:
 def _tried(search: Search) -> str:
     count = counted(len(search.candidates), "combination")
     fresh = " The best was then measured again on fresh trials, and only those give the gain." if search.gain else ""
-    opening = f"Fairstep tried {count} of settings in {rough_time(search.attempt.wall_s)}.{fresh}"
-    return sentences(opening, *mishaps(search), *search.searched.left_out)
+    lead = f"Fairstep tried {count} of settings in {rough_time(search.attempt.wall_s)}.{fresh}"
+    return sentences(lead, *mishaps(search), *search.searched.left_out)

@@ -15,7 +15,7 @@ _NONE = {"value": 1.0, "low": 1.0, "high": 1.0}
 
 def tuning_row(search: Search, lookup: Lookup) -> Row:
     claim = lookup.claims[search.gain] if search.gain else None
-    is_unchanged = search.chosen.ok and not search.changed
+    is_unchanged = search.chosen.ok and not search.changed and search.had_a_rival
     return {
         "tried": [_tried_row(one, search) for one in search.candidates],
         "start": search.settings(search.searched.tried[0].places),

@@ -13,7 +13,7 @@ FATES = {
     "crashed": "crashed",
     "out_of_memory": "ran out of memory",
     "other_losses": "failed the loss check",
-    "too_slow": "took too long",
+    "too_slow": "took too long for the budget",
     "unsupported": "could not run here",
 }
 _LONGEST_REASON = 160
@@ -95,16 +95,18 @@ def fit_sentence(fit: Fit) -> str:
         return f"The largest {name} that was tried is {fit.value:,}, and it fits, in {peak}."
     value, beyond = fit.beyond
     if beyond.tried.fate == "out_of_memory":
-        return f"The largest {name} that fits is {fit.value:,}, in {peak}. With {value:,} it ran out of memory."
+        return (
+            f"The largest {name} that was seen to fit is {fit.value:,}, in {peak}. With {value:,} it ran out of memory."
+        )
     fate = FATES.get(beyond.tried.fate, "was not timed")
     return f"The largest {name} that ran is {fit.value:,}, in {peak}. With {value:,} it {fate}."
 
 
 def mishaps(search: Search) -> Iterator[str]:
     """A sentence for each way in which candidates dropped out. What this machine lacks is left to the table."""
-    for fate in ("other_losses", "crashed", "out_of_memory"):
-        own = [one for one in search.candidates if one.tried.fate == fate]
-        if not own or (fate == "out_of_memory" and any(fit.beyond for fit in search.fits)):
+    told = [fit.beyond[1] for fit in search.fits if fit.beyond]
+    for fate in ("other_losses", "crashed", "out_of_memory", "too_slow"):
+        if not (own := [one for one in search.candidates if one.tried.fate == fate and one not in told]):
             continue
         first = f"`{described(own[0].tried.places, search)}`" if any(own[0].tried.places) else "The starting settings"
         who = listing([first, counted(len(own) - 1, "other")]) if own[1:] else first

@@ -1,7 +1,6 @@
 """How far apart two trials' losses are. A search asks this of its candidates, and the audit of every comparison."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,16 +27,7 @@ def assumed_tolerances(first: float, steps: int) -> list[float]:
     return [min(first * GROWTH ** min(step, 100), WIDEST_TOLERANCE) for step in range(steps)]
 
 
-def parts_at(own: Numbers, references: Sequence[Numbers], tolerance: float) -> int | None:
-    """The first step, from 1, at which it differs from the first reference by more than rounding can explain.
-
-    The other references repeat the first. From the step at which one of those differs too, a gap shows nothing.
-    """
-    first, allowed = references[0], np.array(assumed_tolerances(tolerance, _COMPARED_STEPS))
-
-    def parting(other: Numbers) -> int | None:
-        gaps = gaps_between(first[:_COMPARED_STEPS], other)
-        return next((int(step) + 1 for step in np.flatnonzero(gaps > allowed[: len(gaps)])), None)
-
-    step, repeats = parting(own), filter(None, map(parting, references[1:]))
-    return step if step and step < min(repeats, default=math.inf) else None
+def parts_at(one: Numbers, other: Numbers, tolerance: float) -> int | None:
+    """The first of their opening steps, from 1, at which they differ by more than rounding can explain."""
+    gaps = gaps_between(one[:_COMPARED_STEPS], other)
+    return next((int(step) + 1 for step in np.flatnonzero(gaps > assumed_tolerances(tolerance, len(gaps)))), None)

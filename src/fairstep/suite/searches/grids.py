@@ -53,7 +53,7 @@ def _axes(entry: ArmEntry, file: SuiteFile, index: int) -> dict[str, _Axis]:
             typed = [_shown(file.typed([*place, number])) for number in range(len(values))]
             for number in (number for number, value in enumerate(values) if repr(value) in map(repr, values[:number])):
                 raise file.error([*place, number], f"this list has the value {typed[number]} twice.")
-            found.append(_Axis(keys, values, typed))
+            found.append(_Axis(keys, values, [str(file.scrubber.setting(keys[-1], one)) for one in typed]))
     names = [axis.keys[-1] for axis in found]
     return {name if names.count(name) == 1 else ".".join(one.keys): one for name, one in zip(names, found, strict=True)}
 
