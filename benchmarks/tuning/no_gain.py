@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.driver import measured_in_full
 
 SUITE = f"""
-budget: 26s
+budget: 56s
 workloads: [{{name: paced, file: "planted.py:paced"}}]
 arms: [{{name: x, tune: {{params: {{b: {list(range(1, 21))}}}}}}}]
 """

@@ -28,7 +28,7 @@ class Command(NamedTuple):
 
 def sections(paste: str) -> tuple[str, list[str]]:
     """The Python, and the lines for the shell without their comments."""
-    python, _, shell = paste.partition("# In the shell:")
+    python, _, shell = paste.partition("# In the shell:") if "# In Python:" in paste else ("", "", paste)
     return python, [line for line in shell.splitlines() if line and not line.startswith("#")]
 
 

@@ -1,6 +1,6 @@
 """Does a search find a planted best among 36 settings, and in what share of the time that the full grid needs?
 
-Usage: python -m benchmarks.tuning.planted_best OUT [RUNS]
+Usage: python -m benchmarks.tuning.planted_best OUT [BUDGET [RUNS]]
 The costs are shuffled anew for each run, so no setting says anything of its neighbours.
 A result that OUT already holds is kept.
 """
@@ -16,9 +16,12 @@ from typing import Any
 from benchmarks.driver import PLANTED, fairstep_run, remembered
 
 EXTRAS = [0, 0.01, 0.03, 0.03, 0.04, 0.05, 0.05, *(round(0.06 + 0.02 * place, 2) for place in range(29))]
-"""By how much each setting lengthens the step. Only the first two are within 2% of the best."""
+"""By how much each setting lengthens the step. Only the first two are within 2% of the best.
+
+A long wait also slows the step that follows it, so these give the settings' order, and not their exact ratios.
+"""
 AXES = "{params: {a: [0, 1, 2, 3, 4, 5], b: [0, 1, 2, 3, 4, 5]}}"
-SEARCH_BUDGET, GRID_BUDGET = "70s", "15m"
+GRID_BUDGET = "15m"
 
 
 def shuffled(seed: int) -> list[float]:
@@ -39,48 +42,39 @@ def run(folder: Path, extras: list[float], key: str, budget: str) -> tuple[float
     return fairstep_run(folder)[0], json.loads((folder / "results/summary.json").read_text())
 
 
-def searched(folder: Path, seed: int) -> dict[str, Any]:
-    wall_s, summary = run(folder, extras := shuffled(seed), "tune", SEARCH_BUDGET)
+def searched(folder: Path, seed: int, budget: str) -> dict[str, Any]:
+    wall_s, summary = run(folder, extras := shuffled(seed), "tune", budget)
     (tuning,) = summary["tunings"]
-    extra, gain = extras[6 * tuning["chosen"]["params"]["a"] + tuning["chosen"]["params"]["b"]], tuning["gain"]
-    holds = gain["low"] is not None and gain["low"] <= (1 + extras[0]) / (1 + extra) <= gain["high"]
-    return {
-        "wall_s": wall_s,
-        "search_s": tuning["search_s"],
-        "extra": extra,
-        "tried": len(tuning["tried"]),
-        "holds": holds,
-    }
+    extra = extras[6 * tuning["chosen"]["params"]["a"] + tuning["chosen"]["params"]["b"]]
+    return {"wall_s": wall_s, "search_s": tuning["search_s"], "extra": extra, "tried": len(tuning["tried"])}
 
 
 def gridded(folder: Path) -> dict[str, Any]:
-    """It stops by itself once every ratio is known to 2%."""
+    """It stops by itself if every ratio is known to 2% before its budget ends."""
     wall_s, summary = run(folder, extras := shuffled(0), "grid", GRID_BUDGET)
     best = max(summary["measurements"], key=lambda m: m["items_per_s"]["value"])["grid"]["settings"]
     attempt = json.loads(next(folder.glob("results/*/*/cases/*/*/attempt.json")).read_text())
-    logs = folder.glob("results/*/*/cases/*/*/trials/round-004-*.jsonl")
     ratios = [one["speedup"] for one in summary["comparisons"]]
     return {
         "wall_s": wall_s,
         "extra": extras[6 * int(best["a"]) + int(best["b"])],
         "rounds": attempt["method"]["rounds"],
         "stopped_by": attempt["method"]["stopped_by"],
-        "three_rounds_s": min((json.loads(log.read_text().partition("\n")[0])["t_s"] for log in logs), default=None),
         "median_interval": statistics.median((one["high"] - one["low"]) / 2 / one["value"] for one in ratios),
     }
 
 
-def main(folder: str, runs: str = "10") -> None:
+def main(folder: str, budget: str = "150s", runs: str = "10") -> None:
     out, found = Path(folder).absolute(), []
     for seed in range(int(runs)):
-        found.append(remembered(out / f"search-{seed}.json", searched, out / f"search-{seed}", seed))
+        name = f"search-{budget}-{seed}"
+        found.append(remembered(out / f"{name}.json", searched, out / name, seed, budget))
         print(seed, found[-1], flush=True)
     grid = remembered(out / "grid.json", gridded, out / "grid")
     wall_s = statistics.fmean(one["wall_s"] for one in found)
     print(
         f"Within 2% of the best: {sum(one['extra'] <= 0.02 for one in found)} of {len(found)}, in {wall_s:.0f} s each."
     )
-    print(f"Intervals that hold the true gain: {sum(one['holds'] for one in found)}.")
     print(f"The grid: {grid}. A search takes {wall_s / grid['wall_s']:.0%} of its time.")
 
 

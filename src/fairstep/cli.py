@@ -285,5 +285,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     tolerate_any_locale()
-    arguments = _parser().parse_args(argv)
+    arguments, spare = (parser := _parser()).parse_known_args(argv)
+    if spare:
+        hint = ' Put each command in quotes, as in "python train.py --batch 8".' * (arguments.action is _scripts)
+        hint += " Give each name its own --try, with no spaces: --try batch=32,64." * bool(vars(arguments).get("tries"))
+        parser.error(f"unrecognized arguments: {' '.join(spare)}{f'.{hint}' if hint else ''}")
     return exit_status(lambda: arguments.action(arguments) or 0)

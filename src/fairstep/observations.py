@@ -146,10 +146,11 @@ class Inspection:
     event: Literal["inspection"] = "inspection"
     product_flops: list[float] = field(metadata=NOT_EMPTY)
     shapes: list[str]
+    batches: list[int] = field(default_factory=list)
     items: list[float] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)
     rows_read: list[int | None] = field(default_factory=list)
-    """These five have an entry for each step. The rows are those of its batches."""
+    """These six have an entry for each step. The rows are those of its batches."""
     inputs: Inputs | None
     dtypes: dict[str, float]
     """Shares of the products' FLOPs, without the optimizer's own."""

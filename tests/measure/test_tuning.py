@@ -71,7 +71,10 @@ def test_auto_keeps_what_matters_and_says_what_is_lost_without_each(tmp_path):
     lines = tuning["paste"].splitlines()
     assert "model.to(memory_format=torch.channels_last)" in lines
     assert 'export LD_PRELOAD="$(fairstep allocator tcmalloc)"  # from gperftools on conda-forge' in lines
-    assert sum(line.startswith("# Without this, it is") for line in lines) == 2
+    assert {line.partition(", it is ")[0] for line in lines} > {
+        "# Without allocator=tcmalloc",
+        "# Without channels_last=true",
+    }
     assert answer_of(results).headline.startswith("Tuning makes toy train 1.")
     assert "Throughput against memory" in render_html(results)
 
@@ -127,6 +130,14 @@ def test_a_crash_is_a_result_and_the_search_goes_on(tmp_path):
     tuning = tuning_of(results)
     assert outcomes(tuning, "a") == {"0": "ran", "3": "crashed", "1": "ran", "2": "ran"}
     assert (tuning["chosen"], gate_of(results).outcome) == ({"params": {"a": 2}}, "pass")
+
+
+def test_a_value_that_always_crashes_is_named_with_its_error_and_tried_last(tmp_path):
+    arm = "{name: best, tune: {params: {a: [0, 1], b: [0, 1, 2, 3, 4, 5]}}}"
+    results = tuned(tmp_path, machine_with(crashing_at(1)), arm)
+    assert "combinations with `a=1` crashed: ValueError: made up." in answer_of(results).tried
+    assert [one["outcome"] for one in tuning_of(results)["tried"]][-3:] == ["crashed"] * 3
+    assert "add `auto: true`" in answer_of(results).advice
 
 
 def test_no_gain_is_claimed_against_a_start_that_crashed(tmp_path):
@@ -202,7 +213,14 @@ def test_the_batch_is_doubled_until_it_does_not_fit_even_alone(tmp_path):
     assert (
         "The largest `batch` that was seen to fit is 256, in 13.7 GiB. With 512 it ran out of memory." in said.details
     )
-    assert "But that changes the training: a step of best has 256 tokens instead of 32" in said.headline
+    assert "But that changes the training: a step of best after tuning has 256 tokens instead of 32" in said.headline
+
+
+def test_ragged_batches_are_not_held_against_the_side_that_has_come_further(tmp_path):
+    results = tuned(
+        tmp_path, machine_with(lambda s: 1 - s["a"] / 2, is_ragged=True), "{name: x, grid: {params: {a: [0, 1]}}}"
+    )
+    assert [one.outcome for one in findings(results, "same-items")] == ["pass"]
 
 
 def test_a_lower_precision_is_said_to_change_the_training(tmp_path):

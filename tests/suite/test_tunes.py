@@ -1,6 +1,6 @@
 import pytest
 
-from fairstep.commands.tries import tried_values, tune_of
+from fairstep.commands.tries import check_filled, misleading, tried_values, tune_of
 from fairstep.errors import InputError
 from fairstep.suite.expansion import expand
 from fairstep.suite.loading import load_suite
@@ -109,6 +109,9 @@ def test_a_name_fills_the_command_or_else_is_a_variable():
         ("python t.py", "batch", "an '='"),
         ("python t.py", "batch=", "no value"),
         ("python t.py", "batch=1 2", "put commas"),
+        ("python t.py {batch}", "batch=32-128", "write out the values"),
+        ("python t.py {batch}", "batch=32,64..", "write out the values"),
+        ("python t.py {batch}", "batch=32,...,512", "cannot stand there"),
         ("python t.py --batch-size 8", "batch_size=1,2", "Write {batch_size}"),
         ("A=1 python t.py", "A=1,2", "Write {A}"),
     ],
@@ -116,3 +119,10 @@ def test_a_name_fills_the_command_or_else_is_a_variable():
 def test_a_try_that_would_change_nothing_is_refused(command, typed, said):
     with pytest.raises(InputError, match=said):
         tune_of(command, tried_values([typed]), False)
+
+
+def test_a_misspelt_name_and_a_variable_that_is_named_like_a_key_are_pointed_out():
+    with pytest.raises(ValueError, match=r"it has \{batch}, but --try names bacth"):
+        check_filled("python t.py {batch}", {"bacth": ["1"]})
+    assert "environment variable called `threads`" in misleading("python t.py", {"threads": ["1"]})[0]
+    assert not misleading("python t.py {threads}", {"threads": ["1"], "A": ["1"]})

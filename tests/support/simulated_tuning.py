@@ -36,6 +36,8 @@ class Tunable(Machine):
     """Of its settings: the time of an item, as a multiple of the usual. It may raise a WorkerError."""
     memory: object = usual_memory
     loss_shift: object = no_shift
+    is_ragged: bool = False
+    """Then later steps have more items, for the same arithmetic."""
     tweakable: tuple = ("fused", "channels_last", "compile")
     stop_at: int | None = None
     """It is interrupted as this trial begins."""
@@ -93,10 +95,17 @@ class Tuned(Worker):
         if not self.done:
             self.offset *= machine.pace(settings) * settings["batch"] / 32
         reply, shift = super()._run(steps), machine.loss_shift(settings) + math.log(settings["batch"] / 32)
-        return reply | {"items": [settings["batch"]] * steps, "loss": [loss + shift for loss in reply["loss"]]}
+        items = list(map(self._items_in, range(self.done - steps, self.done)))
+        return reply | {"items": items, "loss": [loss + shift for loss in reply["loss"]]}
+
+    def _items_in(self, step):
+        return self.settings["batch"] + self.machine.is_ragged * step // 10
 
     def _inspect(self, **_):
         seen, batch = super()._inspect(), self.settings["batch"]
+        if self.machine.is_ragged:
+            steps = len(seen["product_flops"])
+            seen |= {"items": [self._items_in(self.done)] * steps, "rows": [1] * steps, "rows_read": [None] * steps}
         return seen | {"product_flops": [flops * batch / 32 for flops in seen["product_flops"]]}
 
     def _memory(self, **_):

@@ -74,6 +74,7 @@ def test_a_loader_with_a_worker_gives_the_epoch_and_watched_steps_are_still_repo
     worker.ask(RunSteps(1), 60)
     seen = worker.ask(Inspect(2), 60)
     assert seen.rows == seen.rows_drawn == [6, 6]
+    assert seen.batches == [2, 2]
     assert seen.parameters.learning == 5
     losses = worker.ask(RunSteps(4), 60).loss
     printed = [float(line.split()[1]) for line in worker.close().splitlines() if line.startswith("loss")]

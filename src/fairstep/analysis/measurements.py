@@ -212,17 +212,19 @@ class Measurement:
 
     @cached_property
     def batch_shapes(self) -> list[str]:
-        """Of the largest tensor in each inspected step's batches, the commonest first."""
+        """Of the largest tensor in each inspected step's batches, the commonest first.
+
+        For a script it is the first, since a model may be given its own state too.
+        """
         steps = (re.findall(r"\d+(?:×\d+)*", step) for seen in self.inspections for step in seen.shapes)
-        largest = (max(step, key=lambda shape: math.prod(map(int, shape.split("×")))) for step in steps if step)
+        choices = (step[:1] if self.arm.script else step for step in steps if step)
+        largest = (max(step, key=lambda shape: math.prod(map(int, shape.split("×")))) for step in choices)
         return [shape for shape, _ in Counter(largest).most_common()]
 
     @property
     def batches_per_step(self) -> int | None:
-        """More than one where gradients are accumulated. None if the rows of a step do not show it."""
-        rows = next((seen.rows[0] for seen in self.inspections if seen.rows), 0)
-        each = int(self.batch_shapes[0].partition("×")[0]) if self.batch_shapes else 0
-        return rows // each if rows and each and rows % each == 0 else None
+        """More than one where gradients are accumulated."""
+        return next((seen.batches[0] for seen in self.inspections if seen.batches), None)
 
     def _untimed(self) -> list[Trial]:
         """An arm that has `params` is checked both with them and, for its `control`, without."""

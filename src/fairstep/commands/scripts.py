@@ -78,6 +78,8 @@ def _run(asked: Asked, suite: dict[str, Any], request: Request) -> int:
         say(f"You had edited {kept_suite.NAME}, so your version is now {os.path.relpath(moved)}.")
     if any(credentials_in(shlex.split(command)) for command in asked.commands) or credentials_in(list(asked.tries)):
         say(f"A command seems to hold a credential. The report and logs hide it, but do not share {kept_suite.NAME}.")
+    for warning in tries.misleading(asked.commands[0], tries.tried_values(asked.tries)):
+        say(warning)
     if status := run_workflow(request, dry_run=False):
         return status
     read = kept_suite.files_that_were_read(make_plan(request.model_copy(update={"again": False})))

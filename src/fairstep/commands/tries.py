@@ -6,10 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fairstep.errors import InputError, suggest
+from fairstep.errors import InputError
 from fairstep.suite import scripts
+from fairstep.suite.searches.tunes import AUTO
 
 _EXAMPLE = "Write it like --try batch=32,64."
+_DOUBLING = "To go on doubling, end whole numbers with three dots, as in 32,64,..."
 
 
 def tried_values(tries: Sequence[str]) -> dict[str, list[str]]:
@@ -28,6 +30,8 @@ def tried_values(tries: Sequence[str]) -> dict[str, list[str]]:
             raise InputError(f"--try {name}: this has no value. {_EXAMPLE}")
         if len(values) == 1 and re.fullmatch(r"[\d.]+([ ;]+[\d.]+)+", values[0]):
             raise InputError(f"--try {name}: put commas between the values. {_EXAMPLE}")
+        if ranges := [one for one in values if re.fullmatch(r"\d+(\.\.+|…)\d*" + r"|\d+-\d+" * (not values[1:]), one)]:
+            raise InputError(f"--try {name}: write out the values in place of {ranges[0]}. {_EXAMPLE} {_DOUBLING}")
         found[name] = list(dict.fromkeys([*found.get(name, []), *values]))
     return found
 
@@ -37,6 +41,9 @@ def tune_of(command: str, tried: dict[str, list[str]], auto: bool) -> Any:
         return "auto"
     filling = scripts.placeholders(command)
     params = {name: list(map(_number_or_text, values)) for name, values in tried.items() if name in filling}
+    for name, own in params.items():
+        if "..." in own and (own[-1] != "..." or {type(one) for one in own[:-1]} != {int}):
+            raise InputError(f"--try {name}: `...` cannot stand there. {_DOUBLING}")
     variables = {name: values for name, values in tried.items() if name not in filling}
     for name, values in variables.items():
         if re.search(rf"(?<![\w-]){name}=", command) or re.search(rf"--{name.replace('_', '[-_]')}\b", command):
@@ -54,8 +61,19 @@ def check_filled(command: str, tried: dict[str, list[str]]) -> None:
         scripts.filled(command, dict.fromkeys(tried, "value"))
     except ValueError:
         name = min(scripts.placeholders(command) - tried.keys())
-        hint = f" {suggest(name, tried)}" if tried else ""
-        raise ValueError(f"no --try gives values for {{{name}}}. Add some, as in --try {name}=1,2.{hint}") from None
+        if spare := sorted(tried.keys() - scripts.placeholders(command)):
+            raise ValueError(f"it has {{{name}}}, but --try names {spare[0]}. Give values for {name}.") from None
+        raise ValueError(f"no --try gives values for {{{name}}}. Add some, as in --try {name}=1,2.") from None
+
+
+def misleading(command: str, tried: dict[str, list[str]]) -> list[str]:
+    """A warning for each variable that is named like a key of an arm."""
+    return [
+        f"--try {name} sets an environment variable called `{name}`, which does nothing unless your script reads it. "
+        f"To have Fairstep try its own setting of that name, use --auto."
+        for name in tried
+        if name in AUTO and name not in scripts.placeholders(command)
+    ]
 
 
 def _number_or_text(value: str) -> object:

@@ -47,6 +47,9 @@ def beyond_the_budget(plan: Plan) -> list[str]:
     arms = [arm for planned in plan.due().values() if not planned.case.training for arm in planned.running]
     lines = {
         "The first compilation may make it take longer than that.": any(arm.compiles for arm in arms),
+        "Measuring the chosen settings may take longer, if many of them differ from the starting ones.": any(
+            arm.tune for arm in arms
+        ),
         "The training that `train_steps` asks for comes on top of that.": any(arm.train_steps for arm in arms),
     }
     return [line for line, applies in lines.items() if applies]

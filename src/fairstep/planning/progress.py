@@ -73,8 +73,9 @@ def case_progress(
         if status.needed_s:
             needed_s = spent_s + status.needed_s
             verb = "cannot" if needed_s > _SURELY_FROM * case.budget_s else "may not"
+            share = "its share of the budget," if any(arm.tune for arm in case.arms) else "its budget of"
             say(
-                f"{case_name(case)} {verb} keep to its budget of {rough_time(case.budget_s)}. The least that gives an "
+                f"{case_name(case)} {verb} keep to {share} {rough_time(case.budget_s)}. The least that gives an "
                 f"interval takes about {rough_time(needed_s)}, and Fairstep is running that, so the run will "
                 f"end about {rough_time(max(1, needed_s - case.budget_s))} later than announced."
             )

@@ -35,7 +35,8 @@ def announce(plan: Plan, dry_run: bool) -> None:
         if planned.case.is_search:
             say(f"  {name}: {_axes(planned.case.arms[0])}")
             continue
-        say(f"  {name}" if arms == [name] else f"  {name}: {', '.join(arms)}")
+        is_its_name = [arm.name for arm in planned.case.arms] == [planned.case.workload] and arms[0].startswith(name)
+        say(f"  {arms[0]}" if is_its_name else f"  {name}: {', '.join(arms)}")
     for line in (
         *sweeps,
         *reused(plan),
@@ -89,7 +90,8 @@ def _axes(arm: Arm) -> str:
     said = []
     for axis in (axis for axis in arm.tune.axes if not axis.is_auto):
         listed = [str(value) for value in axis.values[0 if axis.lists_start else 1 : axis.doubles_from]]
-        said.append(f"{isolated(axis.name)} at {some_of(list(map(isolated, listed)), _MOST_POINTS)}")
+        name = f"the environment variable {isolated(axis.name)}" if axis.key == "vars" else isolated(axis.name)
+        said.append(f"{name} at {some_of(list(map(isolated, listed)), _MOST_POINTS)}")
         said[-1] += ", and then doubled" if axis.doubles_from else ""
     is_auto = any(axis.is_auto for axis in arm.tune.axes)
     return "; ".join([*said, *(["whatever leaves the arithmetic alone"] if is_auto else [])])

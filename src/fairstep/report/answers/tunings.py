@@ -71,7 +71,8 @@ def of_search(search: Search, wording: Wording) -> Statement:
     else:
         said = _unproven(claim, search, wording)
     details = [*said.details, *map(fit_sentence, search.fits)]
-    return replace(said, details=details, tried=_tried(search), is_code_the_answer=True)
+    further = _search_on(search) if said.code else None  # Its advice leads up to its code.
+    return replace(said, details=details, tried=sentences(_tried(search), further), is_code_the_answer=True)
 
 
 def with_tuning(said: Statement, standing: Standing, wording: Wording) -> Statement:
@@ -79,24 +80,30 @@ def with_tuning(said: Statement, standing: Standing, wording: Wording) -> Statem
     searches = wording.results.searches
     if not (own := [searches[m] for m in standing.arms if m in searches and m.ok]):
         return said
-    details, pastes = [], []
+    details, pastes, cut_short = [], [], []
     if standing.leader and (before := before_tuning(standing.focus, searches)):
-        claim, (baseline, candidate) = wording.lookup.claims[before], map(wording.names.said, standing.focus.sides)
+        claim = wording.lookup.claims[before]
+        baseline, candidate = (wording.names.said(side, as_in_the_suite=True) for side in standing.focus.sides)
         ratio = f"{candidate} against {baseline} was {change(claim.speedup)}"
         details.append(f"Before tuning, {'the comparison was unfair' if claim.verdict == 'unfair' else ratio}.")
     for search in own:
-        alone = of_search(search, wording)
+        alone, name = of_search(search, wording), wording.names.said(search.chosen, as_in_the_suite=True)
         details.append(alone.headline)
-        pastes += [f"# For {wording.names.said(search.chosen)}\n{alone.code}"] if alone.code else []
-    tuned = replace(said, details=[*details, *said.details])
-    return replace(tuned, code="\n\n".join(pastes), is_code_the_answer=True) if pastes else tuned
+        pastes += [f"# For {name}\n{alone.code}"] if alone.code else []
+        if lacks := sentences(*mishaps(search), *search.searched.left_out):
+            cut_short.append(f"For {name}: {lacks}")
+    tuned = replace(said, details=[*details, *said.details], tried=sentences(*cut_short) or None)
+    if not pastes:
+        return tuned
+    advice = sentences(said.advice, "To get the tuned speed of a variant, copy its part of these lines.")
+    return replace(tuned, advice=advice, code="\n\n".join(pastes), is_code_the_answer=True)
 
 
 def _subject(search: Search, wording: Wording) -> str:
     """Its workload, unless that has other arms or was measured on other hosts too."""
     chosen = search.chosen
     is_alone = all(arm.original == chosen.arm.name for arm in chosen.log.case.arms) and not chosen.place
-    return isolated(chosen.log.case.workload) if is_alone else wording.names.said(chosen)
+    return isolated(chosen.log.case.workload) if is_alone else wording.names.said(chosen, as_in_the_suite=True)
 
 
 def _without_a_gain(search: Search, wording: Wording) -> Statement:
@@ -143,11 +150,14 @@ def _unproven(claim: Claim, search: Search, wording: Wording) -> Statement:
 
 
 def _search_on(search: Search) -> str | None:
-    was_cut_off = any(one.fate == "too_slow" for one in search.searched.tried)
-    if search.attempt.method.stopped_by != "budget" and not was_cut_off:
-        return None
-    where = "--budget" if search.chosen.run.manifest.was_typed else f"`budget` in {suite_file(search.chosen)}"
-    return f"The search ran out of time, so a larger {where} may find more."
+    was_typed, said = search.chosen.run.manifest.was_typed, []
+    if search.attempt.method.stopped_by == "budget" or any(one.fate == "too_slow" for one in search.searched.tried):
+        where = "--budget" if was_typed else f"`budget` in {suite_file(search.chosen)}"
+        said.append(f"The search ran out of time, so a larger {where} may find more.")
+    if not any(axis.is_auto for axis in search.axes) and search.chosen.capabilities.has_model:
+        how = "add --auto" if was_typed else "add `auto: true` to `tune`"
+        said.append(f"Only the listed values were tried. For Fairstep's own settings, such as the allocator, {how}.")
+    return sentences(*said) or None
 
 
 def _changed_training(search: Search, wording: Wording) -> str | None:

@@ -85,7 +85,8 @@ class Painter:
 
     def _search(self, search: Search) -> Panel:
         arms = [m for m in dict.fromkeys([search.start, search.chosen]) if m and m.ok]
-        title = f"{self._names.case_of(search.chosen)}: {self._names.arm(search.chosen)}"
+        parts = self._names.case_of(search.chosen), self._names.said(search.chosen, as_in_the_suite=True)
+        title = ": ".join(dict.fromkeys(parts))
         return Panel(title, arms, [search_plot(search, self._styles)])
 
     def _target(self, arms: list[Measurement]) -> Panel:

@@ -10,10 +10,8 @@ from fairstep.report.plots.styles import Styles
 
 
 def search_plot(search: Search, styles: Styles) -> Plot:
-    caption = (
-        "Each mark is one combination of settings, as the search read it. The starting and the chosen settings have "
-        "their variants' marks. A number is the value of the parameter that changes the memory."
-    )
+    caption = "Each grey dot is a combination of settings that was not chosen. All are as the search read them."
+    caption += "".join(f" The numbers are values of {fit.axis.name}." for fit in search.fits[:1])
     return plot("Throughput against memory", caption, partial(_draw, search=search, styles=styles))
 
 

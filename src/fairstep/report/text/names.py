@@ -22,6 +22,7 @@ class Names:
         self._cases = {log: case_name(log.case) for run in results.runs for log in run.cases}
         self._repeats = Counter((run.host, self._cases[log]) for run in results.runs for log in run.cases)
         self._numbers = {m: number for number, m in enumerate(results.measurements, 1)}
+        self._retuned = {m for m, search in results.searches.items() if search.start not in (m, None)}
         self._short: dict[str, str] = {}
         if longest:
             self._short |= _shortened((m.arm.name for m in results.measurements), longest)
@@ -35,11 +36,11 @@ class Names:
 
     def arm(self, measurement: Measurement) -> str:
         """For a table or a legend."""
-        return self._placed(self._shown(measurement.arm.name), measurement.place)
+        return self._placed(self._shown(measurement.arm.name) + self._stage(measurement), measurement.place)
 
-    def said(self, measurement: Measurement, located: bool = False) -> str:
+    def said(self, measurement: Measurement, located: bool = False, as_in_the_suite: bool = False) -> str:
         """For a sentence. It is `located` on its hardware where asked, and wherever there are several hosts."""
-        name = self._shown(measurement.arm.name)
+        name = self._shown(measurement.arm.name) + ("" if as_in_the_suite else self._stage(measurement))
         place = measurement.place or (device_name(measurement) if located else None)
         return self._placed(f"“{name}”" if measurement.needs_quotes else name, place)
 
@@ -74,6 +75,9 @@ class Names:
     def sweep(self, sweep: Sweep) -> str:
         name = isolated(sweep.workload) + (f" ({settings(sweep.fixed)})" if sweep.fixed else "")
         return f"{name}{', evaluation only,' if sweep.task == 'eval' else ''} by {isolated(sweep.parameter)}"
+
+    def _stage(self, measurement: Measurement) -> str:
+        return " after tuning" if measurement in self._retuned else ""
 
     def _placed(self, name: str, place: str | None) -> str:
         return f"{name} on {self._shown(place)}" if place else name

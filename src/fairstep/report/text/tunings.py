@@ -64,18 +64,19 @@ def to_paste(search: Search, lookup: Lookup) -> str:
         if axis.key == "vars":
             shell = exports({axis.name: str(own)})
         elif axis.key in ("params", "args") and chosen.arm.script:
-            sections.setdefault("command", []).append(f"# With {setting(search, number, 0)}, {lost}")
+            sections.setdefault("command", []).append(f"# With the earlier {setting(search, number, 0)}, {lost}")
         elif axis.key == "params":
             python = [f"{one_line(axis.name)} = {own!r}  # a parameter of the workload"]
         for section, lines in (("shell", shell), ("python", python)):
-            sections.setdefault(section, []).extend([f"# Without this, {lost}", *lines] if lines else [])
+            comment = f"# Without {one_line(setting(search, number, search.places[number]))}, {lost}"
+            sections.setdefault(section, []).extend([comment, *lines] if lines else [])
     if chosen.arm.script and (sections.get("command") or sections.get("shell")):
         sections.setdefault("command", []).append(chosen.arm.script.line)
-    blocks = {
-        "# In Python:": sections.get("python"),
-        "# In the shell:": [*sections.get("shell", []), *sections.get("command", [])],
-    }
-    return "\n\n".join("\n".join([heading, *lines]) for heading, lines in blocks.items() if lines)
+    for_the_shell = "\n".join([*sections.get("shell", []), *sections.get("command", [])])
+    if not sections.get("python"):
+        return for_the_shell
+    in_python = "\n".join(["# In Python:", *sections["python"]])
+    return f"{in_python}\n\n# In the shell:\n{for_the_shell}" if for_the_shell else in_python
 
 
 def _lost(claim: Claim | None) -> str:
@@ -110,11 +111,25 @@ def mishaps(search: Search) -> Iterator[str]:
             continue
         first = f"`{described(own[0].tried.places, search)}`" if any(own[0].tried.places) else "The starting settings"
         who = listing([first, counted(len(own) - 1, "other")]) if own[1:] else first
-        yield f"{who} {FATES[fate]}."
+        if own[1:] and (culprit := _culprit(own, search)):
+            who = f"All {len(own):,} combinations with `{culprit}`"
+        reasons = {one.tried.reason for one in own} if fate == "crashed" else set()
+        reason = opening(one_line(reasons.pop() or ""), _LONGEST_REASON) if len(reasons) == 1 else ""
+        yield f"{who} {FATES[fate]}: {reason.rstrip('.')}." if reason else f"{who} {FATES[fate]}."
+
+
+def _culprit(failed: list[Candidate], search: Search) -> str | None:
+    """A value that they all have, and no other candidate has."""
+    shared = set.intersection(*(set(enumerate(one.tried.places)) for one in failed))
+    others = {value for one in search.candidates if one not in failed for value in enumerate(one.tried.places)}
+    return setting(search, *min(shared - others)) if others and shared - others else None
 
 
 def outcome_of(candidate: Candidate, search: Search) -> str:
     tried = candidate.tried
     if tried.fate != "ran":
         return f"It {FATES[tried.fate]}. {opening(one_line(tried.reason or ''), _LONGEST_REASON)}"
-    return "chosen" if tried.places == search.places else ""
+    if tried.places == search.places:
+        return "chosen"
+    chosen = next((one.items_per_s for one in search.candidates if one.tried.places == search.places), None)
+    return "no clear gain over the chosen" if chosen and (candidate.items_per_s or 0) > chosen else ""

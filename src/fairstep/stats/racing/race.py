@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -50,6 +51,7 @@ class Race:
         self._axes, self._options, self._ranking = axes, options, ranking
         self._start = (0,) * len(axes)
         self._tried = {one.places for one in tried}
+        self._failures = Counter(value for one in tried if one.fate != "ran" for value in enumerate(one.places))
         self._names = {one.places: one.name for one in tried if one.fate == "ran" and one.name in ranking.log_s}
         self._cost = {places: ranking.log_s[name] + charges.get(places, 0) for places, name in self._names.items()}
         self.leader = min(self._cost, key=self._cost.__getitem__, default=None)
@@ -85,7 +87,12 @@ class Race:
 
     def rest(self) -> list[Places]:
         """The listed combinations that have not been tried, the most promising first."""
-        return sorted(self._new(listed(self._axes, self._options)), key=self._predicted)
+        ran = {value for places in self._cost for value in enumerate(places)}
+
+        def rank(places: Places) -> tuple[int, float]:
+            return sum(self._failures[value] for value in {*enumerate(places)} - ran), self._predicted(places)
+
+        return sorted(self._new(listed(self._axes, self._options)), key=rank)
 
     def combined(self) -> list[Places]:
         """Each axis at the value that has done best, unless that has been tried."""

@@ -18,7 +18,7 @@ Check = Callable[[Place, str, Any], Any]
 
 _AND_SO_ON = ("...", "…")
 _DOUBLINGS = 12
-_AUTO: dict[TunedKey, list[Any]] = {
+AUTO: dict[TunedKey, list[Any]] = {
     "allocator": list(ALLOCATORS)[1:],
     "fused": [True],
     "channels_last": [True],
@@ -115,7 +115,7 @@ def _with_doublings(values: list[Any], file: SuiteFile, place: Place) -> tuple[l
 def _automatic(arm: Arm, entry: ArmEntry) -> Iterator[Axis]:
     """What the arm sets itself stays, since that may be what it is there to show."""
     stated: set[str] = {
-        key for key in _AUTO if key in entry.model_fields_set or getattr(arm, key) != getattr(entry, key)
+        key for key in AUTO if key in entry.model_fields_set or getattr(arm, key) != getattr(entry, key)
     }
     variables = [*arm.vars, *(entry.tune.vars if entry.tune else ())]
     variables += re.findall(r"(\w+)=", arm.script.line) if arm.script else []
@@ -128,5 +128,5 @@ def _automatic(arm: Arm, entry: ArmEntry) -> Iterator[Axis]:
     is_free = entry.env is None and arm.env == "cpu-onednn" and not re.search("mkl|onednn", entry.written_name.lower())
     stated = stated - {"env"} if is_free else stated | {"env"}
     stated |= {"data_on_device"} if arm.script else set()
-    for key in (key for key in _AUTO if key not in stated):
-        yield Axis(key=key, values=[value_of(arm, key, None), *_AUTO[key]], is_auto=True)
+    for key in (key for key in AUTO if key not in stated):
+        yield Axis(key=key, values=[value_of(arm, key, None), *AUTO[key]], is_auto=True)

@@ -46,6 +46,7 @@ def _watch_one(prepare: Prepare, watch: Watch, weights: Weights | None) -> Watch
     return WatchedStep(
         product_flops=watch.products.total() - before,
         shapes=shapes,
+        batches=len(batches),
         items=items,
         rows=sum(rows.count for rows in watch.rows),
         rows_read=sum(rows.read or 0 for rows in watch.rows) or None,

@@ -37,6 +37,7 @@ _SHORTCUT_VARIABLES = (
 class WatchedStep:
     product_flops: float
     shapes: str
+    batches: int
     items: float
     rows: int
     rows_read: int | None
@@ -86,6 +87,7 @@ class Watch(Counting):
         return Inspection(
             product_flops=[step.product_flops for step in steps],
             shapes=[step.shapes for step in steps],
+            batches=[step.batches for step in steps],
             items=[step.items for step in steps],
             rows=[step.rows for step in steps],
             rows_read=[step.rows_read for step in steps],

@@ -76,6 +76,7 @@ class Inspector:
             one = WatchedStep(
                 product_flops=watch.products.total() - before,
                 shapes=shapes_of(inputs),
+                batches=len(inputs),
                 items=step.rows or 1,
                 rows=step.rows or 0,
                 rows_read=None,
