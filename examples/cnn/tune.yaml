@@ -3,6 +3,6 @@ budget: 9m
 workloads:
   - {name: cnn, file: cnn.py:build, prepare: shapes.py:draw, files: [data/]}
 arms:
-  - {name: tuned, tune: auto}
+  - {name: cnn, tune: auto}
 projections:
   - {workload: cnn, items: 50M}

@@ -3,6 +3,6 @@ budget: 9m
 workloads:
   - {name: distilgpt2, file: finetune.py:build, prepare: finetune.py:fetch}
 arms:
-  - {name: tuned, env: cpu.yaml, tune: auto}
+  - {name: distilgpt2, env: cpu.yaml, tune: auto}
 projections:
   - {workload: distilgpt2, items: 1M}
