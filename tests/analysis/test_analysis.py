@@ -149,3 +149,9 @@ def test_a_projection_that_cannot_be_made_names_what_is_missing(tmp_path, fairst
 def test_a_bad_amount_or_price_exits_2(tmp_path, fairstep, argument):
     with pytest.raises(SystemExit, match="2"):
         fairstep("project", tmp_path, argument)
+
+
+@pytest.mark.parametrize(("declared", "shape"), [({}, "2×32×200"), ({"script": {"line": "python t.py"}}, "35×32")])
+def test_the_state_that_a_script_gives_its_model_is_not_taken_for_its_batch(tmp_path, declared, shape):
+    side = Side("a", declared=declared, seen={"shapes": ["35×32, 2×32×200"] * 3})
+    assert audited(write_run(tmp_path, side)).measurements[0].batch_shapes == [shape]

@@ -49,15 +49,16 @@ arms: [{name: best, threads: 1, tune: {channels_last: [true], fused: [true], all
 
 
 @pytest.mark.usefixtures("script")
-def test_a_command_is_tuned_past_a_crash_and_a_cheat(tmp_path):
-    tries = ["--try", "sleep=0.02,0.002,none", "--try", "CHEAT=,1"]
-    command = [BIN / "fairstep", "tune", "python tunable.py {sleep}", *tries, "--budget=50s", "--json"]
+@pytest.mark.parametrize(("start", "outcome"), [("0.02", "ran"), ("none", "crashed")])
+def test_a_command_is_tuned_past_a_crash_and_a_cheat(tmp_path, start, outcome):
+    """It needs only the heats that a search runs whatever its budget, so the machine's speed does not matter."""
+    tries = ["--try", f"sleep={start},0.002", "--try", "CHEAT=1"]
+    command = [BIN / "fairstep", "tune", "python tunable.py {sleep}", *tries, "--budget=2s", "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     (tuning,) = json.loads(done.stdout)["tunings"]
-    assert {one["outcome"] for one in tuning["tried"]} == {"ran", "crashed", "other_losses"}
-    assert tuning["chosen"]["params"] == {"sleep": 0.002}
-    assert not tuning["chosen"]["vars"]["CHEAT"]
+    assert {one["outcome"] for one in tuning["tried"]} == {outcome, "other_losses", "ran"}
+    assert tuning["chosen"] == {"params": {"sleep": 0.002}, "vars": {"CHEAT": None}}
     assert "  python tunable.py 0.002\n" in done.stderr
 
 

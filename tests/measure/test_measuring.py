@@ -104,6 +104,13 @@ def test_a_slow_start_is_left_out_and_every_arm_warms_up_as_long(measure, now, c
     assert set(results.measurements[0].trends) == {"warm-up"}
 
 
+def test_a_round_that_was_all_warm_up_is_made_up_for_although_the_budget_is_spent(measure):
+    results = measure(12, a=lambda _, ran_s: 0.03 if ran_s < 3 else 0.01, b=steady(0.01))
+    first = results.measurements[0]
+    assert (first.log.attempt.method.rounds, len(first.trials)) == (4, 3)
+    assert results.claims[0].verdict == "same"
+
+
 def test_a_projection_pays_for_the_slow_start_once(measure):
     (arm,) = measure(a=lambda step, _: 0.03 if 0 < step <= 100 else 0.01).measurements
     assert project(arm, 10**4).seconds.value - arm.execution.startup_s == pytest.approx(102)

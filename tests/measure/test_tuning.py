@@ -116,6 +116,16 @@ def test_a_faster_setting_with_other_losses_is_not_chosen(tmp_path):
     assert "export WAY=good" in tuning["paste"]
 
 
+@pytest.mark.parametrize("budget", ["2s", "10s", "20s", "30s"])
+def test_the_picks_losses_are_checked_however_soon_the_budget_ends(tmp_path, budget):
+    machine = machine_with(lambda s: (1 - s["a"] / 10) * (0.5 if s.get("SKIP") else 1))
+    machine.loss_shift = lambda s: bool(s.get("SKIP"))
+    arm = "{name: best, tune: {params: {a: [1, 2, 3]}, vars: {SKIP: [all]}}}"
+    tuning = tuning_of(tuned(tmp_path, machine, arm, budget=budget))
+    assert tuning["chosen"]["vars"] == {"SKIP": None}
+    assert "other_losses" in {one["outcome"] for one in tuning["tried"]}
+
+
 def crashing_at(value):
     def pace(settings):
         if settings["a"] == value:

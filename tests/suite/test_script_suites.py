@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairstep.cli import main
 from fairstep.commands import kept_suite, scripts
 from fairstep.commands.naming import arm_names
 from fairstep.errors import FairstepError
@@ -208,3 +209,16 @@ def test_a_mistyped_command_line_is_refused_before_anything_is_written(fairstep,
     assert status == 2
     assert said in error
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["tune", "python", "train.py", "--batch", "8"], "Put each command in quotes"),
+        (["tune", "python train.py {n}", "--try", "n=1,", "2"], "with no spaces"),
+    ],
+)
+def test_words_that_the_shell_has_split_are_explained(capsys, words, said):
+    with pytest.raises(SystemExit):
+        main(words)
+    assert said in capsys.readouterr().err

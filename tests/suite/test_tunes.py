@@ -112,6 +112,7 @@ def test_a_name_fills_the_command_or_else_is_a_variable():
         ("python t.py {batch}", "batch=32-128", "write out the values"),
         ("python t.py {batch}", "batch=32,64..", "write out the values"),
         ("python t.py {batch}", "batch=32,...,512", "cannot stand there"),
+        ("python t.py {batch}", "batch=32,…,512", "cannot stand there"),
         ("python t.py --batch-size 8", "batch_size=1,2", "Write {batch_size}"),
         ("A=1 python t.py", "A=1,2", "Write {A}"),
     ],

@@ -102,6 +102,11 @@ class Comparison:
         return self.paired and self.baseline.arm.original == self.candidate.arm.original
 
     @property
+    def has_a_side_for_a_tuning(self) -> bool:
+        """Whether either is an arm that was added to show what tuning gained."""
+        return any(side.arm.is_for_a_tuning for side in self.sides)
+
+    @property
     def is_across(self) -> bool:
         """Whether it sets one device or host against another."""
         return "device" in self.differs or "host" in self.differs

@@ -56,7 +56,7 @@ def gate_of(results: Results, fail_on: Collection[str] = ()) -> Gate:
         ),
         *(Gate("pass", f"There is nothing to compare with. {_in(m, what)}") for m, what in at_fault.items()),
     ]
-    if not asked and not at_fault and not any(m.ok for m in results.searches):
+    if not asked and not at_fault and not results.searches_that_ran:
         grounds.append(Gate("undecided", "Nothing was compared.", blocks=bool(fail_on)))
     if not grounds:
         which = "" if len(asked) == len(claims) else " that the suite file asks for"

@@ -138,6 +138,11 @@ class Results:
     searches: dict[Measurement, Search] = field(default_factory=dict)
     """By the arm that was tuned."""
 
+    @property
+    def searches_that_ran(self) -> list[Search]:
+        """Those whose chosen settings were then timed."""
+        return [search for m, search in self.searches.items() if m.ok]
+
     @functools.cached_property
     def leading_claims(self) -> list[Claim]:
         return _leading(self.claims, self.target_claims)
@@ -271,7 +276,7 @@ def _audited(runs: Sequence[Run], refused: Sequence[str] = ()) -> Results:
         claims=claims,
         findings=[finding for findings in found.values() for finding in findings],
         projections=projections,
-        sweeps=sweeps_of(listed, [one for one in fair if not any(m.arm.is_for_a_tuning for m in one.sides)]),
+        sweeps=sweeps_of(listed, [one for one in fair if not one.has_a_side_for_a_tuning]),
         rooflines=rooflines_of(measurements),
         kernels={m: kernel_rate(m) for m in measurements if m.ok and not m.capabilities.has_model},
         powers={m: power for m in measurements if m.ok and m.capabilities.takes_turns and (power := power_of(m)).known},

@@ -47,6 +47,10 @@ class Asked:
     verbose: bool = False
     as_json: bool = False
 
+    @property
+    def tried(self) -> dict[str, list[str]]:
+        return tries.tried_values(self.tries)
+
     def repeating(self) -> str:
         """The command that measures all this anew."""
         words = ["fairstep", self.verb, *self.commands]
@@ -78,7 +82,7 @@ def _run(asked: Asked, suite: dict[str, Any], request: Request) -> int:
         say(f"You had edited {kept_suite.NAME}, so your version is now {os.path.relpath(moved)}.")
     if any(credentials_in(shlex.split(command)) for command in asked.commands) or credentials_in(list(asked.tries)):
         say(f"A command seems to hold a credential. The report and logs hide it, but do not share {kept_suite.NAME}.")
-    for warning in tries.misleading(asked.commands[0], tries.tried_values(asked.tries)):
+    for warning in tries.misleading(asked.commands[0], asked.tried):
         say(warning)
     if status := run_workflow(request, dry_run=False):
         return status
@@ -93,13 +97,13 @@ def _checked(typed: str, asked: Asked) -> str:
     try:
         scripts.check_line(command := scripts.cleaned(typed))
         if asked.verb == "tune":
-            tries.check_filled(command, tries.tried_values(asked.tries))
+            tries.check_filled(command, asked.tried)
     except ValueError as error:
         raise InputError(f"{shlex.quote(typed)}: {error}") from None
     if command in ("python", "python3", "torchrun", "accelerate", "bash"):
         raise InputError(f'`{command}` is not a whole command. Put each in quotes, as in "python train.py".')
     try:
-        scripts.filled(command, dict.fromkeys(tries.tried_values(asked.tries), "value"))
+        scripts.filled(command, dict.fromkeys(asked.tried, "value"))
     except ValueError:
         problem = "a name in braces would be taken for a parameter. Put quotes around the word that has it."
         raise InputError(f"{shlex.quote(typed)}: {problem}") from None
@@ -131,7 +135,7 @@ def _suite(asked: Asked, out: Path) -> dict[str, Any]:
         env = kept_suite.seen_from(out, file)
     tune, usual_s = None, DEFAULT_BUDGET_S
     if asked.verb == "tune":
-        tune, usual_s = tries.tune_of(asked.commands[0], tries.tried_values(asked.tries), asked.auto), DEFAULT_TUNING_S
+        tune, usual_s = tries.tune_of(asked.commands[0], asked.tried, asked.auto), DEFAULT_TUNING_S
     arms = [
         _given(name=own, script=command if place else None, env=env, tune=tune)
         for place, (own, command) in enumerate(zip(_names(asked), asked.commands, strict=True))

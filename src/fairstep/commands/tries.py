@@ -26,6 +26,7 @@ def tried_values(tries: Sequence[str]) -> dict[str, list[str]]:
         if re.fullmatch(r"\[[^][]*\]", text):
             text = text[1:-1]
         values = [value.strip() for value in next(csv.reader([text], skipinitialspace=True), [])]
+        values = ["..." if value == "…" else value for value in values]
         if not any(values):
             raise InputError(f"--try {name}: this has no value. {_EXAMPLE}")
         if len(values) == 1 and re.fullmatch(r"[\d.]+([ ;]+[\d.]+)+", values[0]):

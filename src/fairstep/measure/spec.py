@@ -19,6 +19,10 @@ _PLAIN_ROLES = ("rounding", "replay", "sizing")
 """These run in PyTorch, eagerly and in fp32, whatever their arm's settings."""
 _IN_FILE_NAMES = {"timed": "", "check": "", "training": "", "rounding": "twin"}
 """Any other role is there under its own name."""
+_SETTINGS = (
+    "env", "device", "dtype", "threads", "mode", "data_on_device", "vars", "params", "source", "command",
+    "allocator", "bind", "fused", "channels_last",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -107,17 +111,4 @@ def compiled_folder(task: Task, arm: Arm, scratch: Path) -> Path:
 
 
 def differing_settings(arm: Arm, other: Arm) -> set[str]:
-    keys: tuple[str, ...] = (
-        "env",
-        "device",
-        "dtype",
-        "threads",
-        "mode",
-        "data_on_device",
-        "vars",
-        "params",
-        "source",
-        "command",
-    )
-    keys += ("allocator", "bind", "fused", "channels_last")
-    return {key for key in keys if getattr(arm, key) != getattr(other, key)}
+    return {key for key in _SETTINGS if getattr(arm, key) != getattr(other, key)}

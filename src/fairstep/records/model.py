@@ -140,6 +140,10 @@ Places = tuple[int, ...]
 """One combination of settings: for each axis of a `Tune`, the place of a value in its list."""
 
 
+def changed(places: Places, axis: int, place: int) -> Places:
+    return (*places[:axis], place, *places[axis + 1 :])
+
+
 class Axis(Record):
     """A setting that a search may change."""
 

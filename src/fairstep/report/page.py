@@ -52,8 +52,8 @@ class Page:
         self.tuned = [m for m in results.measurements if m.tuning and m.tuning.tried[m.arm.name]]
         worths = ((grid.best, worth) for grid in results.grids for worth in grid.worths)
         self.worths = abridged(worths, lambda row: row[0])
-        searches = (search for m, search in results.searches.items() if m.ok)
-        self.searches = abridged(((search, of_search(search, self.wording)) for search in searches), limits=_SEARCHES)
+        searches = ((search, of_search(search, self.wording)) for search in results.searches_that_ran)
+        self.searches = abridged(searches, limits=_SEARCHES)
         claims = self.wording.lookup.claims
         pairs = ((claims.get(before_tuning(one, results.searches) or one), claims[one]) for one in claims)
         self.before_and_after = abridged(

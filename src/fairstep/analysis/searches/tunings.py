@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from fairstep.analysis.comparisons import Comparison
 from fairstep.analysis.measurements import Measurement
-from fairstep.records.model import Attempt, Axis, Places, Searched, Tried
+from fairstep.records.model import Attempt, Axis, Places, Searched, Tried, changed
 from fairstep.records.run import CaseLog
 from fairstep.stats.groups import grouped
-from fairstep.stats.racing.race import changed
 from fairstep.stats.racing.ranking import Ranking, readings_of
 
 
@@ -165,8 +164,6 @@ def comparisons_of(searches: dict[Measurement, Search], chosen: Sequence[Compari
 def before_tuning(comparison: Comparison, searches: dict[Measurement, Search]) -> Comparison | None:
     """None if tuning changed neither side, or one did not run as it began."""
     baseline, candidate = (searches[side].start if side in searches else side for side in comparison.sides)
-    if any(side.arm.is_for_a_tuning for side in comparison.sides) or not (
-        baseline and baseline.ok and candidate and candidate.ok
-    ):
+    if comparison.has_a_side_for_a_tuning or not (baseline and baseline.ok and candidate and candidate.ok):
         return None
     return None if (baseline, candidate) == comparison.sides else Comparison(baseline, candidate, is_asked=False)

@@ -19,7 +19,7 @@ def equal_tuning(comparison: Comparison) -> Judgement | None:
     """
     if comparison.race:
         return _of_a_target(comparison)
-    if any(side.arm.is_for_a_tuning for side in comparison.sides):
+    if comparison.has_a_side_for_a_tuning:
         return None
     budgets = {side: _searched_s(side) for side in comparison.sides}
     less, more = sorted(budgets, key=budgets.__getitem__)

@@ -9,8 +9,8 @@ from fairstep.measure.search.compiling import Compiling
 from fairstep.measure.search.field import Field
 from fairstep.measure.search.options import options_of
 from fairstep.measure.workers.errors import SkippedError
-from fairstep.records.model import Arm, Places
-from fairstep.stats.racing.race import Race, changed
+from fairstep.records.model import Arm, Places, changed
+from fairstep.stats.racing.race import Race
 
 _EXPLORING, _BEFORE_COMPILING = 0.7, 0.4
 """Of the budget. The rest goes on telling the best few apart."""
@@ -69,11 +69,14 @@ class _Search:
         return Race(self._tune.axes, self._options, tried, self._field.ranking(), self._compiling.charges())
 
     def _next_heat(self, race: Race) -> list[Places]:
-        """Empty once there is nothing left to learn, or no time. One heat is run however short the budget is."""
+        """Empty once there is nothing left to learn, or no time.
+
+        However short the budget is, one rival is tried, and the pick's losses are checked.
+        """
         field, queue = self._field, self._queue(race)
         leaders = [] if race.leader is None else [race.leader]
         affordable = int(self._left_s / field.seat_s(race.leader, self._each_s))
-        if len(field.tried) == 1 or (race.leader is None and self._left_s):
+        if len(field.tried) == 1 or race.unchecked() or (race.leader is None and self._left_s):
             affordable = max(affordable, 2)
         seats = min(affordable, max(2, field.seats(race.leader)))
         if cold := next(filter(self._compiling.is_cold, queue[: max(0, seats - 1)]), None):
@@ -90,7 +93,8 @@ class _Search:
         further = [*race.rest(), *([] if unseen else race.neighbours())] if is_exploring else []
         is_settled = not unseen and (not (building or further) or spent > _BEFORE_COMPILING)
         compiled = self._compiled(race.pick) if is_settled and race.leader is not None else []
-        queue = dict.fromkeys([*unseen, *compiled, *building, *further, *([] if unseen else race.rivals())])
+        rivals = [] if unseen else race.rivals()
+        queue = dict.fromkeys([*race.unchecked(), *unseen, *compiled, *building, *further, *rivals])
         return [one for one in queue if self._may_run(one, race)]
 
     def _is_as_listed(self, places: Places) -> bool:

@@ -143,7 +143,7 @@ class Field:
         reference, own = reference_for(places, self._axes), self.trials_of(places)[0]
         if any(places) and loses_its_loss(own):
             return "Its loss became NaN or infinite."
-        repeated = [trials for one in (reference, (0,) * len(places)) if len(trials := self.trials_of(one)) > 1]
+        repeated = [trials for one in (reference, (0,) * len(places), places) if len(trials := self.trials_of(one)) > 1]
         if places == reference or places in self._checked or not (repeated and self.trials_of(reference)):
             return None
         self._checked.add(places)

@@ -45,11 +45,7 @@ class Cautions:
         self._titles = {m.title for m in results.measurements if m.ok}
         self._cases = {m.log for m in results.measurements if m.record.status != "skipped"}
         claims = (*results.leading_claims, *ranking_claims(results))
-        self._claims = [
-            one
-            for one in claims
-            if one.comparison.is_asked or not any(m.arm.is_for_a_tuning for m in one.comparison.sides)
-        ]
+        self._claims = [one for one in claims if one.comparison.is_asked or not one.comparison.has_a_side_for_a_tuning]
         self._changed = {claim.comparison.sides for claim in results.claims if changes_of(claim.comparison)}
         self._costs: dict[str, dict[Measurement, float]] = {}
         for finding in results.findings:

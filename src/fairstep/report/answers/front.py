@@ -84,7 +84,7 @@ class Front:
         self.projection_notes = projection_notes(self.rows, wording)
 
         has_told_tunings = len(found) <= _MOST_CARDS and not sweeps and not are_of_commits(found)
-        untold = (search for m, search in results.searches.items() if m.ok and not has_told_tunings)
+        untold = [] if has_told_tunings else results.searches_that_ran
         further += [(self.names.case_of(one.chosen), replace(of_search(one, wording), details=[])) for one in untold]
         lines = further + ([] if self.finishes else sizes.crossovers(wording)) + sizes.kernels(wording)
         self.lines = lines[: _MOST_LINES + max(0, _MOST_ROWS - len(self.rows))]

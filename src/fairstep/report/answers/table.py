@@ -94,7 +94,7 @@ def arm_rows(title: str, standing: Standing, wording: Wording) -> list[Row]:
     rows, contenders = [], set(standing.contenders)
 
     def is_shown(claim: Claim) -> bool:
-        return claim.comparison in standing.verdicts or not any(m.arm.is_for_a_tuning for m in claim.comparison.sides)
+        return claim.comparison in standing.verdicts or not claim.comparison.has_a_side_for_a_tuning
 
     for m in ranked:
         own = sorted(

@@ -22,14 +22,10 @@ from fairstep.report.formats import (
 )
 from fairstep.report.text.names import suite_file, verb_of
 from fairstep.report.text.provisos import learned_less, other_work, shortfalls
-from fairstep.report.text.tunings import described, fit_sentence, mishaps, needless, setting, to_paste
+from fairstep.report.text.tunings import described, fit_sentence, gain_of, mishaps, needless, setting, to_paste
 
 _LONGEST_REASON = 300
 _AGAIN = "To measure these settings for longer, run the same command with --again."
-
-
-def gain_of(search: Search, wording: Wording) -> Claim | None:
-    return wording.lookup.claims[search.gain] if search.gain else None
 
 
 def is_let_down(search: Search) -> bool:
@@ -39,7 +35,7 @@ def is_let_down(search: Search) -> bool:
 
 def of_search(search: Search, wording: Wording) -> Statement:
     """For an arm that ran, or that `is_let_down` by its search."""
-    claim, chosen = gain_of(search, wording), search.chosen
+    claim, chosen = gain_of(search, wording.lookup), search.chosen
     name, best = _subject(search, wording), f"`{described(search.places, search)}`"
     if not chosen.ok:
         reason = opening(one_line(chosen.record.reason or ""), _LONGEST_REASON)

@@ -6,7 +6,7 @@ from typing import Any
 from fairstep.analysis.searches.tunings import Candidate, Search, before_tuning
 from fairstep.audit.results import Claim, Results
 from fairstep.report.lookup import Lookup
-from fairstep.report.text.tunings import to_paste, worth_of
+from fairstep.report.text.tunings import gain_of, to_paste, worth_of
 
 Row = dict[str, Any]
 _UNKNOWN = {"value": None, "low": None, "high": None}
@@ -14,7 +14,7 @@ _NONE = {"value": 1.0, "low": 1.0, "high": 1.0}
 
 
 def tuning_row(search: Search, lookup: Lookup) -> Row:
-    claim = lookup.claims[search.gain] if search.gain else None
+    claim = gain_of(search, lookup)
     is_unchanged = search.chosen.ok and not search.changed and search.had_a_rival
     return {
         "tried": [_tried_row(one, search) for one in search.candidates],

@@ -64,7 +64,7 @@ class Painter:
         raced = grouped((m for m in results.measurements if m.to_target), lambda m: m.log)
         return {
             "target": _gallery(raced.values(), self._target),
-            "tuning": _gallery((search for m, search in results.searches.items() if m.ok), self._search),
+            "tuning": _gallery(results.searches_that_ran, self._search),
             "sweep": _gallery(sweeps, self._sweep, lambda sweep: bool(sweep.crossovers)),
             "break-even": _gallery(_by_case(claim for claim in fair if claim.break_even), self._break_even),
             "threads": _gallery(_by_case(c for c in fair if c.comparison.differs == ["threads"]), self._threads),
@@ -85,9 +85,7 @@ class Painter:
 
     def _search(self, search: Search) -> Panel:
         arms = [m for m in dict.fromkeys([search.start, search.chosen]) if m and m.ok]
-        parts = self._names.case_of(search.chosen), self._names.said(search.chosen, as_in_the_suite=True)
-        title = ": ".join(dict.fromkeys(parts))
-        return Panel(title, arms, [search_plot(search, self._styles)])
+        return Panel(self._names.search(search.chosen), arms, [search_plot(search, self._styles)])
 
     def _target(self, arms: list[Measurement]) -> Panel:
         assert arms[0].log.target

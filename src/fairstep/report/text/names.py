@@ -72,6 +72,9 @@ class Names:
     def case_of(self, measurement: Measurement) -> str:
         return self.case(measurement.run, measurement.log)
 
+    def search(self, chosen: Measurement) -> str:
+        return ": ".join(dict.fromkeys([self.case_of(chosen), self.said(chosen, as_in_the_suite=True)]))
+
     def sweep(self, sweep: Sweep) -> str:
         name = isolated(sweep.workload) + (f" ({settings(sweep.fixed)})" if sweep.fixed else "")
         return f"{name}{', evaluation only,' if sweep.task == 'eval' else ''} by {isolated(sweep.parameter)}"

@@ -30,6 +30,10 @@ def described(places: Places, search: Search) -> str:
     return ", ".join(shown) if any(places) else "as at the start" + (f" ({', '.join(shown)})" if shown else "")
 
 
+def gain_of(search: Search, lookup: Lookup) -> Claim | None:
+    return lookup.claims[search.gain] if search.gain else None
+
+
 def worth_of(search: Search, axis: int, lookup: Lookup) -> Claim | None:
     comparison = search.worth(axis)
     return lookup.claims[comparison] if comparison else None

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairstep.records.model import Axis, Places, Tried
+from fairstep.records.model import Axis, Places, Tried, changed
 from fairstep.stats.racing.ranking import Ranking
 
 NEGLIGIBLE = 0.01
@@ -19,10 +19,6 @@ _ERRORS = 2.0
 _MOST_HEATS = 6
 _EFFECT, _INTERACTION = 0.4, 0.04
 """The deviations that are assumed of what a setting is worth, and of how that depends on the others."""
-
-
-def changed(places: Places, axis: int, place: int) -> Places:
-    return (*places[:axis], place, *places[axis + 1 :])
 
 
 def reference_for(places: Places, axes: Sequence[Axis]) -> Places:
@@ -106,12 +102,13 @@ class Race:
             best.append(min(effects, key=effects.__getitem__, default=0))
         return self._new([tuple(best)])
 
+    def unchecked(self) -> list[Places]:
+        """The settings against which the pick's losses are checked, unless they have been tried."""
+        return self._new([reference_for(self.pick, self._axes)])
+
     def simpler(self) -> list[Places]:
-        """The pick without each of its settings, and the settings against which its losses are checked."""
-        if self.leader is None:
-            return []
-        without = (changed(self.pick, number, 0) for number, place in enumerate(self.pick) if place)
-        return self._new([reference_for(self.pick, self._axes), *without])
+        """The pick without each of its settings."""
+        return self._new(changed(self.pick, number, 0) for number, place in enumerate(self.pick) if place)
 
     def neighbours(self) -> list[Places]:
         """The pick with one setting changed to a value that has run, and was not clearly worse."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairstep.records.model import Arm, Params, Places, Tuned
+from fairstep.records.model import Arm, Params, Places, Tuned, changed
 from fairstep.suite import scripts
 
 
@@ -38,17 +38,17 @@ def as_chosen(arm: Arm, params: Params, places: Places, has_started: bool) -> li
     Unless it `has_started`, it could not run with its starting settings.
     """
     assert arm.tune
-    changed = [number for number, place in enumerate(places) if place]
+    new = [number for number, place in enumerate(places) if place]
 
     def made(name: str, role: Any, own: Places) -> Arm:
         return with_settings(arm, params, name, Tuned(arm=arm.name, role=role, places=own))
 
-    arms = [made(f"{arm.name} before tuning", "start", arm.tune.start)] if changed and has_started else []
+    arms = [made(f"{arm.name} before tuning", "start", arm.tune.start)] if new and has_started else []
     arms.append(made(arm.name, "chosen", places))
     names = [axis.name for axis in arm.tune.axes]
-    for number in changed if len(changed) > 1 else ():
+    for number in new if len(new) > 1 else ():
         axis = arm.tune.axes[number]
         name = axis.name if names.count(axis.name) == 1 else f"{axis.key}.{axis.name}"
-        without = made(f"{arm.name} without {name}", "without", (*places[:number], 0, *places[number + 1 :]))
+        without = made(f"{arm.name} without {name}", "without", changed(places, number, 0))
         arms.append(without.model_copy(update={"train_steps": None}))
     return arms
