@@ -21,7 +21,7 @@ EXTRAS = [0, 0.01, 0.03, 0.03, 0.04, 0.05, 0.05, *(round(0.06 + 0.02 * place, 2)
 A long wait also slows the step that follows it, so these give the settings' order, and not their exact ratios.
 """
 AXES = "{params: {a: [0, 1, 2, 3, 4, 5], b: [0, 1, 2, 3, 4, 5]}}"
-GRID_BUDGET = "15m"
+GRID_BUDGETS = ("5m", "15m")
 
 
 def shuffled(seed: int) -> list[float]:
@@ -49,9 +49,9 @@ def searched(folder: Path, seed: int, budget: str) -> dict[str, Any]:
     return {"wall_s": wall_s, "search_s": tuning["search_s"], "extra": extra, "tried": len(tuning["tried"])}
 
 
-def gridded(folder: Path) -> dict[str, Any]:
+def gridded(folder: Path, budget: str) -> dict[str, Any]:
     """It stops by itself if every ratio is known to 2% before its budget ends."""
-    wall_s, summary = run(folder, extras := shuffled(0), "grid", GRID_BUDGET)
+    wall_s, summary = run(folder, extras := shuffled(0), "grid", budget)
     best = max(summary["measurements"], key=lambda m: m["items_per_s"]["value"])["grid"]["settings"]
     attempt = json.loads(next(folder.glob("results/*/*/cases/*/*/attempt.json")).read_text())
     ratios = [one["speedup"] for one in summary["comparisons"]]
@@ -70,12 +70,13 @@ def main(folder: str, budget: str = "150s", runs: str = "10") -> None:
         name = f"search-{budget}-{seed}"
         found.append(remembered(out / f"{name}.json", searched, out / name, seed, budget))
         print(seed, found[-1], flush=True)
-    grid = remembered(out / "grid.json", gridded, out / "grid")
     wall_s = statistics.fmean(one["wall_s"] for one in found)
     print(
         f"Within 2% of the best: {sum(one['extra'] <= 0.02 for one in found)} of {len(found)}, in {wall_s:.0f} s each."
     )
-    print(f"The grid: {grid}. A search takes {wall_s / grid['wall_s']:.0%} of its time.")
+    for own in GRID_BUDGETS:
+        grid = remembered(out / f"grid-{own}.json", gridded, out / f"grid-{own}", own)
+        print(f"The grid, in {own}: {grid}. A search takes {wall_s / grid['wall_s']:.0%} of its time.")
 
 
 if __name__ == "__main__":

@@ -97,3 +97,18 @@ arms: [{{name: sgd, grid: {{params: {{lr: [0, 0.02]}}}}}}]
     fairstep_run(tmp_path, "out", suite, "--profile=slurm")
     assert [job["JobState"] for job in jobs() if job["JobId"] not in before] == ["COMPLETED"] * 4
     assert [(row["arm"], row["reached"]) for row in summary_of(tmp_path / "out")["targets"]] == [("sgd lr=0.02", 2)]
+
+
+@pytest.mark.slow
+def test_a_search_is_a_job_of_its_own_whose_pick_the_next_job_times(cluster, tmp_path):
+    shutil.copy(SUPPORT / "scripts/tunable.py", tmp_path)
+    suite = """
+budget: 2s
+workloads: [{name: cnn, script: "python tunable.py {sleep}"}]
+arms: [{name: best, env: cpu-openblas, tune: {params: {sleep: [0.02, 0.002]}}}]
+"""
+    before = len(jobs())
+    fairstep_run(tmp_path, "out", suite, "--profile=slurm")
+    assert len(jobs()) == before + 2
+    scripts = [m["script"] for m in summary_of(tmp_path / "out")["measurements"]]
+    assert scripts == ["python tunable.py 0.02", "python tunable.py 0.002"]
