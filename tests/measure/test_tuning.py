@@ -104,6 +104,13 @@ def test_settings_that_do_nothing_are_not_chosen(tmp_path):
     assert answer_of(results).advice.startswith("Keep your settings.")
 
 
+def test_the_gain_of_a_kernel_is_on_the_first_page_with_its_settings(tmp_path):
+    machine = machine_with(lambda s: 1 - s["a"] / 2, has_model=False)
+    (_, said), *_ = Front(Wording(tuned(tmp_path, machine, "{name: best, tune: {params: {a: [1]}}}"))).lines
+    assert said.verdict == "faster"
+    assert said.headline.endswith("The settings are `a=1`.")
+
+
 def test_a_faster_setting_with_other_losses_is_not_chosen(tmp_path):
     machine = machine_with(
         lambda s: {"skip": 0.5, "good": 0.8}.get(s.get("WAY"), 1), loss_shift=lambda s: s.get("WAY") == "skip"

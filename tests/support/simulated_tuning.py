@@ -38,6 +38,7 @@ class Tunable(Machine):
     loss_shift: object = no_shift
     is_ragged: bool = False
     """Then later steps have more items, for the same arithmetic."""
+    has_model: bool = True
     tweakable: tuple = ("fused", "channels_last", "compile")
     stop_at: int | None = None
     """It is interrupted as this trial begins."""
@@ -72,7 +73,8 @@ class Tuned(Worker):
         self.settings = {"a": 0, "b": 0, "batch": 32} | params | variables | setup | placed | {"allocator": allocator}
         machine.started.append(self.settings)
         machine.living.append(self)
-        can = dict.fromkeys(("has_model", "inspectable", "uses_torch", "fairstep_clock", "trusted"), True)
+        can = dict.fromkeys(("inspectable", "uses_torch", "fairstep_clock", "trusted"), True)
+        can["has_model"] = machine.has_model
         optimizer = f"SGD ({'fused' if setup['fused'] else 'default'})"
         return super()._start(setup) | {"capabilities": can, "tweakable": machine.tweakable, "optimizer": optimizer}
 

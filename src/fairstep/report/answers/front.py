@@ -13,7 +13,7 @@ from fairstep.report.answers.rankings import of_standing
 from fairstep.report.answers.table import Row, arm_rows, columns_of, leader_row, projection_notes, speed_notes
 from fairstep.report.answers.target_table import target_note, target_rows, with_target_columns
 from fairstep.report.answers.targets import of_finish
-from fairstep.report.answers.tunings import of_search
+from fairstep.report.answers.tunings import in_a_line
 from fairstep.report.answers.wording import Statement, Wording
 from fairstep.report.formats import counted, isolated, listing, sentences
 from fairstep.report.text.names import Names
@@ -83,9 +83,10 @@ class Front:
             self.speed_notes = [target_note([finish for _, finish in self.finishes]), *self.speed_notes[:1]]
         self.projection_notes = projection_notes(self.rows, wording)
 
-        has_told_tunings = len(found) <= _MOST_CARDS and not sweeps and not are_of_commits(found)
-        untold = [] if has_told_tunings else results.searches_that_ran
-        further += [(self.names.case_of(one.chosen), replace(of_search(one, wording), details=[])) for one in untold]
+        has_a_card_each = len(found) <= _MOST_CARDS and not sweeps and not are_of_commits(found)
+        told = {m for standing in found for m in standing.arms} if has_a_card_each else set()
+        untold = (search for search in results.searches_that_ran if search.chosen not in told)
+        further += [(self.names.case_of(one.chosen), in_a_line(one, wording)) for one in untold]
         lines = further + ([] if self.finishes else sizes.crossovers(wording)) + sizes.kernels(wording)
         self.lines = lines[: _MOST_LINES + max(0, _MOST_ROWS - len(self.rows))]
         """Further targets, tunings, crossovers and microbenchmarks, in a sentence each."""

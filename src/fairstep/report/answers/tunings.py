@@ -71,6 +71,13 @@ def of_search(search: Search, wording: Wording) -> Statement:
     return replace(said, details=details, tried=sentences(_tried(search), further), is_code_the_answer=True)
 
 
+def in_a_line(search: Search, wording: Wording) -> Statement:
+    """For a search that gets no answer of its own on the first page."""
+    said = of_search(search, wording)
+    chosen = f"The settings are `{described(search.places, search)}`." if said.code else None
+    return replace(said, headline=sentences(said.headline, chosen), details=[])
+
+
 def with_tuning(said: Statement, standing: Standing, wording: Wording) -> Statement:
     """For a comparison in which some arms were tuned: its ratio before that, and each arm's gain and settings."""
     searches = wording.results.searches
