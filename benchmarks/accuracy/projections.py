@@ -39,7 +39,7 @@ def main(out: str, runs: str = "10") -> None:
         folder = Path(out, f"projection-{number}").resolve()
         suite = f"budget: {BUDGET_S}\nworkloads: [{workload}]\narms: [{{name: a, env: {env}}}]\n"
         (arm,) = measured(folder, suite).measurements
-        seconds = project(arm, 10 * sum(arm.series.amounts)).seconds
+        seconds = project(arm, 10 * sum(arm.timing.series.amounts)).seconds
         real_s = remembered(folder / "real.json", unbroken_s, folder, suite, 10 * arm.timing.timed_steps)
         inside += seconds.low <= real_s <= seconds.high
         widths.append((seconds.low / seconds.value - 1, seconds.high / seconds.value - 1))

@@ -101,7 +101,8 @@ def inside(case: str) -> None:
     file = str(ROOT / f"src/fairstep/workloads/{name}.py")
     request = Start(file=file, function="build", params=params, paths=[], seed=0, setup=Setup(**setup))
     import_programs()
-    program = start(request, affinity)
+    program, _ = start(request, affinity)
+    built, _ = load(request)
 
     def clocked(loop):
         def seconds(steps: int) -> float:
@@ -111,7 +112,7 @@ def inside(case: str) -> None:
 
         return seconds
 
-    sides = [lambda steps: sum(program.run(steps).step_ns) / 1e9, *map(clocked, plain_loops(load(request), setup))]
+    sides = [lambda steps: sum(program.run(steps).step_ns) / 1e9, *map(clocked, plain_loops(built, setup))]
     with contextlib.redirect_stdout(sys.stderr):
         for side in sides:
             side(60 if setup.get("mode") else 2)  # Past every compilation.

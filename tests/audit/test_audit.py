@@ -59,6 +59,11 @@ def test_a_fault_of_one_arm_is_named_and_only_a_failure_is_unfair(tmp_path, side
     assert (verdict == "unfair") == (outcome == "fail")
 
 
+def test_a_process_that_was_cut_short_does_not_hide_the_leak_of_the_others(tmp_path):
+    write_run(tmp_path, Side("a", short_round=4), Side("b", trend=0.6, short_round=4), rounds=4)
+    assert ("steady-state", "fail") in judged(tmp_path)[1]
+
+
 def test_a_fault_spoils_only_the_comparisons_that_it_touches(tmp_path):
     write_run(tmp_path, Side("a"), Side("b", loss=lambda step: 1.0), Side("c", trend=1), Side("d"))
     assert judged(tmp_path)[0] == ["unfair", "unfair", "same"]

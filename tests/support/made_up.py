@@ -116,6 +116,8 @@ class Side:
     threads: int = 2
     trend: float = 0.0
     """By what fraction the steps of each trial slow down, from its first to its last."""
+    short_round: int | None = None
+    """In it, only two steps are timed."""
     stall_every: int = 0
     evaluation_s: float | None = None
     loss: object = falling_loss
@@ -327,7 +329,7 @@ def _trial(side, number, level):
         yield block("first", [side.first_ms])
         yield block("warmup", [side.step_ms * level] * 10)
         yield block("settle", [side.step_ms * 2] * 2)
-        yield block("timed", steps)
+        yield block("timed", steps[:2] if number == side.short_round else steps)
         parts_ns = {
             "data": [side.data_ms * 10**6],
             "forward": [2 * 10**6],

@@ -19,6 +19,7 @@ CONFIDENCE = 0.99
 IN_EACH_TRIAL = 1.3
 IN_EACH_SINCE_WARMUP = 1.5
 _FEWEST_STEPS = 12
+_SHORTEST_SHARE = 0.25
 _TRENDS = {
     "flat": "stayed level",
     "warm-up": "warmed up",
@@ -34,7 +35,7 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     In each process, the rule compares the median of the last third of the timed steps with that of the first third. The
     machine's own drift goes either way, but a trend that the workload causes recurs in every process. The rule fails if
     the processes share a change of 10% or more, at 99% confidence, or if each of them changes by 30%. It warns of a
-    shared change of 5% or more.
+    shared change of 5% or more. A process with under a quarter of the usual steps is left out, if three others remain.
 
     Warming up never makes steps slower. So the rule also fails if each process ends 1.5 times slower than its warm-up
     began, or if a smaller shared slowdown reaches 10% over the first process, which is the longest. A change that never
@@ -61,9 +62,9 @@ def _work_changes(measurement: Measurement) -> bool:
 
 
 def _of_trials(measurement: Measurement) -> Judgement:
-    if endless := _of_whole_trials(list(map(_timed_ns, measurement.logged))):
+    if endless := _of_whole_trials(list(map(_timed_ns, _long_enough(measurement.logged)))):
         return endless
-    traces = [(trial.step_ns("warmup"), _timed_ns(trial)) for trial in measurement.trials]
+    traces = [(trial.step_ns("warmup"), _timed_ns(trial)) for trial in _long_enough(measurement.trials)]
     traces = [(warmup, timed) for warmup, timed in traces if warmup and len(timed) > 1]
     if len(traces) < FEWEST_ROUNDS:
         return Judgement("unknown", "It was timed for too few steps to show a trend.", LONGER)
@@ -80,8 +81,17 @@ def _of_trials(measurement: Measurement) -> Judgement:
     in_each = min(changes) >= IN_EACH_TRIAL or max(changes) <= 1 / IN_EACH_TRIAL
     if in_each or (shared and _size(typical.value) >= WARN_FROM):
         return _trend(typical.value)
+    if set(measurement.trends) == {"no steady state"}:
+        return Judgement("unknown", "None of its processes settled at one speed, but they share no trend.", LONGER)
     tally = ", ".join(f"{count} {_TRENDS[trend]}" for trend, count in Counter(measurement.trends).most_common())
     return Judgement("pass", f"It shows no trend in step time that its processes share ({tally}).")
+
+
+def _long_enough(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """One that the budget cut short has had no time to change, and would hide a trend that all the others have."""
+    lengths = {trial: len(trial.step_ns("timed")) for trial in trials}
+    long = [trial for trial in trials if lengths[trial] >= _SHORTEST_SHARE * statistics.median(lengths.values())]
+    return long if len(long) >= FEWEST_ROUNDS else trials
 
 
 def _timed_ns(trial: Trial) -> list[int]:
