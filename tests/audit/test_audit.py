@@ -59,8 +59,9 @@ def test_a_fault_of_one_arm_is_named_and_only_a_failure_is_unfair(tmp_path, side
     assert (verdict == "unfair") == (outcome == "fail")
 
 
-def test_a_process_that_was_cut_short_does_not_hide_the_leak_of_the_others(tmp_path):
-    write_run(tmp_path, Side("a", short_round=4), Side("b", trend=0.6, short_round=4), rounds=4)
+@pytest.mark.parametrize(("timed_steps", "trend"), [({4: 2}, 0.6), ({1: 300}, 0.2)], ids=["one short", "one long"])
+def test_processes_of_unequal_length_do_not_hide_a_leak(tmp_path, timed_steps, trend):
+    write_run(tmp_path, Side("a", timed_steps=timed_steps), Side("b", trend=trend, timed_steps=timed_steps), rounds=4)
     assert ("steady-state", "fail") in judged(tmp_path)[1]
 
 

@@ -116,8 +116,8 @@ class Side:
     threads: int = 2
     trend: float = 0.0
     """By what fraction the steps of each trial slow down, from its first to its last."""
-    short_round: int | None = None
-    """In it, only two steps are timed."""
+    timed_steps: dict = field(default_factory=dict)
+    """By round, where they are not 50. The `trend` is over 50 of them."""
     stall_every: int = 0
     evaluation_s: float | None = None
     loss: object = falling_loss
@@ -323,13 +323,14 @@ def _trial(side, number, level):
     if number == 0:
         yield block("check", [50] * side.check_steps)
     else:
-        steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(50)]
+        count = side.timed_steps.get(number, 50)
+        steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(count)]
         if side.stall_every:
             steps = [ms * (11 if (step + number) % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
         yield block("first", [side.first_ms])
         yield block("warmup", [side.step_ms * level] * 10)
         yield block("settle", [side.step_ms * 2] * 2)
-        yield block("timed", steps[:2] if number == side.short_round else steps)
+        yield block("timed", steps)
         parts_ns = {
             "data": [side.data_ms * 10**6],
             "forward": [2 * 10**6],

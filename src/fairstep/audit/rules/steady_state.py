@@ -11,7 +11,7 @@ from fairstep.audit.registry import EITHER, ITSELF, RIVALS, Judgement, rule
 from fairstep.records.trial import Trial
 from fairstep.stats.changes import change_of_thirds
 from fairstep.stats.counted import clean_step_ns
-from fairstep.stats.intervals import FEWEST_ROUNDS, geometric_mean
+from fairstep.stats.intervals import FEWEST_ROUNDS, Estimate, geometric_mean
 
 FAIL_FROM = 1.1
 WARN_FROM = 1.05
@@ -72,9 +72,9 @@ def _of_trials(measurement: Measurement) -> Judgement:
     if min(since_warmup) >= IN_EACH_SINCE_WARMUP:
         return _trend(geometric_mean(since_warmup).value)
     changes = [_change(timed, timed) for _, timed in traces]
-    typical = geometric_mean(changes, CONFIDENCE)
-    shared = typical.low is not None and typical.high is not None and not typical.low <= 1 <= typical.high
     lengths = [len(timed) for _, timed in traces]
+    typical = _typical(changes, lengths)
+    shared = _is_shared(typical)
     in_first = min(changes[0], 1 + ((typical.low or 1) - 1) * lengths[0] / statistics.median(lengths))
     if shared and typical.value < FAIL_FROM <= in_first:
         return _trend(in_first)
@@ -85,6 +85,18 @@ def _of_trials(measurement: Measurement) -> Judgement:
         return Judgement("unknown", "None of its processes settled at one speed, but they share no trend.", LONGER)
     tally = ", ".join(f"{count} {_TRENDS[trend]}" for trend, count in Counter(measurement.trends).most_common())
     return Judgement("pass", f"It shows no trend in step time that its processes share ({tally}).")
+
+
+def _typical(changes: Sequence[float], lengths: Sequence[int]) -> Estimate:
+    """A leak grows with the steps, so it is no disagreement that a longer process has slowed by more."""
+    as_timed, usual = geometric_mean(changes, CONFIDENCE), statistics.median(lengths)
+    shortened = [change ** min(1, usual / length) for change, length in zip(changes, lengths, strict=True)]
+    alike = geometric_mean(shortened, CONFIDENCE)
+    return alike if not _is_shared(as_timed) and (alike.low or 0) > 1 else as_timed
+
+
+def _is_shared(change: Estimate) -> bool:
+    return change.low is not None and change.high is not None and not change.low <= 1 <= change.high
 
 
 def _long_enough(trials: Sequence[Trial]) -> Sequence[Trial]:
