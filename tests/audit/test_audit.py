@@ -65,6 +65,13 @@ def test_processes_of_unequal_length_do_not_hide_a_leak(tmp_path, timed_steps, t
     assert ("steady-state", "fail") in judged(tmp_path)[1]
 
 
+def test_processes_that_never_settle_do_not_pass_for_lack_of_a_trend(tmp_path):
+    long = dict.fromkeys(range(5), 600)
+    write_run(tmp_path, Side("a", timed_steps=long), Side("b", timed_steps=long, slow_end=50), rounds=4)
+    findings = audited(tmp_path).findings
+    assert [one.judgement.outcome for one in findings if one.rule == "steady-state"] == ["pass", "unknown"]
+
+
 def test_a_fault_spoils_only_the_comparisons_that_it_touches(tmp_path):
     write_run(tmp_path, Side("a"), Side("b", loss=lambda step: 1.0), Side("c", trend=1), Side("d"))
     assert judged(tmp_path)[0] == ["unfair", "unfair", "same"]

@@ -62,6 +62,17 @@ def test_a_command_is_tuned_past_a_crash_and_a_cheat(tmp_path, start, outcome):
     assert "  python tunable.py 0.002\n" in done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("script")
+def test_a_search_goes_on_after_one_of_its_candidates_has_crashed(tmp_path):
+    command = [BIN / "fairstep", "tune", "python tunable.py {sleep}", "--try", "sleep=0.02,none,0.002", "--json"]
+    done = subprocess.run([*command, "--budget=3m"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    (tuning,) = json.loads(done.stdout)["tunings"]
+    assert {one["outcome"] for one in tuning["tried"]} == {"crashed", "ran"}
+    assert tuning["chosen"] == {"params": {"sleep": 0.002}}
+
+
 @pytest.mark.usefixtures("script")
 def test_a_script_gets_the_settings_that_it_has_no_flag_for(tmp_path, probes):
     suite = """

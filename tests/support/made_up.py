@@ -115,9 +115,11 @@ class Side:
     items: float = 32
     threads: int = 2
     trend: float = 0.0
-    """By what fraction the steps of each trial slow down, from its first to its last."""
+    """By what fraction the steps of each trial slow down, every 50 steps."""
+    slow_end: int = 0
+    """How many of each trial's last steps take half as long again."""
     timed_steps: dict = field(default_factory=dict)
-    """By round, where they are not 50. The `trend` is over 50 of them."""
+    """By round, where they are not 50."""
     stall_every: int = 0
     evaluation_s: float | None = None
     loss: object = falling_loss
@@ -325,6 +327,7 @@ def _trial(side, number, level):
     else:
         count = side.timed_steps.get(number, 50)
         steps = [side.step_ms * level * (1 + side.trend * step / 50) for step in range(count)]
+        steps = [ms * (1.5 if step >= count - side.slow_end else 1) for step, ms in enumerate(steps)]
         if side.stall_every:
             steps = [ms * (11 if (step + number) % side.stall_every == 0 else 1) for step, ms in enumerate(steps)]
         yield block("first", [side.first_ms])

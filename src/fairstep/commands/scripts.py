@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class Asked:
     verbose: bool = False
     as_json: bool = False
 
-    @property
+    @cached_property
     def tried(self) -> dict[str, list[str]]:
         return tries.tried_values(self.tries)
 

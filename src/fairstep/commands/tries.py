@@ -8,7 +8,7 @@ from typing import Any
 
 from fairstep.errors import InputError
 from fairstep.suite import scripts
-from fairstep.suite.searches.tunes import AUTO
+from fairstep.suite.searches.tunes import AND_SO_ON, AUTO
 
 _EXAMPLE = "Write it like --try batch=32,64."
 _DOUBLING = "To go on doubling, end whole numbers with three dots, as in 32,64,..."
@@ -26,7 +26,6 @@ def tried_values(tries: Sequence[str]) -> dict[str, list[str]]:
         if re.fullmatch(r"\[[^][]*\]", text):
             text = text[1:-1]
         values = [value.strip() for value in next(csv.reader([text], skipinitialspace=True), [])]
-        values = ["..." if value == "…" else value for value in values]
         if not any(values):
             raise InputError(f"--try {name}: this has no value. {_EXAMPLE}")
         if len(values) == 1 and re.fullmatch(r"[\d.]+([ ;]+[\d.]+)+", values[0]):
@@ -43,7 +42,8 @@ def tune_of(command: str, tried: dict[str, list[str]], auto: bool) -> Any:
     filling = scripts.placeholders(command)
     params = {name: list(map(_number_or_text, values)) for name, values in tried.items() if name in filling}
     for name, own in params.items():
-        if "..." in own and (own[-1] != "..." or {type(one) for one in own[:-1]} != {int}):
+        doubles = own[-1] in AND_SO_ON and {type(one) for one in own[:-1]} == {int}
+        if not doubles and any(one in AND_SO_ON for one in own):
             raise InputError(f"--try {name}: `...` cannot stand there. {_DOUBLING}")
     variables = {name: values for name, values in tried.items() if name not in filling}
     for name, values in variables.items():
@@ -51,7 +51,7 @@ def tune_of(command: str, tried: dict[str, list[str]], auto: bool) -> Any:
             raise InputError(
                 f"--try {name}: the command has a value of its own for that. Write {{{name}}} in place of the value."
             )
-        if "..." in values:
+        if any(one in AND_SO_ON for one in values):
             raise InputError(f"--try {name}: `...` is for a name that fills {{{name}}} in the command.")
     return {key: given for key, given in {"auto": auto, "params": params, "vars": variables}.items() if given}
 

@@ -47,7 +47,7 @@ def ratio_figure(ratio: Estimate) -> Figure:
     if isinstance(ratio, Bounds) and ratio.low and ratio.low > 1:
         return Figure(_at_least(ratio.low).removesuffix(" as fast"), None)
     shown = figure(ratio, "×")
-    if ratio.low is None or ratio.high is None or shown.interval is None or ratio.low <= 1 <= ratio.high:
+    if ratio.low is None or ratio.high is None or shown.interval is None or not ratio.excludes(1):
         return shown
     low, high = shown.interval.split("–")
     return Figure(shown.value, f"{_short_of_one(ratio.low, low)}–{_short_of_one(ratio.high, high)}")
@@ -55,7 +55,7 @@ def ratio_figure(ratio: Estimate) -> Figure:
 
 def change(speedup: Estimate) -> Figure:
     """How a candidate does against its baseline. Every output words a ratio through this, so all point one way."""
-    if speedup.low is not None and speedup.high is not None and speedup.low <= 1 <= speedup.high:
+    if speedup.low is not None and not speedup.excludes(1):
         shown = small_change(speedup)
         # Its value may be the load's doing.
         return Figure("not known", shown.interval) if isinstance(speedup, Bounds) else shown

@@ -36,6 +36,10 @@ class Estimate:
             return None
         return max(self.high / self.value - 1, 1 - self.low / self.value)
 
+    def excludes(self, value: float) -> bool:
+        """Without an interval, it rules nothing out."""
+        return self.low is not None and self.high is not None and not self.low <= value <= self.high
+
     def scaled(self, factor: float) -> "Estimate":
         if self.low is None or self.high is None:
             return Estimate(self.value * factor)

@@ -35,7 +35,11 @@ def steady_state(measurement: Measurement) -> Judgement | None:
     In each process, the rule compares the median of the last third of the timed steps with that of the first third. The
     machine's own drift goes either way, but a trend that the workload causes recurs in every process. The rule fails if
     the processes share a change of 10% or more, at 99% confidence, or if each of them changes by 30%. It warns of a
-    shared change of 5% or more. A process with under a quarter of the usual steps is left out, if three others remain.
+    shared change of 5% or more. If no process settles at one speed, but they share no trend, it cannot tell.
+
+    Processes differ in length, and a leak grows with the steps. So a process with under a quarter of the usual steps is
+    left out, if three others remain. A slowdown also counts as shared if the processes agree on it once the longer ones
+    are scaled down to the usual length.
 
     Warming up never makes steps slower. So the rule also fails if each process ends 1.5 times slower than its warm-up
     began, or if a smaller shared slowdown reaches 10% over the first process, which is the longest. A change that never
@@ -74,7 +78,7 @@ def _of_trials(measurement: Measurement) -> Judgement:
     changes = [_change(timed, timed) for _, timed in traces]
     lengths = [len(timed) for _, timed in traces]
     typical = _typical(changes, lengths)
-    shared = _is_shared(typical)
+    shared = typical.excludes(1)
     in_first = min(changes[0], 1 + ((typical.low or 1) - 1) * lengths[0] / statistics.median(lengths))
     if shared and typical.value < FAIL_FROM <= in_first:
         return _trend(in_first)
@@ -92,11 +96,7 @@ def _typical(changes: Sequence[float], lengths: Sequence[int]) -> Estimate:
     as_timed, usual = geometric_mean(changes, CONFIDENCE), statistics.median(lengths)
     shortened = [change ** min(1, usual / length) for change, length in zip(changes, lengths, strict=True)]
     alike = geometric_mean(shortened, CONFIDENCE)
-    return alike if not _is_shared(as_timed) and (alike.low or 0) > 1 else as_timed
-
-
-def _is_shared(change: Estimate) -> bool:
-    return change.low is not None and change.high is not None and not change.low <= 1 <= change.high
+    return alike if not as_timed.excludes(1) and (alike.low or 0) > 1 else as_timed
 
 
 def _long_enough(trials: Sequence[Trial]) -> Sequence[Trial]:

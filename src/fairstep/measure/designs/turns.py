@@ -3,7 +3,6 @@
 Arms that do not fit in memory together have the same rounds, in which each takes its turns by itself.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -165,7 +164,7 @@ def _is_open(against_the_baseline: dict[str, Pair], arms: dict[str, Series], who
     if ranked and arms[ranked[0]].value == min(own.value for own in arms.values()):
         pairs += [Pair.of(arms[other], arms[ranked[0]], whole_trials) for other in ranked[1:]]
     ratios = [pair.bounded(pair.as_timed) for pair in pairs]
-    return not ratios or any((ratio.low or 0) <= 1 <= (ratio.high or math.inf) for ratio in ratios)
+    return not ratios or not all(ratio.excludes(1) for ratio in ratios)
 
 
 def _compiles(experiment: Experiment) -> bool:

@@ -89,7 +89,7 @@ def _lost(claim: Claim | None) -> str:
     if claim.verdict == "unfair":
         return "it could not be compared fairly."
     shown = change(claim.speedup.inverse())
-    if claim.speedup.low is None or claim.speedup.low <= 1 <= (claim.speedup.high or 1):
+    if not claim.speedup.excludes(1):
         return f"it may be anything from {shown.interval}." if shown.interval else "too little was measured to tell."
     return f"it is {shown}."
 

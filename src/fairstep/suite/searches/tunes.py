@@ -16,7 +16,7 @@ from fairstep.yamlfile import Place, fold_key
 Check = Callable[[Place, str, Any], Any]
 """Given its place, the name of a parameter and a value, it returns the value as the workload takes it."""
 
-_AND_SO_ON = ("...", "…")
+AND_SO_ON = ("...", "…")
 _DOUBLINGS = 12
 AUTO: dict[TunedKey, list[Any]] = {
     "allocator": list(ALLOCATORS)[1:],
@@ -99,10 +99,10 @@ def _listed(
 
 def _with_doublings(values: list[Any], file: SuiteFile, place: Place) -> tuple[list[Any], list[Any]]:
     """Those that are written out, and those that `...` stands for."""
-    if not any(value in _AND_SO_ON for value in values):
+    if not any(value in AND_SO_ON for value in values):
         return values, []
     *listed, last = values
-    if last not in _AND_SO_ON or not listed or not all(re.fullmatch(r"[1-9]\d*", str(value)) for value in listed):
+    if last not in AND_SO_ON or not listed or not all(re.fullmatch(r"[1-9]\d*", str(value)) for value in listed):
         raise file.error(
             place, "`...` goes on doubling, so it comes last and after whole numbers, as in [32, 64, ...]."
         )
