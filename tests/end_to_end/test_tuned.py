@@ -49,7 +49,9 @@ arms: [{name: best, threads: 1, tune: {channels_last: [true], fused: [true], all
 
 
 @pytest.mark.usefixtures("script")
-@pytest.mark.parametrize(("start", "outcome"), [("0.02", "ran"), ("none", "crashed")])
+@pytest.mark.parametrize(
+    ("start", "outcome"), [pytest.param("0.02", "ran", marks=pytest.mark.slow), ("none", "crashed")]
+)
 def test_a_command_is_tuned_past_a_crash_and_a_cheat(tmp_path, start, outcome):
     """It needs only the heats that a search runs whatever its budget, so the machine's speed does not matter."""
     tries = ["--try", f"sleep={start},0.002", "--try", "CHEAT=1"]

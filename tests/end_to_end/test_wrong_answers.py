@@ -95,7 +95,10 @@ def test_operations_that_one_side_leaves_out_are_named_though_the_losses_agree(a
 
 @pytest.mark.parametrize(
     "function",
-    ["no_grad_backbone", "complex_weights", "lazy_modules", "plateau_schedule", "wgan", "idle_experts"],
+    [
+        *("no_grad_backbone", "wgan", "idle_experts"),
+        *(pytest.param(one, marks=pytest.mark.slow) for one in ("complex_weights", "lazy_modules", "plateau_schedule")),
+    ],
 )
 def test_ordinary_code_is_measured_without_a_complaint(against_plain, function):
     found = against_plain(function, second={})

@@ -153,6 +153,7 @@ class Machine:
             (jobs, "measure_case", timed),
             (jobs, "kept_awake", nullcontext),
             (trial, "WorkerProcess", lambda *given: self.worker(*given)),
+            (trial, "room_bytes", lambda: 2**33),
             (parents, "WorkerProcess", lambda *given: self.worker(*given)),
             (measuring, "Supervisor", lambda *_: SimpleNamespace(close=lambda: None, scratch=out, pids=[])),
             (meters, "nvml", lambda: nullcontext(True)),

@@ -35,7 +35,7 @@ class LiveTrial:
         task, supervisor = context.task, context.supervisors[spec.placement.launcher]
         self.arm = spec.arm
         self.steps, self.traced_steps, self.traced_s = 0, 0, 0.0
-        self.compiling_s = self.breaks_s = 0.0
+        self.compiling_s = self.timed_s = self.breaks_s = 0.0
         self._context, self._stem = context, context.writer.unused_stem(spec.file_stem(task))
         self._gpu: str | None = None
         self._holding = ExitStack()
@@ -215,6 +215,8 @@ class LiveTrial:
             first, t_s = span.stop, t_s + spent_s
             if phase == "compile":
                 self.compiling_s += spent_s
+            if phase == "timed":
+                self.timed_s += spent_s
             if phase in TRACED:
                 self.traced_steps, self.traced_s = self.traced_steps + steps, self.traced_s + spent_s
 

@@ -44,7 +44,7 @@ class Heat(Round):
             return False
         if len(self.trials) == 1 < len(self.arms) or self._context.clock() > deadline_s:
             return True
-        timed_s = max(trial.log.seconds("timed") for trial in self.trials)
+        timed_s = max(trial.timed_s for trial in self.trials)
         return timed_s >= each_s and (self._turns >= USUAL_TURNS or len(self.arms) == 1)
 
     def _retire(self, trials: Sequence[LiveTrial]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from jinja2.filters import make_attrgetter
 from markupsafe import Markup, escape
 
@@ -33,6 +34,22 @@ _FUNCTIONS = (abridged, amount_of, bound_sentence, chore_counts, differences, re
 _OF_SEARCHES = (change_of, described, elsewhere, outcome, outcome_of, setting, worth_of, steps_figure, time_figure)
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Each page has an environment of its own, which would compile every template again."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._kept.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._kept[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _Compiled()
+
+
 def templates_for(page: Page) -> jinja2.Environment:
     def by_case(rows: Iterable[Any], at: str | int | None = None) -> Abridged[Any]:
         """Rows that are measurements, or that hold one at an attribute or an index."""
@@ -41,6 +58,7 @@ def templates_for(page: Page) -> jinja2.Environment:
 
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(asset("report")),
+        bytecode_cache=_COMPILED,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
