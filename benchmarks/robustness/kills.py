@@ -33,9 +33,10 @@ BLOWS = [
 COMMAND = [sys.executable, "-m", "fairstep", "run", "--suite=suite.yaml", "--again"]
 
 
-def finished_trials(out: Path) -> dict[Path, bytes]:
-    logs = {path: path.read_bytes() for path in out.glob("results/*/*/cases/*/*/trials/*.jsonl")}
-    return {path: log for path, log in logs.items() if log.endswith(b"\n") and b'"closed"' in log.splitlines()[-1]}
+def finished_trials(out: Path) -> set[bytes]:
+    """Their logs, wherever they are: a case that resumes moves those of its unfinished round aside."""
+    logs = [path.read_bytes() for path in out.glob("results/*/*/cases/**/trials/*.jsonl")]
+    return {log for log in logs if log.endswith(b"\n") and b'"closed"' in log.splitlines()[-1]}
 
 
 def stage(workflow: psutil.Process) -> str:
@@ -73,11 +74,10 @@ def kill_once(out: Path, blow: tuple[str, int, str], after_s: float) -> dict[str
     for process in left:
         process.kill()
     workflow.wait()
-    after = finished_trials(out)
     return {
         "blow": f"{name} to {whom}",
         "stage": during,
-        "lost": sum(after.get(path) != log for path, log in before.items()),
+        "lost": len(before - finished_trials(out)),
         "left": names,
         "stop_s": round(stop_s, 1),
         "traceback": "Traceback" in (out / "printed.txt").read_text(),
@@ -109,14 +109,14 @@ def main() -> None:
             print(row, flush=True)
             with noted.open("a") as file:
                 file.write(json.dumps(row) + "\n")
-        seen = finished_trials(out) | seen
+        seen |= finished_trials(out)
     subprocess.run(COMMAND, cwd=out, check=True, capture_output=True)
     audit = subprocess.run([*COMMAND[:3], "audit", "results", "--json"], cwd=out, capture_output=True)
     logs = [f["outcome"] for f in json.loads(audit.stdout)["findings"] if f["rule"].endswith("-logs")]
     rows, now = [json.loads(line) for line in noted.read_text().splitlines()], finished_trials(out)
     print(f"{len(rows)} kills, by stage: {dict(Counter(row['stage'] for row in rows))}")
     print(f"Finished trials lost: {sum(row['lost'] for row in rows)} at a kill,", end=" ")
-    print(f"and {sum(now.get(path) != log for path, log in seen.items())} of {len(seen)} by the end")
+    print(f"and {len(seen - now)} of {len(seen)} by the end")
     print(f"Processes left: {sum(len(row['left']) for row in rows)}; tracebacks: {sum(r['traceback'] for r in rows)}")
     print(f"Longest stop: {max(row['stop_s'] for row in rows)} s; checks of the last run's logs: {Counter(logs)}")
 
