@@ -128,11 +128,11 @@ def _nearest_folders(task: Task, code: Code) -> list[Path]:
     if not task.is_a_script and (code.file is None or code.file.is_relative_to(PACKAGE)):
         return []
     folders = list(dict.fromkeys([code.folder, code.file.parent if code.file else code.folder]))
-    states = States(task.out)
+    known, states = {task.out, *code.data, *folders}, States(task.out)
     for folder in folders:  # The list grows as it is read.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for below in sorted(Path(entry) for entry in islice(entries, _MOST_ENTRIES) if entry.is_dir()):
-                is_known = below in (task.out, *code.data) or below in folders or states.is_output(below)
+                is_known = below in known or states.is_output(below)
                 if not (is_known or below.name.startswith((".", "__")) or os.path.lexists(below / "pyvenv.cfg")):
                     folders.append(below)
                 if len(folders) >= _MOST_FOLDERS:
