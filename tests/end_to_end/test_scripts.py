@@ -131,6 +131,7 @@ def test_a_commit_of_a_script_is_compared_with_the_working_copy(folder):
 
 @pytest.mark.xdist_group("remote-runs")
 @pytest.mark.one_core
+@pytest.mark.slow
 def test_over_ssh_it_runs_in_a_pinned_image_with_its_files(folder, lab, containers):
     (folder / "rows.txt").write_text("4")
     suite = f"""

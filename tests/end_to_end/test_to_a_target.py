@@ -62,22 +62,29 @@ arms:
     assert trained == timed[: len(trained)]
 
 
-def test_a_scripts_printed_number_is_read_at_its_step_and_its_loss_is_smoothed(tmp_path, monkeypatch, probes):
+@pytest.fixture
+def learner(tmp_path, monkeypatch):
+    """A suite of a script, with a gap for its target."""
     monkeypatch.setenv("PATH", f"{locked_python().parent}:{os.environ['PATH']}")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     shutil.copy(SUPPORT / "scripts/learner.py", tmp_path)
+    return "budget: 1s\nworkloads: [{name: line, script: python learner.py 200 0.01, target: {%s, max_steps: 500}}]"
+
+
+def test_a_scripts_printed_number_is_read_at_its_step(tmp_path, learner, probes):
     printed = subprocess.check_output(["python", "learner.py", "200", "0.01"], cwd=tmp_path, text=True)
     readings = [(int(step), float(loss)) for step, loss in re.findall(r"after (\d+).*?loss (\d+\.\d+)", printed)]
-    suite = "budget: 1s\nworkloads: [{name: line, script: python learner.py 200 0.01, target: {%s, max_steps: 500}}]"
     last = rf"pattern: 'val loss (\S+)', below: {readings[-1][1]}, every: 30, seeds: 2"
-    first, second = without_snakemake(tmp_path, suite % last, probes)["targets"][0]["runs"]
+    first, second = without_snakemake(tmp_path, learner % last, probes)["targets"][0]["runs"]
     (trial,) = read_runs([tmp_path])[0][0].cases[0].trainings[0].trials
     assert [(score.step, score.reading) for score in trial.scores] == readings
     assert first["steps"] == 200
     assert second["best"] != first["best"]
 
-    shutil.rmtree(tmp_path / "laptop")
-    (run,) = without_snakemake(tmp_path, suite % "below: 1, every: 25, seeds: 1", probes)["targets"][0]["runs"]
+
+@pytest.mark.slow
+def test_a_scripts_loss_is_smoothed(tmp_path, learner, probes):
+    (run,) = without_snakemake(tmp_path, learner % "below: 1, every: 25, seeds: 1", probes)["targets"][0]["runs"]
     (trial,) = read_runs([tmp_path])[0][0].cases[0].trainings[0].trials
     assert run["best"] == pytest.approx(sum(trial.losses()[-25:]) / 25)
     assert run["best"] <= 1 < sum(trial.losses()[-50:-25]) / 25

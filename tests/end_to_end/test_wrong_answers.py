@@ -96,7 +96,8 @@ def test_operations_that_one_side_leaves_out_are_named_though_the_losses_agree(a
 @pytest.mark.parametrize(
     "function",
     [
-        *("no_grad_backbone", "wgan", "idle_experts"),
+        *("wgan", "idle_experts"),
+        pytest.param("no_grad_backbone", marks=pytest.mark.slow),
         *(pytest.param(one, marks=pytest.mark.slow) for one in ("complex_weights", "lazy_modules", "plateau_schedule")),
     ],
 )
