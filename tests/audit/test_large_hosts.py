@@ -243,6 +243,7 @@ def test_gpu_check_finds_its_planted_fault_alone(tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_real_workers_run_the_added_arms(tmp_path, probes, monkeypatch):
     """On a host that is said to have four cores, which cannot be bound."""
     host = host_facts().model_copy(update={"cores": [[0], [1], [2], [3]], "default_threads": 4, "can_bind": False})

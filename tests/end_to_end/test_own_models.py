@@ -294,6 +294,7 @@ def test_the_numpy_trainer_computes_what_pytorch_does(tmp_path, containers, prob
 
 @pytest.mark.real
 @pytest.mark.one_core
+@pytest.mark.slow
 def test_a_command_that_breaks_the_protocol_fails_alone_and_is_told_how(tmp_path, probes):
     expected = {
         "garbage": "not one line of JSON",

@@ -96,8 +96,8 @@ def test_operations_that_one_side_leaves_out_are_named_though_the_losses_agree(a
 @pytest.mark.parametrize(
     "function",
     [
-        *("wgan", "idle_experts"),
-        pytest.param("no_grad_backbone", marks=pytest.mark.slow),
+        "idle_experts",
+        *(pytest.param(one, marks=pytest.mark.slow) for one in ("wgan", "no_grad_backbone")),
         *(pytest.param(one, marks=pytest.mark.slow) for one in ("complex_weights", "lazy_modules", "plateau_schedule")),
     ],
 )
@@ -114,6 +114,7 @@ def test_the_tensors_of_a_dataclass_are_checked(against_plain):
 
 
 @pytest.mark.one_core
+@pytest.mark.slow
 def test_a_list_of_optimizers_trains_and_an_emulated_one_only_warns(against_plain):
     # Whatever this CPU has, these arms may use no bf16.
     arm = {"vars": {"ONEDNN_MAX_CPU_ISA": "AVX2"}}

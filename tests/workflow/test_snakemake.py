@@ -127,6 +127,7 @@ def test_a_dry_run_shows_that_an_environment_which_failed_is_tried_again(folder)
     assert job_counts(look(folder, "-n", "--forcerun", "probe", "case"))["environment"] == 1
 
 
+@pytest.mark.slow
 def test_every_job_logs_what_it_did_without_secrets_or_private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", TOKEN)
     fetch = "\n\ndef fetch():\n    import os\n    assert os.path.exists('allowed'), os.environ['MY_TOKEN']\n"
