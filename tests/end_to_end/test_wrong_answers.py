@@ -97,8 +97,10 @@ def test_operations_that_one_side_leaves_out_are_named_though_the_losses_agree(a
     "function",
     [
         "idle_experts",
-        *(pytest.param(one, marks=pytest.mark.slow) for one in ("wgan", "no_grad_backbone")),
-        *(pytest.param(one, marks=pytest.mark.slow) for one in ("complex_weights", "lazy_modules", "plateau_schedule")),
+        *(
+            pytest.param(one, marks=pytest.mark.slow)
+            for one in ("wgan", "no_grad_backbone", "complex_weights", "lazy_modules", "plateau_schedule")
+        ),
     ],
 )
 def test_ordinary_code_is_measured_without_a_complaint(against_plain, function):
